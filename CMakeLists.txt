@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.22)
+project(hrexd VERSION 0.1.0 LANGUAGES C)
+
+option(HREX_BUILD_TESTS "Build the tests" OFF)
+set(HREX_SANITIZE "" CACHE STRING "Sanitizers for all C code, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)
+
+add_compile_definitions(_GNU_SOURCE HREX_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes>)
+if(HREX_SANITIZE)
+    add_compile_options(-fsanitize=${HREX_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${HREX_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# Adds each folder that matches a pattern and has a CMakeLists.txt.
+function(hx_add_folders)
+    foreach(pattern ${ARGN})
+        file(GLOB lists CONFIGURE_DEPENDS ${pattern}/CMakeLists.txt)
+        foreach(list ${lists})
+            cmake_path(GET list PARENT_PATH folder)
+            add_subdirectory(${folder})
+        endforeach()
+    endforeach()
+endfunction()
+
+hx_add_folders(proto server/* server client/* examples bench)
+if(HREX_BUILD_TESTS)
+    enable_testing()
+    hx_add_folders(tests)
+endif()

@@ -1,0 +1,5 @@
+add_library(hx_engine STATIC engine.c)
+target_include_directories(hx_engine PUBLIC ${PROJECT_SOURCE_DIR}/kernels)
+target_link_libraries(hx_engine PUBLIC hx_model Threads::Threads)
+include(cpu/sources.cmake)
+include(cuda/sources.cmake)

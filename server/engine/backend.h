@@ -1,0 +1,48 @@
+/* What an engine implements. Each function has the contract of its namesake in engine.h. */
+#ifndef HX_ENGINE_BACKEND_H
+#define HX_ENGINE_BACKEND_H
+
+#include "engine/engine.h"
+
+typedef struct {
+    void (*close_device)(hx_device *);
+    hx_status (*open)(hx_device *, const hx_system *, const hx_context_options *, hx_context **, hx_error *);
+    void (*close)(hx_context *);
+    hx_context_info (*describe)(const hx_context *);
+    hx_status (*mark)(hx_context *, hx_mark *, hx_error *);
+    hx_status (*poll)(hx_context *, hx_mark, bool *, hx_error *);
+    hx_status (*wait)(hx_context *, hx_mark, hx_error *);
+    hx_status (*add_state)(hx_context *, const hx_state *, hx_state_id *, hx_error *);
+    void (*remove_state)(hx_context *, hx_state_id);
+    hx_status (*add_replica)(hx_context *, hx_state_id, const hx_dynamics *, hx_replica_id *, hx_error *);
+    void (*remove_replica)(hx_context *, hx_replica_id);
+    hx_status (*set_dynamics)(hx_context *, hx_replica_id, const hx_dynamics *, hx_error *);
+    hx_status (*write)(hx_context *, hx_replica_id, const hx_replica_data *, hx_error *);
+    hx_status (*read)(hx_context *, hx_replica_id, hx_replica_data *, hx_error *);
+    hx_status (*save)(hx_context *, hx_replica_id, void *, hx_error *);
+    hx_status (*restore)(hx_context *, hx_replica_id, const void *, hx_error *);
+    hx_status (*assign)(hx_context *, const hx_replica_id *, const hx_state_id *, int32_t, hx_error *);
+    hx_status (*constrain)(hx_context *, const hx_replica_id *, int32_t, hx_error *);
+    hx_status (*report)(hx_context *, const hx_replica_id *, int32_t, hx_replica_report *, hx_error *);
+    hx_status (*step)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_step_probe *, hx_error *);
+    hx_status (*minimize_begin)(hx_context *, const hx_replica_id *, int32_t, double, int32_t, hx_error *);
+    hx_status (*minimize)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_minimize_progress *, hx_error *);
+    hx_status (*evaluate)(hx_context *, const hx_query *, int32_t, hx_error *);
+    hx_status (*energy_matrix)(hx_context *, const hx_replica_id *, int32_t, const hx_state_id *, int32_t, double *,
+                               hx_error *);
+} hx_backend;
+
+/* An engine's own device and context start with these. */
+struct hx_device {
+    const hx_backend *backend;
+    hx_device_info info;
+};
+
+struct hx_context {
+    const hx_backend *backend;
+};
+
+hx_status hx_cpu_open(const hx_device_options *options, hx_device **device, hx_error *error);
+hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **device, hx_error *error);
+
+#endif

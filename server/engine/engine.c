@@ -1,0 +1,137 @@
+/* Chooses an engine by name, and hands each call of engine.h to it. */
+#include "engine/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+hx_status hx_device_open(const char *name, const hx_device_options *options, hx_device **device, hx_error *error) {
+    if (strcmp(name, "auto") == 0)
+        name = hx_gpu_count() > 0 ? "cuda" : "cpu";
+    if (strcmp(name, "cpu") == 0)
+        return hx_cpu_open(options, device, error);
+    if (strcmp(name, "cuda") == 0)
+        return hx_cuda_open(0, options, device, error);
+    const size_t prefix = strlen("cuda:");
+    if (strncmp(name, "cuda:", prefix) == 0) {
+        const size_t digits = strspn(name + prefix, "0123456789");
+        if (digits >= 1 && digits <= 3 && name[prefix + digits] == '\0')
+            return hx_cuda_open((int)strtol(name + prefix, NULL, 10), options, device, error);
+    }
+    return hx_fail(error, HX_NO_DEVICE, "unknown device '%.40s': use auto, cpu, cuda or cuda:N", name);
+}
+
+void hx_device_close(hx_device *device) {
+    if (device)
+        device->backend->close_device(device);
+}
+
+const hx_device_info *hx_device_describe(const hx_device *device) {
+    return &device->info;
+}
+
+hx_status hx_context_open(hx_device *device, const hx_system *system, const hx_context_options *options,
+                          hx_context **context, hx_error *error) {
+    return device->backend->open(device, system, options, context, error);
+}
+
+void hx_context_close(hx_context *context) {
+    if (context)
+        context->backend->close(context);
+}
+
+hx_status hx_context_finish(hx_context *context, hx_error *error) {
+    hx_mark mark = 0;
+    HX_TRY(hx_context_mark(context, &mark, error));
+    return hx_context_wait(context, mark, error);
+}
+
+hx_context_info hx_context_describe(const hx_context *context) {
+    return context->backend->describe(context);
+}
+
+hx_status hx_context_mark(hx_context *context, hx_mark *mark, hx_error *error) {
+    return context->backend->mark(context, mark, error);
+}
+
+hx_status hx_context_poll(hx_context *context, hx_mark mark, bool *reached, hx_error *error) {
+    return context->backend->poll(context, mark, reached, error);
+}
+
+hx_status hx_context_wait(hx_context *context, hx_mark mark, hx_error *error) {
+    return context->backend->wait(context, mark, error);
+}
+
+hx_status hx_context_add_state(hx_context *context, const hx_state *state, hx_state_id *id, hx_error *error) {
+    return context->backend->add_state(context, state, id, error);
+}
+
+void hx_context_remove_state(hx_context *context, hx_state_id id) {
+    context->backend->remove_state(context, id);
+}
+
+hx_status hx_context_add_replica(hx_context *context, hx_state_id state, const hx_dynamics *dynamics, hx_replica_id *id,
+                                 hx_error *error) {
+    return context->backend->add_replica(context, state, dynamics, id, error);
+}
+
+void hx_context_remove_replica(hx_context *context, hx_replica_id id) {
+    context->backend->remove_replica(context, id);
+}
+
+hx_status hx_context_set_dynamics(hx_context *context, hx_replica_id id, const hx_dynamics *dynamics, hx_error *error) {
+    return context->backend->set_dynamics(context, id, dynamics, error);
+}
+
+hx_status hx_context_write(hx_context *context, hx_replica_id id, const hx_replica_data *data, hx_error *error) {
+    return context->backend->write(context, id, data, error);
+}
+
+hx_status hx_context_read(hx_context *context, hx_replica_id id, hx_replica_data *data, hx_error *error) {
+    return context->backend->read(context, id, data, error);
+}
+
+hx_status hx_context_save(hx_context *context, hx_replica_id id, void *snapshot, hx_error *error) {
+    return context->backend->save(context, id, snapshot, error);
+}
+
+hx_status hx_context_restore(hx_context *context, hx_replica_id id, const void *snapshot, hx_error *error) {
+    return context->backend->restore(context, id, snapshot, error);
+}
+
+hx_status hx_context_assign(hx_context *context, const hx_replica_id *replicas, const hx_state_id *states,
+                            int32_t count, hx_error *error) {
+    return context->backend->assign(context, replicas, states, count, error);
+}
+
+hx_status hx_context_constrain(hx_context *context, const hx_replica_id *replicas, int32_t count, hx_error *error) {
+    return context->backend->constrain(context, replicas, count, error);
+}
+
+hx_status hx_context_report(hx_context *context, const hx_replica_id *replicas, int32_t count,
+                            hx_replica_report *reports, hx_error *error) {
+    return context->backend->report(context, replicas, count, reports, error);
+}
+
+hx_status hx_context_step(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                          hx_step_probe *probes, hx_error *error) {
+    return context->backend->step(context, replicas, count, steps, probes, error);
+}
+
+hx_status hx_context_minimize_begin(hx_context *context, const hx_replica_id *replicas, int32_t count, double tolerance,
+                                    int32_t max_evaluations, hx_error *error) {
+    return context->backend->minimize_begin(context, replicas, count, tolerance, max_evaluations, error);
+}
+
+hx_status hx_context_minimize(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t evaluations,
+                              hx_minimize_progress *progress, hx_error *error) {
+    return context->backend->minimize(context, replicas, count, evaluations, progress, error);
+}
+
+hx_status hx_context_evaluate(hx_context *context, const hx_query *queries, int32_t count, hx_error *error) {
+    return context->backend->evaluate(context, queries, count, error);
+}
+
+hx_status hx_context_energy_matrix(hx_context *context, const hx_replica_id *replicas, int32_t replica_count,
+                                   const hx_state_id *states, int32_t state_count, double *energies, hx_error *error) {
+    return context->backend->energy_matrix(context, replicas, replica_count, states, state_count, energies, error);
+}

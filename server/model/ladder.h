@@ -1,0 +1,42 @@
+/* A ladder: a table with a row for each state, and how its columns combine with other sources into states. */
+#ifndef HX_MODEL_LADDER_H
+#define HX_MODEL_LADDER_H
+
+#include "model/frame.h"
+#include "model/state.h"
+
+typedef struct {
+    int column_count;
+    const char **columns; /* "temperature", "pressure" or a global parameter's name */
+    int32_t row_count;
+    double *values; /* [row_count][column_count] */
+    hx_arena *arena;
+} hx_table;
+
+/* Reads a ladder file's text. */
+hx_status hx_table_parse(const char *text, size_t size, const hx_model_limits *limits, hx_table **table,
+                         hx_error *error);
+void hx_table_free(hx_table *table);
+
+/* A parameter comes from the table, else `settings`, else the frame, else the System. Temperature and pressure come
+ * from the table, else from here, else the System's barostat; without one, the temperature is 300 K. */
+typedef struct {
+    const hx_table *table; /* NULL: one state */
+    int setting_count;
+    const hx_global *settings;
+    const hx_frame *frame; /* or NULL */
+    double temperature;    /* NaN: not given */
+    double pressure;       /* NaN: not given */
+} hx_ladder_sources;
+
+typedef struct {
+    int32_t count;
+    hx_state **states;
+} hx_ladder;
+
+/* Refuses unknown names, values out of range, and a pressure without a barostat. */
+hx_status hx_ladder_create(const hx_system *system, const hx_ladder_sources *sources, hx_ladder *ladder,
+                           hx_error *error);
+void hx_ladder_close(hx_ladder *ladder);
+
+#endif

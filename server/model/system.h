@@ -1,0 +1,227 @@
+/* A System, as read from OpenMM's XML and lowered to the few shapes that the engines run.
+ * It is immutable and validated: every index is in range and every number finite. Units are OpenMM's. */
+#ifndef HX_MODEL_SYSTEM_H
+#define HX_MODEL_SYSTEM_H
+
+#include "model/error.h"
+#include "model/formula.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Rows are the vectors a, b and c, in OpenMM's reduced form: lower triangular, with a positive diagonal. */
+typedef struct {
+    double vectors[3][3];
+} hx_box;
+
+typedef struct {
+    const char *name;
+    double default_value;
+} hx_global;
+
+typedef struct {
+    int32_t atoms[2];
+} hx_atom_pair;
+
+/* Lists of indices, packed: list i is items[starts[i]] up to items[starts[i + 1]], ascending. */
+typedef struct {
+    int32_t count;
+    int32_t *starts;
+    int32_t *items;
+} hx_lists;
+
+/* ---- Bonded forces. Harmonic, periodic and custom ones are all a formula in a few measures of a term's atoms. ---- */
+
+typedef enum {
+    HX_MEASURE_DISTANCE,
+    HX_MEASURE_ANGLE,
+    HX_MEASURE_DIHEDRAL, /* OpenMM's sign, in [-pi, pi] */
+    HX_MEASURE_X,        /* coordinates are never wrapped */
+    HX_MEASURE_Y,
+    HX_MEASURE_Z,
+} hx_measure_kind;
+
+typedef struct {
+    hx_measure_kind kind;
+    int slots[4]; /* which of the term's atoms it takes: 2, 3, 4 or 1 of them, by kind */
+} hx_measure;
+
+typedef struct {
+    int32_t count;
+    int arity;
+    int32_t *atoms; /* [count][arity] */
+    int parameter_count;
+    const char **parameter_names;
+    double *parameters; /* [count][parameter_count] */
+    bool periodic;      /* displacements are minimum-image */
+    int measure_count;
+    hx_measure *measures;
+    const hx_formula *formula;
+} hx_term_force;
+
+/* ---- NonbondedForce ---- */
+
+typedef enum { HX_NO_CUTOFF, HX_CUTOFF_NONPERIODIC, HX_CUTOFF_PERIODIC, HX_PME } hx_pair_method;
+
+typedef struct {
+    double charge; /* of an exception: the product of two charges */
+    double sigma;
+    double epsilon;
+} hx_charge_lj;
+
+/* Adds globals[global] * scale to the particle or exception `target`. */
+typedef struct {
+    int32_t target;
+    int global;
+    hx_charge_lj scale;
+} hx_offset;
+
+typedef struct {
+    hx_pair_method method;
+    double cutoff;
+    double switch_distance; /* negative: Lennard-Jones is not switched */
+    double reaction_field_dielectric;
+    double ewald_alpha; /* with the grid: the XML's if it has them, else derived from its tolerance and default box */
+    int grid[3];
+    bool dispersion_correction;
+    bool exceptions_periodic;
+    hx_charge_lj *particles; /* [atom_count], before offsets */
+    int32_t exception_count;
+    hx_atom_pair *exception_atoms;
+    hx_charge_lj *exceptions; /* before offsets */
+    hx_lists exclusions;      /* for each atom, every atom that it shares an exception with */
+    int32_t particle_offset_count;
+    hx_offset *particle_offsets;
+    int32_t exception_offset_count;
+    hx_offset *exception_offsets;
+} hx_nonbonded_force;
+
+/* ---- CustomNonbondedForce ---- */
+
+/* Each unordered pair of distinct atoms, one from either set, counts once for each group that holds it. */
+typedef struct {
+    int32_t sizes[2];
+    int32_t *sets[2]; /* ascending, without repeats */
+} hx_interaction_group;
+
+typedef struct {
+    hx_pair_method method; /* never HX_PME */
+    double cutoff;
+    double switch_distance; /* negative: not switched */
+    bool long_range_correction;
+    int parameter_count;
+    const char **parameter_names;
+    double *parameters; /* [atom_count][parameter_count] */
+    bool *inert;        /* [atom_count]: its parameters make the formula zero whatever its partner and the globals */
+    hx_lists exclusions;
+    int group_count; /* 0: all pairs */
+    hx_interaction_group *groups;
+    const hx_formula *formula; /* its one measure is r */
+} hx_pair_force;
+
+typedef enum {
+    HX_FORCE_NO_ENERGY, /* a barostat or CMMotionRemover: it keeps its place in the list */
+    HX_FORCE_TERMS,
+    HX_FORCE_NONBONDED,
+    HX_FORCE_PAIRS,
+} hx_force_kind;
+
+typedef struct {
+    hx_force_kind kind;
+    const char *type; /* OpenMM's class, such as "HarmonicBondForce" */
+    const char *name;
+    int group;
+    union {
+        hx_term_force terms;
+        hx_nonbonded_force nonbonded;
+        hx_pair_force pairs;
+    };
+} hx_force;
+
+/* ---- Constraints, sorted by the solver that they need. An atom is in at most one water, star or network. ---- */
+
+typedef struct {
+    int32_t atoms[3]; /* the apex, then two atoms of equal mass at equal distance from it */
+    double leg;       /* apex to either of the others */
+    double base;
+} hx_rigid_water;
+
+enum { HX_STAR_ARMS = 4 };
+
+/* Atoms that are each constrained to one centre and to nothing else: X-H bonds. */
+typedef struct {
+    int32_t centre;
+    int arm_count;
+    int32_t arms[HX_STAR_ARMS];
+    double lengths[HX_STAR_ARMS];
+} hx_constraint_star;
+
+typedef struct {
+    int32_t atoms[2];
+    double length;
+} hx_constraint;
+
+typedef struct {
+    int32_t count;
+    hx_constraint *all; /* in the XML's order */
+    int32_t water_count;
+    hx_rigid_water *waters;
+    int32_t star_count;
+    hx_constraint_star *stars;
+    hx_lists networks; /* every other connected set, as indices into `all` */
+} hx_constraints;
+
+typedef enum { HX_BAROSTAT_NONE, HX_BAROSTAT_ISOTROPIC } hx_barostat_kind;
+
+typedef struct {
+    hx_barostat_kind kind;
+    int frequency; /* steps between moves; 0: it never moves */
+    double pressure;
+    double temperature;
+} hx_barostat;
+
+typedef struct hx_arena hx_arena;
+
+typedef struct {
+    int32_t atom_count;
+    double *masses; /* 0: the atom does not move */
+    hx_box default_box;
+    bool periodic;          /* some force uses the box */
+    double periodic_cutoff; /* the longest cutoff of a periodic pair force, or 0 */
+    hx_constraints constraints;
+    hx_lists molecules; /* what a barostat moves as one, as OpenMM finds it */
+    int global_count;
+    hx_global *globals;
+    int force_count;
+    hx_force *forces;    /* in the XML's order, empty ones included */
+    int nonbonded_index; /* of the one NonbondedForce in `forces`, or -1 */
+    hx_barostat barostat;
+    int centre_of_mass_frequency; /* steps between removals of the total momentum; 0: never */
+    hx_arena *arena;              /* owns all of the above */
+} hx_system;
+
+typedef struct {
+    int32_t atoms;
+    size_t expression_bytes;
+    int expression_depth;
+    int32_t states;
+} hx_model_limits;
+
+extern const hx_model_limits hx_default_model_limits;
+
+hx_status hx_system_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_system **system,
+                          hx_error *error);
+void hx_system_free(hx_system *system);
+
+/* The index of a global parameter, or -1. */
+int hx_system_find_global(const hx_system *system, const char *name);
+
+/* Particles with mass, times three, less constraints and any removed momentum. */
+int64_t hx_system_degrees_of_freedom(const hx_system *system);
+
+/* Refuses a box that is not finite, not reduced, or narrower than twice the cutoff. Any box suits a System that is not
+ * periodic. */
+hx_status hx_system_check_box(const hx_system *system, const hx_box *box, hx_error *error);
+
+#endif
