@@ -1,0 +1,50 @@
+# Only a wrapper: CMakeLists.txt is the build. Run deploy/setup.sh once first.
+JOBS ?= $(shell nproc)
+TEST_JOBS ?= 2
+VENV ?= $(CURDIR)/.venv
+export PATH := $(VENV)/bin:$(PATH)
+
+# Where there is no CUDA toolkit, deploy/setup.sh puts NVIDIA's libraries in the Python environment.
+cuda_wheels := $(shell echo $(wildcard $(VENV)/lib/python*/site-packages/nvidia/*/lib) | tr ' ' :)
+ifneq ($(cuda_wheels),)
+export LD_LIBRARY_PATH := $(cuda_wheels)$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
+endif
+
+configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
+tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: all demo test bench lint format clean configure-tests
+
+all:
+	$(configure) -B build
+	cmake --build build -j $(JOBS)
+
+demo: all
+	examples/demo.sh build/bin/hrex build/demo
+
+configure-tests:
+	$(configure) -B build-test -DHREX_BUILD_TESTS=ON -DHREX_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=RelWithDebInfo
+
+test: configure-tests
+	cmake --build build-test -j $(JOBS)
+	ctest --test-dir build-test -j $(TEST_JOBS) --output-on-failure
+	HREX_BIN=$(CURDIR)/build-test/bin python3 -m pytest -n $(TEST_JOBS) --dist loadfile
+
+bench: all
+	HREX_BIN=$(CURDIR)/build/bin python3 bench/run.py
+
+lint: configure-tests
+	@echo clang-format; clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
+	ruff check
+	ruff format --check
+	mypy $(call tracked,'*.py' ':!tests')
+	cmake --build build-test -j $(JOBS)
+	@echo clang-tidy; echo $(call tracked,'*.c') | xargs -n 1 -P $(JOBS) clang-tidy -p build-test --quiet
+
+format:
+	@clang-format -i $(call tracked,'*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
+	ruff check --fix --select I
+	ruff format
+
+clean:
+	rm -rf build build-test
