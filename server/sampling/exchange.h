@@ -1,0 +1,29 @@
+/* Replica exchange in Hamiltonian, temperature and pressure. */
+#ifndef HX_SAMPLING_EXCHANGE_H
+#define HX_SAMPLING_EXCHANGE_H
+
+#include "model/state.h"
+
+/* kT, in kJ/mol. */
+double hx_thermal_energy(const hx_state *state);
+
+/* (U + pV) / kT, from an energy in kJ/mol and a volume in nm^3. */
+double hx_reduced_energy(const hx_state *state, double energy, double volume);
+
+typedef struct {
+    int32_t replica_count; /* below 2^16 */
+    int32_t state_count;
+    const double *reduced_energies; /* [replica_count][state_count] */
+    uint64_t seed;
+    uint64_t round; /* the random numbers are a function of this and the seed */
+    /* Both NULL, or both [state_count - 1]: the attempts between each state and the next are added to them. */
+    int32_t *proposed;
+    int32_t *accepted;
+} hx_exchange;
+
+/* Makes 4 replica_count^2 Metropolis attempts to swap the states of two replicas picked at random. `states` gives each
+ * replica's column of the matrix, before and after; two replicas may share one. No replica moves to a state in which
+ * its energy is not finite. */
+void hx_exchange_states(const hx_exchange *exchange, int32_t *states);
+
+#endif
