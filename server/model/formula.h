@@ -12,6 +12,12 @@
 
 typedef struct hx_formula hx_formula;
 
+/* The numbers of all of a System's tabulated functions and CMAPs. hx_formula_evaluate finds them by itself. */
+typedef struct {
+    size_t count;
+    double *values;
+} hx_tables;
+
 typedef struct {
     const double *measures;
     const double *parameters; /* of a pair: all of the first particle's, then all of the second's */
@@ -26,7 +32,8 @@ double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *i
 
 /* Prints the formula as straight-line statements that are both C and CUDA. They read the arrays `measure`, `parameter`
  * and `global`, and assign `energy` and `slope[m]`, all of type `real`. Indices are literals; division and functions
- * are the hx_ ones of kernels/physics/real.h; whole powers become products. None of the user's text appears. */
+ * are the hx_ ones of kernels/physics/real.h; whole powers become products. None of the user's text appears.
+ * A formula with tables also reads `tables`, the System's as `real`, through kernels/physics/table.h. */
 void hx_formula_print(const hx_formula *formula, FILE *out);
 
 /* Whether the simplified formula still reads the global with this index. */

@@ -10,6 +10,7 @@ typedef struct {
     const char **columns; /* "temperature", "pressure" or a global parameter's name */
     int32_t row_count;
     double *values; /* [row_count][column_count] */
+    int32_t *lines; /* in the file, for messages: the header's, then each row's; or NULL */
     hx_arena *arena;
 } hx_table;
 

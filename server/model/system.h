@@ -40,6 +40,7 @@ typedef enum {
     HX_MEASURE_X,        /* coordinates are never wrapped */
     HX_MEASURE_Y,
     HX_MEASURE_Z,
+    HX_MEASURE_BOX, /* the box's vectors[slots[0]][slots[1]]: it takes no atom, and its slope is 0 */
 } hx_measure_kind;
 
 typedef struct {
@@ -59,6 +60,13 @@ typedef struct {
     hx_measure *measures;
     const hx_formula *formula;
 } hx_term_force;
+
+/* Terms between weighted centres of atoms, taken from positions that are never wrapped. */
+typedef struct {
+    hx_term_force terms; /* its `atoms` are indices of groups */
+    hx_lists groups;
+    double *weights; /* one for each of groups.items; a group's add up to 1 */
+} hx_centroid_force;
 
 /* ---- NonbondedForce ---- */
 
@@ -89,12 +97,16 @@ typedef struct {
     hx_charge_lj *particles; /* [atom_count], before offsets */
     int32_t exception_count;
     hx_atom_pair *exception_atoms;
-    hx_charge_lj *exceptions; /* before offsets */
-    hx_lists exclusions;      /* for each atom, every atom that it shares an exception with */
-    int32_t particle_offset_count;
+    hx_charge_lj *exceptions;      /* before offsets */
+    hx_lists exclusions;           /* for each atom, every atom that it shares an exception with */
+    int32_t particle_offset_count; /* both lists of offsets ascend by target */
     hx_offset *particle_offsets;
     int32_t exception_offset_count;
     hx_offset *exception_offsets;
+    /* What hx_state_create starts from. */
+    double charge_sum; /* before offsets */
+    double charge_square_sum;
+    double dispersion_coefficient; /* at the globals' defaults, as in OpenMM */
 } hx_nonbonded_force;
 
 /* ---- CustomNonbondedForce ---- */
@@ -104,6 +116,8 @@ typedef struct {
     int32_t sizes[2];
     int32_t *sets[2]; /* ascending, without repeats */
 } hx_interaction_group;
+
+typedef struct hx_long_range hx_long_range;
 
 typedef struct {
     hx_pair_method method; /* never HX_PME */
@@ -117,14 +131,34 @@ typedef struct {
     hx_lists exclusions;
     int group_count; /* 0: all pairs */
     hx_interaction_group *groups;
-    const hx_formula *formula; /* its one measure is r */
+    const hx_formula *formula;       /* its one measure is r */
+    const hx_long_range *long_range; /* what hx_state_create needs for the correction, or NULL */
 } hx_pair_force;
+
+/* ---- GBSAOBCForce ---- */
+
+typedef struct {
+    double charge;
+    double radius; /* above 0.009 nm, the offset that OBC takes from it */
+    double scale;
+} hx_gbsa_particle;
+
+typedef struct {
+    hx_pair_method method; /* never HX_PME */
+    double cutoff;
+    double solute_dielectric;
+    double solvent_dielectric;
+    double surface_energy;       /* kJ/mol/nm^2 */
+    hx_gbsa_particle *particles; /* [atom_count] */
+} hx_gbsa_force;
 
 typedef enum {
     HX_FORCE_NO_ENERGY, /* a barostat or CMMotionRemover: it keeps its place in the list */
     HX_FORCE_TERMS,
     HX_FORCE_NONBONDED,
     HX_FORCE_PAIRS,
+    HX_FORCE_CENTROIDS,
+    HX_FORCE_GBSA,
 } hx_force_kind;
 
 typedef struct {
@@ -136,6 +170,8 @@ typedef struct {
         hx_term_force terms;
         hx_nonbonded_force nonbonded;
         hx_pair_force pairs;
+        hx_centroid_force centroids;
+        hx_gbsa_force gbsa;
     };
 } hx_force;
 
@@ -164,7 +200,7 @@ typedef struct {
 
 typedef struct {
     int32_t count;
-    hx_constraint *all; /* in the XML's order */
+    hx_constraint *all; /* in the XML's order, less those between two massless atoms */
     int32_t water_count;
     hx_rigid_water *waters;
     int32_t star_count;
@@ -172,13 +208,48 @@ typedef struct {
     hx_lists networks; /* every other connected set, as indices into `all` */
 } hx_constraints;
 
-typedef enum { HX_BAROSTAT_NONE, HX_BAROSTAT_ISOTROPIC } hx_barostat_kind;
+/* ---- Virtual sites. A site is massless, and no site's parent. p0, p1 and so on are its parents' positions. ---- */
+
+typedef enum {
+    HX_SITE_AVERAGE,      /* the sum of weights[i] * pi, over two or three parents */
+    HX_SITE_OUT_OF_PLANE, /* p0 + weights[0] * a + weights[1] * b + weights[2] * (a x b); a = p1 - p0, b = p2 - p0 */
+    /* Three weighted sums give an origin and directions x and y. With z = x cross y and then y = z cross x, the site
+     * is at `position` along the three unit vectors. */
+    HX_SITE_LOCAL_COORDINATES,
+} hx_site_kind;
+
+enum { HX_SITE_PARENTS = 8 };
+
+typedef struct {
+    hx_site_kind kind;
+    int32_t atom;
+    int parent_count;
+    int32_t parents[HX_SITE_PARENTS];
+    double weights[HX_SITE_PARENTS]; /* in local coordinates: the origin's */
+    double x_weights[HX_SITE_PARENTS];
+    double y_weights[HX_SITE_PARENTS];
+    double position[3];
+} hx_virtual_site;
+
+/* ---- Barostats ---- */
+
+typedef enum {
+    HX_BAROSTAT_NONE,
+    HX_BAROSTAT_ISOTROPIC,
+    HX_BAROSTAT_ANISOTROPIC,
+    HX_BAROSTAT_MEMBRANE,
+} hx_barostat_kind;
 
 typedef struct {
     hx_barostat_kind kind;
     int frequency; /* steps between moves; 0: it never moves */
     double pressure;
     double temperature;
+    bool scales[3];             /* the axes that a move may pick; a membrane's z is not one if it is fixed or tied */
+    double pressure_offsets[3]; /* anisotropic: a move along axis i works against the state's pressure plus this */
+    double surface_tension;     /* membrane, in bar nm: the enthalpy has -surface_tension * a_x * b_y */
+    bool couples_xy;            /* membrane: x and y scale together */
+    bool keeps_volume;          /* membrane: z is tied to x and y so that the volume stays */
 } hx_barostat;
 
 typedef struct hx_arena hx_arena;
@@ -190,12 +261,15 @@ typedef struct {
     bool periodic;          /* some force uses the box */
     double periodic_cutoff; /* the longest cutoff of a periodic pair force, or 0 */
     hx_constraints constraints;
-    hx_lists molecules; /* what a barostat moves as one, as OpenMM finds it */
+    int32_t site_count;
+    hx_virtual_site *sites; /* ascending by atom */
+    hx_lists molecules;     /* what a barostat moves as one, as OpenMM finds it */
     int global_count;
     hx_global *globals;
     int force_count;
     hx_force *forces;    /* in the XML's order, empty ones included */
     int nonbonded_index; /* of the one NonbondedForce in `forces`, or -1 */
+    hx_tables tables;
     hx_barostat barostat;
     int centre_of_mass_frequency; /* steps between removals of the total momentum; 0: never */
     hx_arena *arena;              /* owns all of the above */
@@ -213,6 +287,20 @@ extern const hx_model_limits hx_default_model_limits;
 hx_status hx_system_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_system **system,
                           hx_error *error);
 void hx_system_free(hx_system *system);
+
+/* What an engine may lack. */
+typedef enum {
+    HX_FEATURE_TABLES = 1 << 0,      /* a formula reads `tables` */
+    HX_FEATURE_BOX_MEASURE = 1 << 1, /* HX_MEASURE_BOX */
+    HX_FEATURE_CENTROIDS = 1 << 2,
+    HX_FEATURE_GBSA = 1 << 3,
+    HX_FEATURE_VIRTUAL_SITES = 1 << 4,
+    HX_FEATURE_AXIS_BAROSTATS = 1 << 5, /* anisotropic and membrane */
+    HX_FEATURE_CONSTRAINT_NETWORKS = 1 << 6,
+} hx_feature;
+
+/* Refuses, by name, all that the System uses beyond `features`, the hx_feature bits of the engine so named. */
+hx_status hx_system_check_features(const hx_system *system, unsigned features, const char *engine, hx_error *error);
 
 /* The index of a global parameter, or -1. */
 int hx_system_find_global(const hx_system *system, const char *name);
