@@ -1,0 +1,38 @@
+/* NVIDIA's libraries, opened at run time so that one binary serves hosts with and without them. */
+#ifndef HX_CUDA_DRIVER_H
+#define HX_CUDA_DRIVER_H
+
+#include "engine/cuda/driver_api.h"
+#include "model/error.h"
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): these expand to declarations. */
+#define HX_CU_MEMBER(name, suffix, parameters) CUresult(*name) parameters;
+#define HX_NVRTC_MEMBER(name, suffix, parameters) nvrtcResult(*name) parameters;
+#define HX_CUFFT_MEMBER(name, suffix, parameters) cufftResult(*name) parameters;
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+typedef struct {
+    HX_CU_FUNCTIONS(HX_CU_MEMBER)
+    HX_NVRTC_FUNCTIONS(HX_NVRTC_MEMBER)
+    HX_CUFFT_FUNCTIONS(HX_CUFFT_MEMBER)
+} hx_cuda_functions;
+
+/* A library's members are valid once its hx_*_load has succeeded. */
+extern hx_cuda_functions hx_cu;
+
+/* Any thread may call these, any number of times. They fail with HX_NO_DEVICE. Loading the driver also calls cuInit; do
+ * it first, since the other two then choose a release that the driver can run. */
+hx_status hx_driver_load(hx_error *error);
+hx_status hx_nvrtc_load(hx_error *error);
+hx_status hx_cufft_load(hx_error *error);
+
+/* `what` names the call. Gives HX_OUT_OF_MEMORY, HX_DEVICE_FAILED for a result after which CUDA refuses all further
+ * work in this process, or else HX_INTERNAL. */
+hx_status hx_cuda_check(CUresult result, const char *what, hx_error *error);
+hx_status hx_cufft_check(cufftResult result, const char *what, hx_error *error);
+
+/* HX_CUDA(hx_cu.cuInit(0)) returns from the calling function on failure, through its `error`. */
+#define HX_CUDA(call) HX_TRY(hx_cuda_check((call), #call, error))
+#define HX_CUFFT(call) HX_TRY(hx_cufft_check((call), #call, error))
+
+#endif
