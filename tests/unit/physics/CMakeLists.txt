@@ -1,0 +1,7 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+foreach(precision double single)
+    hx_unit_test(test_physics_${precision} SOURCES ${sources} LIBRARIES m)
+    target_include_directories(test_physics_${precision} PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
+    target_compile_options(test_physics_${precision} PRIVATE -ffp-contract=off)
+endforeach()
+target_compile_definitions(test_physics_single PRIVATE HX_SINGLE)
