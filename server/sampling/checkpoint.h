@@ -48,6 +48,11 @@ typedef struct {
     double *vectors; /* holds every replica's positions and velocities */
 } hx_saved_run;
 
+/* All zero, but for the sizes. */
+hx_status hx_saved_run_init(hx_saved_run *saved, int32_t atom_count, int32_t replica_count, hx_error *error);
+
+/* Fills the checkpoint's portable part. */
+hx_status hx_saved_run_pack(const hx_saved_run *saved, hx_checkpoint *checkpoint, hx_error *error);
 hx_status hx_saved_run_unpack(const void *portable, size_t size, hx_saved_run *saved, hx_error *error);
 void hx_saved_run_close(hx_saved_run *saved);
 

@@ -10,6 +10,9 @@ double hx_thermal_energy(const hx_state *state);
 /* (U + pV) / kT, from an energy in kJ/mol and a volume in nm^3. */
 double hx_reduced_energy(const hx_state *state, double energy, double volume);
 
+/* What a membrane barostat's surface tension adds to the enthalpy, in kJ/mol: add it to the energy before reducing. */
+double hx_surface_energy(const hx_system *system, const hx_box *box);
+
 typedef struct {
     int32_t replica_count; /* below 2^16 */
     int32_t state_count;

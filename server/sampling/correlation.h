@@ -1,0 +1,10 @@
+#ifndef HX_SAMPLING_CORRELATION_H
+#define HX_SAMPLING_CORRELATION_H
+
+#include <stdint.h>
+
+/* The variance of the sum of a stationary series, by Geyer's initial positive sequence of autocovariances. It centres
+ * the series in place, and takes up to count^2 operations: sum a long series into blocks first. */
+double hx_variance_of_sum(double *series, int32_t count);
+
+#endif

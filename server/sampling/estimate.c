@@ -1,0 +1,210 @@
+/* The error bar linearises MBAR: each block of iterations moves the free energies by -Hessian^-1 times its part of the
+ * gradient. These influences form a time series that includes all replicas, and the variance of its sum is the answer.
+ */
+#include "sampling/estimate.h"
+
+#include "sampling/correlation.h"
+#include "sampling/mbar.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double LEAST_OVERLAP = 0.03;
+static const double LEAST_EFFECTIVE_SAMPLES = 50;
+
+typedef struct {
+    hx_mbar mbar;
+    double per_state;   /* samples */
+    double *influences; /* [block_count][sampled_count] */
+    double *series;     /* [block_count] */
+    double *vector;     /* [sampled_count] */
+    double *reach;      /* [sampled_count]: 1 where samples tie the state to the first */
+} analysis;
+
+__attribute__((format(printf, 2, 3))) static void warn(hx_estimate *estimate, const char *format, ...) {
+    if (estimate->warning_count == HX_ESTIMATE_WARNINGS)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(estimate->warnings[estimate->warning_count++], HX_WARNING_BYTES, format, arguments);
+    va_end(arguments);
+}
+
+/* Samples may have come from a damaged file, and their states become indices. */
+static hx_status check_samples(const hx_samples *samples, hx_error *error) {
+    if (samples->count < 1)
+        return hx_fail(error, HX_CONFLICT, "there are no samples to estimate free energies from");
+    for (int64_t sample = 0; sample < samples->count * samples->replica_count; sample++) {
+        const int32_t own = samples->states[sample];
+        const double *energies = samples->reduced_energies + sample * samples->state_count;
+        bool valid = own >= 0 && own < samples->sampled_count && isfinite(energies[own]);
+        for (int32_t k = 0; k < samples->state_count; k++)
+            valid &= energies[k] > -INFINITY;
+        if (!valid)
+            return hx_fail(error, HX_BAD_INPUT, "sample %lld of replica %d has a state or an energy that cannot be",
+                           (long long)(samples->first + sample / samples->replica_count),
+                           (int)(sample % samples->replica_count));
+    }
+    return HX_OK;
+}
+
+static double free_energy_of(const hx_mbar *mbar, int32_t state) {
+    return mbar->base[state] + (mbar->point.shifts[state] - mbar->point.shifts[0]);
+}
+
+static void find_influences(analysis *work) {
+    const hx_mbar *mbar = &work->mbar;
+    const size_t count = (size_t)mbar->samples->sampled_count;
+    for (size_t i = 0; i < mbar->block_count * count; i++)
+        work->influences[i] = -mbar->point.gradients[i];
+    for (int32_t block = 0; block < mbar->block_count; block++)
+        hx_laplacian_solve(&mbar->hessian, work->influences + block * count);
+    hx_laplacian_reach(&mbar->hessian, work->reach);
+}
+
+/* MBAR's own variance, for independent samples. Where states barely overlap it is the larger of the two, since the rare
+ * samples that would show the spread have not been drawn. */
+static double independent_variance(analysis *work, int32_t state) {
+    memset(work->vector, 0, work->mbar.samples->sampled_count * sizeof(double));
+    work->vector[state] = 1;
+    hx_laplacian_solve(&work->mbar.hessian, work->vector);
+    return fmax(work->vector[state] - 2 / work->per_state, 0);
+}
+
+static void estimate_sampled(analysis *work, int32_t state, hx_estimate *estimate) {
+    const hx_mbar *mbar = &work->mbar;
+    const int32_t count = mbar->samples->sampled_count;
+    for (int32_t block = 0; block < mbar->block_count; block++)
+        work->series[block] = work->influences[(size_t)block * count + state];
+    const double independent = independent_variance(work, state);
+    const double variance = fmax(independent, hx_variance_of_sum(work->series, mbar->block_count));
+    const bool known = state == 0 || (mbar->converged && work->reach[state] == 1);
+    estimate->free_energies[state] = free_energy_of(mbar, state);
+    estimate->errors[state] = known ? sqrt(variance) : INFINITY;
+    const double rounding = 1e-12 / work->per_state;
+    estimate->effective_samples = (double)mbar->samples->count * (variance > rounding ? independent / variance : 1);
+
+    double *overlap = estimate->overlap + (size_t)state * estimate->state_count;
+    double elsewhere = 0;
+    for (int32_t k = 0; k < count; k++) {
+        const size_t link = k < state ? (size_t)state * count + k : (size_t)k * count + state;
+        overlap[k] = mbar->point.links[link] / work->per_state;
+        elsewhere += overlap[k];
+    }
+    overlap[state] = fmax(1 - elsewhere, 0);
+}
+
+static void estimate_unsampled(analysis *work, int32_t state, hx_estimate *estimate) {
+    hx_mbar *mbar = &work->mbar;
+    const hx_samples *samples = mbar->samples;
+    double *overlap = estimate->overlap + (size_t)state * estimate->state_count;
+    double effective_count = 0;
+    estimate->free_energies[state] =
+        hx_mbar_reweight(mbar, state, overlap, work->series, &effective_count) - mbar->point.shifts[0];
+    /* Blocks differ in length by one iteration, which must not count as noise. */
+    for (int64_t iteration = 0; iteration < samples->count; iteration++)
+        work->series[hx_mbar_block_of(mbar, iteration)] -= 1 / (double)samples->count;
+    double reach = 0;
+    for (int32_t k = 0; k < samples->sampled_count; k++) {
+        reach += overlap[k] * work->reach[k];
+        for (int32_t block = 0; block < mbar->block_count; block++)
+            work->series[block] -= overlap[k] * work->influences[(size_t)block * samples->sampled_count + k];
+    }
+    const bool known = mbar->converged && reach > 0.5 && mbar->block_count > 1;
+    estimate->errors[state] = known ? sqrt(hx_variance_of_sum(work->series, mbar->block_count)) : INFINITY;
+    if (effective_count < LEAST_EFFECTIVE_SAMPLES)
+        warn(estimate, "unsampled state %d rests on about %.0f samples: do not trust its free energy", state,
+             effective_count);
+}
+
+static void find_acceptance(const hx_samples *samples, double *acceptance) {
+    const int32_t pairs = samples->sampled_count - 1;
+    for (int32_t pair = 0; pair < pairs; pair++) {
+        double proposed = 0;
+        double accepted = 0;
+        for (int64_t iteration = 0; iteration < samples->count; iteration++) {
+            proposed += samples->swaps_proposed[iteration * pairs + pair];
+            accepted += samples->swaps_accepted[iteration * pairs + pair];
+        }
+        acceptance[pair] = proposed > 0 ? accepted / proposed : 0;
+    }
+}
+
+/* Measured against the two states' overlap with themselves, which falls as a ladder gets denser. */
+static bool neighbours_overlap(const hx_estimate *estimate, int32_t state) {
+    const double *corner = estimate->overlap + (size_t)state * estimate->state_count + state;
+    return corner[1] >= LEAST_OVERLAP * sqrt(corner[0] * corner[estimate->state_count + 1]);
+}
+
+static void warn_of_ladder(const analysis *work, hx_estimate *estimate) {
+    const int32_t count = work->mbar.samples->sampled_count;
+    if (!estimate->converged)
+        warn(estimate, "MBAR did not converge: the free energies are not to be used");
+    for (int32_t state = 1; state < count; state++)
+        if (work->reach[state] != 1) {
+            warn(estimate, "no sample ties state %d to state 0, so its free energy is unknown", state);
+            break;
+        }
+    if (count > 1 && estimate->effective_samples < LEAST_EFFECTIVE_SAMPLES)
+        warn(estimate, "the run holds only about %.0f independent samples, so its error bar is rough: run for longer",
+             estimate->effective_samples);
+    int32_t gaps = 0;
+    for (int32_t state = 0; state + 1 < count; state++)
+        if (!neighbours_overlap(estimate, state) && ++gaps <= HX_ESTIMATE_WARNINGS / 2)
+            warn(estimate, "states %d and %d barely overlap (%.2g): add states between them", state, state + 1,
+                 estimate->overlap[(size_t)state * estimate->state_count + state + 1]);
+    if (gaps > HX_ESTIMATE_WARNINGS / 2)
+        warn(estimate, "%d pairs of neighbouring states in all barely overlap", gaps);
+}
+
+static hx_status analyse(analysis *work, hx_estimate *estimate, hx_error *error) {
+    const hx_samples *samples = work->mbar.samples;
+    const size_t states = (size_t)samples->state_count;
+    const size_t sampled = (size_t)samples->sampled_count;
+    const size_t blocks = (size_t)work->mbar.block_count;
+    estimate->free_energies = calloc((states + 3) * states, sizeof(double));
+    work->influences = calloc((blocks + 2) * sampled + blocks, sizeof(double));
+    if (!estimate->free_energies || !work->influences)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the free energies of %zu states", states);
+    estimate->errors = estimate->free_energies + states;
+    estimate->acceptance = estimate->errors + states;
+    estimate->overlap = estimate->acceptance + states;
+    work->vector = work->influences + blocks * sampled;
+    work->reach = work->vector + sampled;
+    work->series = work->reach + sampled;
+
+    estimate->converged = work->mbar.converged;
+    find_acceptance(samples, estimate->acceptance);
+    find_influences(work);
+    for (int32_t state = 0; state < samples->sampled_count; state++)
+        estimate_sampled(work, state, estimate);
+    warn_of_ladder(work, estimate);
+    for (int32_t state = samples->sampled_count; state < samples->state_count; state++)
+        estimate_unsampled(work, state, estimate);
+    return HX_OK;
+}
+
+hx_status hx_estimate_compute(const hx_samples *samples, const double *guess, hx_estimate *estimate, hx_error *error) {
+    *estimate = (hx_estimate){.state_count = samples->state_count};
+    HX_TRY(check_samples(samples, error));
+    analysis work = {.per_state = (double)samples->count * samples->replica_count / samples->sampled_count};
+    HX_TRY(hx_mbar_solve(samples, guess, &work.mbar, error));
+    const hx_status status = analyse(&work, estimate, error);
+    free(work.influences);
+    hx_mbar_close(&work.mbar);
+    if (status != HX_OK)
+        hx_estimate_close(estimate);
+    return status;
+}
+
+void hx_estimate_close(hx_estimate *estimate) {
+    free(estimate->free_energies);
+    *estimate = (hx_estimate){0};
+}
+
+bool hx_estimate_is_within(const hx_estimate *estimate, int32_t sampled_count, double target) {
+    return estimate->errors[sampled_count - 1] <= target && estimate->effective_samples >= LEAST_EFFECTIVE_SAMPLES;
+}

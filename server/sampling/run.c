@@ -1,0 +1,275 @@
+#include "sampling/run_private.h"
+#include "sampling/velocities.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+double hx_run_clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+void hx_run_activate(hx_run *run, int32_t replica) {
+    run->active[run->active_count] = replica;
+    run->active_ids[run->active_count++] = run->replica_ids[replica];
+}
+
+hx_dynamics hx_run_dynamics(const hx_run *run, int32_t replica) {
+    return (hx_dynamics){
+        .timestep = run->plan.timestep,
+        .friction = run->plan.friction,
+        .constraint_tolerance = run->plan.constraint_tolerance,
+        .seed = run->plan.seed,
+        .stream = (uint32_t)replica,
+        .retry = (uint32_t)run->saved.replicas[replica].retries,
+    };
+}
+
+hx_status hx_run_load(hx_run *run, int32_t replica, hx_error *error) {
+    const hx_saved_replica *saved = &run->saved.replicas[replica];
+    const hx_replica_id id = run->replica_ids[replica];
+    const size_t count = (size_t)run->system->atom_count * 3;
+    const double scale = sqrt(run->states[saved->next_state]->temperature / run->states[saved->state]->temperature);
+    hx_replica_data data = saved->data;
+    data.velocities = malloc(count * sizeof(double));
+    if (!data.velocities)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a replica's velocities");
+    for (size_t i = 0; i < count; i++)
+        data.velocities[i] = scale * saved->data.velocities[i];
+    const hx_status status = hx_context_write(run->context, id, &data, error);
+    free(data.velocities);
+    HX_TRY(status);
+    return run->saved.iterations == 0 ? hx_context_constrain(run->context, &id, 1, error) : HX_OK;
+}
+
+/* ---- Before the first step ---- */
+
+static bool any_motion(const double *velocities, int32_t atom_count) {
+    for (size_t i = 0; i < (size_t)atom_count * 3; i++)
+        if (velocities[i] != 0)
+            return true;
+    return false;
+}
+
+static void prepare(hx_run *run) {
+    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+        const hx_saved_replica *replica = &run->saved.replicas[i];
+        if (!any_motion(replica->data.velocities, run->system->atom_count))
+            hx_draw_velocities(run->states[replica->state], run->plan.seed, (uint32_t)i, replica->data.velocities);
+    }
+    run->saved.prepared = true;
+}
+
+hx_status hx_run_begin(hx_run *run, hx_error *error) {
+    const hx_run_plan *plan = &run->plan;
+    if (!run->saved.prepared && plan->minimize_evaluations == 0)
+        prepare(run);
+    for (int32_t i = 0; i < plan->replica_count; i++)
+        HX_TRY(hx_run_load(run, i, error));
+    if (run->saved.prepared) {
+        hx_run_begin_iteration(run);
+        return HX_OK;
+    }
+    /* Copies of one state share one minimum. */
+    for (int32_t i = 0; i < plan->sampled_count; i++)
+        hx_run_activate(run, i);
+    run->stage = HX_STAGE_MINIMIZING;
+    return hx_context_minimize_begin(run->context, run->active_ids, run->active_count, plan->minimize_tolerance,
+                                     plan->minimize_evaluations, error);
+}
+
+static hx_status await(hx_run *run, hx_run_stage stage, hx_error *error) {
+    run->stage = stage;
+    return hx_context_mark(run->context, &run->mark, error);
+}
+
+static hx_status queue_minimization(hx_run *run, int32_t evaluations, hx_error *error) {
+    HX_TRY(hx_context_minimize(run->context, run->active_ids, run->active_count, evaluations, run->progress, error));
+    HX_TRY(hx_context_report(run->context, run->active_ids, run->active_count, run->reports, error));
+    return await(run, HX_STAGE_AWAITING_PROGRESS, error);
+}
+
+static hx_status take_progress(hx_run *run, hx_error *error) {
+    const int32_t count = run->active_count;
+    run->active_count = 0;
+    run->stage = HX_STAGE_MINIMIZING;
+    for (int32_t i = 0; i < count; i++) {
+        if (run->reports[i].fault != HX_OK) {
+            hx_run_fail(run, run->active[i], &run->reports[i]);
+            return HX_OK;
+        }
+        if (!run->progress[i].done) {
+            run->evaluations_done = run->progress[i].evaluations;
+            hx_run_activate(run, run->active[i]);
+        }
+    }
+    if (run->active_count > 0)
+        return HX_OK;
+    for (int32_t i = 0; i < run->plan.sampled_count; i++)
+        HX_TRY(hx_context_read(run->context, run->replica_ids[i], &run->incoming.replicas[i].data, error));
+    return await(run, HX_STAGE_AWAITING_MINIMA, error);
+}
+
+static hx_status take_minima(hx_run *run, hx_error *error) {
+    for (int32_t i = 0; i < run->plan.replica_count; i++)
+        memcpy(run->saved.replicas[i].data.positions,
+               run->incoming.replicas[i % run->plan.sampled_count].data.positions,
+               (size_t)run->system->atom_count * 3 * sizeof(double));
+    prepare(run);
+    return hx_run_begin(run, error);
+}
+
+/* ---- The state machine ---- */
+
+static bool is_waiting(const hx_run *run) {
+    return run->stage >= HX_STAGE_AWAITING_PROGRESS;
+}
+
+static hx_run_phase phase_of(const hx_run *run) {
+    if (!run->saved.prepared)
+        return HX_PHASE_MINIMIZATION;
+    if (hx_run_next_sample(run) < 0)
+        return HX_PHASE_EQUILIBRATION;
+    const bool between_iterations =
+        run->stage == HX_STAGE_STEPPING && run->steps_done == 0 && run->active_count == run->plan.replica_count;
+    return between_iterations && hx_run_next_sample(run) >= run->plan.iterations ? HX_PHASE_FINISHED
+                                                                                 : HX_PHASE_SAMPLING;
+}
+
+static void charge_time(hx_run *run) {
+    const double now = hx_run_clock();
+    hx_run_times *seconds = &run->saved.seconds;
+    const hx_run_phase phase = phase_of(run);
+    if (phase == HX_PHASE_MINIMIZATION)
+        seconds->minimization += now - run->clock;
+    else if (phase == HX_PHASE_EQUILIBRATION)
+        seconds->equilibration += now - run->clock;
+    else if (phase == HX_PHASE_SAMPLING)
+        seconds->sampling += now - run->clock;
+    run->clock = now;
+}
+
+static hx_status is_reached(hx_run *run, bool wanted, hx_mark mark, bool *reached, hx_error *error) {
+    *reached = false;
+    return wanted ? hx_context_poll(run->context, mark, reached, error) : HX_OK;
+}
+
+/* The three marks were made in the order frame, output, stage. They are polled backwards and handled forwards, so that
+ * none is handled before an earlier one. */
+static hx_status take_results(hx_run *run, hx_error *error) {
+    bool stage = false;
+    bool output = false;
+    bool frame = false;
+    HX_TRY(is_reached(run, is_waiting(run), run->mark, &stage, error));
+    HX_TRY(is_reached(run, run->output_stage == HX_OUTPUT_ON_DEVICE, run->output_mark, &output, error));
+    HX_TRY(is_reached(run, run->frame_due, run->frame_mark, &frame, error));
+    charge_time(run);
+    if (frame)
+        HX_TRY(hx_run_cut_frame(run, error));
+    if (output)
+        HX_TRY(hx_run_end_output(run, error));
+    if (!stage)
+        return HX_OK;
+    if (run->stage == HX_STAGE_AWAITING_PROGRESS)
+        return take_progress(run, error);
+    return run->stage == HX_STAGE_AWAITING_MINIMA ? take_minima(run, error) : hx_run_end_iteration(run, error);
+}
+
+static hx_run_work offer(const hx_run *run) {
+    const hx_run_plan *plan = &run->plan;
+    hx_run_work work = {.replicas = run->active_ids, .replica_count = run->active_count};
+    if (run->stage == HX_STAGE_MINIMIZING) {
+        work.kind = HX_WORK_MINIMIZE;
+        work.amount = (int32_t)fmax(1, plan->minimize_evaluations - run->evaluations_done);
+    } else if (run->stage == HX_STAGE_STEPPING) {
+        work.kind = HX_WORK_STEPS;
+        work.amount = plan->steps_per_iteration - run->steps_done;
+        work.step = run->saved.iterations * plan->steps_per_iteration + run->steps_done;
+    } else {
+        work.kind = HX_WORK_ENERGIES;
+        work.amount = plan->replica_count - run->rows_done;
+        work.replicas = run->replica_ids + run->rows_done;
+        work.replica_count = work.amount;
+    }
+    return work;
+}
+
+hx_status hx_run_next(hx_run *run, hx_run_work *work, hx_error *error) {
+    *work = (hx_run_work){.kind = HX_WORK_END};
+    if (run->ended)
+        return HX_OK;
+    HX_TRY(take_results(run, error));
+    if (is_waiting(run)) {
+        *work = (hx_run_work){.kind = HX_WORK_WAIT, .mark = run->mark};
+        return HX_OK;
+    }
+    const bool over = run->stopping || run->failure.status != HX_OK || phase_of(run) == HX_PHASE_FINISHED;
+    if (over && !run->closing)
+        run->output_wanted = true;
+    run->closing = over;
+    if (run->output_wanted && run->output_stage == HX_OUTPUT_NONE)
+        HX_TRY(hx_run_begin_output(run, error));
+    if (!over)
+        *work = offer(run);
+    else if (run->output_wanted || run->output_stage == HX_OUTPUT_ON_DEVICE)
+        *work = (hx_run_work){.kind = HX_WORK_WAIT, .mark = run->output_mark};
+    else
+        run->ended = true;
+    return HX_OK;
+}
+
+hx_status hx_run_queue(hx_run *run, int32_t amount, hx_error *error) {
+    if (run->stage == HX_STAGE_MINIMIZING)
+        return queue_minimization(run, amount, error);
+    if (run->stage == HX_STAGE_MEASURING)
+        return hx_run_queue_energies(run, amount, error);
+    HX_TRY(hx_context_step(run->context, run->active_ids, run->active_count, amount, NULL, error));
+    hx_run_stepped(run, amount);
+    return HX_OK;
+}
+
+void hx_run_stepped(hx_run *run, int32_t steps) {
+    run->steps_done += steps;
+    if (run->steps_done == run->plan.steps_per_iteration)
+        run->stage = HX_STAGE_MEASURING;
+}
+
+void hx_run_request_output(hx_run *run) {
+    run->output_wanted |= !run->closing;
+}
+
+void hx_run_stop(hx_run *run) {
+    run->stopping = true;
+}
+
+void hx_run_set_iterations(hx_run *run, int64_t iterations) {
+    run->plan.iterations = iterations;
+}
+
+hx_run_progress hx_run_describe(const hx_run *run) {
+    const hx_run_plan *plan = &run->plan;
+    const int64_t samples = hx_run_next_sample(run);
+    hx_run_progress progress = {
+        .phase = phase_of(run),
+        .steps = run->saved.iterations * plan->steps_per_iteration + run->steps_done,
+        .total_steps = (plan->equilibration_iterations + plan->iterations) * plan->steps_per_iteration,
+        .samples = samples > 0 ? samples : 0,
+        .seconds = run->saved.seconds,
+    };
+    if (progress.total_steps < progress.steps)
+        progress.total_steps = progress.steps;
+    for (int32_t i = 0; i < plan->replica_count; i++)
+        progress.retries += run->saved.replicas[i].retries;
+    return progress;
+}
+
+hx_status hx_run_outcome(const hx_run *run, hx_error *error) {
+    if (run->failure.status != HX_OK) {
+        *error = run->failure;
+        return error->status;
+    }
+    return phase_of(run) == HX_PHASE_FINISHED ? HX_OK : hx_fail(error, HX_CANCELLED, "the run was stopped");
+}
