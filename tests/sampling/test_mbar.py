@@ -29,7 +29,7 @@ def theirs(energies, sampled):
     return result["Delta_f"][0], result["dDelta_f"][0], mbar.compute_overlap()["matrix"]
 
 
-def harmonic(random, centres, widths, sampled, iterations=800):
+def harmonic(random, centres, widths, sampled, iterations=300):
     x = centres[:sampled] + widths[:sampled] * random.standard_normal((iterations, sampled))
     return 0.5 * ((x[:, :, None] - centres) / widths) ** 2
 
@@ -51,20 +51,20 @@ def unsampled_ends(random):
 def hard_walls(random):
     """Uniform states in nested intervals: most samples have an infinite energy in the narrow ones."""
     lengths = 0.4 ** np.arange(5)
-    x = lengths * random.random((800, 5))
+    x = lengths * random.random((300, 5))
     return np.where(x[:, :, None] < lengths, 0, np.inf), 5
 
 
 def temperatures(random):
     """A system of 3,000 harmonic degrees of freedom, far below zero in energy."""
     thermal = 2.5 * 1.03 ** np.arange(6)
-    return (thermal * random.gamma(1500, size=(800, 6)) - 3000)[:, :, None] / thermal, 6
+    return (thermal * random.gamma(1500, size=(300, 6)) - 3000)[:, :, None] / thermal, 6
 
 
 @pytest.mark.parametrize("make", [random_ladder, unordered_ladder, unsampled_ends, hard_walls, temperatures])
 def test_agrees_with_pymbar(make):
     ratios = []
-    for seed in range(7):
+    for seed in range(31):
         energies, sampled = make(np.random.default_rng(seed))
         free_energies, errors, overlap = ours(energies, sampled)
         expected, expected_errors, expected_overlap = theirs(energies, sampled)
