@@ -1,0 +1,199 @@
+#include "follow.h"
+
+#include "output.h"
+#include "progress.h"
+#include "quantity.h"
+#include "report.h"
+#include "session.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <time.h>
+
+static const double KJ_PER_KCAL = 4.184;
+static const double SECONDS_BETWEEN_LOOKS = 0.25;
+
+/* The server solves MBAR for each running estimate, so waiting for those takes at most this share of the time. */
+static const double ESTIMATE_SHARE = 0.03;
+
+bool hx_job_is(const json_t *job, const char *status) {
+    return strcmp(hx_json_text(job, "status"), status) == 0;
+}
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static json_t *fetch_result(int64_t job) {
+    hrex_value *reply = NULL;
+    while (hx_must_repeat(hrex_call(hx_job_request("result", job), &reply)))
+        continue;
+    return hx_reply_to_json(reply);
+}
+
+static json_t *watch(int64_t job, double timeout) {
+    hrex_value *reply = NULL;
+    hrex_request *request = NULL;
+    do {
+        request = hx_job_request("watch", job);
+        hrex_set_real(request, "timeout", timeout);
+    } while (hx_must_repeat(hrex_call(request, &reply)));
+    return hx_reply_to_json(reply);
+}
+
+/* ---- The result ---- */
+
+static void print_cell(double value, int width, int decimals) {
+    if (isnan(value))
+        printf(" %*s", width, "-");
+    else
+        printf(" %*.*f", width, decimals, value);
+}
+
+static double item_of(const json_t *result, const char *list, size_t index) {
+    return hx_json_number(json_array_get(json_object_get(result, list), index));
+}
+
+static void print_states(const json_t *result) {
+    const bool reduced = !json_is_array(json_object_get(result, "free_energies"));
+    printf("state %14s %9s  swaps with next\n", reduced ? "G/kT" : "G (kJ/mol)", "error");
+    const size_t count = json_array_size(json_object_get(result, "states"));
+    for (size_t state = 0; state < count; state++) {
+        printf("%5zu", state);
+        print_cell(item_of(result, reduced ? "reduced_free_energies" : "free_energies", state), 14, 3);
+        print_cell(item_of(result, reduced ? "reduced_free_energy_errors" : "free_energy_errors", state), 9, 3);
+        const double acceptance = item_of(result, "acceptance", state);
+        if (!isnan(acceptance))
+            printf("  %3.0f%%", 100 * acceptance);
+        putchar('\n');
+    }
+    putchar('\n');
+}
+
+static void print_summary(const json_t *result) {
+    const int64_t samples = hx_json_int(result, "samples");
+    const bool has_ladder = hx_json_int(result, "state_count") > 1;
+    if (has_ladder && samples > 0)
+        print_states(result);
+    printf("Job %" PRId64 " is %s: %" PRId64 " samples, %s a replica", hx_json_int(result, "job"),
+           hx_json_text(result, "status"), samples,
+           hx_time_text((double)samples * hx_json_real(result, "exchange_every")).text);
+    if (hx_json_real(result, "ns_per_day") > 0)
+        printf(", %.1f ns/day in all", hx_json_real(result, "ns_per_day"));
+    printf(", seed %" PRId64 "\n", hx_json_int(result, "seed"));
+    const double delta = hx_json_real(result, "delta_g"), error = hx_json_real(result, "delta_g_error");
+    if (has_ladder && !isnan(delta) && !isnan(error))
+        printf("ΔG = %.2f ± %.2f kJ/mol (%.2f ± %.2f kcal/mol)\n", delta, error, delta / KJ_PER_KCAL,
+               error / KJ_PER_KCAL);
+    else if (has_ladder && !isnan(delta))
+        printf("ΔG = %.2f kJ/mol, but the samples do not determine its error\n", delta);
+}
+
+static void say_warnings(const json_t *result) {
+    size_t i = 0;
+    const json_t *item = NULL;
+    json_array_foreach(json_object_get(result, "warnings"), i, item) {
+        hx_say("warning: %s", json_string_value(item));
+    }
+    json_array_foreach(json_object_get(result, "retries"), i, item) {
+        hx_say("warning: replica %" PRId64 " was retried after a fault (%s) in state %" PRId64 " at step %" PRId64,
+               hx_json_int(item, "replica"), hx_json_text(item, "code"), hx_json_int(item, "state"),
+               hx_json_int(item, "step"));
+    }
+}
+
+void hx_present(const hx_options *options, int64_t job) {
+    json_t *result = fetch_result(job);
+    if (hx_has(options, HX_FLAG_OUT))
+        hx_results_save(options, result);
+    say_warnings(result);
+    if (hx_has(options, HX_FLAG_JSON))
+        hx_print_json(json_incref(result));
+    else
+        print_summary(result);
+    json_decref(result);
+}
+
+/* ---- Following ---- */
+
+/* A private daemon resumes whatever its folder holds, but the user has asked for one job. */
+static void pause_other_jobs(int64_t job) {
+    hrex_value *status = hx_ask(hrex_request_new(hx_client(), "status"));
+    const hrex_value *jobs = hrex_get(status, "jobs");
+    for (size_t i = 0; i < hrex_count(jobs); i++) {
+        const int64_t other = hrex_as_int(hrex_get(hrex_item(jobs, i), "job"), job);
+        if (other != job)
+            hrex_call(hx_job_request("pause", other), NULL); /* refused only if it has ended meanwhile */
+    }
+    hrex_reply_free(status);
+}
+
+typedef struct {
+    hx_progress display;
+    int64_t samples; /* that the estimate on display rests on */
+    double due;
+} follower;
+
+static void refresh_estimate(follower *self, const json_t *job) {
+    const double start = now();
+    if (hx_json_int(job, "state_count") < 2 || hx_json_int(job, "samples") <= self->samples || start < self->due)
+        return;
+    json_t *result = fetch_result(hx_json_int(job, "job"));
+    self->samples = hx_json_int(result, "samples");
+    self->display.delta_g = hx_json_real(result, "delta_g");
+    self->display.delta_g_error = hx_json_real(result, "delta_g_error");
+    self->due = start + (now() - start) / ESTIMATE_SHARE;
+    json_decref(result);
+}
+
+static json_t *await_end(int64_t id, bool is_private) {
+    follower self = {.display = hx_progress_begin()};
+    bool named_device = false;
+    for (bool is_first = true;; is_first = false) {
+        json_t *job = watch(id, is_first ? 0 : SECONDS_BETWEEN_LOOKS);
+        named_device = named_device || hx_say_device(job);
+        if (hx_job_is(job, "done") || hx_job_is(job, "failed") || hx_job_is(job, "cancelled")) {
+            hx_progress_end(&self.display);
+            return job;
+        }
+        if (is_private && is_first && hx_job_is(job, "paused")) /* nobody else could resume it */
+            hrex_reply_free(hx_ask(hx_job_request("resume", id)));
+        if (hx_progress_is_due(&self.display, job, now())) {
+            refresh_estimate(&self, job);
+            hx_progress_show(&self.display, job, now());
+        }
+        json_decref(job);
+    }
+}
+
+static _Noreturn void die_with_job(const hx_options *options, const json_t *job) {
+    const int64_t id = hx_json_int(job, "job");
+    if (hx_has(options, HX_FLAG_OUT) && hx_json_int(job, "samples") > 0) {
+        json_t *result = fetch_result(id);
+        hx_results_save(options, result);
+        json_decref(result);
+    }
+    if (hx_job_is(job, "cancelled"))
+        hx_die("cancelled", "job %" PRId64 " was cancelled", id);
+    const json_t *error = json_object_get(job, "error");
+    const char *code = hx_json_text(error, "code");
+    if (strcmp(code, "box_too_small") == 0) /* it was wide enough at the start, so the input was not at fault */
+        hx_report_blame_run();
+    hx_die(code, "job %" PRId64 " failed: %s", id, hx_json_text(error, "message"));
+}
+
+void hx_follow(const hx_options *options, int64_t job, bool own) {
+    const bool is_private = hx_session_is_private();
+    hx_session_hold_job(job, own);
+    if (is_private)
+        pause_other_jobs(job);
+    json_t *ended = await_end(job, is_private);
+    hx_session_hold_job(job, false);
+    if (!hx_job_is(ended, "done"))
+        die_with_job(options, ended);
+    json_decref(ended);
+    hx_present(options, job);
+}

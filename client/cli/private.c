@@ -1,0 +1,133 @@
+#include "private.h"
+
+#include "files.h"
+#include "report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LONGEST_SOCKET_FOLDER = 70 }; /* a socket's whole path has at most 107 bytes */
+
+static struct {
+    pid_t pid; /* 0 once it has been waited for */
+    int wait_status;
+    int ready; /* a pipe that it writes to when it listens */
+    char *address;
+    char *socket_folder;
+    char *temporary_data;
+} daemon_process;
+
+static char *data_folder(const char *out) {
+    return hx_format("%s/hrexd", out);
+}
+
+bool hx_private_has_data(const char *out) {
+    if (!out)
+        return false;
+    char *folder = data_folder(out);
+    char *database = hx_format("%s/hrexd.db", folder);
+    const bool found = access(database, F_OK) == 0;
+    free(folder);
+    free(database);
+    return found;
+}
+
+static char *make_temporary_folder(size_t longest_parent) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || parent[0] != '/' || strlen(parent) > longest_parent)
+        parent = "/tmp";
+    char *folder = hx_format("%s/hrex-XXXXXX", parent);
+    if (!mkdtemp(folder))
+        hx_die("storage_failed", "cannot make a temporary folder in %s: %s", parent, strerror(errno));
+    return folder;
+}
+
+/* The hrexd that was built or installed with this hrex. */
+static char *daemon_program(void) {
+    char self[PATH_MAX] = "";
+    const char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
+    char *program = hx_format("%.*shrexd", slash ? (int)(slash - self + 1) : 0, self);
+    if (access(program, X_OK) != 0)
+        hx_die("internal", "cannot start a private daemon: %s: %s", program, strerror(errno));
+    return program;
+}
+
+static _Noreturn void become_daemon(char **command, int ready) {
+    /* Ctrl-C is for hrex, which decides how the daemon ends; standard output is for hrex's result. */
+    setsid();
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    fcntl(ready, F_SETFD, 0);
+    execv(command[0], command);
+    perror(command[0]);
+    _exit(HX_EXIT_FAILED);
+}
+
+void hx_private_start(const char *out, const char *device) {
+    char *program = daemon_program();
+    daemon_process.socket_folder = make_temporary_folder(LONGEST_SOCKET_FOLDER);
+    daemon_process.address = hx_format("ipc://%s/socket", daemon_process.socket_folder);
+    if (!out)
+        daemon_process.temporary_data = make_temporary_folder(PATH_MAX);
+    char *data = data_folder(out ? out : daemon_process.temporary_data);
+    char *cache = hx_user_path("XDG_CACHE_HOME", ".cache", "hrexd");
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        hx_die("internal", "cannot start a private daemon: %s", strerror(errno));
+    char ready[16];
+    snprintf(ready, sizeof ready, "%d", ends[1]);
+    char *command[] = {program,      "--private", "--listen", daemon_process.address, "--data",  data,
+                       "--ready-fd", ready,       "--device", (char *)device,         "--cache", cache,
+                       NULL};
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_daemon(command, ends[1]);
+    if (pid < 0)
+        hx_die("internal", "cannot start a private daemon: %s", strerror(errno));
+    close(ends[1]);
+    daemon_process.pid = pid;
+    daemon_process.ready = ends[0];
+    free(program);
+    free(data);
+    free(cache);
+}
+
+const char *hx_private_await(void) {
+    char line[16];
+    ssize_t got = 0;
+    do
+        got = read(daemon_process.ready, line, sizeof line);
+    while (got < 0 && errno == EINTR);
+    close(daemon_process.ready);
+    return got > 0 ? daemon_process.address : NULL;
+}
+
+bool hx_private_is_alive(void) {
+    if (daemon_process.pid && waitpid(daemon_process.pid, &daemon_process.wait_status, WNOHANG) != 0)
+        daemon_process.pid = 0;
+    return daemon_process.pid != 0;
+}
+
+static void remove_temporary(char **folder) {
+    if (*folder)
+        hx_folder_remove(*folder);
+    free(*folder);
+    *folder = NULL;
+}
+
+bool hx_private_stop(void) {
+    if (daemon_process.pid) {
+        kill(daemon_process.pid, SIGTERM);
+        while (waitpid(daemon_process.pid, &daemon_process.wait_status, 0) < 0 && errno == EINTR)
+            continue;
+        daemon_process.pid = 0;
+    }
+    remove_temporary(&daemon_process.socket_folder);
+    remove_temporary(&daemon_process.temporary_data);
+    return daemon_process.wait_status == 0;
+}

@@ -1,0 +1,21 @@
+/* The daemon that hrex starts for itself when there is no server. There is at most one. */
+#ifndef HX_CLI_PRIVATE_H
+#define HX_CLI_PRIVATE_H
+
+#include <stdbool.h>
+
+/* Whether a private run has kept its data under this --out folder, which may be NULL. */
+bool hx_private_has_data(const char *out);
+
+/* Returns at once. With no `out`, the data goes in a temporary folder. */
+void hx_private_start(const char *out, const char *device);
+
+/* Waits until the daemon listens, and returns its address; NULL if it has ended instead. */
+const char *hx_private_await(void);
+
+bool hx_private_is_alive(void);
+
+/* Lets the daemon checkpoint, and removes what was temporary. False if it did not end well. Harmless without one. */
+bool hx_private_stop(void);
+
+#endif

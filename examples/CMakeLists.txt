@@ -1,0 +1,3 @@
+add_executable(replica_exchange replica_exchange.c)
+set_target_properties(replica_exchange PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/examples)
+target_link_libraries(replica_exchange PRIVATE libhrex m)
