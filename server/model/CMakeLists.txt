@@ -1,4 +1,7 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c expression/*.c openmm/*.c support/*.c)
 add_library(hx_model STATIC ${sources})
 target_include_directories(hx_model PUBLIC ${PROJECT_SOURCE_DIR}/server)
-target_link_libraries(hx_model PUBLIC m)
+target_link_libraries(hx_model PUBLIC m PRIVATE PkgConfig::EXPAT PkgConfig::XXHASH Threads::Threads)

@@ -3,11 +3,40 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* How many bytes the UTF-8 character at `text` has, or 0 if it is malformed or a control code. */
+static int character_size(const unsigned char *text) {
+    const unsigned lead = text[0];
+    if (lead < 0x80)
+        return lead >= ' ' || lead == '\n' || lead == '\t';
+    if (lead < 0xC2 || lead > 0xF4)
+        return 0;
+    const int size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    unsigned code = lead & (0x7FU >> size);
+    for (int i = 1; i < size; i++) {
+        if ((text[i] & 0xC0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3F);
+    }
+    static const unsigned smallest[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
+    return code >= smallest[size] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? size : 0;
+}
+
+/* Messages quote users' bytes and cut them short, yet must be text for MessagePack, JSON and terminals. */
+static void make_printable(char *message) {
+    while (*message) {
+        const int size = character_size((const unsigned char *)message);
+        if (size == 0)
+            *message = '?';
+        message += size ? size : 1;
+    }
+}
+
 hx_status hx_fail(hx_error *error, hx_status status, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
+    make_printable(error->message);
     error->status = status;
     return status;
 }

@@ -1,0 +1,25 @@
+/* The energy that a cutoff and a switch leave out, if the atoms beyond are spread evenly: a coefficient, to be divided
+ * by the volume. Both kinds count pairs as OpenMM does. */
+#ifndef HX_MODEL_LONG_RANGE_H
+#define HX_MODEL_LONG_RANGE_H
+
+#include "model/support/keys.h"
+#include "model/system.h"
+
+/* A NonbondedForce's, at the defaults of the globals. */
+double hx_dispersion_coefficient(hx_build *build, const hx_system *system, const hx_nonbonded_force *force);
+
+/* Atoms that a pair formula cannot tell apart. */
+typedef struct {
+    hx_keys rows; /* each class's parameters */
+    int32_t *of_atom;
+    bool *inert; /* for each class */
+} hx_atom_classes;
+
+/* Counts a CustomNonbondedForce's pairs by class. The result is kept. */
+const hx_long_range *hx_long_range_prepare(hx_build *build, const hx_system *system, const hx_pair_force *force,
+                                           const hx_atom_classes *classes);
+
+double hx_long_range_coefficient(hx_build *build, const hx_pair_force *force, const double *globals);
+
+#endif

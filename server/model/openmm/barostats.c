@@ -1,0 +1,62 @@
+/* The forces without energy: barostats and CMMotionRemover. */
+#include "model/openmm/reader.h"
+
+static hx_barostat *read_barostat(hx_reader *reader, const hx_element *element, hx_barostat_kind kind) {
+    hx_barostat *barostat = &reader->system->barostat;
+    if (barostat->kind != HX_BAROSTAT_NONE)
+        hx_reader_refuse(reader, "more than one barostat");
+    if (!hx_xml_flag_or(reader->build, element, "rigidScaling", true))
+        hx_reader_refuse(reader, "a barostat that scales atoms rather than molecules (rigidScaling off)");
+    *barostat = (hx_barostat){.kind = kind, .scales = {true, true, true}};
+    barostat->frequency = hx_xml_whole(reader->build, element, "frequency", 0, INT32_MAX);
+    barostat->temperature = hx_xml_positive(reader->build, element, "temperature");
+    return barostat;
+}
+
+void hx_read_isotropic_barostat(hx_reader *reader, const hx_element *element, hx_force *force) {
+    (void)force;
+    hx_barostat *barostat = read_barostat(reader, element, HX_BAROSTAT_ISOTROPIC);
+    barostat->pressure = hx_xml_number(reader->build, element, "pressure");
+}
+
+/* The pressure along the first axis that scales stands for the barostat's. */
+void hx_read_anisotropic_barostat(hx_reader *reader, const hx_element *element, hx_force *force) {
+    (void)force;
+    static const char *const pressures[] = {"pressurex", "pressurey", "pressurez"};
+    static const char *const scales[] = {"scalex", "scaley", "scalez"};
+    hx_barostat *barostat = read_barostat(reader, element, HX_BAROSTAT_ANISOTROPIC);
+    bool any_scales = false;
+    for (int axis = 0; axis < 3; axis++) {
+        barostat->scales[axis] = hx_xml_number(reader->build, element, scales[axis]) != 0;
+        if (!barostat->scales[axis])
+            continue;
+        const double pressure = hx_xml_number(reader->build, element, pressures[axis]);
+        if (!any_scales)
+            barostat->pressure = pressure;
+        barostat->pressure_offsets[axis] = pressure - barostat->pressure;
+        any_scales = true;
+    }
+    if (!any_scales)
+        hx_xml_fail(reader->build, element, HX_BAD_INPUT, "scalex, scaley and scalez are all off");
+}
+
+void hx_read_membrane_barostat(hx_reader *reader, const hx_element *element, hx_force *force) {
+    (void)force;
+    enum { XY_ISOTROPIC, XY_ANISOTROPIC };
+    enum { Z_FREE, Z_FIXED, CONSTANT_VOLUME };
+    hx_barostat *barostat = read_barostat(reader, element, HX_BAROSTAT_MEMBRANE);
+    barostat->pressure = hx_xml_number(reader->build, element, "pressure");
+    barostat->surface_tension = hx_xml_number(reader->build, element, "surfaceTension");
+    barostat->couples_xy = hx_xml_whole(reader->build, element, "xymode", XY_ISOTROPIC, XY_ANISOTROPIC) == XY_ISOTROPIC;
+    const int z_mode = hx_xml_whole(reader->build, element, "zmode", Z_FREE, CONSTANT_VOLUME);
+    barostat->scales[2] = z_mode == Z_FREE;
+    barostat->keeps_volume = z_mode == CONSTANT_VOLUME;
+}
+
+void hx_read_motion_remover(hx_reader *reader, const hx_element *element, hx_force *force) {
+    (void)force;
+    const int frequency = hx_xml_whole(reader->build, element, "frequency", 0, INT32_MAX);
+    int *current = &reader->system->centre_of_mass_frequency;
+    if (*current == 0 || (frequency > 0 && frequency < *current))
+        *current = frequency;
+}

@@ -1,0 +1,171 @@
+/* NonbondedForce and GBSAOBCForce. */
+#include "model/long_range.h"
+#include "model/openmm/reader.h"
+
+#include <string.h>
+
+enum { EWALD_METHOD = 3, PME_METHOD = 4, LJPME_METHOD = 5 };
+enum { LEAST_GRID_SIZE = 6, MAX_GRID_SIZE = 2048, MAX_GRID_POINTS = 1 << 29 };
+
+/* ---- The PME grid ---- */
+
+static bool has_only_small_factors(int size) {
+    for (int factor = 2; factor <= 7; factor++)
+        while (size % factor == 0)
+            size /= factor;
+    return size == 1;
+}
+
+/* As OpenMM's CUDA platform does it. */
+static void derive_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
+    const double tolerance = hx_xml_positive(reader->build, element, "ewaldTolerance");
+    if (tolerance >= 0.5)
+        hx_xml_fail(reader->build, element, HX_BAD_INPUT, "ewaldTolerance is %g, but must be below 0.5", tolerance);
+    force->ewald_alpha = 1 / force->cutoff * sqrt(-log(2 * tolerance));
+    for (int axis = 0; axis < 3; axis++) {
+        const double width = reader->system->default_box.vectors[axis][axis];
+        const double size = ceil(2 * force->ewald_alpha * width / (3 * pow(tolerance, 0.2)));
+        force->grid[axis] = (int)fmin(fmax(size, LEAST_GRID_SIZE), MAX_GRID_SIZE + 1);
+        while (!has_only_small_factors(force->grid[axis]))
+            force->grid[axis]++;
+    }
+}
+
+static void read_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
+    static const char *const sizes[] = {"nx", "ny", "nz"};
+    if (hx_xml_number_or(reader->build, element, "alpha", 0) == 0) {
+        derive_mesh(reader, element, force);
+    } else {
+        force->ewald_alpha = hx_xml_positive(reader->build, element, "alpha");
+        for (int axis = 0; axis < 3; axis++)
+            force->grid[axis] = hx_xml_whole(reader->build, element, sizes[axis], LEAST_GRID_SIZE, INT32_MAX);
+    }
+    const int *grid = force->grid;
+    if (fmax(grid[0], fmax(grid[1], grid[2])) > MAX_GRID_SIZE || (double)grid[0] * grid[1] * grid[2] > MAX_GRID_POINTS)
+        hx_xml_fail(reader->build, element, HX_LIMIT_EXCEEDED,
+                    "the PME grid is past the limit of %d points along an axis, or %d in all", MAX_GRID_SIZE,
+                    MAX_GRID_POINTS);
+}
+
+/* ---- Parameters ---- */
+
+static hx_charge_lj *read_charge_lj(hx_build *build, const hx_element *list) {
+    hx_charge_lj *values = HX_KEEP(build, list->child_count, hx_charge_lj), *next = values;
+    for (const hx_element *item = list->children; item; item = item->next, next++) {
+        next->charge = hx_xml_number(build, item, "q");
+        next->sigma = hx_xml_not_negative(build, item, "sig");
+        next->epsilon = hx_xml_not_negative(build, item, "eps");
+    }
+    return values;
+}
+
+/* `target` is "particle" or "exception". Offsets of one target stay in the XML's order. */
+static hx_offset *read_offsets(hx_build *build, const hx_element *list, const hx_keys *globals, const char *target,
+                               int32_t target_count) {
+    const char *things = hx_scratch_format(build, "%ss", target);
+    int32_t *starts = HX_SCRATCH(build, list->child_count ? target_count + 1 : 0, int32_t);
+    for (const hx_element *item = list->children; item; item = item->next)
+        starts[hx_xml_index(build, item, target, target_count, things) + 1]++;
+    for (int32_t i = 0; list->child_count && i < target_count; i++)
+        starts[i + 1] += starts[i];
+
+    hx_offset *offsets = HX_KEEP(build, list->child_count, hx_offset);
+    for (const hx_element *item = list->children; item; item = item->next) {
+        const char *name = hx_xml_text(build, item, "parameter");
+        const int32_t entry = hx_keys_find(globals, name, strlen(name));
+        if (entry < 0)
+            hx_xml_fail(build, item, HX_BAD_INPUT, "\"%.80s\" is not one of the force's global parameters", name);
+        const int32_t index = hx_xml_index(build, item, target, target_count, things);
+        offsets[starts[index]++] = (hx_offset){
+            .target = index,
+            .global = globals->keys[entry].value,
+            .scale = {hx_xml_number(build, item, "q"), hx_xml_number(build, item, "sig"),
+                      hx_xml_number(build, item, "eps")},
+        };
+    }
+    return offsets;
+}
+
+static void read_parameters(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
+    hx_build *build = reader->build;
+    const int32_t atom_count = reader->system->atom_count;
+    force->particles = read_charge_lj(build, hx_reader_particles(reader, element));
+    for (int32_t atom = 0; atom < atom_count; atom++) {
+        force->charge_sum += force->particles[atom].charge;
+        force->charge_square_sum += force->particles[atom].charge * force->particles[atom].charge;
+    }
+
+    const hx_element *list = hx_xml_child(build, element, "Exceptions");
+    force->exception_count = list->child_count;
+    force->exception_atoms = hx_reader_atom_pairs(reader, list, &force->exclusions);
+    force->exceptions = read_charge_lj(build, list);
+
+    const hx_keys globals = hx_reader_globals(reader, element);
+    list = hx_xml_optional_child(element, "ParticleOffsets");
+    force->particle_offset_count = list->child_count;
+    force->particle_offsets = read_offsets(build, list, &globals, "particle", atom_count);
+    list = hx_xml_optional_child(element, "ExceptionOffsets");
+    force->exception_offset_count = list->child_count;
+    force->exception_offsets = read_offsets(build, list, &globals, "exception", force->exception_count);
+}
+
+/* ---- Forces ---- */
+
+static bool refuses_options(hx_reader *reader, const hx_element *element, int method) {
+    const bool second = reader->system->nonbonded_index >= 0;
+    const bool reciprocal_only = !hx_xml_flag_or(reader->build, element, "includeDirectSpace", true);
+    if (method == EWALD_METHOD)
+        hx_reader_refuse(reader, "NonbondedForce with the Ewald method (use PME)");
+    if (method == LJPME_METHOD)
+        hx_reader_refuse(reader, "NonbondedForce with the LJPME method");
+    if (reciprocal_only)
+        hx_reader_refuse(reader, "NonbondedForce with includeDirectSpace off");
+    if (second)
+        hx_reader_refuse(reader, "more than one NonbondedForce");
+    return method == EWALD_METHOD || method == LJPME_METHOD || reciprocal_only || second;
+}
+
+void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *force) {
+    hx_build *build = reader->build;
+    const int method = hx_xml_whole(build, element, "method", 0, LJPME_METHOD);
+    if (refuses_options(reader, element, method))
+        return;
+    reader->system->nonbonded_index = (int)(force - reader->system->forces);
+    force->kind = HX_FORCE_NONBONDED;
+    hx_nonbonded_force *nonbonded = &force->nonbonded;
+    nonbonded->method = method == PME_METHOD ? HX_PME : (hx_pair_method)method;
+    nonbonded->cutoff = hx_reader_cutoff(reader, element, nonbonded->method);
+    nonbonded->switch_distance = hx_reader_switch_distance(reader, element, nonbonded->method, nonbonded->cutoff);
+    const bool reaction_field = nonbonded->method != HX_NO_CUTOFF && nonbonded->method != HX_PME;
+    nonbonded->reaction_field_dielectric =
+        (reaction_field ? hx_xml_not_negative : hx_xml_number)(build, element, "rfDielectric");
+    const bool periodic = nonbonded->method >= HX_CUTOFF_PERIODIC;
+    nonbonded->dispersion_correction = periodic && hx_xml_number(build, element, "dispersionCorrection") != 0;
+    nonbonded->exceptions_periodic = periodic && hx_xml_flag_or(build, element, "exceptionsUsePeriodic", false);
+    if (nonbonded->method == HX_PME)
+        read_mesh(reader, element, nonbonded);
+    read_parameters(reader, element, nonbonded);
+    if (nonbonded->dispersion_correction)
+        nonbonded->dispersion_coefficient = hx_dispersion_coefficient(build, reader->system, nonbonded);
+}
+
+void hx_read_gbsa(hx_reader *reader, const hx_element *element, hx_force *force) {
+    static const double radius_offset = 0.009, default_surface_energy = 2.25936;
+    hx_build *build = reader->build;
+    hx_gbsa_force *gbsa = &force->gbsa;
+    force->kind = HX_FORCE_GBSA;
+    gbsa->method = (hx_pair_method)hx_xml_whole(build, element, "method", HX_NO_CUTOFF, HX_CUTOFF_PERIODIC);
+    gbsa->cutoff = hx_reader_cutoff(reader, element, gbsa->method);
+    gbsa->solute_dielectric = hx_xml_positive(build, element, "soluteDielectric");
+    gbsa->solvent_dielectric = hx_xml_positive(build, element, "solventDielectric");
+    gbsa->surface_energy = hx_xml_number_or(build, element, "surfaceAreaEnergy", default_surface_energy);
+    const hx_element *list = hx_reader_particles(reader, element);
+    hx_gbsa_particle *next = gbsa->particles = HX_KEEP(build, list->child_count, hx_gbsa_particle);
+    for (const hx_element *item = list->children; item; item = item->next, next++) {
+        next->charge = hx_xml_number(build, item, "q");
+        next->radius = hx_xml_number(build, item, "r");
+        next->scale = hx_xml_not_negative(build, item, "scale");
+        if (next->radius <= radius_offset)
+            hx_xml_fail(build, item, HX_BAD_INPUT, "r is %g, but must be above %g", next->radius, radius_offset);
+    }
+}

@@ -1,0 +1,139 @@
+/* Reads a System: the table of forces that hrexd knows, and the checks that need all of them. */
+#include "model/openmm/reader.h"
+#include "model/support/lists.h"
+
+#include <string.h>
+
+enum { MAX_FORCES = 4096, MAX_FORCE_GROUP = 31, INERT_WORK = 200000000 };
+
+typedef struct {
+    const char *type;
+    int newest_version;
+    hx_force_reader *read;
+} force_type;
+
+static const force_type force_types[] = {
+    {"HarmonicBondForce", 2, hx_read_standard_terms},
+    {"HarmonicAngleForce", 2, hx_read_standard_terms},
+    {"PeriodicTorsionForce", 2, hx_read_standard_terms},
+    {"RBTorsionForce", 2, hx_read_standard_terms},
+    {"CMAPTorsionForce", 2, hx_read_cmap},
+    {"CustomBondForce", 3, hx_read_custom_terms},
+    {"CustomAngleForce", 3, hx_read_custom_terms},
+    {"CustomTorsionForce", 3, hx_read_custom_terms},
+    {"CustomExternalForce", 1, hx_read_external},
+    {"CustomCompoundBondForce", 3, hx_read_compound},
+    {"CustomCentroidBondForce", 3, hx_read_centroids},
+    {"NonbondedForce", 4, hx_read_nonbonded},
+    {"CustomNonbondedForce", 3, hx_read_custom_nonbonded},
+    {"GBSAOBCForce", 2, hx_read_gbsa},
+    {"MonteCarloBarostat", 1, hx_read_isotropic_barostat},
+    {"MonteCarloAnisotropicBarostat", 1, hx_read_anisotropic_barostat},
+    {"MonteCarloMembraneBarostat", 1, hx_read_membrane_barostat},
+    {"CMMotionRemover", 1, hx_read_motion_remover},
+};
+
+/* NULL, with a refusal noted, if hrexd cannot read the force. */
+static const force_type *find_type(hx_reader *reader, const hx_element *element) {
+    const char *name = hx_xml_text(reader->build, element, "type");
+    for (const force_type *type = force_types; type < force_types + sizeof force_types / sizeof *force_types; type++) {
+        if (strcmp(type->type, name) != 0)
+            continue;
+        const int version = hx_xml_whole(reader->build, element, "version", 1, INT32_MAX);
+        if (version <= type->newest_version)
+            return type;
+        name = hx_scratch_format(reader->build, "%s in XML version %d (the newest known is %d)", name, version,
+                                 type->newest_version);
+    }
+    if (strcmp(name, "AndersenThermostat") == 0)
+        name = "AndersenThermostat (remove it: hrexd's Langevin integrator holds the temperature)";
+    hx_reader_refuse(reader, name);
+    return NULL;
+}
+
+static void read_force(hx_reader *reader, const hx_element *element, hx_force *force) {
+    hx_build *build = reader->build;
+    const force_type *type = find_type(reader, element);
+    if (!type)
+        return;
+    const hx_arena *mark = build->scratch;
+    build->place = force->type = type->type;
+    force->name = hx_xml_find(element, "name") ? hx_keep_text(build, hx_xml_find(element, "name")) : type->type;
+    if (hx_xml_find(element, "forceGroup"))
+        force->group = hx_xml_whole(build, element, "forceGroup", 0, MAX_FORCE_GROUP);
+    type->read(reader, element, force);
+    build->place = NULL;
+    hx_scratch_release(build, mark);
+}
+
+static void read_forces(hx_reader *reader, const hx_element *list) {
+    hx_build *build = reader->build;
+    hx_system *system = reader->system;
+    if (list->child_count > MAX_FORCES)
+        hx_xml_fail(build, list, HX_LIMIT_EXCEEDED, "%d forces are past the limit of %d", list->child_count,
+                    MAX_FORCES);
+    system->forces = HX_KEEP(build, list->child_count, hx_force);
+    system->globals = HX_SCRATCH(build, HX_MAX_GLOBALS, hx_global);
+    for (const hx_element *item = list->children; item; item = item->next)
+        read_force(reader, item, &system->forces[system->force_count++]);
+    system->globals = hx_keep_copy(build, system->globals, system->global_count, sizeof(hx_global));
+}
+
+static void check_whole(hx_reader *reader) {
+    const hx_system *system = reader->system;
+    if (reader->refusals[0]) /* each entry is "; name;", and neighbours share their ";" */
+        hx_build_fail(reader->build, HX_UNSUPPORTED, "the System uses what hrexd does not support: %.*s",
+                      (int)strlen(reader->refusals) - 3, reader->refusals + 2);
+    if (system->barostat.kind != HX_BAROSTAT_NONE && !system->periodic)
+        hx_build_fail(reader->build, HX_BAD_INPUT, "the System has a barostat, but none of its forces is periodic");
+    hx_error error;
+    if (hx_system_check_box(system, &system->default_box, &error) != HX_OK)
+        hx_build_fail(reader->build, error.status, "the System's default box: %s", error.message);
+}
+
+static void list_molecules(hx_reader *reader) {
+    const int32_t count = reader->system->atom_count;
+    for (int32_t atom = 0; atom < count; atom++)
+        reader->molecules[atom] = hx_sets_find(reader->molecules, atom);
+    reader->system->molecules = hx_lists_by_label(reader->build, reader->molecules, count, count);
+}
+
+typedef struct {
+    const char *xml;
+    size_t size;
+    hx_reader reader;
+} request;
+
+static void read_system(hx_build *build, void *argument) {
+    request *job = argument;
+    const hx_element *root = hx_xml_parse(build, job->xml, job->size, "System");
+    if (hx_xml_number_or(build, root, "version", 1) != 1)
+        hx_xml_fail(build, root, HX_UNSUPPORTED, "only version 1 of a System is supported");
+    hx_reader *reader = &job->reader;
+    reader->build = build;
+    hx_system *system = reader->system = HX_KEEP(build, 1, hx_system);
+    reader->tables.tables = &system->tables;
+    system->nonbonded_index = -1;
+    system->default_box = hx_xml_box(build, hx_xml_child(build, root, "PeriodicBoxVectors"));
+    hx_read_particles(reader, hx_xml_child(build, root, "Particles"));
+    hx_read_constraints(reader, hx_xml_child(build, root, "Constraints"));
+    read_forces(reader, hx_xml_child(build, root, "Forces"));
+    check_whole(reader);
+    list_molecules(reader);
+}
+
+hx_status hx_system_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_system **system,
+                          hx_error *error) {
+    request job = {.xml = xml, .size = size, .reader = {.limits = limits, .inert_work_left = INERT_WORK}};
+    hx_arena *arena;
+    *system = NULL;
+    HX_TRY(hx_build_run(read_system, &job, &arena, error));
+    job.reader.system->arena = arena;
+    *system = job.reader.system;
+    return HX_OK;
+}
+
+void hx_system_free(hx_system *system) {
+    if (system)
+        hx_arena_free(system->arena);
+}
