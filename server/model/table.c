@@ -1,0 +1,310 @@
+/* Reads a ladder file: finds its header among titles and comments, then reads each row under it. Whatever could mean
+ * two things is refused with its line. */
+#include "model/ladder.h"
+
+#include "model/support/cells.h"
+#include "model/support/text.h"
+
+#include <math.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+
+enum { MAX_BYTES = 16 << 20, MAX_LINES = 100000, MAX_TITLE_LINES = 100 };
+
+typedef struct {
+    const char *text;
+    size_t size;
+    const hx_model_limits *limits;
+    hx_table *table;
+
+    hx_build *build;
+    hx_line *lines;
+    int32_t line_count;
+    char separator;
+    hx_cells header; /* a column without a name has "" */
+    bool has_decimal_points;
+    bool has_decimal_commas;
+} parser;
+
+static void move_to(parser *file, const hx_line *line) {
+    file->build->place = hx_scratch_format(file->build, "line %d", line->number);
+}
+
+/* ---- Numbers ---- */
+
+static bool to_number(const char *cell, double *number) {
+    char plain[64];
+    if (!strchr(cell, ',') || strlen(cell) >= sizeof plain)
+        return hx_text_to_number(cell, number);
+    snprintf(plain, sizeof plain, "%s", cell);
+    *strchr(plain, ',') = '.';
+    return hx_text_to_number(plain, number);
+}
+
+/* Whether the cell's comma may be one between thousands, as in 1,013. */
+static bool may_group_thousands(const char *cell) {
+    cell += *cell == '-' || *cell == '+';
+    const size_t before = strspn(cell, DIGITS);
+    return *cell != '0' && before >= 1 && before <= 3 && cell[before] == ',' &&
+           strspn(cell + before + 1, DIGITS) == 3 && cell[before + 4] == '\0';
+}
+
+static double read_cell(const parser *file, const char *cell, const char *column) {
+    double number;
+    if (!*cell)
+        hx_build_fail(file->build, HX_BAD_INPUT, "there is no value for %.80s", column);
+    if (!to_number(cell, &number) || !isfinite(number))
+        hx_build_fail(file->build, HX_BAD_INPUT, "%.80s is \"%.40s\", but must be a finite number", column, cell);
+    if (may_group_thousands(cell) && (file->has_decimal_points || !file->has_decimal_commas))
+        hx_build_fail(file->build, HX_BAD_INPUT,
+                      "%.80s is \"%.40s\", whose comma could mark decimals or thousands: write a decimal point, and "
+                      "nothing between thousands",
+                      column, cell);
+    return number;
+}
+
+/* ---- The header ---- */
+
+/* The separator that a line would have if it were the header. */
+static char separator_of(const char *text) {
+    if (hx_has_separator(text, ';'))
+        return ';';
+    return hx_has_separator(text, ',') ? ',' : ' ';
+}
+
+/* The share of a line's cells that are numbers, under the separator that gives the largest. */
+static double share_of_numbers(parser *file, const hx_line *line) {
+    double best = 0, number;
+    for (const char *separator = "; ,"; *separator; separator++) {
+        const hx_cells row = hx_cells_split(file->build, line->text, *separator);
+        int filled = 0, numbers = 0;
+        for (int i = 0; i < row.count; i++) {
+            filled += row.cells[i][0] != '\0';
+            numbers += to_number(row.cells[i], &number);
+        }
+        best = numbers ? fmax(best, (double)numbers / filled) : best;
+    }
+    return best;
+}
+
+/* Between spaces, "Temperature (K)" and pandas' "Unnamed: 0" are each one name. */
+static void join_split_names(parser *file, hx_cells *header) {
+    int kept = 0;
+    for (int i = 0; i < header->count; i++) {
+        char *cell = header->cells[i];
+        const bool continues =
+            kept > 0 && (*cell == '(' || *cell == '[' || !strcmp(header->cells[kept - 1], "Unnamed:"));
+        if (continues)
+            cell = hx_scratch_format(file->build, "%.80s %.80s", header->cells[--kept], cell);
+        header->cells[kept++] = cell;
+    }
+    header->count = kept;
+}
+
+/* Sets the separator and the header as if `line` were it. Returns whether its cells are names. */
+static bool try_header(parser *file, const hx_line *line, const hx_line *row) {
+    file->separator = separator_of(line->text);
+    /* Tabs may each end a cell, or only line the columns up. */
+    if (file->separator == ' ' && hx_has_separator(line->text, '\t') &&
+        hx_cells_split(file->build, line->text, '\t').count == hx_cells_split(file->build, row->text, '\t').count &&
+        !strstr(line->text, "\t\t") && !strchr(row->text + strspn(row->text, " "), ' '))
+        file->separator = '\t';
+    file->header = hx_cells_split(file->build, line->text, file->separator);
+    if (file->separator == ' ')
+        join_split_names(file, &file->header);
+    for (int i = 0; i < file->header.count; i++) {
+        double number;
+        if (to_number(file->header.cells[i], &number))
+            return false;
+        if (strncmp(file->header.cells[i], "Unnamed:", strlen("Unnamed:")) == 0)
+            file->header.cells[i][0] = '\0';
+    }
+    return true;
+}
+
+static int filled_width(hx_cells row) {
+    while (row.count > 0 && !row.cells[row.count - 1][0])
+        row.count--;
+    return row.count;
+}
+
+/* How many more cells the row has than the header. */
+static int excess_of(parser *file, const hx_line *row) {
+    return filled_width(hx_cells_split(file->build, row->text, file->separator)) - filled_width(file->header);
+}
+
+/* The first line that is mostly numbers, or else the first with any. */
+static const hx_line *find_first_row(parser *file) {
+    const hx_line *with_any = NULL;
+    int tried = 0;
+    for (const hx_line *line = file->lines; line < file->lines + file->line_count && tried <= MAX_TITLE_LINES; line++) {
+        if (line->is_comment)
+            continue;
+        const double share = share_of_numbers(file, line);
+        if (share > 0.5 && line > file->lines)
+            return line;
+        if (share > 0.5 && (file->line_count == 1 || share_of_numbers(file, line + 1) > 0.5))
+            return line;
+        if (share > 0 && !with_any && tried > 0)
+            with_any = line;
+        tried++;
+    }
+    if (!with_any)
+        hx_build_fail(file->build, HX_BAD_INPUT,
+                      "the ladder has no rows of numbers: it needs a header that names the columns, then a row for "
+                      "each state");
+    return with_any;
+}
+
+/* The nearest line of names above the row, among comments or among the rest. */
+static const hx_line *find_names(parser *file, const hx_line *row, bool in_comment) {
+    int tried = 0;
+    for (const hx_line *line = row; line > file->lines && tried < MAX_TITLE_LINES;) {
+        if ((--line)->is_comment != in_comment)
+            continue;
+        if (try_header(file, line, row) && (!in_comment || excess_of(file, row) == 0))
+            return line;
+        tried++;
+    }
+    return NULL;
+}
+
+/* A header may be a comment, as NumPy writes it, if no plain line fits the rows. */
+static const hx_line *find_header(parser *file) {
+    const hx_line *row = find_first_row(file);
+    const hx_line *header = find_names(file, row, false);
+    if (!header || excess_of(file, row) != 0) {
+        const hx_line *comment = find_names(file, row, true);
+        if (comment && (!header || comment > header))
+            header = comment;
+    }
+    move_to(file, header ? header : row);
+    if (!header)
+        hx_build_fail(file->build, HX_BAD_INPUT,
+                      "the numbers start without a header: add a line that names the columns, such as "
+                      "\"temperature\" or a global parameter of the System");
+    try_header(file, header, row);
+    return header;
+}
+
+/* ---- Rows ---- */
+
+typedef struct {
+    const hx_line *line;
+    hx_cells cells;
+} row_text;
+
+static row_text *split_rows(parser *file, const hx_line *header, int32_t *count) {
+    row_text *rows = HX_SCRATCH(file->build, file->line_count, row_text);
+    for (const hx_line *line = header + 1; line < file->lines + file->line_count; line++) {
+        if (line->is_comment)
+            continue;
+        if (*count == file->limits->states)
+            hx_build_fail(file->build, HX_LIMIT_EXCEEDED, "the ladder is past the limit of %d states",
+                          file->limits->states);
+        const hx_cells cells = hx_cells_split(file->build, line->text, file->separator);
+        for (int i = 0; i < cells.count; i++) {
+            file->has_decimal_points |= strchr(cells.cells[i], '.') != NULL;
+            file->has_decimal_commas |= strchr(cells.cells[i], ',') && !may_group_thousands(cells.cells[i]);
+        }
+        rows[(*count)++] = (row_text){line, cells};
+    }
+    return rows;
+}
+
+/* R, and pandas between spaces, leave no cell in the header for the row numbers. */
+static bool has_hidden_index(const parser *file, const row_text *rows, int32_t count) {
+    double first = 0, number;
+    for (int32_t i = 0; i < count; i++) {
+        if (filled_width(rows[i].cells) != filled_width(file->header) + 1 ||
+            !hx_text_to_number(rows[i].cells.cells[0], &number))
+            return false;
+        first = i == 0 && number == 1 ? 1 : first;
+        if (number != first + i || strchr(rows[i].cells.cells[0], '.'))
+            return false;
+    }
+    return true;
+}
+
+/* The first column may go unnamed if it only labels the rows. */
+static void check_unnamed(const parser *file, const char *cell, int column) {
+    double number;
+    const bool is_label = !to_number(cell, &number) || cell[strspn(cell, DIGITS)] == '\0';
+    if (*cell && !(column == 0 && is_label))
+        hx_build_fail(file->build, HX_BAD_INPUT, "column %d holds \"%.40s\", but has no name in the header", column + 1,
+                      cell);
+}
+
+static double *read_row(parser *file, hx_cells row, double *next) {
+    const int width = filled_width(file->header);
+    if (filled_width(row) > width || (row.count < width && file->separator == ' '))
+        hx_build_fail(file->build, HX_BAD_INPUT, "the row has %d cells, but the header has %d%s", filled_width(row),
+                      width, file->separator == ',' ? " (between commas, a number needs a decimal point)" : "");
+    for (int i = 0; i < width; i++) {
+        const char *cell = i < row.count ? row.cells[i] : "";
+        if (file->header.cells[i][0])
+            *next++ = read_cell(file, cell, file->header.cells[i]);
+        else
+            check_unnamed(file, cell, i);
+    }
+    return next;
+}
+
+static void read_lines(parser *file) {
+    if (file->size > MAX_BYTES)
+        hx_build_fail(file->build, HX_LIMIT_EXCEEDED, "the ladder is past the limit of %d bytes", MAX_BYTES);
+    hx_line_reader reader = hx_lines_open(file->build, file->text, file->size);
+    size_t capacity = 0;
+    for (hx_line line; hx_lines_next(&reader, &line);) {
+        if (file->line_count == MAX_LINES)
+            hx_build_fail(file->build, HX_LIMIT_EXCEEDED, "the ladder is past the limit of %d states and %d lines",
+                          file->limits->states, MAX_LINES);
+        file->lines = hx_scratch_grow(file->build, file->lines, &capacity, (size_t)file->line_count + 1, sizeof line);
+        file->lines[file->line_count++] = line;
+    }
+    if (file->line_count > 0 && file->lines[0].text[0] == '<')
+        hx_build_fail(file->build, HX_BAD_INPUT, "this is XML, not a ladder: a ladder is a table with a header");
+}
+
+static void read_table(hx_build *build, void *argument) {
+    parser *file = argument;
+    file->build = build;
+    read_lines(file);
+    const hx_line *header = find_header(file);
+    hx_table *table = file->table = HX_KEEP(build, 1, hx_table);
+    table->columns = HX_KEEP(build, file->header.count, const char *);
+    for (int i = 0; i < file->header.count; i++)
+        if (file->header.cells[i][0])
+            table->columns[table->column_count++] = hx_keep_text(build, file->header.cells[i]);
+    if (table->column_count == 0)
+        hx_build_fail(build, HX_BAD_INPUT, "the header names no column");
+
+    build->place = NULL;
+    const row_text *rows = split_rows(file, header, &table->row_count);
+    const int hidden = has_hidden_index(file, rows, table->row_count);
+    table->lines = HX_KEEP(build, table->row_count + 1, int32_t);
+    table->lines[0] = header->number;
+    double *next = table->values = HX_KEEP(build, (size_t)table->row_count * table->column_count, double);
+    for (int32_t i = 0; i < table->row_count; i++) {
+        move_to(file, rows[i].line);
+        table->lines[i + 1] = rows[i].line->number;
+        next = read_row(file, (hx_cells){rows[i].cells.count - hidden, rows[i].cells.cells + hidden}, next);
+    }
+}
+
+hx_status hx_table_parse(const char *text, size_t size, const hx_model_limits *limits, hx_table **table,
+                         hx_error *error) {
+    parser file = {.text = text, .size = size, .limits = limits};
+    hx_arena *arena;
+    *table = NULL;
+    HX_TRY(hx_build_run(read_table, &file, &arena, error));
+    file.table->arena = arena;
+    *table = file.table;
+    return HX_OK;
+}
+
+void hx_table_free(hx_table *table) {
+    if (table)
+        hx_arena_free(table->arena);
+}
