@@ -1,6 +1,7 @@
-/* Running and printing a formula. */
+/* Running a formula. */
 #include "model/expression/program.h"
-#include "model/support/text.h"
+
+#include <string.h>
 
 size_t hx_formula_scratch_size(const hx_formula *formula) {
     return (size_t)formula->first_result + (size_t)formula->instruction_count;
@@ -22,8 +23,11 @@ double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *i
     next = load(&formula->globals, inputs->globals, next);
     const double *tables = formula->tables->values;
     const hx_instruction *end = formula->instructions + formula->instruction_count;
-    for (const hx_instruction *instruction = formula->instructions; instruction < end; instruction++)
-        *next++ = hx_op_apply(instruction->op, instruction->operands, scratch, tables);
+    for (const hx_instruction *instruction = formula->instructions; instruction < end; instruction++) {
+        const int32_t *from = instruction->operands;
+        *next++ = hx_op_apply(instruction->op, scratch[from[0]], scratch[from[1]], scratch[from[2]], scratch[from[3]],
+                              tables);
+    }
     for (int i = 1; i < formula->output_count; i++)
         slopes[i - 1] = scratch[formula->outputs[i]];
     return scratch[formula->outputs[0]];
@@ -36,54 +40,78 @@ bool hx_formula_reads_global(const hx_formula *formula, int global) {
     return false;
 }
 
-static void print_constant(double value, FILE *out) {
-    if (isfinite(value))
-        fprintf(out, "(real)%s", hx_number_to_text(value).text);
-    else
-        fprintf(out, "hx_div((real)%d, (real)0)", (value > 0) - (value < 0));
+/* ---- Many at once ---- */
+
+typedef double lanes[HX_FORMULA_LANES];
+
+static inline __attribute__((always_inline)) void apply_to_lanes(hx_op op, const int32_t *from, const lanes *registers,
+                                                                 const double *tables, int count,
+                                                                 double *restrict result) {
+    const double *a = registers[from[0]], *b = registers[from[1]], *c = registers[from[2]], *d = registers[from[3]];
+    for (int lane = 0; lane < count; lane++)
+        result[lane] = hx_op_apply(op, a[lane], b[lane], c[lane], d[lane], tables);
 }
 
-static void print_register(const hx_formula *formula, int32_t number, FILE *out) {
-    const int32_t measure = number - formula->constant_count;
-    const int32_t parameter = measure - formula->measures.count;
-    const int32_t global = parameter - formula->parameters.count;
-    if (measure < 0)
-        print_constant(formula->constants[number], out);
-    else if (parameter < 0)
-        fprintf(out, "measure[%d]", formula->measures.indices[measure]);
-    else if (global < 0)
-        fprintf(out, "parameter[%d]", formula->parameters.indices[parameter]);
-    else if (number < formula->first_result)
-        fprintf(out, "global[%d]", formula->globals.indices[global]);
-    else
-        fprintf(out, "t%d", number - formula->first_result);
+/* Naming an operation here gives it a loop of its own, which the compiler vectorises. */
+static void run_on_lanes(const hx_instruction *instruction, const lanes *registers, const double *tables, int count,
+                         double *result) {
+#define OWN_LOOP(op)                                                                                                   \
+    case op:                                                                                                           \
+        apply_to_lanes(op, instruction->operands, registers, tables, count, result);                                   \
+        return
+    switch (instruction->op) {
+        OWN_LOOP(HX_OP_ADD);
+        OWN_LOOP(HX_OP_MULTIPLY);
+        OWN_LOOP(HX_OP_STEP);
+        OWN_LOOP(HX_OP_DELTA);
+        OWN_LOOP(HX_OP_MIN);
+        OWN_LOOP(HX_OP_MAX);
+        OWN_LOOP(HX_OP_ABS);
+        OWN_LOOP(HX_OP_SELECT);
+        OWN_LOOP(HX_OP_NEGATE);
+        OWN_LOOP(HX_OP_SUBTRACT);
+        OWN_LOOP(HX_OP_RECIPROCAL);
+        OWN_LOOP(HX_OP_DIVIDE);
+        OWN_LOOP(HX_OP_SQRT);
+        OWN_LOOP(HX_OP_RSQRT);
+        OWN_LOOP(HX_OP_MULTIPLY_ADD);
+        OWN_LOOP(HX_OP_MULTIPLY_SUBTRACT);
+        OWN_LOOP(HX_OP_SUBTRACT_PRODUCT);
+        OWN_LOOP(HX_OP_SELECT_BY_SIGN);
+    default:
+        apply_to_lanes(instruction->op, instruction->operands, registers, tables, count, result);
+    }
+#undef OWN_LOOP
 }
 
-static void print_instruction(const hx_formula *formula, const hx_instruction *instruction, FILE *out) {
-    for (const char *code = hx_operations[instruction->op].code; *code; code++) {
-        if (*code == '$')
-            print_register(formula, instruction->operands[*++code - '0'], out);
-        else if (*code == '#')
-            fprintf(out, "%d", (int)formula->constants[instruction->operands[*++code - '0']]);
-        else
-            fputc(*code, out);
-    }
+static void fill(double *row, double value) {
+    for (int lane = 0; lane < HX_FORMULA_LANES; lane++)
+        row[lane] = value;
 }
 
-void hx_formula_print(const hx_formula *formula, FILE *out) {
-    fputs("{\n", out);
-    for (int32_t i = 0; i < formula->instruction_count; i++) {
-        fprintf(out, "    const real t%d = ", i);
-        print_instruction(formula, &formula->instructions[i], out);
-        fputs(";\n", out);
+static lanes *load_rows(const hx_loads *loads, const double *rows, lanes *next) {
+    for (int32_t i = 0; i < loads->count; i++)
+        memcpy(next++, rows + loads->indices[i] * HX_FORMULA_LANES, sizeof *next);
+    return next;
+}
+
+void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+                               double *slopes, double *scratch) {
+    lanes *next = (lanes *)scratch;
+    const lanes *registers = (const lanes *)scratch;
+    for (int32_t i = 0; i < formula->constant_count; i++)
+        fill(*next++, formula->constants[i]);
+    next = load_rows(&formula->measures, inputs->measures, next);
+    next = load_rows(&formula->parameters, inputs->parameters, next);
+    for (int32_t i = 0; i < formula->globals.count; i++)
+        fill(*next++, inputs->globals[formula->globals.indices[i]]);
+    for (int32_t i = 0; i < formula->instruction_count; i++, next++) {
+        const hx_instruction *instruction = &formula->instructions[i];
+        run_on_lanes(instruction, registers, formula->tables->values, instruction->is_uniform ? 1 : count, *next);
+        if (instruction->is_uniform)
+            fill(*next, (*next)[0]);
     }
-    for (int i = 0; i < formula->output_count; i++) {
-        if (i == 0)
-            fputs("    energy = ", out);
-        else
-            fprintf(out, "    slope[%d] = ", i - 1);
-        print_register(formula, formula->outputs[i], out);
-        fputs(";\n", out);
-    }
-    fputs("}\n", out);
+    for (int i = 0; i < formula->output_count; i++)
+        memcpy(i == 0 ? energies : slopes + (i - 1) * HX_FORMULA_LANES, registers[formula->outputs[i]],
+               count * sizeof(double));
 }

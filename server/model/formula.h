@@ -30,6 +30,13 @@ size_t hx_formula_scratch_size(const hx_formula *formula);
 /* Returns the energy, and writes dU/d(measure) for each measure. */
 double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *inputs, double *slopes, double *scratch);
 
+enum { HX_FORMULA_LANES = 32 };
+
+/* The same bits, several times faster, for `count` terms or pairs at once, from 1 to HX_FORMULA_LANES. Each measure,
+ * parameter, slope and number of scratch becomes a row of HX_FORMULA_LANES; the globals are shared. */
+void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+                               double *slopes, double *scratch);
+
 /* Prints the formula as straight-line statements that are both C and CUDA. They read the arrays `measure`, `parameter`
  * and `global`, and assign `energy` and `slope[m]`, all of type `real`. Indices are literals; division and functions
  * are the hx_ ones of kernels/physics/real.h; whole powers become products. None of the user's text appears.

@@ -37,14 +37,23 @@ static hx_loads place_loads(layout *plan, hx_op op) {
     return loads;
 }
 
+static bool is_uniform(const hx_formula *formula, int32_t number) {
+    if (number >= formula->first_result)
+        return formula->instructions[number - formula->first_result].is_uniform;
+    return number < formula->constant_count || number >= formula->first_result - formula->globals.count;
+}
+
 static void place_instructions(layout *plan, hx_formula *formula) {
     formula->first_result = plan->register_count;
     const hx_node **nodes = place(plan, HX_OP_ADD, HX_OP_COUNT, &formula->instruction_count);
     formula->instructions = HX_KEEP(plan->graph->build, formula->instruction_count, hx_instruction);
     for (int32_t i = 0; i < formula->instruction_count; i++) {
-        formula->instructions[i].op = nodes[i]->op;
-        for (int k = 0; k < hx_operations[nodes[i]->op].operand_count; k++)
-            formula->instructions[i].operands[k] = plan->registers[nodes[i]->operands[k]];
+        hx_instruction *instruction = &formula->instructions[i];
+        *instruction = (hx_instruction){.op = nodes[i]->op, .is_uniform = true};
+        for (int k = 0; k < hx_operations[nodes[i]->op].operand_count; k++) {
+            instruction->operands[k] = plan->registers[nodes[i]->operands[k]];
+            instruction->is_uniform &= is_uniform(formula, instruction->operands[k]);
+        }
     }
 }
 

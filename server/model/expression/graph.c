@@ -156,9 +156,7 @@ hx_node_id hx_graph_select(hx_graph *graph, hx_node_id condition, hx_node_id cho
 }
 
 static hx_node_id fold(hx_graph *graph, hx_op op, double a, double b) {
-    const int32_t operands[HX_MAX_OPERANDS] = {0, 1};
-    const double values[] = {a, b};
-    return hx_graph_constant(graph, hx_op_apply(op, operands, values, values));
+    return hx_graph_constant(graph, hx_op_apply(op, a, b, 0, 0, NULL));
 }
 
 hx_node_id hx_graph_unary(hx_graph *graph, hx_op op, hx_node_id a) {
@@ -216,7 +214,7 @@ static double deduce_node(const hx_node *node, const hx_formula_inputs *inputs, 
             if (isnan(values[operands[i]]))
                 return NAN;
     }
-    return hx_op_apply(node->op, operands, values, values);
+    return hx_op_apply(node->op, values[operands[0]], values[operands[1]], values[operands[2]], 0, NULL);
 }
 
 void hx_graph_deduce(const hx_graph *graph, const int32_t *uses, hx_node_id last, const hx_formula_inputs *inputs,

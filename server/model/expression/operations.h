@@ -68,17 +68,14 @@ typedef struct {
 
 extern const hx_operation hx_operations[HX_OP_COUNT];
 
-/* Applies an operation that is not a leaf to values[operands[0]], values[operands[1]] and so on. */
-static inline __attribute__((always_inline)) double hx_op_apply(hx_op op, const int32_t *operands, const double *values,
+/* Applies an operation that is not a leaf. It ignores the operands that it does not take. */
+static inline __attribute__((always_inline)) double hx_op_apply(hx_op op, double a, double b, double c, double d,
                                                                 const double *tables) {
-#define B values[operands[1]]
-#define C values[operands[2]]
-    const double a = values[operands[0]];
     switch (op) {
         // clang-format off
-    case HX_OP_ADD: return a + B;
-    case HX_OP_MULTIPLY: return a * B;
-    case HX_OP_POWER: return pow(a, B);
+    case HX_OP_ADD: return a + b;
+    case HX_OP_MULTIPLY: return a * b;
+    case HX_OP_POWER: return pow(a, b);
     case HX_OP_EXP: return exp(a);
     case HX_OP_LOG: return log(a);
     case HX_OP_SIN: return sin(a);
@@ -87,7 +84,7 @@ static inline __attribute__((always_inline)) double hx_op_apply(hx_op op, const 
     case HX_OP_ASIN: return asin(a);
     case HX_OP_ACOS: return acos(a);
     case HX_OP_ATAN: return atan(a);
-    case HX_OP_ATAN2: return atan2(a, B);
+    case HX_OP_ATAN2: return atan2(a, b);
     case HX_OP_SINH: return sinh(a);
     case HX_OP_COSH: return cosh(a);
     case HX_OP_TANH: return tanh(a);
@@ -95,30 +92,28 @@ static inline __attribute__((always_inline)) double hx_op_apply(hx_op op, const 
     case HX_OP_ERFC: return erfc(a);
     case HX_OP_STEP: return a >= 0 ? 1 : 0;
     case HX_OP_DELTA: return a == 0 ? 1 : 0;
-    case HX_OP_MIN: return a < B ? a : B;
-    case HX_OP_MAX: return a > B ? a : B;
+    case HX_OP_MIN: return a < b ? a : b;
+    case HX_OP_MAX: return a > b ? a : b;
     case HX_OP_ABS: return fabs(a);
     case HX_OP_FLOOR: return floor(a);
     case HX_OP_CEIL: return ceil(a);
-    case HX_OP_SELECT: return a != 0 ? B : C;
-    case HX_OP_LOOKUP: return tables[(int64_t)(B + (a > 0 ? (a < C ? a : C) : 0))];
+    case HX_OP_SELECT: return a != 0 ? b : c;
+    case HX_OP_LOOKUP: return tables[(int64_t)(b + (a > 0 ? (a < c ? a : c) : 0))];
     case HX_OP_NEGATE: return -a;
-    case HX_OP_SUBTRACT: return a - B;
+    case HX_OP_SUBTRACT: return a - b;
     case HX_OP_RECIPROCAL: return 1 / a;
-    case HX_OP_DIVIDE: return a / B;
+    case HX_OP_DIVIDE: return a / b;
     case HX_OP_SQRT: return sqrt(a);
     case HX_OP_RSQRT: return 1 / sqrt(a);
     case HX_OP_CBRT: return cbrt(a);
-    case HX_OP_MULTIPLY_ADD: return a * B + C;
-    case HX_OP_MULTIPLY_SUBTRACT: return a * B - C;
-    case HX_OP_SUBTRACT_PRODUCT: return C - a * B;
-    case HX_OP_SELECT_BY_SIGN: return a >= 0 ? B : C;
-    case HX_OP_LIKELY_POWER: return fabs(B - C) <= 4 * DBL_EPSILON * fabs(C) ? values[operands[3]] : pow(a, B);
+    case HX_OP_MULTIPLY_ADD: return a * b + c;
+    case HX_OP_MULTIPLY_SUBTRACT: return a * b - c;
+    case HX_OP_SUBTRACT_PRODUCT: return c - a * b;
+    case HX_OP_SELECT_BY_SIGN: return a >= 0 ? b : c;
+    case HX_OP_LIKELY_POWER: return fabs(b - c) <= 4 * DBL_EPSILON * fabs(c) ? d : pow(a, b);
     default: __builtin_unreachable();
         // clang-format on
     }
-#undef B
-#undef C
 }
 
 #endif

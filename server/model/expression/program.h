@@ -7,6 +7,7 @@
 
 typedef struct {
     hx_op op;
+    bool is_uniform; /* it follows from constants and globals alone */
     int32_t operands[HX_MAX_OPERANDS];
 } hx_instruction;
 
