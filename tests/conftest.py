@@ -14,6 +14,7 @@ import harness
 
 os.environ.setdefault("OPENMM_CPU_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["HREX_BIN"] = str(harness.BIN)
 os.environ["HREX_SERVER"] = "private"  # never the user's server, nor this machine's system daemon
 
 

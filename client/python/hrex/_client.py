@@ -1,0 +1,237 @@
+"""A client, and a whole run in one call."""
+
+import contextlib
+import hashlib
+import itertools
+import logging
+import os
+import time as clock
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import msgpack
+from typing_extensions import Unpack
+
+from hrex import errors
+from hrex._connection import Connection, Pending
+from hrex._inputs import Fields, FilePath, Quantity, Table, Xml, start_fields, table_fields, to_fields, to_xml
+from hrex._jobs import Job, JobStatus, read_status
+from hrex._private import PrivateDaemon, server_address
+from hrex._replicas import DynamicsOptions, Indices, StateOptions, System
+from hrex._results import Result
+
+_log = logging.getLogger("hrex")
+_SECONDS_BETWEEN_TRIES = 0.5
+_JOBS_IN_A_PAGE = 1000
+
+
+class RunOptions(StateOptions, DynamicsOptions, total=False):
+    """As the protocol's submit takes them."""
+
+    replicas: int
+    equilibrate: Quantity
+    exchange_every: Quantity
+    until_error: Quantity
+    min_time: Quantity
+    frames_every: Quantity
+    frame_atoms: Indices
+    minimize: bool
+    name: str
+    key: str
+
+
+def _content_key(system: System, fields: Fields) -> str:
+    content = msgpack.packb([system.id, system._place, sorted(fields.items())], default=lambda item: item.tobytes())
+    return hashlib.sha256(content).hexdigest()[:32]
+
+
+class Client:
+    """A connection to a server, or to a private daemon that ends when this is closed. Get one from `connect`."""
+
+    def __init__(
+        self, connection: Connection, daemon: PrivateDaemon | None, device: str | None, precision: str | None
+    ) -> None:
+        self._connection = connection
+        self._daemon = daemon
+        self._device, self._precision = device, precision
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """What was made on a server stays there."""
+        self._connection.close()
+        if self._daemon:
+            self._daemon.stop()
+
+    @property
+    def address(self) -> str:
+        return self._connection.address
+
+    @property
+    def is_private(self) -> bool:
+        return self._daemon is not None
+
+    @property
+    def server(self) -> Fields:
+        """The reply to hello: `version`, `user`, `devices`, `capabilities`, `limits` and more."""
+        return self._connection.hello
+
+    def call(self, op: str, **fields: Any) -> Fields:
+        """Any request of the protocol, as it is. A NumPy array travels as bin, and a large field is uploaded first."""
+        return self._connection.call(op, **fields)
+
+    def start(self, op: str, **fields: Any) -> Pending[Fields]:
+        """Like `call`, but returns at once."""
+        return self._connection.start(op, fields, dict)
+
+    def status(self) -> Fields:
+        """The server's `devices`, and everyone's unfinished `jobs`."""
+        return self.call("status")
+
+    def resident(self) -> Fields:
+        """The `systems` and `ladders` that this user holds."""
+        return self.call("resident")
+
+    def usage(self, since: float | None = None) -> Fields:
+        """Device seconds by user, from a time in seconds since 1970."""
+        return self.call("usage", since=since)
+
+    def load_system(self, system: Xml | System) -> System:
+        """Sends the XML only if the server lacks it."""
+        xml = system._xml if isinstance(system, System) else to_xml(system)
+        return System(self._connection, xml, self._device, self._precision)
+
+    def _persist(self, attempt: Callable[[], Fields]) -> Fields:
+        """Repeats a request that is safe to repeat until the server is back."""
+        warned = False
+        while True:
+            try:
+                return attempt()
+            except (errors.Unreachable, errors.Cancelled, errors.DeviceFailed) as error:
+                if self._connection.closed:
+                    raise
+                if self._daemon and not self._daemon.is_alive():
+                    raise errors.Unreachable(f"the private daemon has ended: {self._daemon.last_words()}") from error
+                if not warned:
+                    _log.warning("%s; trying again until it is back", error)
+                warned = True
+                clock.sleep(_SECONDS_BETWEEN_TRIES)
+
+    def job(self, id: int) -> Job:
+        return Job(self._connection, self._persist, id)
+
+    def jobs(self, *, all: bool = False) -> list[JobStatus]:
+        """This user's jobs, or everyone's; the newest first."""
+        found: list[JobStatus] = []
+        while True:
+            page = self.call("jobs", all=all, count=_JOBS_IN_A_PAGE, before=found[-1].job if found else None)["jobs"]
+            found += map(read_status, page)
+            if len(page) < _JOBS_IN_A_PAGE:
+                return found
+
+    def _submit(self, system: System, fields: Fields) -> Fields:
+        keyed = {"key": os.urandom(16).hex(), **fields}
+        return self._persist(lambda: system._call("submit", keyed))
+
+    def submit(
+        self,
+        system: Xml | System,
+        state: Xml | Quantity,
+        ladder: Table | None = None,
+        *,
+        time: Quantity,
+        **options: Unpack[RunOptions],
+    ) -> Job:
+        """Starts a run, with `time` of sampling for each state. `state` is an OpenMM State, or positions."""
+        return self.job(self._submit(self.load_system(system), _run_fields(state, ladder, time, options))["job"])
+
+    def _take_up(self, system: System, fields: Fields) -> Job:
+        """In a private folder: finds the job that has these fields and has not failed, or submits it. The daemon has
+        resumed all that the folder holds, but only this one is wanted."""
+        key = _content_key(system, fields)
+        for attempt in itertools.count(1):
+            reply = self._submit(system, {"key": f"{key}-{attempt}", **fields})
+            if "key" in fields or not (reply["existing"] and reply["status"] == "failed"):
+                break
+        for other in self.status()["jobs"]:
+            if other["job"] != reply["job"]:
+                with contextlib.suppress(errors.Conflict):  # it has ended meanwhile
+                    self.job(other["job"]).pause()
+        job = self.job(reply["job"])
+        if reply["status"] in ("paused", "cancelled"):
+            job.resume()
+        return job
+
+
+def _run_fields(state: Xml | Quantity, ladder: Table | None, time: Quantity, options: RunOptions) -> Fields:
+    return start_fields(state) | table_fields(ladder) | to_fields(time=time, **options)
+
+
+def connect(
+    server: str | None = None,
+    *,
+    device: str | None = None,
+    precision: str | None = None,
+    folder: FilePath | None = None,
+    server_key: FilePath | None = None,
+    timeout: float = 10,
+) -> Client:
+    """Connects to `server`, else to HREX_SERVER, else to the system daemon; with none of them, or for "private", it
+    starts a daemon of its own, whose data goes under `folder` or in a temporary one.
+
+    `device` and `precision` are the defaults of its ladders and runs. A tcp server needs the keys that `hrex` uses.
+    """
+    address = server_address(server, folder)
+    if address:
+        return Client(Connection(address, server_key, timeout), None, device, precision)
+    daemon = PrivateDaemon(folder, device)
+    try:
+        connection = Connection(daemon.address, None, timeout)
+    except BaseException:
+        daemon.stop()
+        raise
+    weakref.finalize(connection, daemon.stop)  # ladders and jobs hold the connection too
+    return Client(connection, daemon, device, precision)
+
+
+def run(
+    system: Xml,
+    state: Xml | Quantity,
+    ladder: Table | None = None,
+    *,
+    time: Quantity,
+    out: FilePath | None = None,
+    server: str | None = None,
+    progress: bool | None = None,
+    **options: Unpack[RunOptions],
+) -> Result:
+    """A whole run, as `hrex run` does it: replica exchange over the ladder, or plain dynamics without one.
+
+    Ctrl-C cancels a job on a server. A private run stops at a checkpoint under `out`, and the same call goes on.
+    """
+    fields = _run_fields(state, ladder, time, options)
+    xml = to_xml(system)
+    if out is not None:
+        os.makedirs(out, exist_ok=True)
+    with connect(server, device=options.get("device"), folder=out) as client:
+        loaded = client.load_system(xml)
+        if client.is_private and out is None:
+            fields.setdefault("frames_every", 0.0)  # nobody could ever fetch them
+        job = (
+            client._take_up(loaded, fields) if client.is_private else client.job(client._submit(loaded, fields)["job"])
+        )
+        try:
+            result = job.wait(progress=progress)
+        except KeyboardInterrupt:
+            if not client.is_private:
+                with contextlib.suppress(errors.HrexError):
+                    job.cancel()
+            raise
+        if out is not None:
+            job.save(out)
+        return result

@@ -1,0 +1,181 @@
+"""Runs that the server carries out and stores."""
+
+import functools
+import json
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+import hrex_programs
+from hrex import errors
+from hrex._connection import Connection
+from hrex._inputs import Fields, FilePath, Quantity, array, to_fields
+from hrex._results import Frames, LastFrame, Result, Samples, build, read_result, read_states
+
+_SECONDS_BETWEEN_LOOKS = 0.5
+_ESTIMATE_SHARE = 0.03  # of the time, at most, goes to waiting for the server's running MBAR estimates
+
+Persist = Callable[[Callable[[], Fields]], Fields]
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    """Of another user's job, only `job`, `owner`, `status`, `progress`, `eta` and `device` are not None."""
+
+    job: int
+    owner: str
+    name: str | None
+    status: str
+    """queued, running or paused; or the final done, failed or cancelled."""
+    phase: str | None
+    reason: str | None
+    progress: float
+    eta: float | None
+    samples: int | None
+    ns_per_day: float | None
+    device: str | None
+    details: Fields = field(repr=False)
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in ("done", "failed", "cancelled")
+
+
+def read_status(reply: Fields) -> JobStatus:
+    return build(JobStatus, reply, details=reply)
+
+
+class Job:
+    """A run on the server, from `Client.submit` or `Client.job`."""
+
+    def __init__(self, connection: Connection, persist: Persist, id: int) -> None:
+        self._connection = connection
+        self._persist = persist
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"<hrex.Job {self.id} at {self._connection.address}>"
+
+    def _call(self, op: str, **fields: Any) -> Fields:
+        return self._connection.call(op, job=self.id, **fields)
+
+    def status(self, timeout: float = 0) -> JobStatus:
+        """Returns when the job is final, or after `timeout` seconds (at most 60)."""
+        return read_status(self._call("watch", timeout=timeout))
+
+    def cancel(self) -> JobStatus:
+        """Keeps the samples; `resume` goes on."""
+        return read_status(self._call("cancel"))
+
+    def pause(self) -> JobStatus:
+        return read_status(self._call("pause"))
+
+    def resume(self) -> JobStatus:
+        return read_status(self._call("resume"))
+
+    def extend(self, time: Quantity) -> JobStatus:
+        """Adds sampling, and goes on if the job had ended."""
+        return read_status(self._call("extend", **to_fields(time=time)))
+
+    def delete(self) -> None:
+        self._call("delete")
+
+    def _running_estimate(self) -> str:
+        reply = self._persist(lambda: self._call("result"))
+        if reply["delta_g"] is None or reply["delta_g_error"] is None:
+            return ""
+        return f"ΔG {reply['delta_g']:.2f} ± {reply['delta_g_error']:.2f} kJ/mol"
+
+    def wait(self, *, progress: bool | None = None) -> Result:
+        """Returns the result once the job is done, through any restart of the server, or raises the job's error.
+        Ctrl-C stops only the waiting. By default, progress is shown on a terminal and in a notebook."""
+        layout = "{desc} {percentage:3.0f}%|{bar}|{postfix}"
+        estimate, estimated_samples, due = "", 0, 0.0
+        with tqdm(total=1.0, disable=None if progress is None else not progress, bar_format=layout) as bar:
+            while True:
+                status = read_status(self._persist(lambda: self._call("watch", timeout=_SECONDS_BETWEEN_LOOKS)))
+                has_news = status.details.get("state_count", 0) > 1 and (status.samples or 0) > estimated_samples
+                if not bar.disable and not status.is_final and has_news and (start := time.monotonic()) >= due:
+                    estimate, estimated_samples = self._running_estimate(), status.samples or 0
+                    due = start + (time.monotonic() - start) / _ESTIMATE_SHARE
+                _show(bar, status, "" if status.is_final else estimate)
+                if status.is_final:
+                    break
+        if status.status == "failed" and status.details.get("error"):
+            raise errors.from_reply(status.details["error"])
+        if status.status == "cancelled":
+            raise errors.Cancelled(f"job {self.id} was cancelled")
+        return self.result()
+
+    def _pages(self, op: str, start: int = 0, stop: int | None = None, **fields: Any) -> Fields:
+        """Joins the arrays of all pages from `start` to `stop`."""
+        pages = []
+        while True:
+            request = {**fields, "start": start, "count": None if stop is None else stop - start}
+            pages.append(page := self._persist(functools.partial(self._call, op, **request)))
+            start += page["count"]
+            stop = page["total"] if stop is None else min(stop, page["total"])
+            if start >= stop or page["count"] == 0:
+                break
+        joined = {name: b"".join(each[name] for each in pages) for name in page if isinstance(page[name], bytes)}
+        return {**page, **joined, "count": sum(each["count"] for each in pages)}
+
+    def result(self) -> Result:
+        """From the samples so far, in any status."""
+        reply = self._persist(lambda: self._call("result"))
+        ladder, replicas = read_states(reply["states"]), reply["replicas"]
+        pages = self._pages("fetch_samples", stop=reply["samples"])
+        count = pages["count"]
+        reals = ("potential_energies", "kinetic_energies", "volumes")
+        samples = Samples(
+            ladder=ladder,
+            times=reply["equilibrate"] + reply["exchange_every"] * np.arange(1.0, count + 1),
+            reduced_energies=array(pages, "reduced_energies", count, replicas, len(ladder)),
+            states=array(pages, "states", count, replicas, dtype="<i4"),
+            swaps_proposed=array(pages, "swaps_proposed", count, len(ladder) - 1, dtype="<i4"),
+            swaps_accepted=array(pages, "swaps_accepted", count, len(ladder) - 1, dtype="<i4"),
+            **{name: array(pages, name, count, replicas) for name in reals},
+        )
+        return read_result(reply, samples)
+
+    def frames(self, track: int, start: int = 0, stop: int | None = None) -> Frames:
+        """Track k follows state k of a ladder, or copy k in plain dynamics."""
+        pages = self._pages("fetch_frames", start, stop, track=track)
+        positions = array(pages, "positions", pages["count"], pages["atoms"], 3, dtype="<f4")
+        return Frames(array(pages, "samples", dtype="<i8"), positions, array(pages, "boxes", pages["count"], 3, 3))
+
+    def last_frame(self, track: int) -> LastFrame:
+        reply = self._call("fetch_last", track=track)
+        return build(
+            LastFrame, reply, **{name: array(reply, name, -1, 3) for name in ("positions", "velocities", "box")}
+        )
+
+    def input(self, name: str) -> bytes:
+        """One of its inputs as it was submitted, such as "system", "frame" or "table"."""
+        return bytes(self._pages("fetch_input", input=name)["data"])
+
+    def save(self, out: FilePath, *, frames_by: str = "state", wrap: bool = True) -> None:
+        """Writes the files of `hrex results JOB --out`, by running that."""
+        command = [str(hrex_programs.find("hrex")), "results", str(self.id), "--server", self._connection.address]
+        command += ["--json", "--out", str(out), "--frames-by", frames_by, *([] if wrap else ["--no-wrap"])]
+        if self._connection.server_key:
+            command += ["--server-key", str(self._connection.server_key)]
+        done = subprocess.run(command, capture_output=True, check=False)
+        if done.returncode and done.stdout:
+            raise errors.from_reply(json.loads(done.stdout)["error"])
+        done.check_returncode()
+
+
+def _show(bar: Any, status: JobStatus, estimate: str) -> None:
+    if bar.disable:
+        return
+    activity = status.phase if status.status == "running" else status.status
+    left = "" if status.eta is None or status.is_final else f"{tqdm.format_interval(status.eta)} left"
+    bar.n = status.progress
+    bar.set_description_str(f"Job {status.job} on {status.device}: {activity}", refresh=False)
+    bar.set_postfix_str(", ".join(filter(None, (status.reason, left, estimate))))

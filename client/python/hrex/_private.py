@@ -1,0 +1,107 @@
+"""The daemon that a client starts for itself when there is no server."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import hrex_programs
+from hrex import errors
+from hrex._connection import STANDARD_ADDRESS, user_folder
+from hrex._inputs import FilePath
+
+_LONGEST_SOCKET_FOLDER = 70  # a socket's whole path has at most 107 bytes
+
+
+def _has_system_daemon() -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        try:
+            probe.connect(STANDARD_ADDRESS.removeprefix("ipc://"))
+        except OSError as error:
+            return isinstance(error, PermissionError)  # the user should hear of that
+    return True
+
+
+def server_address(named: str | None, folder: FilePath | None) -> str | None:
+    """The server to use, by the rule that `hrex` follows; None for a private daemon."""
+    named = named or os.environ.get("HREX_SERVER")
+    if named:
+        return None if named == "private" else named
+    has_data = folder is not None and Path(folder, "hrexd", "hrexd.db").exists()
+    return STANDARD_ADDRESS if not has_data and _has_system_daemon() else None
+
+
+def _spawn(command: list[Any], **options: Any) -> subprocess.Popen[bytes]:
+    """Linux tells a child that its parent has died when the thread that made it ends, so that thread stays."""
+    started: Future[subprocess.Popen[bytes]] = Future()
+
+    def keep() -> None:
+        try:
+            process = subprocess.Popen(command, **options)
+        except Exception as error:
+            started.set_exception(error)
+        else:
+            started.set_result(process)
+            process.wait()
+
+    threading.Thread(target=keep, name="hrexd", daemon=True).start()
+    return started.result()
+
+
+class PrivateDaemon:
+    def __init__(self, folder: FilePath | None, device: str | None) -> None:
+        self._owner = os.getpid()
+        self._process: subprocess.Popen[bytes] | None = None
+        short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER else "/tmp"
+        self._temporary = [tempfile.mkdtemp(prefix="hrex-", dir=short)]
+        self.address = f"ipc://{self._temporary[0]}/socket"
+        self._log = Path(self._temporary[0], "log")
+        try:
+            if folder is None:
+                folder = tempfile.mkdtemp(prefix="hrex-")
+                self._temporary.append(folder)
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            self._start(Path(folder, "hrexd").absolute(), device or "auto")
+        except BaseException:
+            self.stop()
+            raise
+
+    def _start(self, data: Path, device: str) -> None:
+        cache = user_folder("XDG_CACHE_HOME", ".cache") / "hrexd"
+        command = [hrex_programs.find("hrexd"), "--private", "--listen", self.address, "--data", data]
+        ours, theirs = os.pipe()
+        with open(ours, "rb") as ready:
+            with open(theirs, "wb"), self._log.open("wb") as log:
+                self._process = _spawn(
+                    [*command, "--device", device, "--cache", cache, "--ready-fd", str(theirs)],
+                    pass_fds=[theirs],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    env=hrex_programs.environment(),
+                    start_new_session=True,  # Ctrl-C is for Python
+                )
+            if not ready.readline():
+                kind = errors.NoDevice if self._process.wait() == 2 else errors.Unreachable
+                raise kind(f"the private daemon did not start: {self.last_words()}")
+
+    def last_words(self) -> str:
+        return self._log.read_text(errors="replace").strip()[-2000:] if self._log.exists() else ""
+
+    def is_alive(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def stop(self) -> None:
+        """Lets the daemon checkpoint, and removes what was temporary. In a forked child it does nothing."""
+        if os.getpid() != self._owner:
+            return
+        if self._process:
+            self._process.terminate()
+            self._process.wait()
+        for folder in self._temporary:
+            shutil.rmtree(folder, ignore_errors=True)

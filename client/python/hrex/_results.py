@@ -1,0 +1,145 @@
+"""What a run yields. These hold plain data, and outlive their client."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hrex._inputs import Fields, Integers, Reals
+from hrex.errors import BadInput
+
+if TYPE_CHECKING:
+    import pandas
+
+Record = TypeVar("Record")
+
+
+def build(kind: type[Record], reply: Mapping[str, Any], **given: Any) -> Record:
+    """A dataclass from those fields of a reply that it knows. Any that the reply lacks are None."""
+    names = (each.name for each in dataclasses.fields(kind))  # type: ignore[arg-type]
+    return kind(**{name: given[name] if name in given else reply.get(name) for name in names})
+
+
+@dataclass(frozen=True)
+class State:
+    """A row of a ladder."""
+
+    temperature: float
+    pressure: float | None
+    parameters: dict[str, float]
+
+
+def read_states(rows: Iterable[Fields]) -> list[State]:
+    return [build(State, row) for row in rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """One row for each iteration after equilibration, taken before its exchange."""
+
+    ladder: list[State] = field(repr=False)
+    times: Reals
+    reduced_energies: Reals
+    """[sample, replica, state]: (U + pV) / kT."""
+    states: Integers
+    """[sample, replica]: where each replica was. The next three have this shape too."""
+    potential_energies: Reals
+    kinetic_energies: Reals
+    volumes: Reals
+    swaps_proposed: Integers
+    """[sample, state]: between a state and the next."""
+    swaps_accepted: Integers
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def _order(self) -> Integers:
+        """Of the flattened (sample, replica) pairs: by state, and then by time."""
+        return np.argsort(self.states.ravel(), kind="stable")
+
+    def for_pymbar(self) -> tuple[Reals, Integers]:
+        """`u_kn` and `N_k`, for `pymbar.MBAR(*samples.for_pymbar())`. They are not thinned."""
+        count = len(self.ladder)
+        return self.reduced_energies.reshape(-1, count)[self._order()].T, np.bincount(self.states.flat, minlength=count)
+
+    def for_alchemlyb(self) -> "pandas.DataFrame":
+        """The `u_nk` of alchemlyb's estimators. States are labelled by the parameters that vary, or by their number if
+        those do not tell them apart."""
+        import pandas
+
+        temperatures = {state.temperature for state in self.ladder}
+        if len(temperatures) > 1:
+            raise BadInput("alchemlyb needs all states at one temperature: use for_pymbar()")
+        labels = pandas.DataFrame([state.parameters for state in self.ladder])
+        labels = labels.loc[:, labels.nunique() > 1]
+        if labels.empty or labels.duplicated().any():
+            labels = pandas.DataFrame({"state": np.arange(len(self.ladder), dtype=float)})
+        order = self._order()
+        index = labels.iloc[self.states.ravel()[order]].copy()
+        index.insert(0, "time", self.times[order // self.states.shape[1]])
+        columns = [row if len(row) > 1 else row[0] for row in labels.itertuples(index=False, name=None)]
+        table = pandas.DataFrame(
+            self.for_pymbar()[0].T, pandas.MultiIndex.from_frame(index), pandas.Index(columns, tupleize_cols=False)
+        )
+        table.attrs = {"temperature": temperatures.pop(), "energy_unit": "kT"}
+        return table
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """A track: one state of a ladder, or one copy in plain dynamics. Molecules are whole, and not wrapped."""
+
+    samples: Integers
+    """[frame]: the sample that each belongs to."""
+    positions: NDArray[np.float32]
+    boxes: Reals
+
+
+@dataclass(frozen=True, eq=False)
+class LastFrame:
+    """A track at the last checkpoint, in full precision."""
+
+    positions: Reals
+    velocities: Reals
+    box: Reals
+    step: int
+    time: float
+    replica: int
+    state: int
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A job's estimates. A value that the samples do not determine is NaN in an array, and None elsewhere."""
+
+    job: int
+    status: str
+    delta_g: float | None
+    """The last state minus the first, in kJ/mol. This and the next three are None where temperatures differ."""
+    delta_g_error: float | None
+    free_energies: Reals | None = field(repr=False)
+    free_energy_errors: Reals | None = field(repr=False)
+    reduced_free_energies: Reals | None = field(repr=False)
+    reduced_free_energy_errors: Reals | None = field(repr=False)
+    acceptance: Reals | None = field(repr=False)
+    overlap: Reals | None = field(repr=False)
+    effective_samples: float | None
+    warnings: list[str]
+    ns_per_day: float | None
+    seed: int
+    digest: str | None
+    states: list[State] = field(repr=False)
+    samples: Samples = field(repr=False)
+    details: Fields = field(repr=False)
+    """The server's whole reply: what result.json holds."""
+
+
+def read_result(reply: Fields, samples: Samples) -> Result:
+    lists = ("free_energies", "free_energy_errors", "reduced_free_energies", "reduced_free_energy_errors")
+    arrays = {
+        name: np.array(reply[name], float) for name in (*lists, "acceptance", "overlap") if reply[name] is not None
+    }
+    return build(Result, reply, **arrays, states=samples.ladder, samples=samples, details=reply)
