@@ -16,4 +16,5 @@ function(hx_unit_test name)
     add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+include(simt/functions.cmake)
 hx_add_folders(* unit/*)

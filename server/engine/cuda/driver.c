@@ -144,3 +144,18 @@ hx_status hx_cufft_check(cufftResult result, const char *what, hx_error *error) 
         return fail_call(error, HX_OUT_OF_MEMORY, what, "out of memory", (int)result);
     return result == CUFFT_SUCCESS ? HX_OK : fail_call(error, HX_INTERNAL, what, "cuFFT refused", (int)result);
 }
+
+hx_status hx_current_attribute(CUdevice_attribute attribute, int *value, hx_error *error) {
+    CUdevice device;
+    HX_CUDA(hx_cu.cuCtxGetDevice(&device));
+    HX_CUDA(hx_cu.cuDeviceGetAttribute(value, attribute, device));
+    return HX_OK;
+}
+
+hx_status hx_current_sm(int *sm, hx_error *error) {
+    int major = 0, minor = 0;
+    HX_TRY(hx_current_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major, error));
+    HX_TRY(hx_current_attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor, error));
+    *sm = 10 * major + minor;
+    return HX_OK;
+}

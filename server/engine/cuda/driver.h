@@ -31,6 +31,10 @@ hx_status hx_cufft_load(hx_error *error);
 hx_status hx_cuda_check(CUresult result, const char *what, hx_error *error);
 hx_status hx_cufft_check(cufftResult result, const char *what, hx_error *error);
 
+/* Of the device whose context is current. `sm` is its compute capability, such as 90. */
+hx_status hx_current_attribute(CUdevice_attribute attribute, int *value, hx_error *error);
+hx_status hx_current_sm(int *sm, hx_error *error);
+
 /* HX_CUDA(hx_cu.cuInit(0)) returns from the calling function on failure, through its `error`. */
 #define HX_CUDA(call) HX_TRY(hx_cuda_check((call), #call, error))
 #define HX_CUFFT(call) HX_TRY(hx_cufft_check((call), #call, error))
