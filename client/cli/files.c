@@ -65,7 +65,7 @@ hx_input hx_input_read(const char *path) {
 hx_output hx_output_open(char *path) {
     struct stat about;
     const bool special = lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
-    hx_output output = {.path = path, .draft = special ? NULL : hx_format("%s.part", path)};
+    hx_output output = {.path = path, .draft = special ? NULL : hx_format("%s.%d.part", path, (int)getpid())};
     output.stream = fopen(special ? path : output.draft, "we");
     if (!output.stream)
         hx_die_bad_input("cannot write %s: %s", path, strerror(errno));

@@ -28,7 +28,7 @@ static const command commands[] = {
     {"energy", "SYSTEM STATE", 2, hx_command_energy, HX_WITH(LADDER) | HX_WITH(SET) | HX_WITH(FORCES),
      "The potential energy and forces of one frame"},
     {"run", "SYSTEM STATE", 2, hx_command_run, RUN_FLAGS, "Replica exchange over a ladder, or plain dynamics"},
-    {"status", "", 0, hx_command_status, HX_WITH(WATCH), "The server's devices and queue"},
+    {"status", "", 0, hx_command_status, HX_WITH(WATCH) | HX_WITH(OUT), "The server's devices and queue"},
     {"jobs", "", 0, hx_command_jobs, HX_WITH(ALL) | HX_WITH(OUT), "Your jobs"},
     {"wait", "JOB", 1, hx_command_wait, OUTPUT_FLAGS, "Follow a job to its end, and show its result"},
     {"results", "JOB", 1, hx_command_results, OUTPUT_FLAGS, "Show or save what a job has so far"},

@@ -9,6 +9,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -21,21 +23,43 @@ static struct {
     char *address;
     char *socket_folder;
     char *temporary_data;
+    char *link; /* to the socket, in the data folder; it is ours once the daemon has locked that folder */
+    bool is_linked;
 } daemon_process;
 
-static char *data_folder(const char *out) {
-    return hx_format("%s/hrexd", out);
+static const char IPC[] = "ipc://";
+
+static char *data_path(const char *out, const char *name) {
+    return hx_format("%s/hrexd%s", out, name);
 }
 
 bool hx_private_has_data(const char *out) {
-    if (!out)
-        return false;
-    char *folder = data_folder(out);
-    char *database = hx_format("%s/hrexd.db", folder);
-    const bool found = access(database, F_OK) == 0;
-    free(folder);
+    char *database = out ? data_path(out, "/hrexd.db") : NULL;
+    const bool found = database && access(database, F_OK) == 0;
     free(database);
     return found;
+}
+
+bool hx_ipc_is_served(const char *address) {
+    struct sockaddr_un place = {.sun_family = AF_UNIX};
+    snprintf(place.sun_path, sizeof place.sun_path, "%s", address + strlen(IPC));
+    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe < 0)
+        return false;
+    const bool found =
+        connect(probe, (struct sockaddr *)&place, sizeof place) == 0 || errno == EAGAIN || errno == EACCES;
+    close(probe);
+    return found;
+}
+
+const char *hx_private_in_progress(const char *out) {
+    static char address[sizeof IPC + sizeof(struct sockaddr_un){0}.sun_path];
+    char target[sizeof address - sizeof IPC] = "";
+    char *link = out ? data_path(out, "/socket") : NULL;
+    const bool found = link && readlink(link, target, sizeof target - 1) > 0;
+    free(link);
+    snprintf(address, sizeof address, "%s%s", IPC, target);
+    return found && hx_ipc_is_served(address) ? address : NULL;
 }
 
 static char *make_temporary_folder(size_t longest_parent) {
@@ -71,10 +95,11 @@ static _Noreturn void become_daemon(char **command, int ready) {
 void hx_private_start(const char *out, const char *device) {
     char *program = daemon_program();
     daemon_process.socket_folder = make_temporary_folder(LONGEST_SOCKET_FOLDER);
-    daemon_process.address = hx_format("ipc://%s/socket", daemon_process.socket_folder);
+    daemon_process.address = hx_format("%s%s/socket", IPC, daemon_process.socket_folder);
     if (!out)
         daemon_process.temporary_data = make_temporary_folder(PATH_MAX);
-    char *data = data_folder(out ? out : daemon_process.temporary_data);
+    char *data = data_path(out ? out : daemon_process.temporary_data, "");
+    daemon_process.link = hx_format("%s/socket", data);
     char *cache = hx_user_path("XDG_CACHE_HOME", ".cache", "hrexd");
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -104,7 +129,11 @@ const char *hx_private_await(void) {
         got = read(daemon_process.ready, line, sizeof line);
     while (got < 0 && errno == EINTR);
     close(daemon_process.ready);
-    return got > 0 ? daemon_process.address : NULL;
+    if (got <= 0)
+        return NULL;
+    unlink(daemon_process.link);
+    daemon_process.is_linked = symlink(daemon_process.address + strlen(IPC), daemon_process.link) == 0;
+    return daemon_process.address;
 }
 
 bool hx_private_is_alive(void) {
@@ -121,6 +150,9 @@ static void remove_temporary(char **folder) {
 }
 
 bool hx_private_stop(void) {
+    if (daemon_process.is_linked)
+        unlink(daemon_process.link);
+    daemon_process.is_linked = false;
     if (daemon_process.pid) {
         kill(daemon_process.pid, SIGTERM);
         while (waitpid(daemon_process.pid, &daemon_process.wait_status, 0) < 0 && errno == EINTR)

@@ -7,6 +7,13 @@
 /* Whether a private run has kept its data under this --out folder, which may be NULL. */
 bool hx_private_has_data(const char *out);
 
+/* The address of the daemon of a private run that is in progress under `out`, or NULL. Valid until the next call. */
+const char *hx_private_in_progress(const char *out);
+
+/* Whether something listens at an ipc address. A socket that a dead daemon left behind does not count; one that
+ * refuses this user does, so that they hear of it. */
+bool hx_ipc_is_served(const char *address);
+
 /* Returns at once. With no `out`, the data goes in a temporary folder. */
 void hx_private_start(const char *out, const char *device);
 

@@ -1,6 +1,7 @@
 /* hrex run: submits a job and follows it. */
 #include "commands.h"
 #include "follow.h"
+#include "private.h"
 #include "quantity.h"
 #include "report.h"
 #include "session.h"
@@ -155,6 +156,8 @@ void hx_command_run(const hx_options *options) {
     const bool detach = hx_has(options, HX_FLAG_DETACH);
     if (detach && run.is_private)
         hx_die_bad_input("--detach needs a server, since a private daemon ends with hrex: give --server ADDRESS");
+    if (run.is_private && hx_private_in_progress(options->text[HX_FLAG_OUT]))
+        hx_die("conflict", "another run is in progress in %s", options->text[HX_FLAG_OUT]);
     if (detach && hx_has(options, HX_FLAG_OUT))
         hx_say("A detached run writes nothing to --out by itself: fetch its files with hrex wait JOB --out DIR");
     else if (hx_has(options, HX_FLAG_OUT))

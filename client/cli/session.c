@@ -6,13 +6,10 @@
 #include "proto/requests.h"
 #include "report.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 static const double SECONDS_BETWEEN_TRIES = 0.5;
@@ -22,6 +19,7 @@ static volatile sig_atomic_t caught_signal;
 static struct {
     const hx_options *options;
     const char *address; /* NULL: private */
+    bool is_guest;       /* of the daemon of another command's private run */
     hrex_client *client;
     int64_t ladder;
     int64_t job;
@@ -32,23 +30,13 @@ static struct {
 
 /* ---- Which server ---- */
 
-/* A socket that a dead daemon left behind does not count. One that refuses this user does, so that they hear of it. */
-static bool has_system_daemon(void) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s", &HX_STANDARD_ADDRESS[strlen("ipc://")]);
-    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    const bool found = probe >= 0 && (connect(probe, (struct sockaddr *)&address, sizeof address) == 0 ||
-                                      errno == EAGAIN || errno == EACCES);
-    if (probe >= 0)
-        close(probe);
-    return found;
-}
-
 const char *hx_server_address(const hx_options *options) {
     const char *named = options->text[HX_FLAG_SERVER] ? options->text[HX_FLAG_SERVER] : hx_environment("HREX_SERVER");
     if (named)
         return strcmp(named, "private") == 0 ? NULL : named;
-    return !hx_private_has_data(options->text[HX_FLAG_OUT]) && has_system_daemon() ? HX_STANDARD_ADDRESS : NULL;
+    return !hx_private_has_data(options->text[HX_FLAG_OUT]) && hx_ipc_is_served(HX_STANDARD_ADDRESS)
+               ? HX_STANDARD_ADDRESS
+               : NULL;
 }
 
 /* ---- Beginning and end ---- */
@@ -93,6 +81,10 @@ static void end_after_failure(void) {
 void hx_session_begin(const hx_options *options) {
     session.options = options;
     session.address = hx_server_address(options);
+    if (!session.address) {
+        session.address = hx_private_in_progress(options->text[HX_FLAG_OUT]);
+        session.is_guest = session.address != NULL;
+    }
     hx_report_on_failure(end_after_failure);
     catch_signals();
     const char *device = options->text[HX_FLAG_DEVICE];
@@ -211,6 +203,9 @@ void hx_check(hrex_status status) {
 
 bool hx_must_repeat(hrex_status status) {
     const bool passing = status == HREX_UNREACHABLE || status == HREX_CANCELLED || status == HREX_DEVICE_FAILED;
+    if (passing && session.is_guest && !hx_ipc_is_served(session.address))
+        hx_die("unreachable", "the private run in %s has ended, and its daemon with it: give this command again",
+               session.options->text[HX_FLAG_OUT]);
     if (passing && (session.address || hx_private_is_alive())) {
         if (!session.is_cut_off)
             hx_say("%s; trying again until it is back", hrex_error(session.client));

@@ -17,7 +17,7 @@ from hrex import errors
 from hrex._connection import Connection, Pending
 from hrex._inputs import Fields, FilePath, Quantity, Table, Xml, start_fields, table_fields, to_fields, to_xml
 from hrex._jobs import Job, JobStatus, read_status
-from hrex._private import PrivateDaemon, server_address
+from hrex._private import PrivateDaemon, in_progress, is_served, server_address
 from hrex._replicas import DynamicsOptions, Indices, StateOptions, System
 from hrex._results import Result
 
@@ -54,6 +54,7 @@ class Client:
     ) -> None:
         self._connection = connection
         self._daemon = daemon
+        self._is_guest = False  # of another's private daemon, which will not come back once it has ended
         self._device, self._precision = device, precision
 
     def __enter__(self) -> "Client":
@@ -113,7 +114,7 @@ class Client:
             try:
                 return attempt()
             except (errors.Unreachable, errors.Cancelled, errors.DeviceFailed) as error:
-                if self._connection.closed:
+                if self._connection.closed or (self._is_guest and not is_served(self.address)):
                     raise
                 if self._daemon and not self._daemon.is_alive():
                     raise errors.Unreachable(f"the private daemon has ended: {self._daemon.last_words()}") from error
@@ -182,13 +183,18 @@ def connect(
     timeout: float = 10,
 ) -> Client:
     """Connects to `server`, else to HREX_SERVER, else to the system daemon; with none of them, or for "private", it
-    starts a daemon of its own, whose data goes under `folder` or in a temporary one.
+    starts a daemon of its own, whose data goes under `folder` or in a temporary one. If a private run is in progress
+    in `folder`, it joins the daemon of that.
 
     `device` and `precision` are the defaults of its ladders and runs. A tcp server needs the keys that `hrex` uses.
     """
     address = server_address(server, folder)
     if address:
         return Client(Connection(address, server_key, timeout), None, device, precision)
+    if address := in_progress(folder):
+        guest = Client(Connection(address, None, timeout), None, device, precision)
+        guest._is_guest = True
+        return guest
     daemon = PrivateDaemon(folder, device)
     try:
         connection = Connection(daemon.address, None, timeout)
@@ -219,6 +225,8 @@ def run(
     if out is not None:
         os.makedirs(out, exist_ok=True)
     with connect(server, device=options.get("device"), folder=out) as client:
+        if client._is_guest:
+            raise errors.Conflict(f"another run is in progress in {out}")
         loaded = client.load_system(xml)
         if client.is_private and out is None:
             fields.setdefault("frames_every", 0.0)  # nobody could ever fetch them

@@ -1,5 +1,6 @@
 """The daemon that a client starts for itself when there is no server."""
 
+import contextlib
 import os
 import shutil
 import socket
@@ -18,13 +19,22 @@ from hrex._inputs import FilePath
 _LONGEST_SOCKET_FOLDER = 70  # a socket's whole path has at most 107 bytes
 
 
-def _has_system_daemon() -> bool:
+def is_served(address: str) -> bool:
+    """Whether something listens at an ipc address."""
     with socket.socket(socket.AF_UNIX) as probe:
         try:
-            probe.connect(STANDARD_ADDRESS.removeprefix("ipc://"))
+            probe.connect(address.removeprefix("ipc://"))
         except OSError as error:
             return isinstance(error, PermissionError)  # the user should hear of that
     return True
+
+
+def in_progress(folder: FilePath | None) -> str | None:
+    """The address of the private daemon that has this folder now, if one has."""
+    if folder is None or not (link := Path(folder, "hrexd", "socket")).is_symlink():
+        return None
+    address = f"ipc://{link.readlink()}"
+    return address if is_served(address) else None
 
 
 def server_address(named: str | None, folder: FilePath | None) -> str | None:
@@ -33,7 +43,7 @@ def server_address(named: str | None, folder: FilePath | None) -> str | None:
     if named:
         return None if named == "private" else named
     has_data = folder is not None and Path(folder, "hrexd", "hrexd.db").exists()
-    return STANDARD_ADDRESS if not has_data and _has_system_daemon() else None
+    return STANDARD_ADDRESS if not has_data and is_served(STANDARD_ADDRESS) else None
 
 
 def _spawn(command: list[Any], **options: Any) -> subprocess.Popen[bytes]:
@@ -57,6 +67,7 @@ class PrivateDaemon:
     def __init__(self, folder: FilePath | None, device: str | None) -> None:
         self._owner = os.getpid()
         self._process: subprocess.Popen[bytes] | None = None
+        self._link: Path | None = None
         short = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_SOCKET_FOLDER else "/tmp"
         self._temporary = [tempfile.mkdtemp(prefix="hrex-", dir=short)]
         self.address = f"ipc://{self._temporary[0]}/socket"
@@ -89,6 +100,10 @@ class PrivateDaemon:
             if not ready.readline():
                 kind = errors.NoDevice if self._process.wait() == 2 else errors.Unreachable
                 raise kind(f"the private daemon did not start: {self.last_words()}")
+        self._link = data / "socket"
+        with contextlib.suppress(OSError):  # not every file system has links
+            self._link.unlink(missing_ok=True)
+            self._link.symlink_to(self.address.removeprefix("ipc://"))
 
     def last_words(self) -> str:
         return self._log.read_text(errors="replace").strip()[-2000:] if self._log.exists() else ""
@@ -100,6 +115,9 @@ class PrivateDaemon:
         """Lets the daemon checkpoint, and removes what was temporary. In a forked child it does nothing."""
         if os.getpid() != self._owner:
             return
+        if self._link:
+            self._link.unlink(missing_ok=True)
+            self._link = None
         if self._process:
             self._process.terminate()
             self._process.wait()
