@@ -77,6 +77,7 @@ typedef struct {
     hx_element *open[MAX_DEPTH];
     hx_element *last_child[MAX_DEPTH];
     int depth;
+    uint32_t blank_lines; /* before the XML, where expat allows none */
     size_t elements_left;
     hx_status refusal;
     const char *cause;
@@ -88,6 +89,10 @@ static void stop(tree *document, hx_status status, const char *cause) {
     XML_StopParser(document->parser, XML_FALSE);
 }
 
+static uint32_t current_line(const tree *document) {
+    return document->blank_lines + (uint32_t)XML_GetCurrentLineNumber(document->parser);
+}
+
 static hx_element *make_element(tree *document, const char *name, const char **attributes) {
     size_t size = sizeof(hx_element) + strlen(name) + 2;
     for (const char **text = attributes; *text; text++)
@@ -95,7 +100,7 @@ static hx_element *make_element(tree *document, const char *name, const char **a
     hx_element *element = hx_arena_allocate(&document->build->scratch, size);
     if (!element)
         return NULL;
-    element->line = (uint32_t)XML_GetCurrentLineNumber(document->parser);
+    element->line = current_line(document);
     char *end = stpcpy(element->name, name);
     for (const char **text = attributes; *text; text++)
         end = stpcpy(end + 1, *text);
@@ -145,10 +150,9 @@ static bool feed(XML_Parser parser, const char *text, size_t size) {
 }
 
 const hx_element *hx_xml_parse(hx_build *build, const char *text, size_t size, const char *expected) {
-    unsigned long line = 0;
-    for (; size > 0 && *text && strchr(" \t\r\n", *text); size--)
-        line += *text++ == '\n';
     tree document = {.build = build, .elements_left = size / LEAST_BYTES_PER_ELEMENT + SPARE_ELEMENTS};
+    for (; size > 0 && *text && strchr(" \t\r\n", *text); size--)
+        document.blank_lines += *text++ == '\n';
     document.parser = XML_ParserCreate(NULL);
     if (!document.parser)
         hx_build_fail(build, HX_OUT_OF_MEMORY, "the host is out of memory");
@@ -157,11 +161,11 @@ const hx_element *hx_xml_parse(hx_build *build, const char *text, size_t size, c
     XML_SetStartDoctypeDeclHandler(document.parser, refuse_doctype);
     const bool ran_out = feed(document.parser, text, size);
     const enum XML_Error code = XML_GetErrorCode(document.parser);
-    line += XML_GetCurrentLineNumber(document.parser);
+    const uint32_t line = current_line(&document);
     XML_ParserFree(document.parser);
 
     if (document.cause)
-        hx_build_fail(build, document.refusal, "line %lu: %s", line, document.cause);
+        hx_build_fail(build, document.refusal, "line %u: %s", line, document.cause);
     if (code == XML_ERROR_NO_MEMORY)
         hx_build_fail(build, HX_OUT_OF_MEMORY, "the host is out of memory");
     if (document.root)
@@ -169,10 +173,10 @@ const hx_element *hx_xml_parse(hx_build *build, const char *text, size_t size, c
     else
         name_other_format(build, text, size, expected);
     if (code != XML_ERROR_NONE && ran_out && document.depth > 0)
-        hx_build_fail(build, HX_BAD_INPUT, "line %lu: the XML is truncated: it ends inside <%.60s>", line,
+        hx_build_fail(build, HX_BAD_INPUT, "line %u: the XML is truncated: it ends inside <%.60s>", line,
                       document.open[document.depth - 1]->name);
     if (code != XML_ERROR_NONE)
-        hx_build_fail(build, HX_BAD_INPUT, "line %lu: this is not the XML of an OpenMM %s: %s", line, expected,
+        hx_build_fail(build, HX_BAD_INPUT, "line %u: this is not the XML of an OpenMM %s: %s", line, expected,
                       XML_ErrorString(code));
     return document.root;
 }

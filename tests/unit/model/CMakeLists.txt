@@ -1,0 +1,26 @@
+pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+
+add_library(model_samples STATIC samples.c random_expression.c)
+target_link_libraries(model_samples PUBLIC hx_model)
+
+foreach(topic expression system state ladder)
+    hx_unit_test(test_model_${topic} SOURCES test_${topic}.c LIBRARIES model_samples)
+endforeach()
+hx_unit_test(test_model_cases SOURCES test_cases.c LIBRARIES model_samples PkgConfig::ARCHIVE)
+hx_unit_test(test_model_memory SOURCES test_memory.c LIBRARIES model_samples)
+target_link_options(test_model_memory PRIVATE -Wl,--wrap=calloc)
+
+# Formulas are printed at build time, then compiled in both precisions and compared with their bytecode.
+add_executable(print_formulas print_formulas.c)
+set_target_properties(print_formulas PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(print_formulas PRIVATE model_samples)
+add_custom_command(OUTPUT printed.c COMMAND print_formulas printed.c DEPENDS print_formulas)
+set_source_files_properties(printed.c PROPERTIES COMPILE_OPTIONS "-O0;-g0;-Wno-unused-parameter;-Werror=double-promotion")
+add_library(printed_formulas_single OBJECT printed.c)
+add_library(printed_formulas_double OBJECT printed.c)
+target_compile_definitions(printed_formulas_single PRIVATE HX_SINGLE)
+add_dependencies(printed_formulas_double printed_formulas_single)
+foreach(precision single double)
+    target_include_directories(printed_formulas_${precision} PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
+endforeach()
+hx_unit_test(test_model_printed SOURCES test_printed.c LIBRARIES model_samples printed_formulas_single printed_formulas_double)
