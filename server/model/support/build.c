@@ -56,6 +56,13 @@ void hx_arena_free(hx_arena *arena) {
     free_blocks(arena, NULL);
 }
 
+size_t hx_arena_bytes(const hx_arena *arena) {
+    size_t bytes = 0;
+    for (; arena; arena = arena->older)
+        bytes += arena->size;
+    return bytes;
+}
+
 void hx_scratch_release(hx_build *build, const hx_arena *mark) {
     build->scratch = free_blocks(build->scratch, mark);
 }

@@ -23,6 +23,7 @@ typedef struct {
 /* Runs `body`. If it succeeds, `kept` owns what it kept; if it fails, everything is freed. */
 hx_status hx_build_run(void (*body)(hx_build *build, void *argument), void *argument, hx_arena **kept, hx_error *error);
 void hx_arena_free(hx_arena *arena);
+size_t hx_arena_bytes(const hx_arena *arena);
 
 _Noreturn void hx_build_fail(hx_build *build, hx_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
