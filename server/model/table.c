@@ -108,7 +108,7 @@ static bool try_header(parser *file, const hx_line *line, const hx_line *row) {
     /* Tabs may each end a cell, or only line the columns up. */
     if (file->separator == ' ' && hx_has_separator(line->text, '\t') &&
         hx_cells_split(file->build, line->text, '\t').count == hx_cells_split(file->build, row->text, '\t').count &&
-        !strstr(line->text, "\t\t") && !strchr(row->text + strspn(row->text, " "), ' '))
+        !strstr(line->text, "\t\t") && !strstr(row->text, "\t\t"))
         file->separator = '\t';
     file->header = hx_cells_split(file->build, line->text, file->separator);
     if (file->separator == ' ')
@@ -200,10 +200,12 @@ static row_text *split_rows(parser *file, const hx_line *header, int32_t *count)
     for (const hx_line *line = header + 1; line < file->lines + file->line_count; line++) {
         if (line->is_comment)
             continue;
+        move_to(file, line);
         if (*count == file->limits->states)
             hx_build_fail(file->build, HX_LIMIT_EXCEEDED, "the ladder is past the limit of %d states",
                           file->limits->states);
-        const hx_cells cells = hx_cells_split(file->build, line->text, file->separator);
+        const bool added_by_hand = file->separator == '\t' && !hx_has_separator(line->text, '\t');
+        const hx_cells cells = hx_cells_split(file->build, line->text, added_by_hand ? ' ' : file->separator);
         for (int i = 0; i < cells.count; i++) {
             file->has_decimal_points |= strchr(cells.cells[i], '.') != NULL;
             file->has_decimal_commas |= strchr(cells.cells[i], ',') && !may_group_thousands(cells.cells[i]);
@@ -227,6 +229,20 @@ static bool has_hidden_index(const parser *file, const row_text *rows, int32_t c
     return true;
 }
 
+/* A column of the user's own words, such as "Notes", is no part of the table. */
+static bool holds_remarks(const parser *file, int column, const row_text *rows, int32_t count, int hidden) {
+    static const char *const names[] = {"comment", "comments", "description", "label",  "name",
+                                        "note",    "notes",    "remark",      "remarks"};
+    bool named_so = false;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        named_so |= strcasecmp(file->header.cells[column], names[i]) == 0;
+    double number;
+    for (int32_t i = 0; named_so && i < count; i++)
+        if (column + hidden >= rows[i].cells.count || !to_number(rows[i].cells.cells[column + hidden], &number))
+            return true;
+    return false;
+}
+
 /* The first column may go unnamed if it only labels the rows. */
 static void check_unnamed(const parser *file, const char *cell, int column) {
     double number;
@@ -236,13 +252,15 @@ static void check_unnamed(const parser *file, const char *cell, int column) {
                       cell);
 }
 
-static double *read_row(parser *file, hx_cells row, double *next) {
+static double *read_row(parser *file, hx_cells row, const bool *is_remark, double *next) {
     const int width = filled_width(file->header);
     if (filled_width(row) > width || (row.count < width && file->separator == ' '))
         hx_build_fail(file->build, HX_BAD_INPUT, "the row has %d cells, but the header has %d%s", filled_width(row),
                       width, file->separator == ',' ? " (between commas, a number needs a decimal point)" : "");
     for (int i = 0; i < width; i++) {
         const char *cell = i < row.count ? row.cells[i] : "";
+        if (is_remark[i])
+            continue;
         if (file->header.cells[i][0])
             *next++ = read_cell(file, cell, file->header.cells[i]);
         else
@@ -263,7 +281,9 @@ static void read_lines(parser *file) {
         file->lines = hx_scratch_grow(file->build, file->lines, &capacity, (size_t)file->line_count + 1, sizeof line);
         file->lines[file->line_count++] = line;
     }
-    if (file->line_count > 0 && file->lines[0].text[0] == '<')
+    if (file->line_count == 0)
+        hx_build_fail(file->build, HX_BAD_INPUT, "the ladder is empty");
+    if (file->lines[0].text[0] == '<')
         hx_build_fail(file->build, HX_BAD_INPUT, "this is XML, not a ladder: a ladder is a table with a header");
 }
 
@@ -273,23 +293,27 @@ static void read_table(hx_build *build, void *argument) {
     read_lines(file);
     const hx_line *header = find_header(file);
     hx_table *table = file->table = HX_KEEP(build, 1, hx_table);
-    table->columns = HX_KEEP(build, file->header.count, const char *);
-    for (int i = 0; i < file->header.count; i++)
-        if (file->header.cells[i][0])
-            table->columns[table->column_count++] = hx_keep_text(build, file->header.cells[i]);
-    if (table->column_count == 0)
-        hx_build_fail(build, HX_BAD_INPUT, "the header names no column");
-
-    build->place = NULL;
     const row_text *rows = split_rows(file, header, &table->row_count);
     const int hidden = has_hidden_index(file, rows, table->row_count);
+
+    move_to(file, header);
+    bool *is_remark = HX_SCRATCH(build, file->header.count, bool);
+    table->columns = HX_KEEP(build, file->header.count, const char *);
+    for (int i = 0; i < file->header.count; i++) {
+        is_remark[i] = holds_remarks(file, i, rows, table->row_count, hidden);
+        if (file->header.cells[i][0] && !is_remark[i])
+            table->columns[table->column_count++] = hx_keep_text(build, file->header.cells[i]);
+    }
+    if (table->column_count == 0)
+        hx_build_fail(build, HX_BAD_INPUT, "the header names no column of numbers");
+
     table->lines = HX_KEEP(build, table->row_count + 1, int32_t);
     table->lines[0] = header->number;
     double *next = table->values = HX_KEEP(build, (size_t)table->row_count * table->column_count, double);
     for (int32_t i = 0; i < table->row_count; i++) {
         move_to(file, rows[i].line);
         table->lines[i + 1] = rows[i].line->number;
-        next = read_row(file, (hx_cells){rows[i].cells.count - hidden, rows[i].cells.cells + hidden}, next);
+        next = read_row(file, (hx_cells){rows[i].cells.count - hidden, rows[i].cells.cells + hidden}, is_remark, next);
     }
 }
 

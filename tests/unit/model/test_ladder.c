@@ -53,6 +53,8 @@ TEST(every_way_of_saving_gives_the_same_states) {
         "My first ladder\n# temperature lambda\n300 0\n320.5 -0.25\n",
         "TYK2 ladder, 2 windows,,\n,,\ntemperature,lambda,\n300,0,\n,,\n320.5,-0.25,\n,,\n",
         "2026\nExported 12 May\ntemperature\tlambda\n300\t0\n320.5\t-0.25\n",
+        "temperature\tlambda\tNotes\n300\t0\tfully coupled\n320.5 -0.25\n",
+        "label,temperature,lambda\nA,300,0\nB,320.5,-0.25\n",
         "sep=;\n;temperature;;lambda\n;300;;0\n;320.5;;-0.25\n",
     };
     for (int i = 0; i < COUNT(files); i++)
@@ -66,7 +68,7 @@ TEST(every_way_of_saving_gives_the_same_states) {
 
 TEST(what_is_wrong_or_ambiguous_is_named_with_its_line) {
     static const char *const cases[][2] = {
-        {"", "no rows of numbers"},
+        {"", "the ladder is empty"},
         {"temperature,lambda\n", "no rows of numbers"},
         {"300 0\n310 1\n", "line 1: the numbers start without a header"},
         {"title\n\ntemperature lamda\n300 0\n", "line 3: \"lamda\" is not temperature (in K), pressure (in bar) or a "
