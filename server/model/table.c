@@ -76,7 +76,7 @@ static char separator_of(const char *text) {
 /* The share of a line's cells that are numbers, under the separator that gives the largest. */
 static double share_of_numbers(parser *file, const hx_line *line) {
     double best = 0, number;
-    for (const char *separator = "; ,"; *separator; separator++) {
+    for (const char *separator = ";\t ,"; *separator; separator++) {
         const hx_cells row = hx_cells_split(file->build, line->text, *separator);
         int filled = 0, numbers = 0;
         for (int i = 0; i < row.count; i++) {
