@@ -11,6 +11,8 @@
 #include "engine/engine.h"
 #include "mesh_layout.h"
 
+#include <stdbool.h>
+
 typedef struct hx_mesh hx_mesh;
 
 typedef struct {
@@ -36,6 +38,9 @@ typedef struct {
     CUdeviceptr energies; /* int64 in kJ/mol times 2^HX_MESH_ENERGY_BITS, added to atomically */
     size_t energy_stride; /* bytes */
     CUstream stream;
+    /* From sm_90 on, each of a solve's kernels may start while the one before it ends, and the last calls
+     * hx_release_next_kernel. That saves latency, but waiting blocks take room from other streams. */
+    bool overlap;
 } hx_mesh_batch;
 
 /* Writes `real` grids such that half the sum of charge times potential is the reciprocal energy, in kJ/mol. Each grid

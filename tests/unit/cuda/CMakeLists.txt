@@ -9,6 +9,11 @@ foreach(part warp streams)
     hx_gpu_test(cuda_${part}_gpu test_cuda_${part})
 endforeach()
 
+hx_test_program(test_cuda_mesh SOURCES test_mesh.c mesh_reference.c LIBRARIES hx_test_card)
+hx_simt_test(cuda_mesh_shuffled test_cuda_mesh ENVIRONMENT HREX_SIMT_SHUFFLE=1)
+hx_gpu_test(cuda_mesh_gpu test_cuda_mesh large)
+hx_unit_test(test_cuda_mesh_plans SOURCES test_mesh_plans.c LIBRARIES hx_test_card)
+
 hx_test_program(test_cuda_stand_in SOURCES test_stand_in.c LIBRARIES hx_test_card)
 hx_simt_test(cuda_stand_in test_cuda_stand_in ENVIRONMENT HREX_SIMT_SHUFFLE=1)
 

@@ -1,0 +1,176 @@
+/* The reciprocal solve in three passes over memory: planes of equal x forward; x forward, the influence function and x
+ * back; planes back. The way back is a forward transform too, of the conjugate.
+ *
+ * Along y, each pair of neighbouring z columns goes as one complex line. Its transform P gives the even column's as
+ * (P[k] + conj P[-k]) / 2 and the odd one's as (P[k] - conj P[-k]) / 2i.
+ *
+ * The host splits each size in two (NX = X_FIRST * X_SECOND) and chooses the blocks' shapes. */
+#include "mesh_columns.cuh"
+#include "mesh_spectrum.cuh"
+
+constexpr int PAIRS = (NZ + 1) / 2;
+constexpr int ROW_PITCH = PAIRS | 1; /* odd, since rows are also read across */
+
+typedef column_transform<Y_FIRST, Y_SECOND, PAIRS, PLANE_THREADS> y_transform;
+typedef column_transform<Z_FIRST, Z_SECOND, KEPT, PLANE_THREADS> z_transform;
+typedef column_transform<X_FIRST, X_SECOND, TILE_COLUMNS, TILE_THREADS> x_transform;
+typedef column_transform<X_SECOND, X_FIRST, TILE_COLUMNS, TILE_THREADS> x_transform_back;
+
+/* A plane's shared memory is the transforms' exchange, then its rows. */
+constexpr int ROWS_AT =
+    y_transform::exchange_size > z_transform::exchange_size ? y_transform::exchange_size : z_transform::exchange_size;
+static_assert((ROWS_AT + 2 * KEPT * ROW_PITCH) * sizeof(complex) <= PLANE_SHARED_BYTES);
+static_assert((x_transform::exchange_size + x_transform_back::exchange_size) * sizeof(complex) <= TILE_SHARED_BYTES);
+static_assert(x_transform::rounds == 1);
+
+/* Blocks are (x, grid). */
+HX_FN size_t plane_start(void) {
+    return (size_t)(blockIdx.y * NX + blockIdx.x) * (NY * NZ);
+}
+
+HX_FN complex read_pair(const charge *plane, int y, int pair) {
+    const charge *at = plane + y * NZ + 2 * pair;
+    if constexpr (NZ % 2 == 0) {
+        const charge_pair both = __ldcg((const charge_pair *)at);
+        return {(real)both.x, (real)both.y};
+    } else {
+        return {(real)__ldcg(at), pair < NZ / 2 ? (real)__ldcg(at + 1) : 0};
+    }
+}
+
+HX_FN void write_pair(real *plane, int y, int pair, complex value) {
+    real *at = plane + y * NZ + 2 * pair;
+    if constexpr (NZ % 2 == 0) {
+        *(complex *)at = value;
+    } else {
+        at[0] = value.x;
+        if (pair < NZ / 2)
+            at[1] = value.y;
+    }
+}
+
+HX_FN void clear_plane(charge *plane) {
+    constexpr int BYTES = NY * NZ * sizeof(charge), WORD = BYTES % 16 == 0 ? 16 : sizeof(charge);
+    HX_UNROLL
+    for (int round = 0; round < divide_up(BYTES / WORD, PLANE_THREADS); round++) {
+        const int i = round * PLANE_THREADS + threadIdx.x;
+        if (i < BYTES / WORD && WORD == 16)
+            ((int4 *)plane)[i] = {};
+        else if (i < BYTES / WORD)
+            plane[i] = 0;
+    }
+}
+
+extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
+    mesh_planes_forward(const hx_mesh_arguments arguments) {
+    HX_DYNAMIC_SHARED(complex, exchange);
+    complex *rows = exchange + ROWS_AT; /* [ky][pair] */
+    charge *charges = (charge *)arguments.charges + plane_start();
+    complex *spectrum = spectrum_of(arguments, blockIdx.y) + blockIdx.x * MESH_PITCH;
+    y_transform along_y;
+    z_transform along_z;
+    hx_await_previous_kernel();
+    hx_release_next_kernel(); /* only now, since the next kernel reads the box before it waits */
+
+    along_y.begin(exchange, [&](int y, int pair) { return read_pair(charges, y, pair); });
+    __syncthreads();
+    clear_plane(charges);
+    along_y.end(exchange, [&](int ky, int pair, complex value) { rows[ky * ROW_PITCH + pair] = value; });
+    __syncthreads();
+    along_z.begin(exchange, [&](int z, int ky) {
+        const complex own = rows[ky * ROW_PITCH + z / 2], mirror = rows[(ky ? NY - ky : 0) * ROW_PITCH + z / 2];
+        return z % 2 ? complex{own.y + mirror.y, mirror.x - own.x} : complex{own.x + mirror.x, own.y - mirror.y};
+    });
+    __syncthreads();
+    along_z.end(exchange, [&](int kz, int ky, complex value) { spectrum[kz * KEPT + ky] = value; });
+}
+
+extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
+    mesh_planes_back(const hx_mesh_arguments arguments) {
+    HX_DYNAMIC_SHARED(complex, exchange);
+    complex *evens = exchange + ROWS_AT, *odds = evens + KEPT * ROW_PITCH; /* [ky][pair] */
+    const complex *spectrum = spectrum_of(arguments, blockIdx.y) + blockIdx.x * MESH_PITCH;
+    real *potentials = (real *)arguments.potentials + plane_start();
+    z_transform along_z;
+    y_transform along_y;
+    hx_await_previous_kernel();
+    hx_release_next_kernel();
+
+    along_z.begin(exchange, [&](int kz, int ky) { return __ldcg(spectrum + kz * KEPT + ky); });
+    __syncthreads();
+    along_z.end(exchange,
+                [&](int z, int ky, complex value) { (z % 2 ? odds : evens)[ky * ROW_PITCH + z / 2] = value; });
+    __syncthreads();
+    along_y.begin(exchange, [&](int ky, int pair) {
+        const int at = min(ky, NY - ky) * ROW_PITCH + pair;
+        const complex even = evens[at], odd = NZ % 2 == 0 || pair < NZ / 2 ? odds[at] : complex{};
+        const real sign = ky < KEPT ? 1 : -1;
+        return complex{hx_fma(-sign, odd.y, even.x), hx_fma(sign, even.y, odd.x)};
+    });
+    __syncthreads();
+    along_y.end(exchange, [&](int y, int pair, complex value) { write_pair(potentials, y, pair, value); });
+}
+
+/* Blocks are (tile of columns, grid). Threads past the last column repeat it, and keep their results to themselves. */
+struct tile_column {
+    const int wanted = blockIdx.x * TILE_COLUMNS + threadIdx.x % TILE_COLUMNS;
+    const bool exists = COLUMNS % TILE_COLUMNS == 0 || wanted < COLUMNS;
+    const int index = exists ? wanted : COLUMNS - 1;
+    complex *const values;
+
+    __device__ __forceinline__ explicit tile_column(const hx_mesh_arguments &arguments)
+        : values(spectrum_of(arguments, blockIdx.y) + index) {}
+
+    __device__ __forceinline__ complex operator()(int x, int) const { return __ldcg(values + x * MESH_PITCH); }
+
+    __device__ __forceinline__ void operator()(int x, int, complex value) const {
+        if (exists)
+            values[x * MESH_PITCH] = value;
+    }
+};
+
+/* The forward transform's last butterfly leaves a thread with just the points that the first one back needs. */
+extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_convolve(const hx_mesh_arguments arguments) {
+    HX_DYNAMIC_SHARED(complex, exchange);
+    complex *exchange_back = exchange + x_transform::exchange_size;
+    const tile_column column(arguments);
+    x_transform forward;
+    x_transform_back back;
+    const influence_function influence(arguments, blockIdx.y, column.index);
+    real weights[X_SECOND];
+    if (MESH_EARLY_WEIGHTS)
+        influence.evaluate(weights, min(forward.offset, X_FIRST - 1), X_FIRST);
+    hx_await_previous_kernel();
+    hx_release_next_kernel();
+
+    forward.begin(exchange, column);
+    __syncthreads();
+    real energy = 0;
+    forward.each_line(X_FIRST, [&](int line) {
+        if (!MESH_EARLY_WEIGHTS)
+            influence.evaluate(weights, forward.offset, X_FIRST);
+        complex v[X_SECOND];
+        forward.second_pass(v, line, exchange);
+        HX_UNROLL
+        for (int j = 0; j < X_SECOND; j++) {
+            const complex weighted = {weights[j] * v[j].x, weights[j] * v[j].y};
+            energy = hx_fma(weighted.x, v[j].x, hx_fma(weighted.y, v[j].y, energy));
+            v[j] = {weighted.x, -weighted.y};
+        }
+        back.first_pass(v, line, exchange_back);
+    });
+    __syncthreads();
+    back.end(exchange_back, column);
+    if (arguments.energies)
+        add_energy(arguments, blockIdx.y, 0, column.exists ? energy * influence.copies() : 0);
+}
+
+/* Completes the spectrum, for mesh_products. */
+extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_columns_forward(const hx_mesh_arguments arguments) {
+    HX_DYNAMIC_SHARED(complex, exchange);
+    const tile_column column(arguments);
+    x_transform forward;
+    forward.begin(exchange, column);
+    __syncthreads();
+    forward.end(exchange, column);
+}

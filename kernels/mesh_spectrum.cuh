@@ -1,0 +1,154 @@
+/* What both ways of solving share: the grids' types, the influence function and the energies.
+ *
+ * The host defines NX, NY and NZ, and MESH_PITCH, the distance between a spectrum's planes of equal kx. A real grid's
+ * spectrum is symmetric, so one axis keeps only its first half: y if MESH_FUSED, else z. That axis runs fastest. */
+#ifndef HX_MESH_SPECTRUM_CUH
+#define HX_MESH_SPECTRUM_CUH
+
+#include "mesh_butterflies.cuh"
+#include "mesh_layout.h"
+#include "warp.cuh"
+
+#ifdef HX_SINGLE
+typedef int charge;
+typedef int2 charge_pair;
+constexpr double CHARGE_UNIT = 1.0 / (1LL << HX_MESH_CHARGE_BITS_MIXED);
+#else
+typedef long long charge;
+typedef longlong2 charge_pair;
+constexpr double CHARGE_UNIT = 1.0 / (1LL << HX_MESH_CHARGE_BITS_DOUBLE);
+#endif
+
+constexpr int HALVED = MESH_FUSED ? NY : NZ, KEPT = HALVED / 2 + 1, COLUMNS = NY * NZ / HALVED * KEPT;
+constexpr int GRID_POINTS = NX * NY * NZ;
+
+/* A spectrum's unit, in e. The fused kernels leave out a halving. */
+constexpr double SPECTRUM_UNIT = MESH_FUSED ? CHARGE_UNIT / 2 : CHARGE_UNIT;
+
+HX_FN complex *spectrum_of(const hx_mesh_arguments &arguments, int grid) {
+    return (complex *)(arguments.scratch + grid * arguments.scratch_stride);
+}
+
+/* One over the squared transform of the spline, whose values at whole numbers are (1, 11, 11, 1) / 24. At the highest
+ * frequency it vanishes and, as in OpenMM, its neighbour stands in. */
+template <int N> struct spline_table {
+    real at[N] = {};
+    HX_CONSTANT_FN spline_table() {
+        for (int k = 0; k < N; k++) {
+            const int wave = 2 * k == N ? k - 1 : k;
+            const double amplitude = (11 * cos_of_turn(wave, 2 * N) + cos_of_turn(3 * wave, 2 * N)) / 12;
+            at[k] = (real)(1 / (amplitude * amplitude));
+        }
+    }
+};
+
+template <int N> __device__ const spline_table<N> spline_factors{};
+
+/* k exp(-pi^2 m^2 / alpha^2) / (pi V m^2 moduli) along one column of the spectrum, times the spectrum's unit. */
+struct influence_function {
+    real bx, cx, cy, per_ax, per_by, per_cz, decay, scale;
+    int ky, kz;
+
+    __device__ __forceinline__ influence_function(const hx_mesh_arguments &arguments, int box_index, int column) {
+        const real *box = (const real *)(arguments.boxes + box_index * arguments.box_stride);
+        bx = __ldcg(box + 1), cx = __ldcg(box + 3), cy = __ldcg(box + 4);
+        per_ax = 1 / __ldcg(box), per_by = 1 / __ldcg(box + 2), per_cz = 1 / __ldcg(box + 5);
+        decay = (real)arguments.decay;
+        ky = MESH_FUSED ? column % KEPT : column / KEPT;
+        kz = MESH_FUSED ? column / KEPT : column % KEPT;
+        scale = spline_factors<NY>.at[ky] * spline_factors<NZ>.at[kz] * (real)(HX_COULOMB / HX_PI * SPECTRUM_UNIT) *
+                per_ax * per_by * per_cz;
+    }
+
+    /* `highest` is the sign given to the frequency n / 2. */
+    static __device__ __forceinline__ real frequency(int k, int n, int highest) {
+        return (real)(2 * k < n + (highest > 0) ? k : k - n);
+    }
+
+    __device__ __forceinline__ real screened(int kx, int highest) const {
+        const real mx = frequency(kx, NX, highest) * per_ax;
+        const real my = hx_fma(-bx, mx, frequency(ky, NY, highest)) * per_by;
+        const real mz = hx_fma(-cy, my, hx_fma(-cx, mx, frequency(kz, NZ, highest))) * per_cz;
+        const real m2 = hx_norm2(hx_real3(mx, my, mz));
+        return m2 > 0 ? hx_div(HX_MATH(exp2)(decay * m2), m2) : 0;
+    }
+
+    /* At kx = first, first + step, and so on. */
+    template <int N> __device__ __forceinline__ void evaluate(real (&weights)[N], int first, int step) const {
+        HX_UNROLL
+        for (int j = 0; j < N; j++)
+            weights[j] = screened(first + step * j, -1);
+        /* In a skewed box the sign of the highest frequency matters, and only the mean keeps the potential real. */
+        if (bx != 0 || cx != 0 || cy != 0) {
+            HX_UNROLL
+            for (int j = 0; j < N; j++)
+                if (2 * (first + step * j) == NX || 2 * ky == NY || 2 * kz == NZ)
+                    weights[j] = (weights[j] + screened(first + step * j, 1)) / 2;
+        }
+        HX_UNROLL
+        for (int j = 0; j < N; j++)
+            weights[j] *= scale * spline_factors<NX>.at[first + step * j];
+    }
+
+    __device__ __forceinline__ real at(int kx) const {
+        real weight[1];
+        evaluate(weight, kx, 0);
+        return weight[0];
+    }
+
+    /* How many columns of the whole spectrum this one stands for. */
+    __device__ __forceinline__ real copies() const {
+        const int k = MESH_FUSED ? ky : kz;
+        return k == 0 || 2 * k == HALVED ? 1 : 2;
+    }
+};
+
+HX_FN real real_product(complex a, complex b) {
+    return hx_fma(a.x, b.x, a.y * b.y);
+}
+
+/* Whole warps call this with their sums of influence times product. */
+HX_FN void add_energy(const hx_mesh_arguments &arguments, int row, int entry, real sum) {
+    const double total = hx_warp_sum((double)sum) * (SPECTRUM_UNIT / 2 * (1LL << HX_MESH_ENERGY_BITS));
+    if (hx_lane() == 0)
+        hx_atomic_add64((int64_t *)(arguments.energies + row * arguments.energy_stride) + entry, __double2ll_rn(total));
+}
+
+/* Calls `body(kx)` for this thread's share of a column: blocks are (columns, grids or groups, runs of kx). */
+template <typename Body> HX_FN void each_point(Body body) {
+    const int first = blockIdx.z * HX_MESH_THREAD_POINTS, end = min(first + HX_MESH_THREAD_POINTS, NX);
+#pragma unroll 1
+    for (int kx = first; kx < end; kx++)
+        body(kx);
+}
+
+extern "C" __global__ void __launch_bounds__(HX_MESH_POINT_THREADS) mesh_products(const hx_mesh_arguments arguments) {
+    constexpr int MOST = HX_MESH_MAX_GROUP;
+    const int group = blockIdx.y, size = arguments.group_size, column = blockIdx.x * blockDim.x + threadIdx.x;
+    real sums[MOST][MOST] = {};
+    if (column < COLUMNS) {
+        const influence_function influence(arguments, group, column);
+        each_point([&](int kx) {
+            const real weight = influence.at(kx) * influence.copies();
+            complex values[MOST];
+            HX_UNROLL
+            for (int b = 0; b < MOST; b++)
+                values[b] = b < size ? spectrum_of(arguments, group * size + b)[kx * MESH_PITCH + column] : complex{};
+            HX_UNROLL
+            for (int b = 0; b < MOST; b++) {
+                HX_UNROLL
+                for (int a = 0; a < MOST; a++)
+                    sums[b][a] = a <= b ? hx_fma(weight, real_product(values[a], values[b]), sums[b][a]) : 0;
+            }
+        });
+    }
+    HX_UNROLL
+    for (int b = 0; b < MOST; b++) {
+        HX_UNROLL
+        for (int a = 0; a < MOST; a++)
+            if (a <= b && b < size)
+                add_energy(arguments, group, b * (b + 1) / 2 + a, sums[b][a]);
+    }
+}
+
+#endif

@@ -1,0 +1,12 @@
+/* PME's reciprocal potential by the book: whole complex Fourier sums in double, with nothing shared with the kernels.
+ */
+#ifndef HX_TEST_MESH_REFERENCE_H
+#define HX_TEST_MESH_REFERENCE_H
+
+#include <stdint.h>
+
+/* `box` is ax, bx, by, cx, cy, cz. */
+void reference_potential(const int32_t size[3], double alpha, const double box[6], const double *charges,
+                         double *potential);
+
+#endif
