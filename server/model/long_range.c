@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_CLASSES = 2048, MAX_BISECTIONS = 70, LEAST_POINTS = 24 };
+enum { MAX_CLASSES = 2048, MAX_BISECTIONS = 70, LEAST_POINTS = 24, MAX_POINTS = 50000 };
 
 /* Formula operations that one coefficient may take: a few seconds' worth. */
 static const double max_work = 3e9;
@@ -17,7 +17,7 @@ typedef struct {
     double cutoff;
     double switch_distance;
     bool in_switch; /* which of the two stretches is being integrated */
-    double points_left;
+    int points;     /* how many the integral has taken */
 } integrand;
 
 /* x runs from 0 to 1: across the switch, or else as cutoff / r. */
@@ -42,7 +42,7 @@ static double gauss(integrand *f, double low, double high, double *magnitude) {
         sum += term;
         *magnitude += fabs(term);
     }
-    f->points_left -= 8;
+    f->points += 8;
     return sum;
 }
 
@@ -53,7 +53,7 @@ static double refine(integrand *f, double low, double high, double estimate, dou
     const double left = gauss(f, low, middle, &magnitude), right = gauss(f, middle, high, &magnitude);
     if (fabs(left + right - estimate) <= fmax(tolerance, 1e-9 * magnitude))
         return left + right;
-    if (depth == MAX_BISECTIONS || f->points_left < 0 || !isfinite(magnitude))
+    if (depth == MAX_BISECTIONS || f->points > MAX_POINTS || !isfinite(magnitude))
         return NAN;
     const double first = refine(f, low, middle, left, tolerance, depth + 1);
     return isnan(first) ? first : first + refine(f, middle, high, right, tolerance, depth + 1);
@@ -61,6 +61,7 @@ static double refine(integrand *f, double low, double high, double estimate, dou
 
 static double missing_integral(integrand *f) {
     double total = 0;
+    f->points = 0;
     for (int stretch = 0; stretch <= (f->switch_distance >= 0); stretch++) {
         f->in_switch = stretch;
         double magnitude = 0;
@@ -112,7 +113,7 @@ double hx_dispersion_coefficient(hx_build *build, const hx_system *system, const
     }
     double sum = 0;
     for (int n = 6; n <= 12; n += 6) {
-        integrand f = {inverse_power, &n, force->cutoff, force->switch_distance, .points_left = 1e6};
+        integrand f = {inverse_power, &n, force->cutoff, force->switch_distance, .points = 0};
         sum += (n == 6 ? -4 : 4) * sum_over_pairs(particles, system->atom_count, n) * missing_integral(&f);
     }
     if (!isfinite(sum))
@@ -262,14 +263,14 @@ double hx_long_range_coefficient(hx_build *build, const hx_pair_force *force, co
     const size_t size = hx_formula_scratch_size(force->formula), row = (size_t)force->parameter_count;
     double *parameters = HX_SCRATCH(build, 2 * row, double);
     pair_context context = {force->formula, parameters, globals, HX_SCRATCH(build, size, double)};
-    integrand f = {pair_energy, &context, force->cutoff, force->switch_distance,
-                   .points_left = max_work / (double)size};
-    double sum = 0;
+    integrand f = {pair_energy, &context, force->cutoff, force->switch_distance, .points = 0};
+    double sum = 0, work = 0;
     for (const class_pair *pair = range->pairs; pair < range->pairs + range->pair_count; pair++) {
         for (int side = 0; side < 2; side++)
             memcpy(parameters + side * row, range->parameters + pair->classes[side] * row, row * sizeof(double));
         sum += pair->weight * missing_integral(&f);
-        if (f.points_left < 0)
+        work += f.points * (double)size;
+        if (work > max_work)
             fail_too_costly(build);
         if (!isfinite(sum))
             hx_build_fail(build, HX_BAD_INPUT,

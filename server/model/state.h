@@ -20,7 +20,8 @@ hx_status hx_state_create(const hx_system *system, double temperature, double pr
                           hx_state **state, hx_error *error);
 void hx_state_free(hx_state *state);
 
-/* The NonbondedForce's parameters with their offsets applied: [atom_count] and [exception_count]. */
+/* The NonbondedForce's parameters with their offsets applied: [atom_count] and [exception_count]. The System must
+ * have one. */
 void hx_state_particles(const hx_state *state, hx_charge_lj *particles);
 void hx_state_exceptions(const hx_state *state, hx_charge_lj *exceptions);
 

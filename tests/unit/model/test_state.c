@@ -98,6 +98,7 @@ TEST(a_correction_counts_each_pair_of_a_group_once) {
 TEST(impossible_states_are_refused) {
     check_state_refused(corrected("g/r^3", ""), 300, 1, "CustomNonbondedForce: the long-range correction does not");
     check_refused(four_atoms(corrected("1/r", "")), HX_BAD_INPUT, "must be finite and fall faster than 1/r^3");
+    check_state_refused(corrected("g/(r^6 - 62.5)^2", ""), 300, 1, "does not converge"); /* a pole */
     check_state_refused(nonbonded_xml, 300, 2, "atom 2");
     check_state_refused(nonbonded_xml, 300, NAN, "lambda is nan");
     check_state_refused(nonbonded_xml, 0, 0, "the temperature is 0 K");
