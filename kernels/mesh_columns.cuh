@@ -23,6 +23,14 @@ HX_CONSTANT_FN int divide_up(int a, int b) {
     return (a + b - 1) / b;
 }
 
+/* A point's index in two parts, of which `ahead` is a constant, so that most of an address can be one too. */
+struct point {
+    int offset, ahead;
+    __device__ __forceinline__ operator int() const { return offset + ahead; }
+    __device__ __forceinline__ int half() const { return ((offset + ahead % 2) >> 1) + ahead / 2; }
+    __device__ __forceinline__ bool is_odd() const { return (offset & 1) != ahead % 2; }
+};
+
 template <int FIRST, int SECOND, int LINES, int THREADS> struct column_transform {
     /* A block with too few threads takes `width` lines at a time. */
     static constexpr int rounds = divide_up(LINES, THREADS / (FIRST > SECOND ? FIRST : SECOND));
@@ -77,7 +85,7 @@ template <int FIRST, int SECOND, int LINES, int THREADS> struct column_transform
             complex v[FIRST];
             HX_UNROLL
             for (int j = 0; j < FIRST; j++)
-                v[j] = load(offset + SECOND * j, line);
+                v[j] = load(point{offset, SECOND * j}, line);
             first_pass(v, line, exchange);
         });
     }
@@ -89,7 +97,7 @@ template <int FIRST, int SECOND, int LINES, int THREADS> struct column_transform
             second_pass(v, line, exchange);
             HX_UNROLL
             for (int j = 0; j < SECOND; j++)
-                store(offset + FIRST * j, line, v[j]);
+                store(point{offset, FIRST * j}, line, v[j]);
         });
     }
 };

@@ -31,10 +31,10 @@ HX_FN size_t plane_start(void) {
 HX_FN complex read_pair(const charge *plane, int y, int pair) {
     const charge *at = plane + y * NZ + 2 * pair;
     if constexpr (NZ % 2 == 0) {
-        const charge_pair both = __ldcg((const charge_pair *)at);
+        const charge_pair both = *(const charge_pair *)at;
         return {(real)both.x, (real)both.y};
     } else {
-        return {(real)__ldcg(at), pair < NZ / 2 ? (real)__ldcg(at + 1) : 0};
+        return {(real)at[0], pair < NZ / 2 ? (real)at[1] : 0};
     }
 }
 
@@ -77,9 +77,9 @@ extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
     clear_plane(charges);
     along_y.end(exchange, [&](int ky, int pair, complex value) { rows[ky * ROW_PITCH + pair] = value; });
     __syncthreads();
-    along_z.begin(exchange, [&](int z, int ky) {
-        const complex own = rows[ky * ROW_PITCH + z / 2], mirror = rows[(ky ? NY - ky : 0) * ROW_PITCH + z / 2];
-        return z % 2 ? complex{own.y + mirror.y, mirror.x - own.x} : complex{own.x + mirror.x, own.y - mirror.y};
+    along_z.begin(exchange, [&](point z, int ky) {
+        const complex own = rows[ky * ROW_PITCH + z.half()], mirror = rows[(ky ? NY - ky : 0) * ROW_PITCH + z.half()];
+        return z.is_odd() ? complex{own.y + mirror.y, mirror.x - own.x} : complex{own.x + mirror.x, own.y - mirror.y};
     });
     __syncthreads();
     along_z.end(exchange, [&](int kz, int ky, complex value) { spectrum[kz * KEPT + ky] = value; });
@@ -96,10 +96,11 @@ extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
     hx_await_previous_kernel();
     hx_release_next_kernel();
 
-    along_z.begin(exchange, [&](int kz, int ky) { return __ldcg(spectrum + kz * KEPT + ky); });
+    along_z.begin(exchange, [&](int kz, int ky) { return spectrum[kz * KEPT + ky]; });
     __syncthreads();
-    along_z.end(exchange,
-                [&](int z, int ky, complex value) { (z % 2 ? odds : evens)[ky * ROW_PITCH + z / 2] = value; });
+    along_z.end(exchange, [&](point z, int ky, complex value) {
+        evens[(z.is_odd() ? KEPT * ROW_PITCH : 0) + ky * ROW_PITCH + z.half()] = value;
+    });
     __syncthreads();
     along_y.begin(exchange, [&](int ky, int pair) {
         const int at = min(ky, NY - ky) * ROW_PITCH + pair;
@@ -121,7 +122,7 @@ struct tile_column {
     __device__ __forceinline__ explicit tile_column(const hx_mesh_arguments &arguments)
         : values(spectrum_of(arguments, blockIdx.y) + index) {}
 
-    __device__ __forceinline__ complex operator()(int x, int) const { return __ldcg(values + x * MESH_PITCH); }
+    __device__ __forceinline__ complex operator()(int x, int) const { return values[x * MESH_PITCH]; }
 
     __device__ __forceinline__ void operator()(int x, int, complex value) const {
         if (exists)

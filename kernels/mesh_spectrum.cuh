@@ -44,18 +44,28 @@ template <int N> struct spline_table {
 
 template <int N> __device__ const spline_table<N> spline_factors{};
 
+/* A division proper is a branch, which would keep the loads around it from overlapping. */
+HX_FN real reciprocal(real x) {
+    const real estimate = hx_div(1, x);
+    return hx_fma(estimate, hx_fma(-x, estimate, 1), estimate);
+}
+
 /* k exp(-pi^2 m^2 / alpha^2) / (pi V m^2 moduli) along one column of the spectrum, times the spectrum's unit. */
 struct influence_function {
-    real bx, cx, cy, per_ax, per_by, per_cz, decay, scale;
+    real3 per_kx; /* the first reciprocal box vector */
+    real per_by, per_cz, cy, decay, scale;
     int ky, kz;
 
     __device__ __forceinline__ influence_function(const hx_mesh_arguments &arguments, int box_index, int column) {
         const real *box = (const real *)(arguments.boxes + box_index * arguments.box_stride);
-        bx = __ldcg(box + 1), cx = __ldcg(box + 3), cy = __ldcg(box + 4);
-        per_ax = 1 / __ldcg(box), per_by = 1 / __ldcg(box + 2), per_cz = 1 / __ldcg(box + 5);
+        const real per_ax = reciprocal(__ldcg(box)), bx = __ldcg(box + 1), cx = __ldcg(box + 3);
+        per_by = reciprocal(__ldcg(box + 2));
+        cy = __ldcg(box + 4);
+        per_cz = reciprocal(__ldcg(box + 5));
+        per_kx = hx_scale(hx_real3(1, -bx * per_by, hx_fma(bx * per_by, cy, -cx) * per_cz), per_ax);
         decay = (real)arguments.decay;
-        ky = MESH_FUSED ? column % KEPT : column / KEPT;
-        kz = MESH_FUSED ? column / KEPT : column % KEPT;
+        ky = MESH_FUSED ? (unsigned)column % KEPT : (unsigned)column / KEPT;
+        kz = MESH_FUSED ? (unsigned)column / KEPT : (unsigned)column % KEPT;
         scale = spline_factors<NY>.at[ky] * spline_factors<NZ>.at[kz] * (real)(HX_COULOMB / HX_PI * SPECTRUM_UNIT) *
                 per_ax * per_by * per_cz;
     }
@@ -66,28 +76,29 @@ struct influence_function {
     }
 
     __device__ __forceinline__ real screened(int kx, int highest) const {
-        const real mx = frequency(kx, NX, highest) * per_ax;
-        const real my = hx_fma(-bx, mx, frequency(ky, NY, highest)) * per_by;
-        const real mz = hx_fma(-cy, my, hx_fma(-cx, mx, frequency(kz, NZ, highest))) * per_cz;
-        const real m2 = hx_norm2(hx_real3(mx, my, mz));
-        return m2 > 0 ? hx_div(HX_MATH(exp2)(decay * m2), m2) : 0;
+        const real fx = frequency(kx, NX, highest), my = frequency(ky, NY, highest) * per_by;
+        const real mz = hx_fma(-cy, my, frequency(kz, NZ, highest)) * per_cz;
+        const real m2 = hx_norm2(hx_real3(fx * per_kx.x, hx_fma(fx, per_kx.y, my), hx_fma(fx, per_kx.z, mz)));
+        return hx_div(HX_MATH(exp2)(decay * m2), m2);
     }
 
     /* At kx = first, first + step, and so on. */
     template <int N> __device__ __forceinline__ void evaluate(real (&weights)[N], int first, int step) const {
+        real factors[N];
         HX_UNROLL
-        for (int j = 0; j < N; j++)
+        for (int j = 0; j < N; j++) {
+            factors[j] = scale * spline_factors<NX>.at[first + step * j];
             weights[j] = screened(first + step * j, -1);
+        }
         /* In a skewed box the sign of the highest frequency matters, and only the mean keeps the potential real. */
-        if (bx != 0 || cx != 0 || cy != 0) {
+        if (GRID_POINTS % 2 == 0 && (per_kx.y != 0 || per_kx.z != 0 || cy != 0)) {
             HX_UNROLL
             for (int j = 0; j < N; j++)
-                if (2 * (first + step * j) == NX || 2 * ky == NY || 2 * kz == NZ)
-                    weights[j] = (weights[j] + screened(first + step * j, 1)) / 2;
+                weights[j] = (weights[j] + screened(first + step * j, 1)) / 2;
         }
         HX_UNROLL
         for (int j = 0; j < N; j++)
-            weights[j] *= scale * spline_factors<NX>.at[first + step * j];
+            weights[j] = j == 0 && (first | ky | kz) == 0 ? 0 : weights[j] * factors[j];
     }
 
     __device__ __forceinline__ real at(int kx) const {
