@@ -32,6 +32,25 @@ HX_FN hx_volume_move hx_volume_propose(int axes, double volume, double volume_st
     return move;
 }
 
+/* 0, 1 or 2: one of the axes in `choices`, each as likely as the others. */
+HX_FN int hx_volume_choose_axis(int choices, hx_random_block random) {
+    const int has_x = choices & 1, has_y = choices >> 1 & 1, has_z = choices >> 2 & 1;
+    const int place = (int)(random.z % (uint32_t)(has_x + has_y + has_z));
+    return place < has_x ? 0 : place < has_x + has_y ? 1 : 2;
+}
+
+/* Makes z take back what a move in x and y does to the volume. */
+HX_FN void hx_volume_hold(hx_volume_move *move) {
+    move->scale_z = 1 / (move->scale_x * move->scale_y);
+    if (move->new_volume > 0)
+        move->new_volume = move->volume;
+}
+
+/* What a surface tension (bar nm) adds to the energy change of a move that starts at this area in x and y. */
+HX_FN double hx_volume_surface_work(const hx_volume_move *move, double surface_tension, double area) {
+    return -surface_tension * HX_BAR_NM3_IN_KJ_MOL * area * (move->scale_x * move->scale_y - 1);
+}
+
 /* `energy_change` includes the terms in 1 / V; +infinity or NaN rejects. The pressure is in bar. */
 HX_FN bool hx_volume_accept(const hx_volume_move *move, double energy_change, double pressure, double temperature,
                             int32_t molecule_count, hx_random_block random) {

@@ -1,0 +1,27 @@
+/* Up to HX_FORMULA_LANES terms or pairs, which go through their formula together. */
+#ifndef HX_ENGINE_CPU_BATCH_H
+#define HX_ENGINE_CPU_BATCH_H
+
+#include "engine/cpu/pass.h"
+
+typedef double hx_lanes[HX_FORMULA_LANES];
+
+typedef struct {
+    const hx_formula *formula;
+    bool reads_globals;
+    int count;
+    hx_lanes *measures;
+    hx_lanes *parameters;
+    hx_lanes weights; /* of the energies; 1 unless the caller sets them */
+    hx_lanes energies;
+    hx_lanes *slopes;
+    double *scratch;
+} hx_batch;
+
+hx_batch hx_batch_create(hx_build *build, const hx_system *system, const hx_formula *formula, int measure_count,
+                         int parameter_count);
+
+/* Adds the weighted energies to each of the pass's states, and leaves the last state's energies and slopes. */
+void hx_batch_evaluate(hx_batch *batch, const hx_pass *pass);
+
+#endif

@@ -1,0 +1,115 @@
+/* The calls of engine.h that take many replicas: each replica, or query, is one item for the pool. */
+#include "engine/cpu/context.h"
+
+#include <stdlib.h>
+
+/* Each call fills the fields that it has. */
+typedef struct {
+    hx_cpu_context *context;
+    const hx_replica_id *replicas;
+    int32_t amount; /* of steps, evaluations or states */
+    double tolerance;
+    hx_step_probe *probes;
+    hx_minimize_progress *progress;
+    const hx_query *queries;
+    const hx_state **states;
+    double *energies;
+} call;
+
+static hx_status share_out(hx_context *context, hx_pool_task *task, int32_t count, call arguments, hx_error *error) {
+    (void)error; /* all memory is in hand, and a fault belongs to its replica */
+    hx_cpu_context *cpu = arguments.context = (hx_cpu_context *)context;
+    hx_pool_run(cpu->device->pool, task, &arguments, count, cpu->worker_count);
+    return HX_OK;
+}
+
+static hx_cpu_replica *replica_at(const call *c, int32_t item) {
+    return c->context->replicas.items[c->replicas[item]];
+}
+
+static void constrain_one(void *argument, int32_t item, int seat) {
+    const call *c = argument;
+    hx_cpu_replica *replica = replica_at(c, item);
+    hx_cpu_constrain(&c->context->workers[seat], replica, replica->dynamics.constraint_tolerance);
+}
+
+hx_status hx_cpu_call_constrain(hx_context *context, const hx_replica_id *replicas, int32_t count, hx_error *error) {
+    return share_out(context, constrain_one, count, (call){.replicas = replicas}, error);
+}
+
+static void step_one(void *argument, int32_t item, int seat) {
+    const call *c = argument;
+    hx_cpu_step(&c->context->workers[seat], replica_at(c, item), c->amount, c->probes ? &c->probes[item] : NULL);
+}
+
+hx_status hx_cpu_call_step(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                           hx_step_probe *probes, hx_error *error) {
+    return share_out(context, step_one, count, (call){.replicas = replicas, .amount = steps, .probes = probes}, error);
+}
+
+static void begin_one(void *argument, int32_t item, int seat) {
+    const call *c = argument;
+    hx_cpu_minimize_begin(&c->context->workers[seat], replica_at(c, item), c->tolerance, c->amount);
+}
+
+hx_status hx_cpu_call_minimize_begin(hx_context *context, const hx_replica_id *replicas, int32_t count,
+                                     double tolerance, int32_t max_evaluations, hx_error *error) {
+    const call arguments = {.replicas = replicas, .tolerance = tolerance, .amount = max_evaluations};
+    return share_out(context, begin_one, count, arguments, error);
+}
+
+static void minimize_one(void *argument, int32_t item, int seat) {
+    const call *c = argument;
+    const hx_minimize_progress progress = hx_cpu_minimize(&c->context->workers[seat], replica_at(c, item), c->amount);
+    if (c->progress)
+        c->progress[item] = progress;
+}
+
+hx_status hx_cpu_call_minimize(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t evaluations,
+                               hx_minimize_progress *progress, hx_error *error) {
+    const call arguments = {.replicas = replicas, .amount = evaluations, .progress = progress};
+    return share_out(context, minimize_one, count, arguments, error);
+}
+
+static void evaluate_one(void *argument, int32_t item, int seat) {
+    const call *c = argument;
+    const hx_query *query = &c->queries[item];
+    const hx_cpu_replica *replica = c->context->replicas.items[query->replica];
+    hx_cpu_worker *worker = &c->context->workers[seat];
+    const double energy =
+        hx_cpu_forces_evaluate(worker->potential, replica->positions, &replica->frame->box,
+                               c->context->states.items[query->state], worker->forces, query->energy_by_force);
+    if (query->energy)
+        *query->energy = energy;
+    for (int32_t atom = 0; query->forces && atom < worker->system->atom_count; atom++) {
+        const double components[3] = {worker->forces[atom].x, worker->forces[atom].y, worker->forces[atom].z};
+        for (int k = 0; k < 3; k++)
+            query->forces[3 * (size_t)atom + k] = isfinite(components[k]) ? components[k] : NAN;
+    }
+}
+
+hx_status hx_cpu_call_evaluate(hx_context *context, const hx_query *queries, int32_t count, hx_error *error) {
+    return share_out(context, evaluate_one, count, (call){.queries = queries}, error);
+}
+
+static void fill_row(void *argument, int32_t item, int seat) {
+    const call *c = argument;
+    const hx_cpu_replica *replica = replica_at(c, item);
+    hx_cpu_forces_energies(c->context->workers[seat].potential, replica->positions, &replica->frame->box, c->states,
+                           c->amount, c->energies + (size_t)item * c->amount);
+}
+
+hx_status hx_cpu_call_energy_matrix(hx_context *context, const hx_replica_id *replicas, int32_t replica_count,
+                                    const hx_state_id *states, int32_t state_count, double *energies, hx_error *error) {
+    if (state_count == 0)
+        return HX_OK;
+    const hx_state **resolved = calloc(state_count, sizeof *resolved);
+    if (!resolved)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
+    for (int32_t s = 0; s < state_count; s++)
+        resolved[s] = ((hx_cpu_context *)context)->states.items[states[s]];
+    const call arguments = {.replicas = replicas, .amount = state_count, .states = resolved, .energies = energies};
+    const hx_status status = share_out(context, fill_row, replica_count, arguments, error);
+    free(resolved);
+    return status;
+}

@@ -1,0 +1,126 @@
+/* CustomNonbondedForce. Interaction groups become bits of each atom, so that one search serves up to 64 of them; the
+ * smaller set of each group leads it. */
+#include "engine/cpu/batch.h"
+#include "engine/cpu/search.h"
+#include "physics/pair.h"
+
+enum { LAYER_GROUPS = 64 };
+
+typedef struct {
+    hx_search *search;
+    uint64_t (*sides)[2]; /* for each atom, the groups whose first and second set hold it; NULL: all pairs */
+} layer;
+
+typedef struct {
+    int32_t first, second;
+    real3 d;
+    double inverse_r;
+    double weight_over_r; /* the weight's slope in r, over r */
+} pair_in_lane;
+
+struct hx_cpu_pairs {
+    const hx_pair_force *force;
+    int layer_count;
+    layer *layers;
+    hx_batch batch;
+    pair_in_lane lanes[HX_FORMULA_LANES];
+    /* While a pass runs: */
+    const hx_pass *pass;
+    const layer *current;
+};
+
+static void add_group(const hx_interaction_group *group, int bit, layer *into, uint8_t *roles) {
+    if (group->sizes[0] == 0 || group->sizes[1] == 0)
+        return;
+    const int smaller = group->sizes[1] < group->sizes[0];
+    for (int side = 0; side < 2; side++) {
+        for (int32_t i = 0; i < group->sizes[side]; i++) {
+            const int32_t atom = group->sets[side][i];
+            into->sides[atom][side] |= (uint64_t)1 << bit;
+            if (roles[atom] != HX_ROLE_LEADER)
+                roles[atom] = side == smaller ? HX_ROLE_LEADER : HX_ROLE_FOLLOWER;
+        }
+    }
+}
+
+static layer create_layer(hx_build *build, int32_t atom_count, const hx_pair_force *force, int first_group) {
+    layer made = {0};
+    uint8_t *roles = HX_SCRATCH(build, atom_count, uint8_t);
+    if (force->group_count > 0)
+        made.sides = hx_keep(build, atom_count, sizeof *made.sides);
+    for (int bit = 0; bit < LAYER_GROUPS && first_group + bit < force->group_count; bit++)
+        add_group(&force->groups[first_group + bit], bit, &made, roles);
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        if (force->inert[atom] || !made.sides)
+            roles[atom] = force->inert[atom] ? HX_ROLE_ABSENT : HX_ROLE_LEADER;
+    made.search = hx_search_create(build, atom_count, roles, force->method, force->cutoff, &force->exclusions);
+    return made;
+}
+
+hx_cpu_pairs *hx_cpu_pairs_create(hx_build *build, const hx_system *system, const hx_pair_force *force) {
+    hx_cpu_pairs *pairs = HX_KEEP(build, 1, hx_cpu_pairs);
+    pairs->force = force;
+    pairs->layer_count = force->group_count ? (force->group_count + LAYER_GROUPS - 1) / LAYER_GROUPS : 1;
+    pairs->layers = HX_KEEP(build, pairs->layer_count, layer);
+    for (int i = 0; i < pairs->layer_count; i++)
+        pairs->layers[i] = create_layer(build, system->atom_count, force, i * LAYER_GROUPS);
+    pairs->batch = hx_batch_create(build, system, force->formula, 1, 2 * force->parameter_count);
+    return pairs;
+}
+
+static void flush(hx_cpu_pairs *pairs) {
+    hx_batch *batch = &pairs->batch;
+    hx_batch_evaluate(batch, pairs->pass);
+    for (int lane = 0; pairs->pass->forces && lane < batch->count; lane++) {
+        const pair_in_lane *pair = &pairs->lanes[lane];
+        const double slope_over_r = batch->weights[lane] * batch->slopes[0][lane] * pair->inverse_r +
+                                    pair->weight_over_r * batch->energies[lane];
+        hx_pass_add_pair_force(pairs->pass, pair->first, pair->second, pair->d, -slope_over_r);
+    }
+    batch->count = 0;
+}
+
+static void queue_pair(hx_cpu_pairs *pairs, int32_t first, int32_t second, real3 d, double r2, int group_count) {
+    const hx_pair_force *force = pairs->force;
+    hx_batch *batch = &pairs->batch;
+    const int lane = batch->count++, width = force->parameter_count;
+    const double r = sqrt(r2), inverse_r = r > 0 ? 1 / r : 0;
+    hx_pair_term weight = {group_count, 0};
+    if (force->method != HX_NO_CUTOFF && force->switch_distance >= 0 && r > force->switch_distance)
+        weight =
+            hx_switched(weight, r, inverse_r, force->switch_distance, 1 / (force->cutoff - force->switch_distance));
+    pairs->lanes[lane] = (pair_in_lane){first, second, d, inverse_r, -weight.force_over_r};
+    batch->weights[lane] = weight.energy;
+    batch->measures[0][lane] = r;
+    for (int p = 0; p < width; p++) {
+        batch->parameters[p][lane] = force->parameters[(size_t)first * width + p];
+        batch->parameters[width + p][lane] = force->parameters[(size_t)second * width + p];
+    }
+    if (batch->count == HX_FORMULA_LANES)
+        flush(pairs);
+}
+
+/* A formula should be symmetric. If it is not, particle 1 is the one from the first set, or else the lower. */
+static void visit_pair(void *argument, int32_t i, int32_t j, real3 d, double r2) {
+    hx_cpu_pairs *pairs = argument;
+    const int32_t low = i < j ? i : j, high = i < j ? j : i;
+    const real3 from_high = i < j ? d : hx_negate(d);
+    uint64_t(*sides)[2] = pairs->current->sides;
+    const uint64_t forward = sides ? sides[low][0] & sides[high][1] : 1;
+    const uint64_t backward = sides ? sides[high][0] & sides[low][1] & ~forward : 0;
+    if (forward)
+        queue_pair(pairs, low, high, from_high, r2, __builtin_popcountll(forward));
+    if (backward)
+        queue_pair(pairs, high, low, hx_negate(from_high), r2, __builtin_popcountll(backward));
+}
+
+void hx_cpu_pairs_add(hx_cpu_pairs *pairs, const hx_pass *pass) {
+    pairs->pass = pass;
+    for (int i = 0; i < pairs->layer_count; i++) {
+        pairs->current = &pairs->layers[i];
+        hx_search_sort(pairs->current->search, pass->positions, &pass->cell);
+        hx_search_pairs(pairs->current->search, HX_PAIRS_WITH_LEADER, visit_pair, pairs);
+    }
+    if (pairs->batch.count > 0)
+        flush(pairs);
+}

@@ -1,0 +1,82 @@
+#include "engine/cpu/replica.h"
+
+#include "engine/cpu/sites.h"
+#include "model/support/lists.h"
+
+#include <string.h>
+
+/* In nm. Past the first, a position means nothing. Constraints that fail after a move past the second are not at fault:
+ * the replica has blown up. */
+static const double FARTHEST_POSITION = 1e9, LONGEST_CONSTRAINED_MOVE = 0.5;
+
+static hx_lists find_groups(hx_build *build, const hx_system *system) {
+    int32_t *sets = hx_sets_create(build, system->atom_count);
+    for (int32_t c = 0; c < system->constraints.count; c++)
+        hx_sets_join(sets, system->constraints.all[c].atoms[0], system->constraints.all[c].atoms[1]);
+    int32_t *labels = HX_SCRATCH(build, system->atom_count, int32_t);
+    for (int32_t atom = 0; atom < system->atom_count; atom++)
+        labels[atom] = system->masses[atom] > 0 ? hx_sets_find(sets, atom) : -1;
+    return hx_lists_by_label(build, labels, system->atom_count, system->atom_count);
+}
+
+static void build_worker(hx_build *build, void *argument) {
+    hx_cpu_worker *worker = argument;
+    const hx_system *system = worker->system;
+    worker->inverse_masses = HX_KEEP(build, system->atom_count, double);
+    for (int32_t atom = 0; atom < system->atom_count; atom++)
+        worker->inverse_masses[atom] = system->masses[atom] > 0 ? 1 / system->masses[atom] : 0;
+    worker->potential = hx_cpu_forces_create(build, system);
+    worker->constraints = hx_cpu_constraints_create(build, system, worker->inverse_masses);
+    worker->groups = find_groups(build, system);
+    real3 **const arrays[] = {&worker->forces,           &worker->trial_forces, &worker->trial_positions,
+                              &worker->trial_velocities, &worker->moves,        &worker->corrections};
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        *arrays[i] = HX_KEEP(build, system->atom_count, real3);
+}
+
+hx_status hx_cpu_worker_open(const hx_system *system, hx_cpu_worker *worker, hx_error *error) {
+    *worker = (hx_cpu_worker){.system = system};
+    return hx_build_run(build_worker, worker, &worker->arena, error);
+}
+
+void hx_cpu_worker_close(hx_cpu_worker *worker) {
+    hx_arena_free(worker->arena);
+}
+
+bool hx_cpu_fault(hx_cpu_replica *replica, hx_status fault, int32_t atom) {
+    replica->fault = fault;
+    replica->fault_atom = atom;
+    return false;
+}
+
+static bool within(real3 vector, double limit) {
+    return fabs(vector.x) < limit && fabs(vector.y) < limit && fabs(vector.z) < limit;
+}
+
+bool hx_cpu_make_moves(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance, double inverse_timestep) {
+    const int32_t atom_count = worker->system->atom_count;
+    real3 *positions = replica->positions;
+    const int32_t unsolved =
+        hx_cpu_constrain_moves(worker->constraints, positions, worker->moves, tolerance, worker->corrections);
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        if (!within(hx_add(positions[atom], worker->moves[atom]), FARTHEST_POSITION) ||
+            (unsolved >= 0 && !within(worker->moves[atom], LONGEST_CONSTRAINED_MOVE)))
+            return hx_cpu_fault(replica, HX_BLOWN_UP, atom);
+    if (unsolved >= 0)
+        return hx_cpu_fault(replica, HX_CONSTRAINTS_FAILED, unsolved);
+    for (int32_t atom = 0; atom < atom_count; atom++) {
+        const real3 correction = worker->corrections[atom];
+        positions[atom] = hx_add(positions[atom], hx_add(worker->moves[atom], correction));
+        replica->velocities[atom] = hx_add_scaled(worker->trial_velocities[atom], correction, inverse_timestep);
+    }
+    hx_cpu_place_sites(worker->system, positions);
+    return true;
+}
+
+void hx_cpu_constrain(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance) {
+    const size_t bytes = (size_t)worker->system->atom_count * sizeof(real3);
+    memset(worker->moves, 0, bytes);
+    memcpy(worker->trial_velocities, replica->velocities, bytes);
+    if (replica->fault == HX_OK && hx_cpu_make_moves(worker, replica, tolerance, 0))
+        hx_cpu_constrain_velocities(worker->constraints, replica->positions, tolerance, replica->velocities);
+}

@@ -1,0 +1,61 @@
+/* A replica, what one thread needs to work on replicas, and the things that it does to one. */
+#ifndef HX_ENGINE_CPU_REPLICA_H
+#define HX_ENGINE_CPU_REPLICA_H
+
+#include "engine/cpu/constraints.h"
+#include "engine/cpu/forces.h"
+#include "engine/engine.h"
+#include "physics/fire.h"
+
+/* Plain data, which is also the form of a snapshot. */
+typedef struct {
+    hx_box box;
+    int64_t step;
+    hx_barostat_tuning barostat;
+    hx_fire fire;
+    real3 vectors[]; /* the positions, then the velocities */
+} hx_cpu_frame;
+
+/* A fault leaves the frame finite: no move is kept until it has succeeded. */
+typedef struct {
+    const hx_state *state;
+    hx_dynamics dynamics;
+    hx_status fault;
+    int32_t fault_atom;
+    hx_cpu_frame *frame;
+    real3 *positions, *velocities; /* in the frame */
+} hx_cpu_replica;
+
+/* It carries nothing from one task to the next, so results do not depend on which thread does what. */
+typedef struct {
+    const hx_system *system;
+    hx_cpu_forces *potential;
+    hx_cpu_constraints *constraints;
+    double *inverse_masses; /* 0 for an atom that does not move */
+    hx_lists groups;        /* atoms with mass that constraints join; a free atom is a group of one */
+    /* Scratch, for each atom. */
+    real3 *forces, *trial_forces, *trial_positions, *trial_velocities, *moves, *corrections;
+    hx_arena *arena;
+} hx_cpu_worker;
+
+hx_status hx_cpu_worker_open(const hx_system *system, hx_cpu_worker *worker, hx_error *error);
+void hx_cpu_worker_close(hx_cpu_worker *worker);
+
+/* Returns false, so that a failure is one statement. */
+bool hx_cpu_fault(hx_cpu_replica *replica, hx_status fault, int32_t atom);
+
+/* Corrects worker->moves for the constraints, and makes them. The velocities become worker->trial_velocities plus the
+ * corrections times `inverse_timestep`. False if the replica faults instead. */
+bool hx_cpu_make_moves(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance, double inverse_timestep);
+
+/* These have the contracts of their namesakes in engine.h. */
+void hx_cpu_constrain(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance);
+void hx_cpu_step(hx_cpu_worker *worker, hx_cpu_replica *replica, int32_t steps, hx_step_probe *probe);
+void hx_cpu_minimize_begin(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance, int32_t max_evaluations);
+hx_minimize_progress hx_cpu_minimize(hx_cpu_worker *worker, hx_cpu_replica *replica, int32_t evaluations);
+
+/* Tries a volume move from a frame with this energy, and leaves in worker->forces, which holds that frame's, those of
+ * the frame that it keeps. False if the replica faults. */
+bool hx_cpu_move_volume(hx_cpu_worker *worker, hx_cpu_replica *replica, double energy);
+
+#endif
