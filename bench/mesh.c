@@ -50,6 +50,11 @@ static int start_variants(const int32_t size[3], size_t shared_bytes_limit, vari
     VARIANT("late twiddles", plan.early = 0)
     VARIANT("late both", plan.early = plan.early_weights = 0)
     VARIANT("late both, 1536", plan.early = plan.early_weights = 0, plan.plane_blocks = 1536 / plan.plane_threads)
+#define DENSE(threads)                                                                                                 \
+    plan.early = 0, plan.plane_blocks = (threads) / plan.plane_threads,                                                \
+    plan.tile_blocks = (threads) / hx_mesh_plan_shape(&plan).tile_threads
+    VARIANT("late tw, all 1536", DENSE(1536))
+    VARIANT("late tw, all 2048", DENSE(2048))
     VARIANT("tile 32", plan.tile_columns = 32)
     VARIANT("tile 8", plan.tile_columns = 8)
     VARIANT("half threads", plan.plane_threads = (plan.plane_threads / 2 + 31) / 32 * 32)

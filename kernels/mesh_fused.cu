@@ -131,7 +131,8 @@ struct tile_column {
 };
 
 /* The forward transform's last butterfly leaves a thread with just the points that the first one back needs. */
-extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_convolve(const hx_mesh_arguments arguments) {
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, TILE_BLOCKS)
+    mesh_convolve(const hx_mesh_arguments arguments) {
     HX_DYNAMIC_SHARED(complex, exchange);
     complex *exchange_back = exchange + x_transform::exchange_size;
     const tile_column column(arguments);

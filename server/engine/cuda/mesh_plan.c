@@ -57,6 +57,7 @@ hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_b
     hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED,
                          .fused = true,
                          .plane_blocks = 1,
+                         .tile_blocks = 1,
                          .tile_columns = 16,
                          .early = 1,
                          .early_weights = 1};
@@ -86,11 +87,11 @@ hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char s
              "constexpr int X_FIRST = %d, Y_FIRST = %d, Z_FIRST = %d;\n"
              "constexpr int X_SECOND = NX / X_FIRST, Y_SECOND = NY / Y_FIRST, Z_SECOND = NZ / Z_FIRST;\n"
              "constexpr int PLANE_THREADS = %d, PLANE_BLOCKS = %d, PLANE_SHARED_BYTES = %zu;\n"
-             "constexpr int TILE_THREADS = %d, TILE_COLUMNS = %d, TILE_SHARED_BYTES = %zu;\n"
+             "constexpr int TILE_BLOCKS = %d, TILE_THREADS = %d, TILE_COLUMNS = %d, TILE_SHARED_BYTES = %zu;\n"
              "#include \"%s\"\n",
              plan->single ? "#define HX_SINGLE\n" : "", size[0], size[1], size[2], plan->fused, shape.pitch,
              plan->early, plan->early_weights, shape.reals_at, first[0], first[1], first[2], plan->plane_threads,
-             plan->plane_blocks, shape.plane_shared_bytes, shape.tile_threads, plan->tile_columns,
+             plan->plane_blocks, shape.plane_shared_bytes, plan->tile_blocks, shape.tile_threads, plan->tile_columns,
              shape.tile_shared_bytes, plan->fused ? "mesh_fused.cu" : "mesh_library.cu");
     return (hx_compilation){.name = "mesh", .source = source, .sm = sm, .options = options};
 }

@@ -13,7 +13,7 @@ typedef struct {
     int plane_threads;
     int plane_blocks; /* that should fit a multiprocessor's registers */
     int tile_columns;
-    int early, early_weights;
+    int tile_blocks, early, early_weights;
 } hx_mesh_plan;
 
 /* What follows from a plan. */
