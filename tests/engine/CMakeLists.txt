@@ -1,0 +1,21 @@
+pkg_check_modules(ENGINE_TESTS REQUIRED IMPORTED_TARGET libarchive jansson)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+hx_test_program(test_engine SOURCES ${sources} LIBRARIES hx_engine PkgConfig::ENGINE_TESTS)
+
+add_test(NAME engine_cpu COMMAND test_engine --device cpu)
+
+# Each precision takes every test on the engine's own choice of path; each path then takes the tests of stepping.
+set(cuda test_engine --device cuda --cache ${CMAKE_CURRENT_BINARY_DIR}/kernels)
+hx_simt_test(engine_simt_mixed ${cuda} --effort light ENVIRONMENT HREX_SIMT_SHUFFLE=1)
+hx_simt_test(engine_simt_double ${cuda} --effort light --precision double steps/same_physics/*)
+hx_simt_test(engine_simt_plain ${cuda} --effort light --path plain steps/same_physics/*)
+if(TEST engine_simt_mixed)
+    set_tests_properties(engine_simt_mixed engine_simt_double engine_simt_plain PROPERTIES SKIP_RETURN_CODE 77)
+endif()
+
+foreach(precision mixed double)
+    hx_gpu_test(engine_gpu_${precision} ${cuda} --effort full --precision ${precision})
+endforeach()
+foreach(path plain graphs single)
+    hx_gpu_test(engine_gpu_${path} ${cuda} --effort full --path ${path} steps/*)
+endforeach()

@@ -1,0 +1,65 @@
+/* Small made-up Systems, which between them use everything that an engine runs. */
+#ifndef HX_TESTS_ENGINE_MIXTURE_H
+#define HX_TESTS_ENGINE_MIXTURE_H
+
+#include "suite.h"
+
+/* OpenMM's numbers. */
+enum { NO_CUTOFF = 0, CUTOFF_NONPERIODIC = 1, CUTOFF_PERIODIC = 2, PME = 4 };
+
+enum {
+    SOLUTES = 1 << 0,        /* an ethanol first and a methane last: stars of every size */
+    ALCHEMY = 1 << 1,        /* offsets, soft-core interaction groups and custom terms, on the solutes */
+    SWITCHED = 1 << 2,       /* Lennard-Jones, and custom pairs */
+    PERIODIC_TERMS = 1 << 3, /* and exceptions; the ethanol lies across the box */
+    CUSTOM_PAIRS = 1 << 4,   /* over all atoms */
+    RESTRAINTS = 1 << 5,     /* external, compound and Ryckaert-Bellemans terms, and an ion without mass */
+    TABLES = 1 << 6,         /* in a pair force and a compound bond; a CMAP */
+    CENTROIDS = 1 << 7,
+    GBSA = 1 << 8,
+    SITES = 1 << 9,     /* the waters' charge is on sites of each kind in turn */
+    NETWORKS = 1 << 10, /* a ring with every bond constrained, and lopsided waters */
+    IDEAL = 1 << 11,    /* no interactions */
+};
+
+typedef struct {
+    const char *name;
+    int waters, ions;
+    int method;
+    unsigned features;
+    const char *movers; /* barostats and the like, as XML */
+    int grid[3];
+} recipe;
+
+/* Or NULL. */
+const recipe *find_recipe(const char *name);
+
+enum { MOST_ATOMS = 320, FAR = 9 };
+
+typedef enum { ETHANOL, RING, WATER, ION, METHANE } molecule_kind;
+
+typedef struct {
+    molecule_kind kind;
+    double mass;
+    hx_charge_lj nonbonded;
+    const char *site; /* as XML, or NULL */
+} mixture_atom;
+
+typedef struct {
+    const recipe *recipe;
+    hx_box box;
+    double cutoff;
+    int atom_count;
+    mixture_atom atoms[MOST_ATOMS];
+    real3 positions[MOST_ATOMS];
+    uint8_t bonds_apart[MOST_ATOMS][MOST_ATOMS]; /* or FAR */
+    bool constrained[MOST_ATOMS][MOST_ATOMS];
+} mixture;
+
+/* In scratch. Molecules are on a lattice, where some overlap. */
+mixture *build_mixture(const recipe *from);
+
+/* The caller frees it. */
+char *mixture_xml(const mixture *m, size_t *size);
+
+#endif
