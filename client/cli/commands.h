@@ -5,6 +5,7 @@
 #include "options.h"
 
 void hx_command_energy(const hx_options *options);
+void hx_command_bench(const hx_options *options);
 void hx_command_run(const hx_options *options);
 
 void hx_command_wait(const hx_options *options);

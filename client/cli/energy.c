@@ -1,34 +1,10 @@
 /* hrex energy: one frame, in the first state and then in all. */
 #include "commands.h"
 #include "report.h"
-#include "session.h"
+#include "resident.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-static json_t *define_states(const hx_options *options, const hx_inputs *inputs, const char *system) {
-    hrex_request *request = hrex_request_new(hx_client(), "define_states");
-    hrex_set_text(request, "system", system);
-    hrex_set_data(request, "table", inputs->ladder.bytes, inputs->ladder.size);
-    hrex_set_data(request, "frame", inputs->state.bytes, inputs->state.size);
-    hx_options_send(options, HX_WITH(SET) | HX_WITH(DEVICE) | HX_WITH(PRECISION), request);
-    hx_session_defer_signals(true);
-    json_t *ladder = hx_reply_to_json(hx_ask(request));
-    hx_session_hold_ladder(hx_json_int(ladder, "ladder"));
-    hx_session_defer_signals(false);
-    return ladder;
-}
-
-static int64_t create_replica(const hx_inputs *inputs, int64_t ladder) {
-    hrex_request *request = hrex_request_new(hx_client(), "create_replicas");
-    hrex_set_int(request, "ladder", ladder);
-    hrex_set_ints(request, "states", (const int64_t[]){0}, 1);
-    hrex_set_data(request, "frame", inputs->state.bytes, inputs->state.size);
-    hrex_value *reply = hx_ask(request);
-    const int64_t replica = hrex_as_int(hrex_item(hrex_get(reply, "replicas"), 0), -1);
-    hrex_reply_free(reply);
-    return replica;
-}
 
 /* The energies of a reply, with null for each that overflowed. */
 static json_t *energy_list(const hrex_value *reply, const char *field, size_t count) {
@@ -105,28 +81,16 @@ static void print_result(const json_t *result) {
 }
 
 void hx_command_energy(const hx_options *options) {
-    hx_session_begin(options);
-    hx_inputs inputs = hx_inputs_read(options);
-    char hash[HREX_SYSTEM_ID_BYTES];
-    hrex_value *reply = NULL;
-    hx_check(hrex_load_system(hx_client(), inputs.system.bytes, inputs.system.size, hash, &reply));
-    json_t *system = hx_reply_to_json(reply);
-    json_t *ladder = define_states(options, &inputs, hash);
-    hx_say_device(ladder);
-    const int64_t replica = create_replica(&inputs, hx_json_int(ladder, "ladder"));
-
-    json_t *result = json_pack("{s:s,s:s,s:s}", "device", hx_json_text(ladder, "device"), "model",
-                               hx_json_text(ladder, "model"), "precision", hx_json_text(ladder, "precision"));
-    evaluate(options, system, replica, result);
-    if (inputs.ladder.bytes)
-        json_object_set_new(result, "energies",
-                            evaluate_ladder(replica, json_array_size(json_object_get(ladder, "states"))));
+    hx_resident resident = hx_resident_open(options);
+    const int64_t replica = hx_resident_add_replica(&resident, 0);
+    json_t *result = hx_resident_describe(&resident);
+    evaluate(options, resident.system, replica, result);
+    if (hx_has(options, HX_FLAG_LADDER))
+        json_object_set_new(result, "energies", evaluate_ladder(replica, resident.state_count));
     if (hx_has(options, HX_FLAG_JSON))
         hx_print_json(json_incref(result));
     else
         print_result(result);
     json_decref(result);
-    json_decref(ladder);
-    json_decref(system);
-    hx_inputs_close(&inputs);
+    hx_resident_close(&resident);
 }

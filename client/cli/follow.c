@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 static const double KJ_PER_KCAL = 4.184;
 static const double SECONDS_BETWEEN_LOOKS = 0.25;
@@ -19,12 +18,6 @@ static const double ESTIMATE_SHARE = 0.03;
 
 bool hx_job_is(const json_t *job, const char *status) {
     return strcmp(hx_json_text(job, "status"), status) == 0;
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 static json_t *fetch_result(int64_t job) {
@@ -138,14 +131,14 @@ typedef struct {
 } follower;
 
 static void refresh_estimate(follower *self, const json_t *job) {
-    const double start = now();
+    const double start = hx_now();
     if (hx_json_int(job, "state_count") < 2 || hx_json_int(job, "samples") <= self->samples || start < self->due)
         return;
     json_t *result = fetch_result(hx_json_int(job, "job"));
     self->samples = hx_json_int(result, "samples");
     self->display.delta_g = hx_json_real(result, "delta_g");
     self->display.delta_g_error = hx_json_real(result, "delta_g_error");
-    self->due = start + (now() - start) / ESTIMATE_SHARE;
+    self->due = start + (hx_now() - start) / ESTIMATE_SHARE;
     json_decref(result);
 }
 
@@ -161,9 +154,9 @@ static json_t *await_end(int64_t id, bool is_private) {
         }
         if (is_private && is_first && hx_job_is(job, "paused")) /* nobody else could resume it */
             hrex_reply_free(hx_ask(hx_job_request("resume", id)));
-        if (hx_progress_is_due(&self.display, job, now())) {
+        if (hx_progress_is_due(&self.display, job, hx_now())) {
             refresh_estimate(&self, job);
-            hx_progress_show(&self.display, job, now());
+            hx_progress_show(&self.display, job, hx_now());
         }
         json_decref(job);
     }

@@ -28,6 +28,10 @@ static const command commands[] = {
     {"energy", "SYSTEM STATE", 2, hx_command_energy, HX_WITH(LADDER) | HX_WITH(SET) | HX_WITH(FORCES),
      "The potential energy and forces of one frame"},
     {"run", "SYSTEM STATE", 2, hx_command_run, RUN_FLAGS, "Replica exchange over a ladder, or plain dynamics"},
+    {"bench", "SYSTEM STATE", 2, hx_command_bench,
+     HX_WITH(LADDER) | HX_WITH(SET) | HX_WITH(REPLICAS) | HX_WITH(TIME) | HX_WITH(TIMESTEP) |
+         HX_WITH(CONSTRAINT_TOLERANCE) | HX_WITH(NO_MINIMIZE),
+     "Speed and memory against the number of replicas"},
     {"status", "", 0, hx_command_status, HX_WITH(WATCH) | HX_WITH(OUT), "The server's devices and queue"},
     {"jobs", "", 0, hx_command_jobs, HX_WITH(ALL) | HX_WITH(OUT), "Your jobs"},
     {"wait", "JOB", 1, hx_command_wait, OUTPUT_FLAGS, "Follow a job to its end, and show its result"},

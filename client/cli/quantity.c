@@ -8,6 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static const struct {
     const char *name;
@@ -91,6 +92,12 @@ int64_t *hx_parse_indices(const char *flag, const char *text, size_t *count) {
     if (*count == 0)
         hx_die_bad_input("%s: no atoms are named", flag);
     return indices;
+}
+
+double hx_now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
 hx_short_text hx_time_text(double picoseconds) {

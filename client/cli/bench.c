@@ -1,0 +1,90 @@
+/* hrex bench: how fast a user's own system steps, against the number of replicas. */
+#include "commands.h"
+#include "quantity.h"
+#include "report.h"
+#include "resident.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_REPLICAS = 16, MOST_REPLICAS = 65536, FIRST_STEPS = 10 };
+static const double DEFAULT_TIMESTEP = 0.002, SECONDS_TO_WARM = 0.2, SECONDS_TO_MEASURE = 1;
+
+static void add_replicas(const hx_resident *resident, int64_t *replicas, size_t first, size_t count) {
+    for (size_t i = first; i < count; i++)
+        replicas[i] = hx_resident_add_replica(resident, (int64_t)i);
+    if (!hx_has(resident->options, HX_FLAG_NO_MINIMIZE))
+        hx_check(hrex_minimize(hx_client(), replicas + first, count - first));
+    hrex_request *request = hrex_request_new(hx_client(), "write_replicas");
+    hrex_set_ints(request, "replicas", replicas + first, count - first);
+    hrex_set_bool(request, "thermalize", true);
+    hrex_set_bool(request, "constrain", true);
+    hx_check(hrex_call(request, NULL));
+}
+
+static double time_steps(const int64_t *replicas, size_t count, int64_t steps) {
+    const double start = hx_now();
+    hx_check(hrex_step(hx_client(), replicas, count, steps));
+    return hx_now() - start;
+}
+
+/* Returns the seconds of one step of all replicas. `steps` is 0 to let the clock decide. */
+static double measure(const int64_t *replicas, size_t count, int64_t steps) {
+    if (steps > 0) {
+        time_steps(replicas, count, steps / 10 + 1);
+    } else {
+        double seconds = time_steps(replicas, count, steps = FIRST_STEPS);
+        do
+            seconds = time_steps(replicas, count, steps *= seconds < SECONDS_TO_WARM ? 2 : 1);
+        while (seconds < SECONDS_TO_WARM);
+        steps = (int64_t)ceil((double)steps * fmax(1, SECONDS_TO_MEASURE / seconds));
+    }
+    return time_steps(replicas, count, steps) / (double)steps;
+}
+
+static int64_t bytes_in_use(const char *name) {
+    json_t *status = hx_reply_to_json(hx_ask(hrex_request_new(hx_client(), "status")));
+    int64_t bytes = 0;
+    size_t i = 0;
+    const json_t *device = NULL;
+    json_array_foreach(json_object_get(status, "devices"), i, device) {
+        if (strcmp(hx_json_text(device, "device"), name) == 0)
+            bytes += hx_json_int(device, "bytes_in_use");
+    }
+    json_decref(status);
+    return bytes;
+}
+
+void hx_command_bench(const hx_options *options) {
+    const bool json = hx_has(options, HX_FLAG_JSON);
+    const size_t most = hx_has(options, HX_FLAG_REPLICAS)
+                            ? hx_parse_integer("--replicas", options->text[HX_FLAG_REPLICAS], 1, MOST_REPLICAS)
+                            : DEFAULT_REPLICAS;
+    const double timestep = hx_has(options, HX_FLAG_TIMESTEP) ? options->real[HX_FLAG_TIMESTEP] : DEFAULT_TIMESTEP;
+    hx_resident resident = hx_resident_open(options);
+    int64_t *replicas = hx_must_allocate(calloc(most, sizeof *replicas));
+    json_t *rows = json_array();
+    for (size_t had = 0, count = 1; had < most; had = count, count = 2 * count < most ? 2 * count : most) {
+        add_replicas(&resident, replicas, had, count);
+        const double steps = fmin(fmax(1, round(options->real[HX_FLAG_TIME] / timestep)), INT32_MAX);
+        const double seconds = measure(replicas, count, hx_has(options, HX_FLAG_TIME) ? (int64_t)steps : 0);
+        const double microseconds = 1e6 * seconds / (double)count, ns_per_day = 86400e3 * timestep / microseconds;
+        const int64_t bytes = bytes_in_use(hx_json_text(resident.ladder, "device"));
+        json_array_append_new(rows, json_pack("{s:I,s:f,s:f,s:I}", "replicas", (json_int_t)count, "ns_per_day",
+                                              ns_per_day, "microseconds_per_replica_step", microseconds, "device_bytes",
+                                              (json_int_t)bytes));
+        if (!json && had == 0)
+            puts("replicas  ns/day in all  µs/replica-step     memory");
+        if (!json)
+            printf("%8zu %14.1f %16.3f %10s\n", count, ns_per_day, microseconds, hx_bytes_text((double)bytes).text);
+        fflush(stdout);
+    }
+    json_t *result = hx_resident_describe(&resident);
+    json_object_set_new(result, "rows", rows);
+    if (json)
+        hx_print_json(json_incref(result));
+    json_decref(result);
+    free(replicas);
+    hx_resident_close(&resident);
+}
