@@ -1,11 +1,91 @@
-#include "engine/backend.h"
+/* Finds and opens a GPU. */
+#include "engine/cuda/context.h"
 
-int hx_gpu_count(void) {
-    return 0;
+#include <stdlib.h>
+#include <string.h>
+
+enum { OLDEST_SM = 75 };
+
+static void close_device(hx_device *base) {
+    hx_cuda_device *device = (hx_cuda_device *)base;
+    if (device->primary)
+        hx_cu.cuDevicePrimaryCtxRelease(device->handle);
+    free(device->cache_directory);
+    free(device);
 }
 
-hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **device, hx_error *error) {
-    (void)options;
-    (void)device;
-    return hx_fail(error, HX_NO_DEVICE, "cuda:%d: this build has no CUDA engine", ordinal);
+const hx_backend hx_cuda_backend = {
+    .close_device = close_device,
+    .open = hx_cuda_open_context,
+    .close = hx_cuda_close_context,
+    .describe = hx_cuda_describe,
+    .mark = hx_cuda_mark,
+    .poll = hx_cuda_poll,
+    .wait = hx_cuda_wait,
+    .add_state = hx_cuda_add_state,
+    .remove_state = hx_cuda_remove_state,
+    .add_replica = hx_cuda_add_replica,
+    .remove_replica = hx_cuda_remove_replica,
+    .set_dynamics = hx_cuda_set_dynamics,
+    .write = hx_cuda_write,
+    .read = hx_cuda_read,
+    .save = hx_cuda_save,
+    .restore = hx_cuda_restore,
+    .assign = hx_cuda_assign,
+    .constrain = hx_cuda_constrain,
+    .report = hx_cuda_report,
+    .step = hx_cuda_step,
+    .minimize_begin = hx_cuda_minimize_begin,
+    .minimize = hx_cuda_minimize,
+    .evaluate = hx_cuda_evaluate,
+    .energy_matrix = hx_cuda_energy_matrix,
+};
+
+static hx_status count_gpus(int *count, hx_error *error) {
+    HX_TRY(hx_driver_load(error));
+    HX_CUDA(hx_cu.cuDeviceGetCount(count));
+    return HX_OK;
+}
+
+int hx_gpu_count(void) {
+    hx_error error;
+    int count = 0;
+    return count_gpus(&count, &error) == HX_OK ? count : 0;
+}
+
+static hx_status attach(hx_cuda_device *device, int ordinal, hx_error *error) {
+    hx_device_info *info = &device->base.info;
+    int count = 0, major = 0, minor = 0;
+    size_t bytes = 0;
+    HX_TRY(count_gpus(&count, error));
+    if (ordinal >= count)
+        return hx_fail(error, HX_NO_DEVICE, "this host has %d GPU%s", count, count == 1 ? "" : "s");
+    HX_CUDA(hx_cu.cuDeviceGet(&device->handle, ordinal));
+    HX_CUDA(hx_cu.cuDeviceGetName(info->model, sizeof info->model, device->handle));
+    HX_CUDA(hx_cu.cuDeviceTotalMem(&bytes, device->handle));
+    HX_CUDA(hx_cu.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device->handle));
+    HX_CUDA(hx_cu.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device->handle));
+    info->memory_bytes = bytes;
+    device->sm = 10 * major + minor;
+    if (device->sm < OLDEST_SM)
+        return hx_fail(error, HX_NO_DEVICE, "the %s has compute capability %d.%d, and hrexd needs 7.5", info->model,
+                       major, minor);
+    HX_CUDA(hx_cu.cuDevicePrimaryCtxRetain(&device->primary, device->handle));
+    return HX_OK;
+}
+
+hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **result, hx_error *error) {
+    hx_cuda_device *device = calloc(1, sizeof *device);
+    if (!device || (options->cache_directory && !(device->cache_directory = strdup(options->cache_directory)))) {
+        free(device);
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a device");
+    }
+    device->base = (hx_device){&hx_cuda_backend, {.default_precision = HX_PRECISION_MIXED}};
+    snprintf(device->base.info.name, sizeof device->base.info.name, "cuda:%d", ordinal);
+    if (attach(device, ordinal, error) != HX_OK) {
+        close_device(&device->base);
+        return hx_error_prefix(error, "cuda:%d", ordinal);
+    }
+    *result = &device->base;
+    return HX_OK;
 }

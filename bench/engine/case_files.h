@@ -1,0 +1,17 @@
+/* Loads a case folder straight into the model, for programs that drive an engine without the daemon. */
+#ifndef HX_BENCH_CASE_FILES_H
+#define HX_BENCH_CASE_FILES_H
+
+#include "model/ladder.h"
+
+typedef struct {
+    hx_system *system;
+    hx_frame *frame;
+    hx_ladder ladder; /* one state if the folder has no states.tsv */
+} hx_case;
+
+/* A case that is half open is safe to close. */
+hx_status hx_case_open(const char *folder, hx_case *loaded, hx_error *error);
+void hx_case_close(hx_case *loaded);
+
+#endif

@@ -1,0 +1,26 @@
+/* Dynamics in a launch for each step. A thread takes a constraint group (group.cuh). */
+#include "langevin.cuh"
+
+HX_KERNEL(HX_GROUP_THREADS) integrate(HX_ARGUMENT(hx_launch) launch) {
+    replica *const self = own_replica(launch);
+    const step_inputs inputs = {arrays_of(self, launch), &self->clock, self->constants,
+                                self->clock.step + launch.step_offset, drift_limit(self->cell)};
+    step_thread(launch.topology, inputs, thread_in_replica(),
+                [&](int atom) { return thermostat_noise(inputs.constants, inputs.step, atom); });
+}
+
+/* One thread for each replica ends a run of steps. */
+HX_KERNEL(HX_WARP) count_steps(HX_ARGUMENT(hx_launch) launch, int32_t steps) {
+    if (threadIdx.x == 0)
+        advance_clock(&own_replica(launch)->clock, steps);
+}
+
+/* Stands in for the sort in a System that has none: a thread for each atom. */
+HX_KERNEL(HX_ATOM_THREADS) rebase_atoms(HX_ARGUMENT(hx_launch) launch) {
+    replica *const self = own_replica(launch);
+    const int atom = thread_in_replica();
+    if (atom < ATOMS && !(launch.flags & HX_LAUNCH_MINIMIZING && self->fire.done))
+        rebase(self->base[atom], self->drift[atom]);
+    if (atom == 0)
+        self->wide_forces_used = 0;
+}

@@ -1,0 +1,93 @@
+/* One LangevinMiddle step of one constraint group: kick, constrain velocities, half a drift, friction and noise, half a
+ * drift, constrain positions. */
+#ifndef HX_LANGEVIN_CUH
+#define HX_LANGEVIN_CUH
+
+#include "group.cuh"
+
+/* A warp's share of the momentum, in dalton nm/ps, is far below 2^20; the total has room for 2^35. */
+constexpr real MOMENTUM_SCALE = 1 << 28;
+
+HX_FN bool removes_momentum(int64_t step) {
+    return MOMENTUM_FREQUENCY > 0 && step % max(MOMENTUM_FREQUENCY, 1) == 0;
+}
+
+/* Every lane of the warp calls it. */
+HX_FN void add_momentum(int64_t (&total)[3], real3 share) {
+    const real x = hx_warp_sum(share.x), y = hx_warp_sum(share.y), z = hx_warp_sum(share.z);
+    if (hx_lane() < 3)
+        hx_atomic_add64(total + hx_lane(), to_int64((hx_lane() == 0 ? x : hx_lane() == 1 ? y : z) * MOMENTUM_SCALE));
+}
+
+HX_FN real3 thermostat_noise(const step_constants &constants, int64_t step, int atom) {
+    return hx_gaussian3(hx_random(constants.seed, constants.stream, step, atom, HX_RANDOM_THERMOSTAT, constants.retry));
+}
+
+struct step_inputs {
+    atom_arrays atoms;
+    progress *clock;
+    step_constants constants;
+    int64_t step;
+    real drift_limit;
+};
+
+/* Returns the group's momentum after the step. */
+template <typename Group, typename Noise>
+HX_FN real3 step_group(Group &group, const step_inputs &inputs, Noise noise_of) {
+    const step_constants &constants = inputs.constants;
+    const bool wide_used = wide_forces_used(inputs.atoms.forces);
+    real3 mean_velocity = hx_real3(0, 0, 0);
+    if (removes_momentum(inputs.step)) {
+        const int64_t *const momentum = inputs.clock->momentum[inputs.step % 3];
+        mean_velocity = hx_scale(hx_real3((real)momentum[0], (real)momentum[1], (real)momentum[2]),
+                                 INVERSE_TOTAL_MASS / MOMENTUM_SCALE);
+    }
+    real3 forces[Group::SIZE];
+    HX_FOR_MEMBERS(group, k) {
+        forces[k] = read_force(inputs.atoms.forces, group.slot[k], wide_used);
+    }
+    HX_FOR_MEMBERS(group, k) {
+        clear_force(inputs.atoms.forces, group.slot[k], wide_used);
+        const real3 kicked = hx_add_scaled(hx_sub(group.velocity[k], mean_velocity), forces[k],
+                                           constants.timestep * group.inverse_mass[k]);
+        group.velocity[k] = group.inverse_mass[k] > 0 ? kicked : hx_real3(0, 0, 0);
+    }
+    group.project(group.velocity);
+
+    real3 moves[Group::SIZE];
+    HX_FOR_MEMBERS(group, k) {
+        const real3 before = group.velocity[k];
+        const real3 noise = noise_of(group.has(k) ? group.atom[k] : group.atom[0]);
+        group.velocity[k] = hx_add_scaled(hx_scale(before, constants.decay), noise,
+                                          constants.noise_scale * hx_sqrt(group.inverse_mass[k]));
+        moves[k] = hx_scale(hx_add(before, group.velocity[k]), (real)0.5 * constants.timestep);
+    }
+    real3 momentum = hx_real3(0, 0, 0);
+    if (!move_group(group, moves, constants.tolerance, constants.inverse_timestep, inputs.drift_limit, inputs.clock,
+                    inputs.step))
+        return momentum;
+    group.store(inputs.atoms);
+    HX_FOR_MEMBERS(group, k) {
+        momentum = hx_add_scaled(momentum, group.velocity[k], hx_inverse_or_zero(group.inverse_mass[k]));
+    }
+    return momentum;
+}
+
+/* Whole warps call it, for the threads from 0 up to GROUP_THREADS. */
+template <typename Noise>
+HX_FN void step_thread(const hx_topology &topology, const step_inputs &inputs, int thread, Noise noise_of) {
+    real3 momentum = hx_real3(0, 0, 0);
+    const bool stopped = stopped_before(inputs.clock, inputs.step);
+    with_group(topology, inputs.atoms, thread, [&](auto &group) {
+        if (!stopped)
+            momentum = step_group(group, inputs, noise_of);
+    });
+    if (MOMENTUM_FREQUENCY == 0)
+        return;
+    if (removes_momentum(inputs.step + 1))
+        add_momentum(inputs.clock->momentum[(inputs.step + 1) % 3], momentum);
+    if (thread < 3)
+        inputs.clock->momentum[(inputs.step + 2) % 3][thread] = 0;
+}
+
+#endif

@@ -1,0 +1,106 @@
+/* Tells which atoms are within the cutoff of any atom of a cluster. Each lane asks about two. The answer may be yes for
+ * an atom that is just outside, and is never no for one inside. Positions are relative to the cluster's centre, and
+ *
+ *   |a - i|^2 - cutoff^2 = (|a|^2 - cutoff^2) + (-2 i) . a + |i|^2
+ *
+ * which is a matrix product. Cards from sm_80 on do it on their tensor cores in half precision, with a wider margin. */
+#ifndef HX_PAIR_FILTER_CUH
+#define HX_PAIR_FILTER_CUH
+
+#include "replica.cuh"
+
+struct two_answers {
+    bool first, second;
+};
+
+/* The square of the longest vector that a product near the cutoff involves: rounding errors scale with it. */
+HX_FN real filter_scale(real3 half) {
+    const real length = hx_fma(2, hx_sqrt(hx_norm2(half)), CUTOFF);
+    return length * length;
+}
+
+#if __CUDA_ARCH__ >= 800 && defined(HX_SINGLE) && !defined(HX_PLAIN_FILTER)
+
+/* In mma.m16n8k16 a lane holds four columns of rows r and r + 8 of A, where r = lane / 4, and gets two columns of the
+ * same rows of the product. Each lane fills its share of A with (x, y, z, 1) of its own two atoms. B is zero but for
+ * the blocks that join a lane's columns of A to its columns of the product, where it has two of the cluster's atoms.
+ * Four products then test 64 atoms against all eight. */
+struct pair_filter {
+    uint32_t xy[4], zw[4];
+    float threshold;
+
+    HX_FN uint32_t pack(float low, float high) {
+        uint32_t pair;
+        asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+        return pair;
+    }
+
+    HX_METHOD pair_filter(const real4 *cluster_atoms, const real4 (&)[HX_CLUSTER], real3 centre, real3 half) {
+        const float scale = filter_scale(half);
+        const bool fits = scale < 1e4f; /* in half precision; otherwise every atom passes */
+        threshold = fits ? hx_fma(scale, 1.0f / 512, CUTOFF * CUTOFF) : 1e30f;
+        const bool in_block = fits && hx_lane() % 4 == hx_lane() / 8;
+        HX_UNROLL
+        for (int k = 0; k < 4; k++) {
+            const real3 atom = hx_sub(xyz(cluster_atoms[2 * k + hx_lane() / 4 % 2]), centre);
+            xy[k] = in_block ? pack(-2 * atom.x, -2 * atom.y) : 0;
+            zw[k] = in_block ? pack(-2 * atom.z, hx_norm2(atom)) : 0;
+        }
+    }
+
+    HX_METHOD uint32_t excess(real3 atom) const {
+        const float value = hx_fma(atom.z, atom.z, hx_fma(atom.y, atom.y, hx_fma(atom.x, atom.x, -threshold)));
+        return pack(value, value);
+    }
+
+    HX_METHOD two_answers passes(const real4 (&)[HX_CLUSTER], real3 first, real3 second) const {
+        const uint32_t a0 = pack(first.x, first.y), a1 = pack(second.x, second.y);
+        const uint32_t a2 = pack(first.z, 1), a3 = pack(second.z, 1);
+        const uint32_t c0 = excess(first), c1 = excess(second);
+        uint32_t first_signs = 0, second_signs = 0;
+        HX_UNROLL
+        for (int k = 0; k < 4; k++) {
+            uint32_t d0, d1;
+            asm volatile(
+                "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%8, %9};"
+                : "=r"(d0), "=r"(d1)
+                : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(xy[k]), "r"(zw[k]), "r"(c0), "r"(c1));
+            first_signs |= d0;
+            second_signs |= d1;
+        }
+        return {(first_signs & 0x80008000) != 0, (second_signs & 0x80008000) != 0};
+    }
+};
+
+#else
+
+struct pair_filter {
+    real half_squares[HX_CLUSTER];
+    real half_threshold;
+
+    HX_METHOD pair_filter(const real4 *, const real4 (&own)[HX_CLUSTER], real3, real3 half) {
+        half_threshold = (real)0.5 * hx_fma(filter_scale(half), 16 * HX_EPSILON, CUTOFF * CUTOFF);
+        HX_UNROLL
+        for (int i = 0; i < HX_CLUSTER; i++)
+            half_squares[i] = (real)0.5 * hx_norm2(xyz(own[i]));
+    }
+
+    HX_METHOD bool passes(const real4 (&own)[HX_CLUSTER], real3 atom) const {
+        real least = 0;
+        HX_UNROLL
+        for (int i = 0; i < HX_CLUSTER; i++) {
+            const real value =
+                hx_fma(-own[i].z, atom.z, hx_fma(-own[i].y, atom.y, hx_fma(-own[i].x, atom.x, half_squares[i])));
+            least = i == 0 ? value : hx_min(least, value);
+        }
+        return hx_fma((real)0.5, hx_norm2(atom), least) < half_threshold;
+    }
+
+    HX_METHOD two_answers passes(const real4 (&own)[HX_CLUSTER], real3 first, real3 second) const {
+        return {passes(own, first), passes(own, second)};
+    }
+};
+
+#endif
+
+#endif

@@ -1,0 +1,258 @@
+/* A replica's memory on the card. Sizes come from the constants that the host prints for each System.
+ *
+ * Arrays are in the System's order, indexed by `atom`, or in the order of the last sort, indexed by `slot`.
+ *
+ * An atom's position is base + drift, and is never wrapped. A sort moves the drift into the base, and steps add to the
+ * drift alone. Two floats then resolve about 1e-8 nm however far the atom has wandered, with no FP64 in a step. The
+ * anchor is the base's image inside the box, so anchor + drift is the position that pair and mesh kernels see. */
+#ifndef HX_REPLICA_CUH
+#define HX_REPLICA_CUH
+
+#include "layout.h"
+#include "physics/barostat.h"
+#include "physics/fire.h"
+#include "physics/geometry.h"
+#include "warp.cuh"
+
+#ifdef __CUDA_ARCH__
+#define HX_ARGUMENT(type) const __grid_constant__ type
+#else
+#define HX_ARGUMENT(type) const type
+#endif
+#define HX_KERNEL(...) extern "C" __global__ void __launch_bounds__(__VA_ARGS__)
+#define HX_METHOD __device__ __forceinline__
+
+constexpr bool MIXED = sizeof(real) == 4;
+constexpr int CLUSTERS = (ATOMS + HX_CLUSTER - 1) / HX_CLUSTER;
+constexpr int SLOTS = CLUSTERS * HX_CLUSTER;
+constexpr int SUPERCLUSTERS = (CLUSTERS + HX_SUPERCLUSTER - 1) / HX_SUPERCLUSTER;
+constexpr int SORT_CELLS = SORT_COLUMNS_X * SORT_COLUMNS_Y * SORT_LAYERS;
+constexpr int PAIR_ITEMS = CLUSTERS * PAIR_PARTS;
+constexpr int MESH_TILES = MESH_TILES_X * MESH_TILES_Y * MESH_TILES_Z;
+constexpr int TALLIES = FORCES + HX_LAUNCH_STATES;
+
+/* The length of an array that may be empty, or that only some Systems need. */
+#define HX_LENGTH(needed, length) ((needed) && (length) > 0 ? (length) : 1)
+
+struct alignas(4 * sizeof(real)) real4 {
+    real x, y, z, w;
+};
+
+struct alignas(4 * sizeof(real)) tagged3 {
+    real x, y, z;
+    int32_t tag;
+};
+
+template <typename T> HX_FN real3 xyz(const T vector) {
+    return hx_real3(vector.x, vector.y, vector.z);
+}
+
+HX_FN real4 with_w(real3 vector, real w) {
+    return {vector.x, vector.y, vector.z, w};
+}
+
+HX_FN tagged3 with_tag(real3 vector, int32_t tag) {
+    return {vector.x, vector.y, vector.z, tag};
+}
+
+HX_FN real3 times(real3 a, real3 b) {
+    return hx_real3(a.x * b.x, a.y * b.y, a.z * b.z);
+}
+
+/* A pair has r_min = the sum of two sizes, and 12 epsilon = the product of two strengths. */
+struct alignas(2 * sizeof(real)) lennard_jones {
+    real size, strength;
+};
+
+/* A box with its sides along the axes. */
+struct bounds {
+    real4 centre, half;
+};
+
+struct state {
+    hx_state_header header;
+    real4 particles[HX_LENGTH(true, ALCHEMICAL_ATOMS)];
+    real global[HX_LENGTH(true, GLOBALS)];
+    real parameters[HX_LENGTH(true, STATE_PARAMETERS)]; /* of the terms that offsets change */
+};
+
+/* A sum in fixed point: see sums.cuh. */
+struct tally {
+    int64_t fine, whole;
+    int32_t overflowed;
+};
+
+/* The list of one work item of the pair kernel: see pair_list.cuh. */
+struct pair_list {
+    real4 centre_and_reach;
+    tagged3 half_and_count;
+    uint64_t masks[HX_LENGTH(true, LIST_MASKS)];
+    uint32_t entries[HX_LENGTH(true, LIST_ENTRIES)];
+};
+
+struct step_constants {
+    real timestep, inverse_timestep;
+    real decay;       /* of the velocity in one step */
+    real noise_scale; /* for a unit mass */
+    real tolerance;
+    uint32_t stream, retry;
+    uint64_t seed;
+};
+
+constexpr uint64_t NO_FAULT = ~(uint64_t)0;
+
+/* What a step changes besides the atoms. */
+struct progress {
+    int64_t step;
+    uint64_t fault;      /* the least key of any fault: see record_fault */
+    int32_t halted;      /* a fault has been seen by a kernel that ran after it */
+    int32_t astray_atom; /* the first that was given a position too far out to hold, or ATOMS */
+    /* The total momentum before step s is at s % 3: a step reads one, sums the next and clears the third. */
+    int64_t momentum[3][3];
+};
+
+struct volume_trial {
+    double old_box[3][3];
+    hx_volume_move move;
+    double old_energy;
+    int32_t tried, rejected;
+};
+
+struct replica {
+    const state *current_state;
+    hx_dynamics_record dynamics;
+    step_constants constants;
+
+    /* ---- A snapshot holds everything from here ---- */
+    alignas(128) progress clock;
+    double box[3][3];
+    hx_cell cell;
+    hx_cell sort_cell;   /* at the last sort */
+    real3 to_sort_frame; /* scales positions back to that box */
+    double volume_steps[3];
+    int32_t attempted[3], accepted[3];
+    hx_fire fire;
+
+    alignas(128) tagged3 base[ATOMS]; /* the tag is the atom's slot */
+    alignas(128) real4 drift[ATOMS];
+    alignas(128) real4 velocity[ATOMS];                     /* w is the inverse mass */
+    alignas(128) int32_t atom_in[HX_LENGTH(SORTED, SLOTS)]; /* by slot, like the next two */
+    alignas(128) real4 anchor[HX_LENGTH(SORTED, SLOTS)];    /* w is the charge */
+    alignas(128) lennard_jones lj[HX_LENGTH(SORTED, SLOTS)];
+    alignas(128) bounds sort_bounds[HX_LENGTH(SORTED, CLUSTERS)];
+    alignas(128) bounds super_bounds[HX_LENGTH(SORTED, SUPERCLUSTERS)];
+    /* ---- to here. The rest cannot change a result. ---- */
+
+    alignas(128) int32_t wide_forces_used;
+    int32_t largest_bulge_bits; /* a float: how far any cluster has reached out of its sort_bounds */
+    real3 sort_origin, sort_extent;
+    volume_trial trial;
+    tally fire_sums[4];
+    int32_t minimizer_moves; /* it was not done before this evaluation */
+
+    alignas(128) real4 placed[HX_LENGTH(SORTED, SLOTS)]; /* anchor + drift, and the charge */
+    alignas(128) bounds placed_bounds[HX_LENGTH(SORTED, CLUSTERS)];
+    alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * SLOTS)]; /* [axis][slot] */
+    alignas(128) int64_t wide_forces[4 * SLOTS];                     /* [slot][axis, or overflow] */
+    alignas(128) int32_t tile_counts[HX_LENGTH(PME, MESH_TILES)];
+    alignas(128) int32_t tile_slots[HX_LENGTH(PME, MESH_TILES *MESH_TILE_CAPACITY)];
+    alignas(128) int32_t cell_counts[HX_LENGTH(SORTED, SORT_CELLS)];
+    union {
+        struct {
+            int32_t cell_starts[HX_LENGTH(SORTED, SORT_CELLS + 1)];
+            uint32_t cell_of[HX_LENGTH(SORTED, ATOMS)], ticket[HX_LENGTH(SORTED, ATOMS)];
+            uint32_t height[HX_LENGTH(SORTED, ATOMS)];
+            uint64_t keys[HX_LENGTH(SORTED, ATOMS)];
+        } sort;
+        struct {
+            tagged3 base[HX_LENGTH(BAROSTAT_FREQUENCY > 0, ATOMS)];
+            real4 drift[HX_LENGTH(BAROSTAT_FREQUENCY > 0, ATOMS)];
+            real4 anchor[HX_LENGTH(BAROSTAT_FREQUENCY > 0, ATOMS)];
+        } before_trial;
+    };
+    alignas(128) pair_list lists[HX_LENGTH(CLUSTER_PAIRS, PAIR_ITEMS)];
+};
+
+HX_FN replica *own_replica(const hx_launch &launch) {
+    return launch.replicas[blockIdx.y];
+}
+
+HX_FN int thread_in_replica(void) {
+    return blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+template <typename Record> HX_FN Record *own_record(const hx_launch &launch) {
+    return (Record *)(launch.records + blockIdx.y * launch.record_bytes);
+}
+
+/* Charge, size and strength. With no state, an alchemical atom has none of them. */
+HX_FN real4 particle_in_state(const hx_topology &topology, const state *in, int atom) {
+    const int index = ALCHEMICAL_ATOMS > 0 ? topology.alchemical_index[atom] : -1;
+    if (index < 0)
+        return topology.particles[atom];
+    return in ? in->particles[index] : real4{0, 0, 0, 0};
+}
+
+/* From one atom to another, as exactly as the difference of two bases allows. */
+HX_FN real3 displacement(tagged3 from_base, real4 from_drift, tagged3 to_base, real4 to_drift) {
+    return hx_add(hx_sub(xyz(to_base), xyz(from_base)), hx_sub(xyz(to_drift), xyz(from_drift)));
+}
+
+/* Moves as much of the drift into the base as fits, without changing their sum (Knuth's two-sum). */
+HX_FN void rebase_component(real &base, real &drift) {
+    const real sum = base + drift;
+    const real from_drift = sum - base;
+    drift = (base - (sum - from_drift)) + (drift - from_drift);
+    base = sum;
+}
+
+HX_FN void rebase(tagged3 &base, real4 &drift) {
+    rebase_component(base.x, drift.x);
+    rebase_component(base.y, drift.y);
+    rebase_component(base.z, drift.z);
+}
+
+HX_FN void split_component(double position, real &base, real &drift) {
+    base = (real)position;
+    drift = (real)(position - (double)base);
+}
+
+HX_FN double box_volume(const replica *self) {
+    return PERIODIC ? self->box[0][0] * self->box[1][1] * self->box[2][2] : 0;
+}
+
+/* Follows a change of `box`. */
+HX_FN void refresh_cell(replica *self) {
+    const double(*box)[3] = self->box;
+    if (!PERIODIC) {
+        self->cell = hx_cell_make(1, 0, 1, 0, 0, 1);
+    } else {
+        self->cell = hx_cell_make((real)box[0][0], (real)box[1][0], (real)box[1][1], (real)box[2][0], (real)box[2][1],
+                                  (real)box[2][2]);
+    }
+    const hx_cell &sorted = self->sort_cell;
+    self->to_sort_frame = times(hx_real3(sorted.ax, sorted.by, sorted.cz), self->cell.inverse);
+}
+
+/* ---- Faults. Keys order them by step and then by atom, so the one that is kept does not depend on timing. ---- */
+
+constexpr int FAULT_ATOM_SHIFT = 2, FAULT_STEP_SHIFT = 25;
+
+HX_FN void record_fault(progress *clock, int64_t step, int atom, int kind) {
+    const uint64_t key = (uint64_t)step << FAULT_STEP_SHIFT | (uint64_t)(atom + 1) << FAULT_ATOM_SHIFT | kind;
+    atomicMin((unsigned long long *)&clock->fault, (unsigned long long)key);
+}
+
+/* Other threads may be recording a fault of this very step; they do not change the answer. */
+HX_FN bool stopped_before(const progress *clock, int64_t step) {
+    const uint64_t fault = *(const volatile uint64_t *)&clock->fault;
+    return clock->halted || (fault != NO_FAULT && (int64_t)(fault >> FAULT_STEP_SHIFT) < step);
+}
+
+/* By one thread, after the steps are done. */
+HX_FN void advance_clock(progress *clock, int steps) {
+    clock->halted = clock->fault != NO_FAULT;
+    clock->step = clock->halted ? (int64_t)(clock->fault >> FAULT_STEP_SHIFT) : clock->step + steps;
+}
+
+#endif

@@ -1,0 +1,193 @@
+/* The pairs of a few atoms with all their neighbours: CustomNonbondedForce's interaction groups, and for the energy
+ * matrix the atoms whose NonbondedForce parameters depend on the state.
+ *
+ * The host gives every pair to one of its atoms, the row (server/engine/cuda/plan_rows.c). Atoms that are in the same
+ * sets form a class, and a table says how many times a row of one class meets an atom of another. */
+#ifndef HX_ROW_CUH
+#define HX_ROW_CUH
+
+#include "bounds.cuh"
+#include "term.cuh"
+
+/* ---- What a pair of atoms yields in a state: the two kinds of Set::Pair ---- */
+
+template <typename Pair> struct custom_row_pair {
+    static constexpr bool HAS_REACH = Pair::HAS_REACH;
+    static constexpr real REACH = Pair::REACH;
+
+    HX_FN hx_pair_term evaluate(const hx_topology &topology, const state *in, int row_atom, int atom, real r2) {
+        real parameter[HX_LENGTH(true, 2 * Pair::PARAMETERS)];
+        const real *const table = topology.reals + Pair::PARAMETERS_AT;
+        HX_UNROLL
+        for (int k = 0; k < Pair::PARAMETERS; k++) {
+            parameter[k] = __ldg(table + row_atom * Pair::PARAMETERS + k);
+            parameter[Pair::PARAMETERS + k] = __ldg(table + atom * Pair::PARAMETERS + k);
+        }
+        return custom_pair<Pair>(r2, parameter, in->global, topology.reals + TABLES_AT);
+    }
+};
+
+/* Only its energy is ever asked for. */
+struct alchemical_row_pair {
+    static constexpr bool HAS_REACH = HAS_CUTOFF;
+    static constexpr real REACH = CUTOFF;
+
+    HX_FN hx_pair_term evaluate(const hx_topology &topology, const state *in, int row_atom, int atom, real r2) {
+        const real4 a = particle_in_state(topology, in, row_atom), b = particle_in_state(topology, in, atom);
+        return hx_pair_make(
+            pair_value<true, true>(r2 + ENERGY_SOFTENING, a.x * (real)HX_COULOMB * b.x, a.y + b.y, a.z * b.z), 0);
+    }
+};
+
+/* ---- Finding a row's pairs ---- */
+
+constexpr int ROW_THREADS = ROW_WARPS * HX_WARP;
+constexpr int ROW_QUEUE = 2 * HX_WARP;
+
+struct row_pair {
+    real3 d; /* from the other atom to the row's */
+    int32_t slot, atom;
+    real weight;
+};
+
+struct row_memory {
+    int32_t near[ROW_QUEUE];
+    row_pair pairs[ROW_QUEUE]; /* a ring */
+};
+
+/* Whether some image of a box may be within reach of a point. Where a second image along z or y is close too, the axes
+ * after it are not tested, because that image is shifted along them. */
+HX_FN bool may_reach(const hx_cell &cell, real3 point, const bounds &box, real reach) {
+    real3 d = hx_sub(xyz(box.centre), point);
+    if (WRAPPED) {
+        d = hx_minimum_image(&cell, d);
+        if (hx_abs(d.z) + box.half.z + reach > cell.cz)
+            d.x = d.y = 0;
+        if (hx_abs(d.y) + box.half.y + reach > cell.by)
+            d.x = 0;
+    }
+    return gap_squared(d, xyz(box.half)) < reach * reach;
+}
+
+HX_FN bool is_listed(const int32_t *items, int first, int end, int atom) {
+    while (first < end) {
+        const int middle = (first + end) / 2, item = __ldg(items + middle);
+        if (item == atom)
+            return true;
+        first = item < atom ? middle + 1 : first;
+        end = item < atom ? end : middle;
+    }
+    return false;
+}
+
+template <typename Set> struct row_search {
+    /* The sorted positions serve a force whose periodicity is the sort's. Any other takes no short cut. */
+    static constexpr bool USES_SORT = Set::USES_BOX == WRAPPED;
+    const replica *self;
+    const int32_t *integers;
+    hx_cell cell;
+    int atom, slot, own_class;
+    real3 position;
+
+    HX_METHOD row_search(const replica *of, const hx_topology &topology, int row)
+        : self(of), integers(topology.integers), cell(of->cell) {
+        atom = integers[Set::ATOMS_AT + row - Set::FIRST_ROW];
+        own_class = integers[Set::CLASSES_AT + atom] & ~HX_ROW_EXCLUDED;
+        slot = self->base[atom].tag;
+        position = xyz(self->placed[slot]);
+    }
+
+    HX_METHOD bool is_near(int cluster) const {
+        return !USES_SORT || !Set::Pair::HAS_REACH ||
+               may_reach(cell, position, self->placed_bounds[cluster], Set::Pair::REACH + BOUNDS_MARGIN);
+    }
+
+    /* Its weight is zero unless the pair counts. Within a class, parity shares the pairs out evenly. */
+    HX_METHOD row_pair pair_with(int other_slot) const {
+        const int other = self->atom_in[other_slot];
+        real3 d = USES_SORT ? hx_sub(position, xyz(self->placed[other_slot]))
+                            : displacement(self->base[other], self->drift[other], self->base[atom], self->drift[atom]);
+        if (Set::USES_BOX)
+            d = hx_minimum_image(&cell, d);
+        const int label = __ldg(integers + Set::CLASSES_AT + other), other_class = label & ~HX_ROW_EXCLUDED;
+        const int weight = __ldg(integers + Set::WEIGHTS_AT + own_class * Set::CLASSES + other_class);
+        const int32_t *const starts = integers + Set::EXCLUSION_STARTS_AT + atom;
+        const bool counts =
+            weight != 0 && (!Set::Pair::HAS_REACH || hx_norm2(d) < Set::Pair::REACH * Set::Pair::REACH) &&
+            (other_class != own_class || ((atom ^ other) & 1 ? atom > other : atom < other)) &&
+            !(label & HX_ROW_EXCLUDED && is_listed(integers + Set::EXCLUSION_ITEMS_AT, starts[0], starts[1], other));
+        return {d, other_slot, other, counts ? (real)weight : 0};
+    }
+
+    /* Calls visit(pair) with all lanes, for this warp's share of the pairs; a spare lane's pair has no weight. */
+    template <typename Visit> HX_METHOD void for_pairs(row_memory &memory, Visit visit) const {
+        constexpr int PER_PASS = HX_WARP / HX_CLUSTER;
+        const int own_offset = (hx_lane() / 2 * ROW_WARPS + hx_warp_in_block()) * 2 + hx_lane() % 2;
+        int queue_start = 0, queue_end = 0;
+        for (int scanned = 0; scanned < CLUSTERS;) {
+            int count = 0;
+            for (; scanned < CLUSTERS && count <= ROW_QUEUE - HX_WARP; scanned += ROW_THREADS) {
+                const bool keep = scanned + own_offset < CLUSTERS && is_near(scanned + own_offset);
+                const int place = hx_warp_compact(keep, &count);
+                if (keep)
+                    memory.near[place] = scanned + own_offset;
+            }
+            __syncwarp();
+            int first = 0;
+            do {
+                const int index = first + hx_lane() / HX_CLUSTER;
+                const int other_slot = index < count ? memory.near[index] * HX_CLUSTER + hx_lane() % HX_CLUSTER : ATOMS;
+                const row_pair found = other_slot < ATOMS ? pair_with(other_slot) : row_pair{};
+                const int place = hx_warp_compact(found.weight != 0, &queue_end);
+                if (found.weight != 0)
+                    memory.pairs[place % ROW_QUEUE] = found;
+                first += PER_PASS;
+                __syncwarp();
+                const int least = scanned >= CLUSTERS && first >= count ? 1 : HX_WARP;
+                for (; queue_end - queue_start >= least; queue_start += HX_WARP) {
+                    const bool present = queue_start + hx_lane() < queue_end;
+                    row_pair pair = memory.pairs[(queue_start + (present ? hx_lane() : 0)) % ROW_QUEUE];
+                    pair.weight = present ? pair.weight : 0;
+                    visit(pair);
+                }
+                __syncwarp();
+            } while (first < count);
+        }
+    }
+};
+
+template <typename Set> HX_FN void add_row_forces(const hx_launch &launch, row_memory &memory, int row) {
+    replica *const self = own_replica(launch);
+    const row_search<Set> search(self, launch.topology, row);
+    const force_sums sums = forces_of(self, launch);
+    const state *const in = self->current_state;
+    real3 total = hx_real3(0, 0, 0);
+    search.for_pairs(memory, [&](const row_pair &pair) {
+        if (pair.weight == 0)
+            return;
+        const hx_pair_term value = Set::Pair::evaluate(launch.topology, in, search.atom, pair.atom, hx_norm2(pair.d));
+        const real3 force = hx_scale(pair.d, value.force_over_r * pair.weight);
+        total = hx_add(total, force);
+        add_force(sums, pair.slot, hx_negate(force));
+    });
+    total = hx_real3(hx_warp_sum(total.x), hx_warp_sum(total.y), hx_warp_sum(total.z));
+    if (hx_lane() == 0)
+        add_force(sums, search.slot, total);
+}
+
+template <typename Set>
+HX_FN void add_row_energies(const hx_launch &launch, const hx_state_list &list, row_memory &memory, int row) {
+    replica *const self = own_replica(launch);
+    const row_search<Set> search(self, launch.topology, row);
+    search.for_pairs(memory, [&](const row_pair &pair) {
+        for (int k = 0; k < max(list.count, 1); k++) {
+            const state *const in = list.count > 0 ? list.states[k] : self->current_state;
+            const real energy =
+                Set::Pair::evaluate(launch.topology, in, search.atom, pair.atom, hx_norm2(pair.d)).energy;
+            add_warp_to_tally(own_tallies(launch) + (list.count > 0 ? FORCES + k : Set::FORCE),
+                              pair.weight != 0 ? pair.weight * energy : 0);
+        }
+    });
+}
+
+#endif

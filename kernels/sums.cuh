@@ -1,0 +1,174 @@
+/* Sums between threads. They are made in fixed point, where the order of additions does not matter. */
+#ifndef HX_SUMS_CUH
+#define HX_SUMS_CUH
+
+#include "mesh_layout.h"
+#include "replica.cuh"
+
+HX_FN int32_t to_int32(real value) {
+    return MIXED ? __float2int_rn((float)value) : __double2int_rn(value);
+}
+
+HX_FN int64_t to_int64(real value) {
+    return MIXED ? __float2ll_rn((float)value) : __double2ll_rn(value);
+}
+
+/* ---- Forces ----
+ * Narrow sums are int32: they resolve 1.2e-4 kJ/mol/nm and reach 262,144, and they may wrap on the way. A share whose
+ * components add up to 16,384 or more goes to the wide sum, as all do in double precision. A wide sum has room for at
+ * least eight of the largest shares; a larger share is scaled down, and marks its atom. */
+
+constexpr real NARROW_SCALE = 1 << 13;
+constexpr real NARROW_LIMIT = 1 << 14;
+constexpr real WIDE_SCALE = MIXED ? 1 << 24 : 1 << 28;
+constexpr real WIDE_LIMIT = (real)((int64_t)1 << (MIXED ? 34 : 32));
+constexpr int64_t NOT_FINITE_MARK = (int64_t)1 << 32;
+
+/* In global or in shared memory. */
+struct force_sums {
+    int32_t *narrow;
+    int64_t *wide;
+    int32_t *wide_used;
+    real narrow_limit;
+};
+
+HX_FN force_sums forces_of(replica *self, const hx_launch &launch) {
+    const real limit = launch.flags & HX_LAUNCH_WIDE_FORCES ? 0 : NARROW_LIMIT;
+    return {self->narrow_forces, self->wide_forces, &self->wide_forces_used, limit};
+}
+
+/* A replica's atoms as bonded terms and the integrator see them, by atom. */
+struct atom_arrays {
+    tagged3 *base;
+    real4 *drift;
+    real4 *velocity;
+    force_sums forces;
+};
+
+HX_FN atom_arrays arrays_of(replica *self, const hx_launch &launch) {
+    return {self->base, self->drift, self->velocity, forces_of(self, launch)};
+}
+
+/* The force comes multiplied by `given_scale`, a power of two: the hot kernel has that done for nothing. */
+HX_FN void add_force(const force_sums &sums, uint32_t slot, real3 force, real given_scale = 1) {
+    real size = hx_abs(force.x) + hx_abs(force.y) + hx_abs(force.z);
+    if (MIXED && __builtin_expect(size < sums.narrow_limit * given_scale, 1)) {
+        int32_t *const narrow = sums.narrow + slot;
+        force = given_scale == NARROW_SCALE ? force : hx_scale(force, NARROW_SCALE / given_scale);
+        atomicAdd(narrow, to_int32(force.x));
+        atomicAdd(narrow + SLOTS, to_int32(force.y));
+        atomicAdd(narrow + 2 * SLOTS, to_int32(force.z));
+        return;
+    }
+    force = hx_scale(force, 1 / given_scale);
+    size /= given_scale;
+    int64_t *const wide = sums.wide + 4 * slot;
+    if (MIXED)
+        atomicOr(sums.wide_used, 1);
+    real scale = WIDE_SCALE;
+    if (!(size < WIDE_LIMIT)) {
+        hx_atomic_add64(wide + 3, size < HX_FIRE_OVERFLOW ? 1 : NOT_FINITE_MARK);
+        if (!(size < HX_FIRE_OVERFLOW))
+            return;
+        scale = hx_div(WIDE_SCALE * WIDE_LIMIT, size);
+    }
+    hx_atomic_add64(wide, to_int64(force.x * scale));
+    hx_atomic_add64(wide + 1, to_int64(force.y * scale));
+    hx_atomic_add64(wide + 2, to_int64(force.z * scale));
+}
+
+HX_FN bool wide_forces_used(const force_sums &sums) {
+    return !MIXED || *sums.wide_used;
+}
+
+/* NaN where a share was not finite, or was scaled down and more than its direction matters. */
+template <bool direction_suffices = false> HX_FN real3 read_force(const force_sums &sums, int slot, bool wide_used) {
+    real3 force = hx_real3(0, 0, 0);
+    if (MIXED) {
+        const int32_t *narrow = sums.narrow + slot;
+        force = hx_scale(hx_real3((real)narrow[0], (real)narrow[SLOTS], (real)narrow[2 * SLOTS]), 1 / NARROW_SCALE);
+    }
+    if (wide_used) {
+        const int64_t *wide = sums.wide + 4 * slot;
+        const bool spoilt = wide[3] >= (direction_suffices ? NOT_FINITE_MARK : 1);
+        const real scale = spoilt ? (real)__int_as_float(0x7fc00000) : 1 / WIDE_SCALE;
+        force = hx_add_scaled(force, hx_real3((real)wide[0], (real)wide[1], (real)wide[2]), scale);
+    }
+    return force;
+}
+
+/* Each evaluation's last reader clears the sums. In a sorted System place_atoms clears the narrow ones, in order. */
+HX_FN void clear_force(const force_sums &sums, int slot, bool wide_used) {
+    if (MIXED && !SORTED)
+        sums.narrow[slot] = sums.narrow[SLOTS + slot] = sums.narrow[2 * SLOTS + slot] = 0;
+    if (wide_used) {
+        HX_UNROLL
+        for (int k = 0; k < 4; k++)
+            sums.wide[4 * slot + k] = 0;
+    }
+}
+
+/* ---- Energies and other totals ----
+ * The fine part resolves 1e-9 and takes shares below 2^15, of which it has room for 2^18. A larger share leaves its
+ * whole number in the other part, so that clashes up to 1.7e13 kJ/mol keep their value. */
+
+constexpr real FINE_SCALE = 1 << 30;
+constexpr real FINE_LIMIT = 1 << 15;
+constexpr real WHOLE_LIMIT = (real)((int64_t)1 << 44);
+
+HX_FN void add_to_tally(tally *sum, real share) {
+    if (!(hx_abs(share) < WHOLE_LIMIT)) {
+        atomicOr(&sum->overflowed, 1);
+        return;
+    }
+    if (hx_abs(share) >= FINE_LIMIT) {
+        const real whole = hx_rint(share);
+        hx_atomic_add64(&sum->whole, to_int64(whole));
+        share -= whole;
+    }
+    hx_atomic_add64(&sum->fine, to_int64(share * FINE_SCALE));
+}
+
+/* Every lane of the warp calls it. */
+HX_FN void add_warp_to_tally(tally *sum, real share) {
+    share = hx_warp_sum(share);
+    if (hx_lane() == 0 && share != 0)
+        add_to_tally(sum, share);
+}
+
+/* Clears the tally. An overflow gives +infinity. */
+HX_FN double take_tally(tally *sum) {
+    const tally value = *sum;
+    *sum = {0, 0, 0};
+    const double total = (double)value.whole + (double)value.fine * (1.0 / (double)FINE_SCALE);
+    return value.overflowed ? (double)__int_as_float(0x7f800000) : total;
+}
+
+/* A lane has a tally for each force, and then one for each state of a launch. */
+HX_FN tally *own_tallies(const hx_launch &launch) {
+    return launch.tallies + blockIdx.y * TALLIES;
+}
+
+/* Clears one of the lane's reciprocal energies. */
+HX_FN double take_mesh_energy(const hx_launch &launch, int product) {
+    if (!PME)
+        return 0;
+    int64_t *const sum = launch.mesh_energies + blockIdx.y * HX_MESH_PRODUCTS + product;
+    const double energy = (double)*sum / (double)((int64_t)1 << HX_MESH_ENERGY_BITS);
+    *sum = 0;
+    return energy;
+}
+
+/* For the rare sums within one block of HX_REPLICA_THREADS: a fixed tree. Every thread calls it, and gets the total. */
+HX_FN double block_sum(double share) {
+    constexpr int WARPS = HX_REPLICA_THREADS / HX_WARP;
+    __shared__ double sm_shares[WARPS];
+    share = hx_warp_sum(share);
+    __syncthreads(); /* an earlier call may still be reading */
+    if (hx_lane() == 0)
+        sm_shares[hx_warp_in_block()] = share;
+    __syncthreads();
+    return hx_warp_sum<WARPS>(sm_shares[hx_lane() % WARPS]);
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* Bonded terms, exceptions, and in small Systems every pair: anything with a fixed list of atoms.
+ *
+ * The host prints a struct for each set of terms that share a formula (server/engine/cuda/source_formulas.c). A set's
+ * atoms and parameters are stored column by column. Its terms are cut into packs of 32, and a warp takes a pack, so the
+ * lanes never diverge. */
+#ifndef HX_TERM_CUH
+#define HX_TERM_CUH
+
+#include "pair_formula.cuh"
+#include "physics/table.h"
+#include "sums.cuh"
+
+template <int arity, bool periodic, bool energy_wanted> struct term {
+    static constexpr bool for_energy = energy_wanted;
+    tagged3 base[arity];
+    real4 drift[arity];
+    real3 force[arity];
+    const hx_cell *cell;
+
+    HX_METHOD real3 between(int from, int to) const {
+        const real3 d = displacement(base[from], drift[from], base[to], drift[to]);
+        return periodic ? hx_minimum_image(cell, d) : d;
+    }
+
+    HX_METHOD real3 position(int which) const { return hx_add(xyz(base[which]), xyz(drift[which])); }
+
+    HX_METHOD real box_entry(int vector, int axis) const {
+        return axis <= vector ? (&cell->ax)[vector * (vector + 1) / 2 + axis] : 0;
+    }
+
+    /* `slope` is the energy's in a measure, and `gradient` the measure's in this atom's position. */
+    HX_METHOD void push(int which, real3 gradient, real slope) {
+        force[which] = hx_add_scaled(force[which], gradient, -slope);
+    }
+
+    /* For two atoms, with d = between(0, 1). */
+    HX_METHOD real push_apart(real3 d, hx_pair_term pair) {
+        force[1] = hx_scale(d, pair.force_over_r);
+        force[0] = hx_negate(force[1]);
+        return pair.energy;
+    }
+};
+
+/* ---- NonbondedForce's own terms. Their parameters are qq, r_min and 12 epsilon, and under PME the qq to correct. ----
+ */
+
+template <typename Term> HX_FN real exception_term(Term &self, const real *parameter) {
+    const real3 d = self.between(0, 1);
+    const real r2 = softened_square<Term::for_energy>(d), inverse_r = hx_rsqrt(r2);
+    hx_pair_term pair =
+        hx_pair_add(hx_coulomb(parameter[0], inverse_r),
+                    lennard_jones_term<Term::for_energy, false>(parameter[1], parameter[2], r2, inverse_r));
+    if (PME)
+        pair = hx_pair_add(pair, hx_ewald_excluded(parameter[3], hx_norm2(d), EWALD_ALPHA));
+    return self.push_apart(d, pair);
+}
+
+/* Its one parameter is the qq to correct. */
+template <typename Term> HX_FN real exclusion_term(Term &self, const real *parameter) {
+    const real3 d = self.between(0, 1);
+    return self.push_apart(d, hx_ewald_excluded(parameter[0], hx_norm2(d), EWALD_ALPHA));
+}
+
+template <typename Term> HX_FN real nonbonded_term(Term &self, const real *parameter) {
+    const real3 d = self.between(0, 1);
+    const real r2 = softened_square<Term::for_energy>(d);
+    const real value = pair_value<Term::for_energy, true>(r2, parameter[0], parameter[1], parameter[2]);
+    const real kept = !HAS_CUTOFF || r2 < CUTOFF * CUTOFF ? value : 0;
+    return self.push_apart(d, hx_pair_make(kept, kept));
+}
+
+/* ---- CustomNonbondedForce. `Pair` is its printed struct. ---- */
+
+template <typename Pair>
+HX_FN hx_pair_term custom_pair(real r2, const real *parameter, const real *global, const real *tables) {
+    const real inverse_r = hx_rsqrt_or_zero(r2), r = r2 * inverse_r;
+    real slope = 0;
+    const real energy = Pair::formula(r, parameter, global, tables, &slope);
+    const hx_pair_term pair = hx_pair_make(energy, inverse_r == 0 ? 0 : -slope * inverse_r);
+    if (Pair::SWITCH < 0)
+        return pair;
+    return hx_switched(pair, r, inverse_r, Pair::SWITCH, 1 / (Pair::REACH - Pair::SWITCH));
+}
+
+template <typename Pair, typename Term>
+HX_FN real custom_pair_term(Term &self, const real *parameter, const real *global, const real *tables) {
+    const real3 d = self.between(0, 1);
+    const real r2 = hx_norm2(d);
+    const hx_pair_term pair = custom_pair<Pair>(r2, parameter, global, tables);
+    return self.push_apart(d, !Pair::HAS_REACH || r2 < Pair::REACH * Pair::REACH ? pair : hx_pair_make(0, 0));
+}
+
+/* ---- Running a pack ---- */
+
+struct term_inputs {
+    const hx_topology &topology;
+    const state *in;
+    const hx_cell *cell;
+    atom_arrays atoms;
+};
+
+/* Returns this lane's energy, or adds its forces. */
+template <typename Set, bool for_energy> HX_FN real run_terms(const term_inputs &inputs, int pack) {
+    constexpr int COLUMN = (Set::END_PACK - Set::FIRST_PACK) * HX_WARP;
+    const int index = (pack - Set::FIRST_PACK) * HX_WARP + hx_lane();
+    const int32_t *const atoms = inputs.topology.integers + Set::ATOMS_AT + index;
+    const real *const parameters =
+        (Set::IN_STATE ? inputs.in->parameters : inputs.topology.reals) + Set::PARAMETERS_AT + index;
+    int atom[Set::ARITY];
+    real parameter[HX_LENGTH(true, Set::PARAMETERS)];
+    HX_UNROLL
+    for (int k = 0; k < Set::ARITY; k++)
+        atom[k] = __ldg(atoms + k * COLUMN);
+    HX_UNROLL
+    for (int k = 0; k < Set::PARAMETERS; k++)
+        parameter[k] = __ldg(parameters + k * COLUMN);
+    if (atom[0] < 0)
+        return 0;
+
+    term<Set::ARITY, Set::USES_BOX, for_energy> self;
+    self.cell = inputs.cell;
+    HX_UNROLL
+    for (int k = 0; k < Set::ARITY; k++) {
+        self.base[k] = inputs.atoms.base[atom[k]];
+        self.drift[k] = inputs.atoms.drift[atom[k]];
+        self.force[k] = hx_real3(0, 0, 0);
+    }
+    const real energy = Set::evaluate(self, parameter, inputs.in->global, inputs.topology.reals + TABLES_AT);
+    HX_UNROLL
+    for (int k = 0; !for_energy && k < Set::ARITY; k++)
+        add_force(inputs.atoms.forces, self.base[k].tag, self.force[k]);
+    return energy;
+}
+
+/* The sets of a System, in the order of their packs. */
+template <typename... Sets> struct set_list {};
+
+HX_FN void add_pack_forces(set_list<>, const term_inputs &, int) {}
+
+template <typename Set, typename... Rest>
+HX_FN void add_pack_forces(set_list<Set, Rest...>, const term_inputs &inputs, int pack) {
+    if (pack < Set::END_PACK)
+        run_terms<Set, false>(inputs, pack);
+    else
+        add_pack_forces(set_list<Rest...>(), inputs, pack);
+}
+
+HX_FN real pack_energy(set_list<>, const term_inputs &, int, int *) {
+    return 0;
+}
+
+template <typename Set, typename... Rest>
+HX_FN real pack_energy(set_list<Set, Rest...>, const term_inputs &inputs, int pack, int *force) {
+    if (pack >= Set::END_PACK)
+        return pack_energy(set_list<Rest...>(), inputs, pack, force);
+    *force = Set::FORCE;
+    return run_terms<Set, true>(inputs, pack);
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* Runs a range of packs of terms (term.cuh), a warp to a pack. For the energy matrix blockIdx.z picks the state. */
+#include "term.cuh"
+
+HX_FN int own_pack(int first_pack) {
+    return first_pack + thread_in_replica() / HX_WARP;
+}
+
+HX_KERNEL(HX_TERM_THREADS) term_forces(HX_ARGUMENT(hx_launch) launch, int32_t first_pack, int32_t end_pack) {
+    replica *const self = own_replica(launch);
+    const int pack = own_pack(first_pack);
+    if (pack < end_pack)
+        add_pack_forces(term_sets(), {launch.topology, self->current_state, &self->cell, arrays_of(self, launch)},
+                        pack);
+}
+
+/* With no states in the list, it takes the replica's own and tallies by force. */
+HX_KERNEL(HX_TERM_THREADS)
+term_energies(HX_ARGUMENT(hx_launch) launch, int32_t first_pack, int32_t end_pack, HX_ARGUMENT(hx_state_list) list) {
+    replica *const self = own_replica(launch);
+    const int pack = own_pack(first_pack);
+    if (pack >= end_pack)
+        return;
+    const state *const in = list.count > 0 ? list.states[blockIdx.z] : self->current_state;
+    int force = 0;
+    const real energy =
+        pack_energy(term_sets(), {launch.topology, in, &self->cell, arrays_of(self, launch)}, pack, &force);
+    add_warp_to_tally(own_tallies(launch) + (list.count > 0 ? FORCES + blockIdx.z : force), energy);
+}

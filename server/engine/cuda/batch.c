@@ -1,0 +1,138 @@
+#include "engine/cuda/batch.h"
+
+#include "engine/cuda/evaluation.h"
+
+#include <stdlib.h>
+
+hx_batch hx_plain_batch(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count) {
+    hx_batch batch = {.context = context,
+                      .workspace = &context->workspaces[0],
+                      .launch.topology = context->topology,
+                      .lanes = hx_least(count, HX_LAUNCH_LANES)};
+    for (int32_t lane = 0; lane < batch.lanes; lane++)
+        batch.launch.replicas[lane] = context->replicas[replicas[lane]].memory;
+    return batch;
+}
+
+hx_status hx_batch_records(hx_batch *batch, size_t bytes, size_t note_bytes, hx_parcel **parcel, hx_error *error) {
+    HX_TRY(hx_queue_parcel(&batch->context->queue, bytes * batch->lanes, note_bytes, parcel, error));
+    batch->launch.records = (*parcel)->device;
+    batch->launch.record_bytes = bytes;
+    return HX_OK;
+}
+
+hx_status hx_batch_launch(const hx_batch *batch, const hx_kernel *kernel, hx_shape shape, hx_error *error) {
+    if (shape.blocks == 0 && shape.threads == 0)
+        return HX_OK;
+    const int32_t blocks = shape.blocks > 0 ? shape.blocks : hx_divide_up(shape.threads, kernel->threads);
+    void *arguments[] = {(void *)&batch->launch, shape.arguments[0], shape.arguments[1], shape.arguments[2]};
+    return hx_cuda_check(hx_cu.cuLaunchKernel(kernel->function, blocks, batch->lanes, hx_most(shape.depth, 1),
+                                              kernel->threads, 1, 1, 0,
+                                              shape.stream ? shape.stream : batch->workspace->stream, arguments, NULL),
+                         kernel->name, error);
+}
+
+static hx_status sort_new_frames(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count,
+                                 hx_error *error) {
+    hx_replica_id unsorted[HX_LAUNCH_LANES];
+    int32_t lanes = 0;
+    for (int32_t i = 0; i < count; i++) {
+        if (context->replicas[replicas[i]].needs_sort)
+            unsorted[lanes++] = replicas[i];
+        context->replicas[replicas[i]].needs_sort = false;
+        if (lanes == HX_LAUNCH_LANES || (lanes > 0 && i == count - 1)) {
+            const hx_batch batch = hx_plain_batch(context, unsorted, lanes);
+            HX_TRY(hx_batch_sort(&batch, error));
+            lanes = 0;
+        }
+    }
+    return HX_OK;
+}
+
+typedef struct {
+    int64_t phase;
+    CUdeviceptr memory;
+    int32_t item;
+} member;
+
+/* By address within a phase, so that the same replicas in any order make the same batches and find the same graphs. */
+static int compare_members(const void *first, const void *second) {
+    const member *a = first, *b = second;
+    return a->phase != b->phase ? (a->phase > b->phase) - (a->phase < b->phase)
+                                : (a->memory > b->memory) - (a->memory < b->memory);
+}
+
+/* Each run of one phase is cut into equal batches, as many as it takes to give every stream the same number. */
+static int32_t cut_batches(hx_cuda_context *context, const member *members, int32_t count, int streams,
+                           hx_batch *batches) {
+    const int32_t rounds = hx_divide_up(count, streams * context->most_lanes);
+    const int32_t lanes = hx_divide_up(count, streams * rounds);
+    int32_t made = 0;
+    for (int32_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && members[end].phase == members[first].phase)
+            end++;
+        for (int32_t left = hx_divide_up(end - first, lanes); left > 0; left--, made++) {
+            const int32_t size = hx_divide_up(end - first, left);
+            if (batches) {
+                batches[made] = (hx_batch){.context = context,
+                                           .workspace = &context->workspaces[made % streams],
+                                           .lanes = size,
+                                           .phase = members[first].phase};
+                for (int32_t lane = 0; lane < size; lane++)
+                    batches[made].items[lane] = members[first + lane].item;
+            }
+            first += size;
+        }
+    }
+    return made;
+}
+
+static hx_status run_batches(const hx_batches *all, const hx_replica_id *replicas, int streams, hx_batches_body *body,
+                             void *argument, hx_error *error) {
+    hx_cuda_context *context = all->batches[0].context;
+    hx_workspace *own = &context->workspaces[0];
+    for (int32_t b = 0; b < all->count; b++)
+        HX_TRY(hx_workspace_reserve(context, all->batches[b].workspace, all->batches[b].lanes, error));
+    for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
+        batch->launch = batch->workspace->launch;
+        for (int32_t lane = 0; lane < batch->lanes; lane++)
+            batch->launch.replicas[lane] = context->replicas[replicas[batch->items[lane]]].memory;
+    }
+    if (streams > 1)
+        HX_CUDA(hx_cu.cuEventRecord(own->done, own->stream));
+    for (int w = 1; w < streams; w++)
+        HX_CUDA(hx_cu.cuStreamWaitEvent(context->workspaces[w].stream, own->done, 0));
+    const hx_status status = body(all, argument, error);
+    for (int w = 1; w < streams && status != HX_DEVICE_FAILED; w++) {
+        HX_CUDA(hx_cu.cuEventRecord(context->workspaces[w].done, context->workspaces[w].stream));
+        HX_CUDA(hx_cu.cuStreamWaitEvent(own->stream, context->workspaces[w].done, 0));
+    }
+    return status;
+}
+
+hx_status hx_with_batches(hx_cuda_context *context, const hx_replica_id *replicas, const int64_t *phases, int32_t count,
+                          bool one_stream, hx_batches_body *body, void *argument, hx_error *error) {
+    if (count == 0)
+        return HX_OK;
+    HX_TRY(sort_new_frames(context, replicas, count, error));
+    member *members = malloc(count * sizeof *members);
+    if (!members)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a batch");
+    for (int32_t i = 0; i < count; i++)
+        members[i] = (member){phases ? phases[i] : 0, context->replicas[replicas[i]].memory, i};
+    qsort(members, count, sizeof *members, compare_members);
+
+    /* Resident replicas have a block each, so one launch already runs them side by side. */
+    const int wanted = one_stream ? 1 : context->plan.resident ? hx_divide_up(count, HX_LAUNCH_LANES) : count;
+    const int streams = hx_least(wanted, context->workspace_count);
+    hx_batches all = {.count = cut_batches(context, members, count, streams, NULL)};
+    all.batches = malloc(all.count * sizeof *all.batches);
+    if (all.batches)
+        cut_batches(context, members, count, streams, all.batches);
+    free(members);
+    if (!all.batches)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a batch");
+    const hx_status status = run_batches(&all, replicas, hx_least(streams, all.count), body, argument, error);
+    free(all.batches);
+    return status;
+}

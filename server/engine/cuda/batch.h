@@ -1,0 +1,56 @@
+/* Batches: the replicas that go through the same launches, on one workspace. */
+#ifndef HX_CUDA_BATCH_H
+#define HX_CUDA_BATCH_H
+
+#include "engine/cuda/context.h"
+
+typedef struct {
+    hx_cuda_context *context;
+    hx_workspace *workspace;
+    hx_launch launch;
+    int32_t lanes;
+    int32_t items[HX_LAUNCH_LANES]; /* each lane's place in the caller's list */
+    int64_t phase;                  /* which its replicas share */
+} hx_batch;
+
+typedef struct {
+    hx_batch *batches;
+    int32_t count;
+} hx_batches;
+
+typedef hx_status hx_batches_body(const hx_batches *batches, void *argument, hx_error *error);
+
+/* Cuts the replicas into batches of one phase (`phases` may be NULL), spreads those over the workspaces, and lets
+ * `body` queue their work. Later work on the context comes after all of it. A replica may be named more than once, each
+ * time with another phase, only if `one_stream` is set. Replicas that need their first sort get it. */
+hx_status hx_with_batches(hx_cuda_context *context, const hx_replica_id *replicas, const int64_t *phases, int32_t count,
+                          bool one_stream, hx_batches_body *body, void *argument, hx_error *error);
+
+/* Up to HX_LAUNCH_LANES replicas on the context's own stream, for kernels that use no scratch memory. */
+hx_batch hx_plain_batch(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count);
+
+/* Gives the batch a record of `bytes` for each lane, in a new parcel. */
+hx_status hx_batch_records(hx_batch *batch, size_t bytes, size_t note_bytes, hx_parcel **parcel, hx_error *error);
+
+typedef struct {
+    int32_t blocks;     /* for each lane; or 0, and then: */
+    int32_t threads;    /* for each lane; nothing is launched for none */
+    int32_t depth;      /* gridDim.z; 0 means 1 */
+    CUstream stream;    /* NULL: the workspace's */
+    void *arguments[3]; /* after the batch's hx_launch */
+} hx_shape;
+
+hx_status hx_batch_launch(const hx_batch *batch, const hx_kernel *kernel, hx_shape shape, hx_error *error);
+
+/* HX_LAUNCH(batch, kernel, .blocks = 1) returns from the calling function on failure. */
+#define HX_LAUNCH(batch, kernel, ...)                                                                                  \
+    HX_TRY(hx_batch_launch(batch, &(batch)->context->program.kernel, (hx_shape){__VA_ARGS__}, error))
+
+hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, hx_error *error);
+void hx_workspace_close(hx_workspace *workspace);
+size_t hx_workspace_lane_bytes(const hx_cuda_context *context);
+
+/* Makes room for so many lanes. */
+hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace, int32_t lanes, hx_error *error);
+
+#endif

@@ -1,0 +1,184 @@
+/* Puts a System on the card, and takes it off. */
+#include "engine/cuda/batch.h"
+#include "engine/cuda/compiler.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+hx_status hx_cuda_enter(hx_context *base, hx_cuda_context **context, hx_error *error) {
+    *context = (hx_cuda_context *)base;
+    HX_CUDA(hx_cu.cuCtxSetCurrent((*context)->device->primary));
+    return HX_OK;
+}
+
+size_t hx_cuda_real_bytes(const hx_cuda_context *context) {
+    return context->plan.precision == HX_PRECISION_MIXED ? sizeof(float) : sizeof(double);
+}
+
+hx_status hx_cuda_upload(hx_cuda_context *context, CUdeviceptr to, const void *header, size_t header_bytes,
+                         const double *values, size_t count, hx_error *error) {
+    const size_t bytes = header_bytes + count * hx_cuda_real_bytes(context);
+    hx_parcel *parcel = NULL;
+    HX_TRY(hx_queue_parcel(&context->queue, bytes, 0, &parcel, error));
+    if (header_bytes > 0)
+        memcpy(parcel->host, header, header_bytes);
+    void *reals = (char *)parcel->host + header_bytes;
+    for (size_t i = 0; i < count; i++) {
+        if (context->plan.precision == HX_PRECISION_MIXED)
+            ((float *)reals)[i] = (float)values[i];
+        else
+            ((double *)reals)[i] = values[i];
+    }
+    HX_CUDA(hx_cu.cuMemcpyHtoDAsync(to, parcel->host, bytes, context->queue.stream));
+    return HX_OK;
+}
+
+static size_t topology_bytes(const hx_cuda_context *context) {
+    return context->plan.integer_count * sizeof(int32_t) + context->plan.real_count * hx_cuda_real_bytes(context);
+}
+
+static hx_status upload_topology(hx_cuda_context *context, hx_error *error) {
+    const hx_plan *plan = &context->plan;
+    const size_t number = hx_cuda_real_bytes(context), integer = sizeof(int32_t);
+    CUdeviceptr integers = 0;
+    HX_CUDA(hx_cu.cuMemAlloc(&integers, topology_bytes(context)));
+    const CUdeviceptr reals = integers + plan->integer_count * integer;
+    context->topology = (hx_topology){
+        .inverse_masses = reals + plan->inverse_masses_at * number,
+        .particles = reals + plan->particles_at * number,
+        .alchemical_atoms = integers + plan->alchemical_atoms_at * integer,
+        .alchemical_index = integers + plan->alchemical_index_at * integer,
+        .charge_basis = reals + plan->charge_basis_at * number,
+        .integers = integers,
+        .reals = reals,
+    };
+    return hx_cuda_upload(context, integers, plan->integers, plan->integer_count * integer, plan->reals,
+                          plan->real_count, error);
+}
+
+static void deliver_sizes(const hx_parcel *parcel) {
+    memcpy(*(hx_size_record **)parcel->note, parcel->host, sizeof(hx_size_record));
+}
+
+static hx_status ask_sizes(hx_cuda_context *context, hx_error *error) {
+    hx_parcel *parcel = NULL;
+    HX_TRY(hx_queue_parcel(&context->queue, sizeof(hx_size_record), sizeof(hx_size_record *), &parcel, error));
+    *(hx_size_record **)parcel->note = &context->sizes;
+    parcel->deliver = deliver_sizes;
+    const hx_kernel *kernel = &context->program.describe_sizes;
+    void *arguments[] = {&parcel->device};
+    HX_CUDA(hx_cu.cuLaunchKernel(kernel->function, 1, 1, 1, kernel->threads, 1, 1, 0, context->queue.stream, arguments,
+                                 NULL));
+    return hx_context_finish(&context->base, error);
+}
+
+static hx_status build_context(hx_cuda_context *context, const hx_system *system, const hx_context_options *options,
+                               hx_error *error) {
+    const hx_cuda_device *device = context->device;
+    const hx_plan *plan = &context->plan;
+    HX_TRY(hx_plan_make(system, options, &context->plan, error));
+    HX_CUDA(hx_cu.cuCtxSetCurrent(device->primary));
+    HX_TRY(hx_program_open(plan, device->sm, device->cache_directory, &context->program, error));
+    if (plan->pme) {
+        const int *grid = plan->nonbonded->grid;
+        const hx_mesh_options mesh = {.size = {grid[0], grid[1], grid[2]},
+                                      .alpha = plan->nonbonded->ewald_alpha,
+                                      .precision = plan->precision,
+                                      .cache_directory = device->cache_directory};
+        HX_TRY(hx_mesh_open(&mesh, &context->mesh, error));
+    }
+    char hash[HX_KERNELS_HASH_BYTES];
+    HX_TRY(hx_kernels_hash(hash, error));
+    snprintf(context->snapshot_tag, sizeof context->snapshot_tag, "cuda %.16s %.32s %.72s %s %s", HREX_VERSION, hash,
+             device->base.info.model, plan->precision == HX_PRECISION_MIXED ? "mixed" : "double",
+             plan->resident ? "resident" : "launched");
+
+    context->workspace_count = hx_most(1, hx_least(hx_tunable("STREAMS", 2), HX_WORKSPACES));
+    context->branch_count = hx_least(hx_tunable("BRANCHES", HX_BRANCHES), plan->sorted ? HX_BRANCHES : 0);
+    context->most_lanes = hx_most(1, hx_least(hx_tunable("LANES", HX_LAUNCH_LANES), HX_LAUNCH_LANES));
+    HX_TRY(hx_workspace_open(context, &context->workspaces[0], error));
+    context->queue.stream = context->workspaces[0].stream;
+    HX_TRY(upload_topology(context, error));
+    return ask_sizes(context, error);
+}
+
+hx_status hx_cuda_open_context(hx_device *device, const hx_system *system, const hx_context_options *options,
+                               hx_context **result, hx_error *error) {
+    hx_cuda_context *context = calloc(1, sizeof *context);
+    if (!context)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a context");
+    context->base.backend = &hx_cuda_backend;
+    context->device = (hx_cuda_device *)device;
+    const hx_status status = build_context(context, system, options, error);
+    if (status == HX_OK)
+        *result = &context->base;
+    else
+        hx_cuda_close_context(&context->base);
+    return status;
+}
+
+void hx_cuda_close_context(hx_context *base) {
+    hx_cuda_context *context = (hx_cuda_context *)base;
+    hx_cu.cuCtxSetCurrent(context->device->primary);
+    if (context->queue.stream)
+        hx_cu.cuStreamSynchronize(context->queue.stream);
+    for (int g = 0; g < HX_STEP_GRAPHS_KEPT; g++)
+        if (context->graphs[g].executable)
+            hx_cu.cuGraphExecDestroy(context->graphs[g].executable);
+    for (int32_t id = 0; id < context->state_capacity; id++)
+        if (context->states[id].memory)
+            hx_cu.cuMemFree(context->states[id].memory);
+    for (int32_t id = 0; id < context->replica_capacity; id++)
+        if (context->replicas[id].memory)
+            hx_cu.cuMemFree(context->replicas[id].memory);
+    if (context->topology.integers)
+        hx_cu.cuMemFree(context->topology.integers);
+    hx_queue_close(&context->queue);
+    for (int w = 0; w < HX_WORKSPACES; w++)
+        hx_workspace_close(&context->workspaces[w]);
+    if (context->mesh)
+        hx_mesh_close(context->mesh);
+    hx_program_close(&context->program);
+    hx_plan_close(&context->plan);
+    free(context->states);
+    free(context->replicas);
+    free(context);
+}
+
+hx_context_info hx_cuda_describe(const hx_context *base) {
+    const hx_cuda_context *context = (const hx_cuda_context *)base;
+    const size_t lane_bytes = hx_workspace_lane_bytes(context);
+    hx_context_info info = {
+        .fixed_bytes = topology_bytes(context),
+        .replica_bytes = context->sizes.replica_bytes + lane_bytes,
+        .state_bytes = hx_cuda_state_bytes(context),
+        .snapshot_bytes = hx_cuda_snapshot_bytes(context),
+        .step_quantum = HX_SORT_PERIOD,
+    };
+    info.bytes_in_use = info.fixed_bytes + context->replica_count * context->sizes.replica_bytes +
+                        context->state_count * info.state_bytes;
+    for (int w = 0; w < HX_WORKSPACES; w++)
+        info.bytes_in_use += context->workspaces[w].lane_capacity * lane_bytes;
+    memcpy(info.snapshot_tag, context->snapshot_tag, sizeof info.snapshot_tag);
+    return info;
+}
+
+hx_status hx_cuda_mark(hx_context *base, hx_mark *mark, hx_error *error) {
+    hx_cuda_context *context = NULL;
+    HX_TRY(hx_cuda_enter(base, &context, error));
+    return hx_queue_mark(&context->queue, mark, error);
+}
+
+hx_status hx_cuda_poll(hx_context *base, hx_mark mark, bool *reached, hx_error *error) {
+    hx_cuda_context *context = NULL;
+    HX_TRY(hx_cuda_enter(base, &context, error));
+    HX_TRY(hx_queue_advance(&context->queue, mark, false, error));
+    *reached = context->queue.last_reached >= mark;
+    return HX_OK;
+}
+
+hx_status hx_cuda_wait(hx_context *base, hx_mark mark, hx_error *error) {
+    hx_cuda_context *context = NULL;
+    HX_TRY(hx_cuda_enter(base, &context, error));
+    return hx_queue_advance(&context->queue, mark, true, error);
+}

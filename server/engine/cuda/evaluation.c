@@ -1,0 +1,167 @@
+#include "engine/cuda/evaluation.h"
+
+static const hx_state_list own_state = {0};
+
+static int32_t slots_of(const hx_plan *plan) {
+    return hx_round_up(plan->system->atom_count, HX_CLUSTER);
+}
+
+hx_status hx_batch_sort(const hx_batch *batch, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    const int32_t atoms = plan->system->atom_count;
+    if (!plan->sorted) {
+        HX_LAUNCH(batch, rebase_atoms, .threads = atoms);
+        return HX_OK;
+    }
+    HX_LAUNCH(batch, sort_extent, .blocks = !plan->wrapped);
+    HX_LAUNCH(batch, sort_count, .threads = atoms);
+    HX_LAUNCH(batch, sort_scan, .blocks = 1);
+    HX_LAUNCH(batch, sort_scatter, .threads = atoms);
+    HX_LAUNCH(batch, sort_rank, .threads = atoms);
+    HX_LAUNCH(batch, sort_finish, .threads = slots_of(plan));
+    return HX_OK;
+}
+
+/* ---- Branches. Those without a stream of their own share the last that has one, or else the workspace's. ---- */
+
+typedef struct {
+    CUstream streams[HX_BRANCHES];
+    bool used[HX_BRANCHES];
+} branches;
+
+/* Places the atoms, and opens the branches that have work. */
+static hx_status begin_evaluation(const hx_batch *batch, int32_t packs, int32_t rows, branches *open, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    const hx_workspace *workspace = batch->workspace;
+    *open = (branches){0};
+    if (!plan->sorted)
+        return HX_OK;
+    HX_LAUNCH(batch, place_atoms, .threads = slots_of(plan));
+    if (batch->context->branch_count == 0)
+        return HX_OK;
+    HX_CUDA(hx_cu.cuEventRecord(workspace->fork, workspace->stream));
+    const bool has_work[HX_BRANCHES] = {plan->pme, packs > 0, rows > 0}; /* without PME, pairs take the main stream */
+    for (int branch = 0; branch < HX_BRANCHES; branch++) {
+        const int host = hx_least(branch, batch->context->branch_count - 1);
+        if (!has_work[branch])
+            continue;
+        open->streams[branch] = workspace->branches[host];
+        if (!open->used[host])
+            HX_CUDA(hx_cu.cuStreamWaitEvent(workspace->branches[host], workspace->fork, 0));
+        open->used[host] = true;
+    }
+    return HX_OK;
+}
+
+static hx_status end_evaluation(const hx_batch *batch, const branches *open, hx_error *error) {
+    const hx_workspace *workspace = batch->workspace;
+    for (int branch = 0; branch < HX_BRANCHES; branch++) {
+        if (open->used[branch]) {
+            HX_CUDA(hx_cu.cuEventRecord(workspace->joins[branch], workspace->branches[branch]));
+            HX_CUDA(hx_cu.cuStreamWaitEvent(workspace->stream, workspace->joins[branch], 0));
+        }
+    }
+    return HX_OK;
+}
+
+static int32_t pair_threads(const hx_plan *plan) {
+    return plan->cluster_pairs ? slots_of(plan) / HX_CLUSTER * plan->pair_parts * HX_PACK : 0;
+}
+
+static int32_t mesh_blocks(const hx_plan *plan) {
+    return plan->pme ? plan->mesh_tiles[0] * plan->mesh_tiles[1] * plan->mesh_tiles[2] : 0;
+}
+
+static hx_mesh_batch mesh_batch(const hx_batch *batch, int32_t grids_for_a_lane, bool with_energies) {
+    return (hx_mesh_batch){
+        .count = batch->lanes * grids_for_a_lane,
+        .charges = batch->launch.mesh_charges,
+        .scratch = batch->workspace->mesh_scratch,
+        .boxes = batch->launch.mesh_boxes,
+        .box_stride = 6 * hx_cuda_real_bytes(batch->context),
+        .energies = with_energies ? batch->launch.mesh_energies : 0,
+        .energy_stride = HX_MESH_PRODUCTS * sizeof(int64_t),
+        .stream = batch->workspace->stream,
+    };
+}
+
+static hx_status term_forces(const hx_batch *batch, int32_t first, int32_t end, CUstream stream, hx_error *error) {
+    HX_LAUNCH(batch, term_forces, .threads = (end - first) * HX_PACK, .stream = stream, .arguments = {&first, &end});
+    return HX_OK;
+}
+
+hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    int32_t gather_follows = true;
+    branches open;
+    HX_TRY(begin_evaluation(batch, plan->pack_count - first_pack, plan->first_alchemical_row, &open, error));
+    HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+    HX_LAUNCH(batch, row_forces, .blocks = plan->first_alchemical_row, .stream = open.streams[HX_BRANCH_ROWS]);
+    HX_TRY(term_forces(batch, first_pack, plan->pack_count, open.streams[HX_BRANCH_TERMS], error));
+    HX_LAUNCH(batch, pair_forces, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
+    if (plan->pme) {
+        const hx_mesh_batch grids = mesh_batch(batch, 1, false);
+        HX_TRY(hx_mesh_solve(batch->context->mesh, &grids, batch->launch.mesh_potentials, error));
+        HX_LAUNCH(batch, gather_forces, .blocks = mesh_blocks(plan));
+    }
+    return end_evaluation(batch, &open, error);
+}
+
+hx_status hx_batch_borne_forces(const hx_batch *batch, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    /* Placing clears the sums. Nothing here empties the mesh's tiles, so they must stay as they are. */
+    hx_batch unbinned = *batch;
+    unbinned.launch.flags |= HX_LAUNCH_NONE_ON_GRID;
+    HX_LAUNCH(&unbinned, place_atoms, .threads = plan->sorted ? slots_of(plan) : 0);
+    return term_forces(batch, 0, plan->first_felt_pack, NULL, error);
+}
+
+typedef struct {
+    int32_t first_pack, end_pack, first_row, end_row;
+} energy_range;
+
+static hx_status listed_energies(const hx_batch *batch, energy_range range, const hx_state_list *states,
+                                 const branches *open, hx_error *error) {
+    HX_LAUNCH(batch, row_energies, .blocks = range.end_row - range.first_row, .stream = open->streams[HX_BRANCH_ROWS],
+              .arguments = {&range.first_row, (void *)states});
+    HX_LAUNCH(batch, term_energies, .threads = (range.end_pack - range.first_pack) * HX_PACK, .depth = states->count,
+              .stream = open->streams[HX_BRANCH_TERMS],
+              .arguments = {&range.first_pack, &range.end_pack, (void *)states});
+    return HX_OK;
+}
+
+static hx_status own_energies(const hx_batch *batch, energy_range range, bool of_basis, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    int32_t gather_follows = false;
+    branches open;
+    HX_TRY(begin_evaluation(batch, range.end_pack, range.end_row, &open, error));
+    if (of_basis)
+        HX_LAUNCH(batch, spread_charge_basis, .blocks = mesh_blocks(plan));
+    else
+        HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+    HX_TRY(listed_energies(batch, range, &own_state, &open, error));
+    HX_LAUNCH(batch, pair_energies, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
+    if (plan->pme) {
+        const int32_t group_size = of_basis ? plan->charge_basis_count : 1;
+        const hx_mesh_batch grids = mesh_batch(batch, group_size, true);
+        HX_TRY(hx_mesh_products(batch->context->mesh, &grids, group_size, error));
+    }
+    return end_evaluation(batch, &open, error);
+}
+
+hx_status hx_batch_energies(const hx_batch *batch, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    return own_energies(batch, (energy_range){0, plan->pack_count, 0, plan->first_alchemical_row}, false, error);
+}
+
+hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    batch->launch.flags |= HX_LAUNCH_ALL_ON_GRID;
+    return own_energies(batch, (energy_range){0, plan->first_varying_pack, 0, plan->first_varying_row}, true, error);
+}
+
+hx_status hx_batch_state_energies(const hx_batch *batch, const hx_state_list *states, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    const energy_range range = {plan->first_varying_pack, plan->pack_count, plan->first_varying_row, plan->row_count};
+    return listed_energies(batch, range, states, &(branches){0}, error);
+}

@@ -1,0 +1,29 @@
+/* The sequences of launches that sort a batch and find its forces or energies. They may be captured in a graph. */
+#ifndef HX_CUDA_EVALUATION_H
+#define HX_CUDA_EVALUATION_H
+
+#include "engine/cuda/batch.h"
+
+hx_status hx_batch_sort(const hx_batch *batch, hx_error *error);
+
+/* Sums the forces, from `first_pack` of the terms on. One kernel must then read and clear them. */
+hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *error);
+
+/* Only the terms that constraints bear, which steps leave out. */
+hx_status hx_batch_borne_forces(const hx_batch *batch, hx_error *error);
+
+/* Adds each force's energy to its tally, and PME's to the lane's first reciprocal energy. */
+hx_status hx_batch_energies(const hx_batch *batch, hx_error *error);
+
+/* The same for the part that no state changes; PME yields the products of the charge basis. The alchemical atoms must
+ * be hidden. */
+hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error);
+
+/* After that, adds the rest to each state's tally. */
+hx_status hx_batch_state_energies(const hx_batch *batch, const hx_state_list *states, hx_error *error);
+
+static inline int32_t hx_group_threads(const hx_plan *plan) {
+    return plan->star_threads + plan->water_threads + plan->lone_threads;
+}
+
+#endif

@@ -1,0 +1,198 @@
+/* Chooses how a System runs on the card, and the sizes that follow from its density and its cutoff. */
+#include "engine/cuda/plan.h"
+
+#include "layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Atoms in a cubic nanometre of water. Capacities allow for at least this, wherever the System's atoms gather. */
+#define LIQUID_DENSITY 100.0
+
+int32_t hx_tunable(const char *name, int32_t usual) {
+    char variable[64];
+    snprintf(variable, sizeof variable, "HREX_TUNE_%s", name);
+    const char *text = getenv(variable);
+    return text ? (int32_t)strtol(text, NULL, 10) : usual;
+}
+
+static size_t add_stretch(hx_build *build, void **items, size_t *used, size_t *capacity, size_t count, size_t size) {
+    const size_t start = *used, padded = (count + HX_PACK) / HX_PACK * HX_PACK;
+    if (start + padded > INT32_MAX)
+        hx_build_fail(build, HX_LIMIT_EXCEEDED, "the System has more terms than the cuda engine can index");
+    *items = hx_scratch_grow(build, *items, capacity, start + padded, size);
+    memset((char *)*items + start * size, 0, padded * size);
+    *used += padded;
+    return start;
+}
+
+size_t hx_plan_add_integers(hx_build *build, hx_plan *plan, size_t count, int32_t fill) {
+    void *items = plan->integers;
+    const size_t at = add_stretch(build, &items, &plan->integer_count, &plan->integer_capacity, count, sizeof(int32_t));
+    plan->integers = items;
+    for (size_t i = 0; i < count; i++)
+        plan->integers[at + i] = fill;
+    return at;
+}
+
+size_t hx_plan_add_reals(hx_build *build, hx_plan *plan, size_t count) {
+    void *items = plan->reals;
+    const size_t at = add_stretch(build, &items, &plan->real_count, &plan->real_capacity, count, sizeof(double));
+    plan->reals = items;
+    return at;
+}
+
+size_t hx_plan_copy_integers(hx_build *build, hx_plan *plan, const int32_t *values, size_t count) {
+    const size_t at = hx_plan_add_integers(build, plan, count, 0);
+    if (count > 0)
+        memcpy(plan->integers + at, values, count * sizeof *values);
+    return at;
+}
+
+size_t hx_plan_copy_reals(hx_build *build, hx_plan *plan, const double *values, size_t count) {
+    const size_t at = hx_plan_add_reals(build, plan, count);
+    if (count > 0)
+        memcpy(plan->reals + at, values, count * sizeof *values);
+    return at;
+}
+
+bool hx_formula_varies(const hx_system *system, const hx_formula *formula) {
+    for (int global = 0; global < system->global_count; global++)
+        if (hx_formula_reads_global(formula, global))
+            return true;
+    return false;
+}
+
+bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item) {
+    for (int32_t i = lists->starts[list]; i < lists->starts[list + 1]; i++)
+        if (lists->items[i] == item)
+            return true;
+    return false;
+}
+
+static void choose_paths(hx_build *build, hx_plan *plan) {
+    const hx_step_path path = plan->path;
+    const hx_system *system = plan->system;
+    const bool fits_a_block = !system->periodic && system->atom_count <= HX_RESIDENT_ATOMS;
+    if (path == HX_STEP_SINGLE_LAUNCH && !fits_a_block)
+        hx_build_fail(build, HX_UNSUPPORTED, "a single launch takes only Systems without a box, of up to %d atoms",
+                      HX_RESIDENT_ATOMS);
+    plan->resident = fits_a_block && (path == HX_STEP_FASTEST || path == HX_STEP_SINGLE_LAUNCH);
+    if (plan->resident)
+        return;
+    for (int f = 0; f < system->force_count; f++) {
+        if (system->forces[f].kind == HX_FORCE_PAIRS) {
+            plan->sorted = true;
+            plan->wrapped = plan->wrapped || system->forces[f].pairs.method == HX_CUTOFF_PERIODIC;
+        }
+    }
+    if (plan->nonbonded) {
+        plan->sorted = plan->cluster_pairs = true;
+        plan->pme = plan->nonbonded->method == HX_PME;
+        plan->wrapped = plan->pme || plan->nonbonded->method == HX_CUTOFF_PERIODIC;
+    }
+}
+
+static double default_volume(const hx_system *system) {
+    const double(*box)[3] = system->default_box.vectors;
+    return box[0][0] * box[1][1] * box[2][2];
+}
+
+/* Columns are as wide as a cubic cluster would be, and a layer holds four atoms. */
+static void size_sort(hx_plan *plan) {
+    const hx_system *system = plan->system;
+    const double clusters = (double)system->atom_count / HX_CLUSTER;
+    for (int axis = 0; axis < 2; axis++) {
+        const double aspect =
+            plan->wrapped ? system->default_box.vectors[axis][axis] / cbrt(default_volume(system)) : 1;
+        plan->sort_columns[axis] = (int32_t)fmax(1, fmin(round(aspect * cbrt(clusters)), sqrt(clusters)));
+    }
+    plan->sort_layers = hx_divide_up(system->atom_count, 4 * plan->sort_columns[0] * plan->sort_columns[1]);
+}
+
+/* Half of the clusters whose boxes come within `reach` of one cluster's box. */
+static double expected_entries(double density, double reach) {
+    const double sides = 1.6 * cbrt(HX_CLUSTER / density); /* of two boxes together */
+    const double volume =
+        pow(sides, 3) + 6 * sides * sides * reach + 3 * HX_PI * sides * reach * reach + 4 * HX_PI / 3 * pow(reach, 3);
+    return volume * density / HX_CLUSTER / 2;
+}
+
+static void size_pair_search(hx_build *build, hx_plan *plan, double density) {
+    enum { WARPS_ON_A_LARGE_CARD = 2048, MOST_ENTRIES = 1024 };
+    const hx_nonbonded_force *force = plan->nonbonded;
+    const int32_t atoms = plan->system->atom_count, clusters = hx_divide_up(atoms, HX_CLUSTER);
+    /* Past this the largest bulge in water at 4 fs hardly ever outlasts a list between two sorts. */
+    plan->list_skin = 0.001 * hx_tunable("SKIN_PM", 450);
+    double entries = 1.7 * expected_entries(density, force->cutoff + plan->list_skin);
+    if (force->method == HX_NO_CUTOFF) {
+        plan->pair_parts = hx_most(1, hx_least(hx_divide_up(WARPS_ON_A_LARGE_CARD, clusters), clusters / 32));
+        entries = 0.5 * clusters / plan->pair_parts + 16;
+    }
+    plan->list_entries = hx_tunable("LIST_ENTRIES", hx_round_up((int32_t)fmin(entries, MOST_ENTRIES), HX_PACK));
+    plan->list_masks = hx_most(HX_PACK, hx_tunable("LIST_MASKS", 64));
+    const hx_lists *exclusions = &force->exclusions;
+    plan->exclusion_starts_at = hx_plan_copy_integers(build, plan, exclusions->starts, (size_t)atoms + 1);
+    plan->exclusion_items_at = hx_plan_copy_integers(build, plan, exclusions->items, exclusions->starts[atoms]);
+}
+
+/* A tile of water has a little under one atom for each thread, and its rows with their overhang fit a warp. */
+static void size_mesh_tiles(hx_plan *plan, double density) {
+    const int32_t longest[3] = {hx_tunable("TILE_X", 8), hx_tunable("TILE_Y", 8), hx_tunable("TILE_Z", 28)};
+    double volume = default_volume(plan->system);
+    for (int axis = 0; axis < 3; axis++) {
+        const int32_t points = plan->nonbonded->grid[axis];
+        plan->mesh_tile[axis] = hx_divide_up(points, hx_divide_up(points, longest[axis]));
+        plan->mesh_tiles[axis] = hx_divide_up(points, plan->mesh_tile[axis]);
+        volume *= (double)plan->mesh_tile[axis] / points;
+    }
+    const double capacity = fmin(1.8 * density * volume + HX_PACK, plan->system->atom_count);
+    plan->mesh_tile_capacity = hx_tunable("TILE_CAPACITY", hx_round_up((int32_t)capacity, HX_PACK));
+    plan->mesh_threads = hx_tunable("MESH_THREADS", 128);
+}
+
+static void make_plan(hx_build *build, void *argument) {
+    hx_plan *plan = argument;
+    const hx_system *system = plan->system;
+    if (system->atom_count >= (HX_CLUSTER << HX_CLUSTER_BITS) - HX_CLUSTER)
+        hx_build_fail(build, HX_LIMIT_EXCEEDED, "the cuda engine takes fewer than %d atoms",
+                      (HX_CLUSTER << HX_CLUSTER_BITS) - HX_CLUSTER);
+    choose_paths(build, plan);
+    size_sort(plan);
+    const double density = fmax(LIQUID_DENSITY, plan->wrapped ? system->atom_count / default_volume(system) : 0);
+    if (plan->cluster_pairs)
+        size_pair_search(build, plan, density);
+    if (plan->pme)
+        size_mesh_tiles(plan, density);
+
+    plan->tables_at = hx_plan_copy_reals(build, plan, system->tables.values, system->tables.count);
+    hx_plan_particles(build, plan);
+    hx_plan_groups(build, plan);
+    hx_plan_molecules(build, plan);
+    hx_plan_terms(build, plan);
+    hx_plan_rows(build, plan);
+    plan->integers = hx_keep_copy(build, plan->integers, plan->integer_count, sizeof *plan->integers);
+    plan->reals = hx_keep_copy(build, plan->reals, plan->real_count, sizeof *plan->reals);
+}
+
+hx_status hx_plan_make(const hx_system *system, const hx_context_options *options, hx_plan *plan, hx_error *error) {
+    HX_TRY(hx_system_check_features(system, HX_FEATURE_TABLES | HX_FEATURE_BOX_MEASURE, "cuda", error));
+    const bool mixed = options->precision == HX_PRECISION_MIXED;
+    *plan = (hx_plan){
+        .system = system,
+        .nonbonded = system->nonbonded_index >= 0 ? &system->forces[system->nonbonded_index].nonbonded : NULL,
+        .precision = options->precision,
+        .path = options->path,
+        .pair_parts = 1,
+        .pair_warps = hx_tunable("PAIR_WARPS", 4),
+        .pair_blocks = hx_tunable("PAIR_BLOCKS", mixed ? 4 : 2), /* on an SM, which sets the registers of a thread */
+        .mesh_tile = {1, 1, 1},
+        .mesh_tiles = {1, 1, 1},
+    };
+    return hx_build_run(make_plan, plan, &plan->arena, error);
+}
+
+void hx_plan_close(hx_plan *plan) {
+    hx_arena_free(plan->arena);
+    plan->arena = NULL;
+}

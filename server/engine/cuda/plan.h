@@ -1,0 +1,159 @@
+/* A System, lowered to the tables and the sizes that the kernels are compiled for. Making a plan needs no GPU.
+ *
+ * Most tables are stretches of two arrays, `integers` and `reals`; a field that ends in _at says where one starts. */
+#ifndef HX_CUDA_PLAN_H
+#define HX_CUDA_PLAN_H
+
+#include "engine/engine.h"
+#include "model/support/build.h"
+
+enum {
+    HX_PACK = 32,           /* terms or constraint groups that a warp takes */
+    HX_RESIDENT_ATOMS = 256 /* the most that the single-launch path takes */
+};
+
+typedef enum {
+    HX_TERMS_OF_FORMULA,
+    HX_TERMS_OF_EXCEPTIONS,
+    HX_TERMS_OF_EXCLUSIONS, /* exceptions that need nothing but PME's correction */
+    HX_TERMS_OF_NONBONDED_PAIRS,
+    HX_TERMS_OF_CUSTOM_PAIRS,
+} hx_term_kind;
+
+/* A term of NonbondedForce. */
+typedef struct {
+    int32_t atoms[2];
+    int32_t exception; /* or -1 */
+} hx_nonbonded_term;
+
+typedef struct {
+    hx_term_kind kind;
+    int force;
+    int32_t count;
+    int32_t first_pack, end_pack;
+    int arity, parameter_count;
+    size_t atoms_at, parameters_at;
+    bool uses_box;
+    bool in_state;                      /* its parameters are in each state, and not in `reals` */
+    const hx_nonbonded_term *nonbonded; /* [count], if in_state */
+} hx_term_set;
+
+/* See kernels/row.cuh. */
+typedef struct {
+    int force; /* a CustomNonbondedForce, or NonbondedForce for its alchemical atoms */
+    int32_t first_row, end_row;
+    int32_t class_count;
+    size_t atoms_at, classes_at, weights_at, exclusion_starts_at, exclusion_items_at;
+    bool uses_box;
+} hx_row_set;
+
+typedef struct {
+    const hx_system *system;
+    const hx_nonbonded_force *nonbonded; /* or NULL */
+    hx_precision precision;
+    hx_step_path path;
+
+    bool resident;      /* small and without a box: every pair is a term, and steps take a single launch */
+    bool sorted;        /* atoms are sorted into clusters, for pairs that are searched for */
+    bool wrapped;       /* the sort and the search are periodic */
+    bool cluster_pairs; /* the hot kernel runs */
+    bool pme;
+    bool charged;
+
+    int32_t sort_columns[2], sort_layers;
+    int32_t pair_parts, pair_warps, pair_blocks;
+    int32_t list_entries, list_masks;
+    double list_skin;
+    size_t exclusion_starts_at, exclusion_items_at;
+    int32_t mesh_tile[3], mesh_tiles[3], mesh_tile_capacity, mesh_threads;
+
+    int32_t alchemical_count;
+    size_t alchemical_atoms_at, alchemical_index_at, particles_at, inverse_masses_at;
+    int charge_basis_count; /* the charges without offsets, and then what each of `charge_globals` adds */
+    int *charge_globals;
+    size_t charge_basis_at;
+    size_t state_parameter_count;
+    size_t tables_at;
+    size_t *pair_parameters_at; /* by force */
+
+    /* Packs that only constraints feel come first, then those that are the same in every state, then the rest. */
+    int term_set_count;
+    hx_term_set *term_sets;
+    int32_t first_felt_pack, first_varying_pack, pack_count;
+
+    /* Likewise for rows. The alchemical atoms' rows come last, and serve the energy matrix alone. */
+    int row_set_count;
+    hx_row_set *row_sets;
+    int32_t first_varying_row, first_alchemical_row, row_count, row_warps;
+
+    int star_arms;
+    int32_t star_threads, water_threads, lone_threads, resident_threads;
+    size_t star_atoms_at, star_lengths_at, water_atoms_at, water_shapes_at, lone_atoms_at;
+    int32_t large_molecule_count;
+    size_t molecule_starts_at, molecule_atoms_at;
+
+    int32_t *integers;
+    size_t integer_count, integer_capacity;
+    double *reals;
+    size_t real_count, real_capacity;
+    hx_arena *arena;
+} hx_plan;
+
+hx_status hx_plan_make(const hx_system *system, const hx_context_options *options, hx_plan *plan, hx_error *error);
+void hx_plan_close(hx_plan *plan);
+
+/* How many reals follow a state's header on the card, and their values. */
+size_t hx_plan_state_size(const hx_plan *plan);
+hx_status hx_plan_fill_state(const hx_plan *plan, const hx_state *state, double *reals, hx_error *error);
+
+/* A launch shape or a capacity: HREX_TUNE_<name> if that is set, else `usual`. None of them changes a result's bits. */
+int32_t hx_tunable(const char *name, int32_t usual);
+
+static inline int32_t hx_divide_up(int32_t count, int32_t size) {
+    return (count + size - 1) / size;
+}
+
+static inline int32_t hx_round_up(int32_t count, int32_t size) {
+    return hx_divide_up(count, size) * size;
+}
+
+static inline int32_t hx_least(int32_t a, int32_t b) {
+    return a < b ? a : b;
+}
+
+static inline int32_t hx_most(int32_t a, int32_t b) {
+    return a > b ? a : b;
+}
+
+/* ---- For the files that make a plan ---- */
+
+/* These append a stretch, which starts on a line of the card's cache, and return where. They may move the array. */
+size_t hx_plan_add_integers(hx_build *build, hx_plan *plan, size_t count, int32_t fill);
+size_t hx_plan_add_reals(hx_build *build, hx_plan *plan, size_t count);
+size_t hx_plan_copy_integers(hx_build *build, hx_plan *plan, const int32_t *values, size_t count);
+size_t hx_plan_copy_reals(hx_build *build, hx_plan *plan, const double *values, size_t count);
+
+bool hx_plan_is_alchemical(const hx_plan *plan, int32_t atom);
+bool hx_formula_varies(const hx_system *system, const hx_formula *formula);
+bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item);
+
+/* Atoms that a CustomNonbondedForce treats alike. Class 0 holds those that meet nothing. */
+typedef struct {
+    int32_t count;
+    int32_t *of_atom;
+    int32_t *weights; /* [count][count], symmetric: how many times such a pair counts */
+} hx_pair_classes;
+
+hx_pair_classes hx_classify_atoms(hx_build *build, int32_t atom_count, const hx_pair_force *force);
+
+void hx_plan_particles(hx_build *build, hx_plan *plan);
+void hx_plan_groups(hx_build *build, hx_plan *plan);
+void hx_plan_molecules(hx_build *build, hx_plan *plan);
+void hx_plan_terms(hx_build *build, hx_plan *plan);
+void hx_plan_rows(hx_build *build, hx_plan *plan);
+
+/* Writes the parameter columns of a set of NonbondedForce's terms. */
+void hx_plan_fill_nonbonded(const hx_term_set *set, const hx_nonbonded_term *terms, const hx_charge_lj *particles,
+                            const hx_charge_lj *exceptions, double *columns);
+
+#endif

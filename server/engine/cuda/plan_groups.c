@@ -1,0 +1,87 @@
+/* The atoms that move together: constraint groups for the integrator (kernels/group.cuh), and molecules for the
+ * barostat. */
+#include "engine/cuda/plan.h"
+
+#include "physics/settle.h"
+
+enum { WATER_SHAPE_REALS = 5 };
+
+static void add_stars(hx_build *build, hx_plan *plan, bool *grouped) {
+    const hx_constraints *constraints = &plan->system->constraints;
+    plan->star_arms = 1;
+    for (int32_t i = 0; i < constraints->star_count; i++)
+        plan->star_arms = hx_most(plan->star_arms, constraints->stars[i].arm_count);
+    const size_t column = plan->star_threads = hx_round_up(constraints->star_count, HX_PACK);
+    plan->star_atoms_at = hx_plan_add_integers(build, plan, (plan->star_arms + 1) * column, -1);
+    plan->star_lengths_at = hx_plan_add_reals(build, plan, plan->star_arms * column);
+    for (int32_t i = 0; i < constraints->star_count; i++) {
+        const hx_constraint_star *star = &constraints->stars[i];
+        plan->integers[plan->star_atoms_at + i] = star->centre;
+        grouped[star->centre] = true;
+        for (int arm = 0; arm < star->arm_count; arm++) {
+            plan->integers[plan->star_atoms_at + (arm + 1) * column + i] = star->arms[arm];
+            plan->reals[plan->star_lengths_at + arm * column + i] = star->lengths[arm];
+            grouped[star->arms[arm]] = true;
+        }
+    }
+}
+
+static void add_waters(hx_build *build, hx_plan *plan, bool *grouped) {
+    const hx_constraints *constraints = &plan->system->constraints;
+    const double *masses = plan->system->masses;
+    const size_t column = plan->water_threads = hx_round_up(constraints->water_count, HX_PACK);
+    plan->water_atoms_at = hx_plan_add_integers(build, plan, 3 * column, -1);
+    plan->water_shapes_at = hx_plan_add_reals(build, plan, WATER_SHAPE_REALS * column);
+    for (int32_t i = 0; i < constraints->water_count; i++) {
+        const hx_rigid_water *water = &constraints->waters[i];
+        const hx_water_shape shape =
+            hx_water_shape_make(masses[water->atoms[0]], masses[water->atoms[1]], water->leg, water->base);
+        const double values[WATER_SHAPE_REALS] = {shape.mass_ratio, shape.leg_share, shape.apex_height,
+                                                  shape.base_depth, shape.half_base};
+        for (int k = 0; k < WATER_SHAPE_REALS; k++)
+            plan->reals[plan->water_shapes_at + k * column + i] = values[k];
+        for (int k = 0; k < 3; k++) {
+            plan->integers[plan->water_atoms_at + k * column + i] = water->atoms[k];
+            grouped[water->atoms[k]] = true;
+        }
+    }
+}
+
+void hx_plan_groups(hx_build *build, hx_plan *plan) {
+    const int32_t atom_count = plan->system->atom_count;
+    bool *grouped = HX_SCRATCH(build, atom_count, bool);
+    add_stars(build, plan, grouped);
+    add_waters(build, plan, grouped);
+    int32_t count = 0;
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        count += !grouped[atom];
+    plan->lone_threads = hx_round_up(count, HX_PACK);
+    size_t next = plan->lone_atoms_at = hx_plan_add_integers(build, plan, plan->lone_threads, -1);
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        if (!grouped[atom])
+            plan->integers[next++] = atom;
+    plan->resident_threads = hx_tunable("RESIDENT_THREADS", 512);
+}
+
+/* Large molecules go first: see barostat_scale. */
+void hx_plan_molecules(hx_build *build, hx_plan *plan) {
+    enum { MOST_FOR_ONE_THREAD = 8 };
+    const hx_lists *molecules = &plan->system->molecules;
+    if (plan->system->barostat.kind == HX_BAROSTAT_NONE)
+        return;
+    plan->molecule_starts_at = hx_plan_add_integers(build, plan, (size_t)molecules->count + 1, 0);
+    plan->molecule_atoms_at = hx_plan_add_integers(build, plan, plan->system->atom_count, 0);
+    int32_t *start = plan->integers + plan->molecule_starts_at, *atoms = plan->integers + plan->molecule_atoms_at;
+    for (int wants_large = 1; wants_large >= 0; wants_large--) {
+        for (int32_t m = 0; m < molecules->count; m++) {
+            const int32_t size = molecules->starts[m + 1] - molecules->starts[m];
+            if ((size > MOST_FOR_ONE_THREAD) != wants_large)
+                continue;
+            for (int32_t k = 0; k < size; k++)
+                atoms[*start + k] = molecules->items[molecules->starts[m] + k];
+            start[1] = start[0] + size;
+            start++;
+            plan->large_molecule_count += wants_large;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+/* Gives each pair of a CustomNonbondedForce, and each pair of an alchemical atom, to one atom's row (kernels/row.cuh).
+ */
+#include "engine/cuda/plan.h"
+
+#include "layout.h"
+
+/* The table of weights is square in this. */
+enum { MOST_CLASSES = 2048 };
+
+/* Splits every class into its atoms inside the set and those outside. Classes that end up empty are dropped. */
+static void refine(hx_build *build, hx_pair_classes *classes, int32_t atom_count, const int32_t *set, int32_t size) {
+    int32_t renamed[2 * MOST_CLASSES] = {0};
+    for (int32_t i = 0; i < size; i++)
+        if (classes->of_atom[set[i]] != 0)
+            classes->of_atom[set[i]] += MOST_CLASSES;
+    classes->count = 1;
+    for (int32_t atom = 0; atom < atom_count; atom++) {
+        const int32_t old = classes->of_atom[atom];
+        if (old != 0 && renamed[old] == 0)
+            renamed[old] = classes->count++;
+        classes->of_atom[atom] = renamed[old];
+    }
+    if (classes->count > MOST_CLASSES)
+        hx_build_fail(build, HX_LIMIT_EXCEEDED,
+                      "the interaction groups of a CustomNonbondedForce tell more than %d kinds of atom apart, which "
+                      "is the cuda engine's limit",
+                      MOST_CLASSES - 1);
+}
+
+static void weigh_group(hx_pair_classes *classes, const hx_interaction_group *group) {
+    bool in_set[2][MOST_CLASSES] = {{false}};
+    for (int side = 0; side < 2; side++)
+        for (int32_t i = 0; i < group->sizes[side]; i++)
+            in_set[side][classes->of_atom[group->sets[side][i]]] = true;
+    for (int32_t a = 1; a < classes->count; a++)
+        for (int32_t b = 1; b < classes->count && (in_set[0][a] || in_set[1][a]); b++)
+            classes->weights[a * classes->count + b] +=
+                (in_set[0][a] && in_set[1][b]) || (in_set[1][a] && in_set[0][b]);
+}
+
+hx_pair_classes hx_classify_atoms(hx_build *build, int32_t atom_count, const hx_pair_force *force) {
+    hx_pair_classes classes = {.count = 2, .of_atom = HX_SCRATCH(build, atom_count, int32_t)};
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        classes.of_atom[atom] = !force->inert[atom];
+    for (int g = 0; g < force->group_count; g++)
+        for (int side = 0; side < 2; side++)
+            refine(build, &classes, atom_count, force->groups[g].sets[side], force->groups[g].sizes[side]);
+    classes.weights = HX_SCRATCH(build, (size_t)classes.count * classes.count, int32_t);
+    for (int g = 0; g < force->group_count; g++)
+        weigh_group(&classes, &force->groups[g]);
+    if (force->group_count == 0)
+        classes.weights[1 * classes.count + 1] = 1;
+    return classes;
+}
+
+/* Leaves each pair of classes to the smaller, and marks the classes that then have rows. */
+static bool *choose_row_classes(hx_build *build, const hx_pair_classes *classes, int32_t atom_count) {
+    int32_t *sizes = HX_SCRATCH(build, classes->count, int32_t);
+    bool *has_rows = HX_SCRATCH(build, classes->count, bool);
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        sizes[classes->of_atom[atom]]++;
+    for (int32_t a = 0; a < classes->count; a++) {
+        for (int32_t b = 0; b < classes->count; b++) {
+            int32_t *weight = &classes->weights[a * classes->count + b];
+            if (sizes[b] < sizes[a] || (sizes[b] == sizes[a] && b < a))
+                *weight = 0;
+            has_rows[a] = has_rows[a] || *weight != 0;
+        }
+    }
+    return has_rows;
+}
+
+static void add_row_set(hx_build *build, hx_plan *plan, hx_row_set set, const hx_pair_classes *classes,
+                        const hx_lists *exclusions) {
+    const int32_t atom_count = plan->system->atom_count;
+    const bool *has_rows = choose_row_classes(build, classes, atom_count);
+    int32_t *rows = HX_SCRATCH(build, atom_count, int32_t), row_count = 0;
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        if (has_rows[classes->of_atom[atom]])
+            rows[row_count++] = atom;
+    if (row_count == 0)
+        return;
+    set.first_row = plan->row_count;
+    set.end_row = plan->row_count += row_count;
+    set.class_count = classes->count;
+    set.atoms_at = hx_plan_copy_integers(build, plan, rows, row_count);
+    set.classes_at = hx_plan_copy_integers(build, plan, classes->of_atom, atom_count);
+    set.weights_at = hx_plan_copy_integers(build, plan, classes->weights, (size_t)classes->count * classes->count);
+    set.exclusion_starts_at = hx_plan_copy_integers(build, plan, exclusions->starts, (size_t)atom_count + 1);
+    set.exclusion_items_at = hx_plan_copy_integers(build, plan, exclusions->items, exclusions->starts[atom_count]);
+    for (int32_t row = 0; row < row_count; row++)
+        for (int32_t i = exclusions->starts[rows[row]]; i < exclusions->starts[rows[row] + 1]; i++)
+            plan->integers[set.classes_at + exclusions->items[i]] |= HX_ROW_EXCLUDED;
+    plan->row_sets[plan->row_set_count++] = set;
+}
+
+static void add_custom_rows(hx_build *build, hx_plan *plan, bool varying) {
+    const hx_system *system = plan->system;
+    for (int f = 0; f < system->force_count; f++) {
+        const hx_pair_force *pairs = &system->forces[f].pairs;
+        if (system->forces[f].kind != HX_FORCE_PAIRS || hx_formula_varies(system, pairs->formula) != varying)
+            continue;
+        plan->pair_parameters_at[f] =
+            hx_plan_copy_reals(build, plan, pairs->parameters, (size_t)system->atom_count * pairs->parameter_count);
+        const hx_pair_classes classes = hx_classify_atoms(build, system->atom_count, pairs);
+        add_row_set(build, plan, (hx_row_set){.force = f, .uses_box = pairs->method == HX_CUTOFF_PERIODIC}, &classes,
+                    &pairs->exclusions);
+    }
+}
+
+static void add_alchemical_rows(hx_build *build, hx_plan *plan) {
+    enum { ORDINARY = 1, ALCHEMICAL, CLASSES };
+    const int32_t atom_count = plan->system->atom_count;
+    int32_t weights[CLASSES][CLASSES] = {
+        [ORDINARY][ALCHEMICAL] = 1, [ALCHEMICAL][ORDINARY] = 1, [ALCHEMICAL][ALCHEMICAL] = 1};
+    const hx_pair_classes classes = {CLASSES, HX_SCRATCH(build, atom_count, int32_t), (int32_t *)weights};
+    for (int32_t atom = 0; atom < atom_count; atom++)
+        classes.of_atom[atom] = hx_plan_is_alchemical(plan, atom) ? ALCHEMICAL : ORDINARY;
+    add_row_set(build, plan, (hx_row_set){.force = plan->system->nonbonded_index, .uses_box = plan->wrapped}, &classes,
+                &plan->nonbonded->exclusions);
+}
+
+void hx_plan_rows(hx_build *build, hx_plan *plan) {
+    const hx_system *system = plan->system;
+    plan->row_sets = HX_KEEP(build, system->force_count, hx_row_set);
+    plan->pair_parameters_at = HX_KEEP(build, system->force_count, size_t);
+    plan->row_warps = system->atom_count > 16384 ? 8 : 4;
+    if (!plan->sorted)
+        return;
+    add_custom_rows(build, plan, false);
+    plan->first_varying_row = plan->row_count;
+    add_custom_rows(build, plan, true);
+    plan->first_alchemical_row = plan->row_count;
+    if (plan->alchemical_count > 0)
+        add_alchemical_rows(build, plan);
+}

@@ -1,0 +1,85 @@
+#include "engine/cuda/program.h"
+
+#include "engine/cuda/compiler.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+typedef struct {
+    const hx_plan *plan;
+    hx_module_id module;
+    hx_compilation compilation;
+    hx_cubin cubin; /* empty if the System needs nothing from the module */
+    hx_error error;
+    pthread_t thread;
+    bool has_thread;
+} module_job;
+
+static void *compile_module(void *argument) {
+    module_job *job = argument;
+    char *source = NULL;
+    job->error.status = hx_source_print(job->plan, job->module, &source, &job->error);
+    job->compilation.source = source;
+    if (source)
+        job->error.status = hx_kernels_compile(&job->compilation, &job->cubin, &job->error);
+    free(source);
+    return NULL;
+}
+
+static hx_status find_kernel(CUmodule module, const char *name, hx_kernel *kernel, hx_error *error) {
+    kernel->name = name;
+    const CUresult result = module ? hx_cu.cuModuleGetFunction(&kernel->function, module, name) : CUDA_ERROR_NOT_FOUND;
+    if (result == CUDA_ERROR_NOT_FOUND) {
+        kernel->function = NULL;
+        return HX_OK;
+    }
+    HX_TRY(hx_cuda_check(result, name, error));
+    HX_CUDA(hx_cu.cuFuncGetAttribute(&kernel->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->function));
+    return HX_OK;
+}
+
+static hx_status load_modules(const module_job *jobs, hx_program *program, hx_error *error) {
+    for (int module = 0; module < HX_MODULES; module++) {
+        if (jobs[module].error.status != HX_OK) {
+            *error = jobs[module].error;
+            return error->status;
+        }
+        if (jobs[module].cubin.bytes)
+            HX_CUDA(hx_cu.cuModuleLoadData(&program->modules[module], jobs[module].cubin.bytes));
+    }
+#define FIND_KERNEL(name, module)                                                                                      \
+    HX_TRY(find_kernel(program->modules[HX_MODULE_##module], #name, &program->name, error));
+    HX_KERNELS(FIND_KERNEL)
+    return HX_OK;
+}
+
+hx_status hx_program_open(const hx_plan *plan, int sm, const char *cache_directory, hx_program *program,
+                          hx_error *error) {
+    module_job jobs[HX_MODULES];
+    for (hx_module_id module = 0; module < HX_MODULES; module++) {
+        module_job *job = &jobs[module];
+        *job = (module_job){.plan = plan,
+                            .module = module,
+                            .compilation = {.name = hx_module_name(module),
+                                            .sm = sm,
+                                            .options = hx_source_options(plan),
+                                            .cache_directory = cache_directory}};
+        job->has_thread = pthread_create(&job->thread, NULL, compile_module, job) == 0;
+        if (!job->has_thread)
+            compile_module(job);
+    }
+    for (int module = 0; module < HX_MODULES; module++)
+        if (jobs[module].has_thread)
+            pthread_join(jobs[module].thread, NULL);
+    const hx_status status = load_modules(jobs, program, error);
+    for (int module = 0; module < HX_MODULES; module++)
+        free(jobs[module].cubin.bytes);
+    return status;
+}
+
+void hx_program_close(hx_program *program) {
+    for (int module = 0; module < HX_MODULES; module++)
+        if (program->modules[module])
+            hx_cu.cuModuleUnload(program->modules[module]);
+    *program = (hx_program){0};
+}

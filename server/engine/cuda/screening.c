@@ -1,0 +1,131 @@
+/* Ewald's screening is a smooth function of r^2, so inside the cutoff a polynomial does it for a few multiply-adds. The
+ * degree is the least that meets a bound, checked in the precision that will run. */
+#include "engine/cuda/screening.h"
+
+#include "model/support/text.h"
+#include "physics/pair.h"
+
+enum { NODES = 64, MOST_TERMS = 32, CHECKS = 400 };
+
+typedef struct {
+    bool for_energy;
+    double alpha, cutoff;
+    bool single;
+    double allowed; /* the error in the force or the energy of two unit charges, without Coulomb's constant */
+} screen;
+
+/* In x = r^2 * scale + shift. */
+typedef struct {
+    int terms;
+    double scale, shift;
+    double coefficients[MOST_TERMS];
+} polynomial;
+
+static double exact(const screen *wanted, double r2) {
+    const hx_pair_term term = hx_ewald_excluded(-1, r2, wanted->alpha);
+    return wanted->for_energy ? term.energy : term.force_over_r;
+}
+
+static double evaluate(const polynomial *fit, bool single, double r2) {
+    const double x = fma(r2, fit->scale, fit->shift);
+    double sum = 0;
+    for (int k = fit->terms - 1; k >= 0; k--)
+        sum = single ? fmaf((float)sum, (float)x, (float)fit->coefficients[k]) : fma(sum, x, fit->coefficients[k]);
+    return sum;
+}
+
+static bool is_close_enough(const screen *wanted, const polynomial *fit) {
+    for (int i = 1; i <= CHECKS; i++) {
+        const double r = wanted->cutoff * i / CHECKS;
+        const double error = evaluate(fit, wanted->single, r * r) - exact(wanted, r * r);
+        if (!(fabs(error) * (wanted->for_energy ? 1 : r) <= wanted->allowed))
+            return false;
+    }
+    return true;
+}
+
+/* The first terms of the Chebyshev series, as powers of r^2 itself or, centred, of a variable from -1 to 1. The first
+ * saves an instruction; the second rounds better. */
+static polynomial fit_polynomial(const screen *wanted, int terms, bool centred) {
+    const double stretch = 2 / (wanted->cutoff * wanted->cutoff);
+    polynomial fit = {.terms = terms, .scale = centred ? stretch : 1, .shift = centred ? -1 : 0};
+    const long double slope = centred ? 1 : stretch, intercept = centred ? 0 : -1;
+    long double sums[MOST_TERMS] = {0}, previous[MOST_TERMS + 1] = {0}, current[MOST_TERMS + 1] = {1};
+    for (int n = 0; n < terms; n++) {
+        long double weight = 0;
+        for (int node = 0; node < NODES; node++) {
+            const double angle = HX_PI * (node + 0.5) / NODES;
+            weight += exact(wanted, (cos(angle) + 1) / stretch) * cos(n * angle) * (n == 0 ? 1 : 2) / NODES;
+        }
+        for (int k = n + 1; k >= 0; k--) {
+            const long double here = current[k];
+            if (k <= n)
+                sums[k] += weight * here;
+            current[k] = (n == 0 ? 1 : 2) * (intercept * here + (k > 0 ? slope * current[k - 1] : 0)) - previous[k];
+            previous[k] = here;
+        }
+    }
+    for (int k = 0; k < terms; k++)
+        fit.coefficients[k] = (double)sums[k];
+    return fit;
+}
+
+static void print_polynomial(const polynomial *fit, FILE *out) {
+    if (fit->shift == 0)
+        fprintf(out, "    const real x = r2;\n");
+    else
+        fprintf(out, "    const real x = hx_fma(r2, (real)%s, -1);\n", hx_number_to_text(fit->scale).text);
+    fprintf(out, "    real sum = (real)%s;\n", hx_number_to_text(fit->coefficients[fit->terms - 1]).text);
+    for (int k = fit->terms - 2; k >= 0; k--)
+        fprintf(out, "    sum = hx_fma(sum, x, (real)%s);\n", hx_number_to_text(fit->coefficients[k]).text);
+    fprintf(out, "    return sum;\n");
+}
+
+/* Mixed precision allows a hundredth of the force that the cutoff itself drops, between bounds that are relative to the
+ * bare force there: at the usual tolerance of 5e-4 that adds about 1e-5 to the forces' relative error. */
+static double allowed_error(const hx_nonbonded_force *force, bool single, bool for_energy) {
+    const double cutoff = force->cutoff;
+    if (!single)
+        return 1e-12 / (for_energy ? cutoff : cutoff * cutoff);
+    if (for_energy)
+        return 6e-7 / cutoff;
+    const double dropped =
+        hx_ewald_direct(1, cutoff * cutoff, 1 / cutoff, force->ewald_alpha).force_over_r * pow(cutoff, 3);
+    return fmax(3e-6, fmin(dropped / 100, 4e-5)) / (cutoff * cutoff);
+}
+
+static void print_ewald(const hx_nonbonded_force *force, bool single, bool for_energy, FILE *out) {
+    const screen wanted = {for_energy, force->ewald_alpha, force->cutoff, single,
+                           allowed_error(force, single, for_energy)};
+    for (int terms = 2; terms <= MOST_TERMS; terms++) {
+        for (int centred = 0; centred < 2; centred++) {
+            const polynomial fit = fit_polynomial(&wanted, terms, centred);
+            if (is_close_enough(&wanted, &fit)) {
+                print_polynomial(&fit, out);
+                return;
+            }
+        }
+    }
+    fprintf(out, "    return hx_ewald_excluded(-1, r2, EWALD_ALPHA).%s;\n", for_energy ? "energy" : "force_over_r");
+}
+
+static void print_reaction_field(const hx_nonbonded_force *force, bool for_energy, FILE *out) {
+    const double curvature = hx_reaction_field_curvature(force->cutoff, force->reaction_field_dielectric);
+    const double shift = hx_reaction_field_shift(force->cutoff, force->reaction_field_dielectric);
+    const polynomial energy = {.terms = 2, .coefficients = {shift, -curvature}};
+    const polynomial slope = {.terms = 1, .coefficients = {2 * curvature}};
+    print_polynomial(for_energy ? &energy : &slope, out);
+}
+
+void hx_screening_print(const hx_nonbonded_force *force, hx_precision precision, FILE *out) {
+    for (int for_energy = 0; for_energy < 2; for_energy++) {
+        fprintf(out, "HX_FN real %s_screen(real r2) {\n", for_energy ? "energy" : "force");
+        if (!force || force->method == HX_NO_CUTOFF)
+            fprintf(out, "    return 0;\n");
+        else if (force->method == HX_PME)
+            print_ewald(force, precision == HX_PRECISION_MIXED, for_energy, out);
+        else
+            print_reaction_field(force, for_energy, out);
+        fprintf(out, "}\n");
+    }
+}

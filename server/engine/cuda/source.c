@@ -1,0 +1,155 @@
+#include "engine/cuda/source.h"
+
+#include "engine/cuda/screening.h"
+#include "engine/cuda/source_formulas.h"
+#include "model/support/text.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef struct {
+    const char *name;
+    long long value;
+} constant;
+
+static void print_constants(const char *type, const constant *constants, size_t count, FILE *out) {
+    for (size_t i = 0; i < count; i++)
+        fprintf(out, "[[maybe_unused]] constexpr %s %s = %lld;\n", type, constants[i].name, constants[i].value);
+}
+
+#define PRINT_CONSTANTS(type, out, ...)                                                                                \
+    print_constants(type, (const constant[]){__VA_ARGS__}, sizeof((const constant[]){__VA_ARGS__}) / sizeof(constant), \
+                    out)
+
+static void print_number(const char *type, const char *name, double value, FILE *out) {
+    fprintf(out, "[[maybe_unused]] constexpr %s %s = (%s)%s;\n", type, name, type, hx_number_to_text(value).text);
+}
+
+static void print_system(const hx_plan *plan, FILE *out) {
+    const hx_system *system = plan->system;
+    const bool has_barostat = system->barostat.kind != HX_BAROSTAT_NONE;
+    int32_t moving = 0;
+    double mass = 0;
+    for (int32_t atom = 0; atom < system->atom_count; atom++) {
+        moving += system->masses[atom] > 0;
+        mass += system->masses[atom];
+    }
+    PRINT_CONSTANTS("bool", out, {"PERIODIC", system->periodic}, {"SORTED", plan->sorted}, {"WRAPPED", plan->wrapped},
+                    {"CLUSTER_PAIRS", plan->cluster_pairs}, {"PME", plan->pme}, {"CHARGED", plan->charged});
+    PRINT_CONSTANTS(
+        "int", out, {"ATOMS", system->atom_count}, {"MOVING_ATOMS", moving}, {"FORCES", system->force_count},
+        {"GLOBALS", system->global_count}, {"NONBONDED_FORCE", system->nonbonded_index},
+        {"MOMENTUM_FREQUENCY", system->centre_of_mass_frequency},
+        {"BAROSTAT_FREQUENCY", has_barostat ? system->barostat.frequency : 0}, {"MOLECULES", system->molecules.count},
+        {"LARGE_MOLECULES", plan->large_molecule_count}, {"MOLECULE_STARTS_AT", plan->molecule_starts_at},
+        {"MOLECULE_ATOMS_AT", plan->molecule_atoms_at}, {"ALCHEMICAL_ATOMS", plan->alchemical_count},
+        {"CHARGE_BASES", plan->charge_basis_count}, {"STATE_PARAMETERS", plan->state_parameter_count},
+        {"TABLES_AT", plan->tables_at}, {"TERM_PACKS", plan->pack_count}, {"ROW_WARPS", plan->row_warps});
+    print_number("real", "INVERSE_TOTAL_MASS", mass > 0 ? 1 / mass : 0, out);
+    print_number("double", "NARROWEST_BOX", 2 * system->periodic_cutoff, out);
+}
+
+static void print_groups(const hx_plan *plan, FILE *out) {
+    fprintf(out, "#define HX_SHAKE_ARMS %d\n", plan->star_arms);
+    PRINT_CONSTANTS("int", out, {"STAR_THREADS", plan->star_threads}, {"WATER_THREADS", plan->water_threads},
+                    {"LONE_THREADS", plan->lone_threads}, {"RESIDENT_THREADS", plan->resident_threads},
+                    {"STAR_ATOMS_AT", plan->star_atoms_at}, {"STAR_LENGTHS_AT", plan->star_lengths_at},
+                    {"WATER_ATOMS_AT", plan->water_atoms_at}, {"WATER_SHAPES_AT", plan->water_shapes_at},
+                    {"LONE_ATOMS_AT", plan->lone_atoms_at});
+}
+
+static void print_search(const hx_plan *plan, FILE *out) {
+    PRINT_CONSTANTS("int", out, {"SORT_COLUMNS_X", plan->sort_columns[0]}, {"SORT_COLUMNS_Y", plan->sort_columns[1]},
+                    {"SORT_LAYERS", plan->sort_layers}, {"PAIR_PARTS", plan->pair_parts},
+                    {"PAIR_WARPS", plan->pair_warps}, {"PAIR_BLOCKS", plan->pair_blocks},
+                    {"LIST_ENTRIES", plan->list_entries}, {"LIST_MASKS", plan->list_masks},
+                    {"EXCLUSION_STARTS", plan->exclusion_starts_at}, {"EXCLUSION_ITEMS", plan->exclusion_items_at},
+                    {"MESH_TILE_CAPACITY", plan->mesh_tile_capacity}, {"MESH_THREADS", plan->mesh_threads});
+    print_number("real", "LIST_SKIN", plan->list_skin, out);
+    for (int axis = 0; axis < 3; axis++)
+        fprintf(out,
+                "[[maybe_unused]] constexpr int MESH_%1$c = %2$d, MESH_TILE_%1$c = %3$d, MESH_TILES_%1$c = %4$d;\n",
+                "XYZ"[axis], plan -> pme ? plan -> nonbonded -> grid[axis] : 1, plan -> mesh_tile[axis],
+                plan -> mesh_tiles[axis]);
+}
+
+static void print_nonbonded(const hx_plan *plan, FILE *out) {
+    const hx_nonbonded_force *force = plan->nonbonded;
+    const bool has_cutoff = force && force->method != HX_NO_CUTOFF;
+    const bool switched = has_cutoff && force->switch_distance >= 0;
+    PRINT_CONSTANTS("bool", out, {"HAS_CUTOFF", has_cutoff}, {"SWITCHED", switched});
+    print_number("real", "CUTOFF", has_cutoff ? force->cutoff : 1e15, out);
+    print_number("real", "SWITCH_DISTANCE", switched ? force->switch_distance : 0, out);
+    print_number("real", "EWALD_ALPHA", plan->pme ? force->ewald_alpha : 0, out);
+}
+
+static void include_if(bool needed, const char *file, FILE *out) {
+    if (needed)
+        fprintf(out, "#include \"%s\"\n", file);
+}
+
+static void print_module(const hx_plan *plan, hx_module_id module, FILE *out) {
+    const bool has_barostat = plan->system->barostat.kind != HX_BAROSTAT_NONE && plan->system->barostat.frequency > 0;
+    if (module == HX_MODULE_PAIRS || module == HX_MODULE_TERMS)
+        hx_screening_print(plan->nonbonded, plan->precision, out);
+    switch (module) {
+    case HX_MODULE_PAIRS:
+        if (plan->resident)
+            hx_source_print_formulas(plan, out);
+        include_if(true, plan->resident ? "single_launch.cu" : "pairs.cu", out);
+        break;
+    case HX_MODULE_TERMS:
+        hx_source_print_formulas(plan, out);
+        include_if(true, "terms.cu", out);
+        include_if(plan->row_count > 0, "rows.cu", out);
+        break;
+    case HX_MODULE_MOTION:
+        include_if(true, "integrate.cu", out);
+        include_if(true, "minimize.cu", out);
+        include_if(true, "transfer.cu", out);
+        break;
+    default:
+        include_if(plan->sorted, "sort.cu", out);
+        include_if(plan->sorted, "place.cu", out);
+        include_if(plan->pme, "pme.cu", out);
+        include_if(has_barostat, "barostat.cu", out);
+    }
+}
+
+const char *hx_module_name(hx_module_id module) {
+    static const char *const names[HX_MODULES] = {"pairs", "terms", "motion", "space"};
+    return names[module];
+}
+
+hx_status hx_source_print(const hx_plan *plan, hx_module_id module, char **source, hx_error *error) {
+    *source = NULL;
+    if ((module == HX_MODULE_PAIRS && !plan->resident && !plan->cluster_pairs) ||
+        (module == HX_MODULE_SPACE && plan->resident))
+        return HX_OK;
+    size_t size = 0;
+    FILE *out = open_memstream(source, &size);
+    if (!out)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for the kernels' source");
+    if (plan->precision == HX_PRECISION_MIXED)
+        fprintf(out, "#define HX_SINGLE\n");
+    include_if(true, "physics/pair.h", out);
+    print_system(plan, out);
+    print_groups(plan, out);
+    print_search(plan, out);
+    print_nonbonded(plan, out);
+    print_module(plan, module, out);
+    const bool failed = ferror(out);
+    if (fclose(out) == 0 && !failed)
+        return HX_OK;
+    free(*source);
+    *source = NULL;
+    return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for the kernels' source");
+}
+
+const char *const *hx_source_options(const hx_plan *plan) {
+    /* NVRTC takes a generic lambda for host code unless it is told. The rest keep floats within 2 ulp, and each saves
+     * the slow path that denormals or exact rounding would need. */
+    static const char *const mixed[] = {"-default-device", "--ftz=true", "--prec-div=false", "--prec-sqrt=false", NULL};
+    static const char *const exact[] = {"-default-device", NULL};
+    return plan->precision == HX_PRECISION_MIXED ? mixed : exact;
+}

@@ -1,0 +1,119 @@
+#include "engine/cuda/source_formulas.h"
+
+#include "model/support/text.h"
+
+static const char *truth(bool value) {
+    return value ? "true" : "false";
+}
+
+static void print_custom_pair(const hx_plan *plan, int force, FILE *out) {
+    const hx_pair_force *pairs = &plan->system->forces[force].pairs;
+    const bool has_reach = pairs->method != HX_NO_CUTOFF;
+    fprintf(out, "struct pair_%d {\n", force);
+    fprintf(out, "static constexpr int PARAMETERS = %d, PARAMETERS_AT = %zu;\n", pairs->parameter_count,
+            plan->pair_parameters_at[force]);
+    fprintf(out, "static constexpr bool HAS_REACH = %s;\n", truth(has_reach));
+    fprintf(out, "static constexpr real REACH = (real)%s, SWITCH = (real)%s;\n",
+            hx_number_to_text(has_reach ? pairs->cutoff : 1).text,
+            hx_number_to_text(has_reach ? pairs->switch_distance : -1).text);
+    fprintf(out,
+            "HX_FN real formula(real r, const real *parameter, const real *global, const real *tables, real *slope) {\n"
+            "const real measure[1] = {r};\nreal energy;\n");
+    hx_formula_print(pairs->formula, out);
+    fprintf(out, "return energy;\n}\n};\n");
+}
+
+/* How many atoms a measure takes. */
+static int atoms_of(hx_measure_kind kind) {
+    return kind == HX_MEASURE_DISTANCE   ? 2
+           : kind == HX_MEASURE_ANGLE    ? 3
+           : kind == HX_MEASURE_DIHEDRAL ? 4
+                                         : kind != HX_MEASURE_BOX;
+}
+
+static void print_measure(const hx_measure *measure, int m, FILE *out) {
+    static const char *const functions[] = {[2] = "hx_distance", "hx_angle", "hx_dihedral"};
+    const int count = atoms_of(measure->kind);
+    const int *slots = measure->slots;
+    if (count == 0) {
+        fprintf(out, "measure[%d] = self.box_entry(%d, %d);\n", m, slots[0], slots[1]);
+    } else if (count == 1) {
+        const int axis = (int)measure->kind - HX_MEASURE_X;
+        fprintf(out, "const real3 gradients_%d[1] = {{%d, %d, %d}};\n", m, axis == 0, axis == 1, axis == 2);
+        fprintf(out, "measure[%d] = self.position(%d).%c;\n", m, slots[0], "xyz"[axis]);
+    } else {
+        fprintf(out, "real3 gradients_%d[%d];\nmeasure[%d] = %s(", m, count, m, functions[count]);
+        for (int k = 1; k < count; k++)
+            fprintf(out, "self.between(%d, %d), ", slots[k - 1], slots[k]);
+        fprintf(out, "gradients_%d);\n", m);
+    }
+}
+
+static void print_formula_term(const hx_term_force *terms, FILE *out) {
+    fprintf(out, "real measure[%1$d], slope[%1$d], energy;\n", terms->measure_count);
+    for (int m = 0; m < terms->measure_count; m++)
+        print_measure(&terms->measures[m], m, out);
+    hx_formula_print(terms->formula, out);
+    for (int m = 0; m < terms->measure_count; m++)
+        for (int k = 0; k < atoms_of(terms->measures[m].kind); k++)
+            fprintf(out, "self.push(%d, gradients_%d[%d], slope[%d]);\n", terms->measures[m].slots[k], m, k, m);
+    fprintf(out, "return energy;\n");
+}
+
+static void print_term_set(const hx_plan *plan, int index, FILE *out) {
+    static const char *const built_in[] = {[HX_TERMS_OF_EXCEPTIONS] = "exception_term",
+                                           [HX_TERMS_OF_EXCLUSIONS] = "exclusion_term",
+                                           [HX_TERMS_OF_NONBONDED_PAIRS] = "nonbonded_term"};
+    const hx_term_set *set = &plan->term_sets[index];
+    fprintf(out, "struct terms_%d {\n", index);
+    fprintf(out, "static constexpr int FORCE = %d, FIRST_PACK = %d, END_PACK = %d, ARITY = %d, PARAMETERS = %d;\n",
+            set->force, set->first_pack, set->end_pack, set->arity, set->parameter_count);
+    fprintf(out, "static constexpr int ATOMS_AT = %zu, PARAMETERS_AT = %zu;\n", set->atoms_at, set->parameters_at);
+    fprintf(out, "static constexpr bool USES_BOX = %s, IN_STATE = %s;\n", truth(set->uses_box), truth(set->in_state));
+    fprintf(out, "template <typename Term>\n"
+                 "HX_FN real evaluate(Term &self, const real *parameter, const real *global, const real *tables) {\n");
+    if (set->kind == HX_TERMS_OF_FORMULA)
+        print_formula_term(&plan->system->forces[set->force].terms, out);
+    else if (set->kind == HX_TERMS_OF_CUSTOM_PAIRS)
+        fprintf(out, "return custom_pair_term<pair_%d>(self, parameter, global, tables);\n", set->force);
+    else
+        fprintf(out, "return %s(self, parameter);\n", built_in[set->kind]);
+    fprintf(out, "}\n};\n");
+}
+
+static void print_row_set(const hx_plan *plan, int index, FILE *out) {
+    const hx_row_set *set = &plan->row_sets[index];
+    fprintf(out, "struct rows_%d {\n", index);
+    if (set->force == plan->system->nonbonded_index)
+        fprintf(out, "using Pair = alchemical_row_pair;\n");
+    else
+        fprintf(out, "using Pair = custom_row_pair<pair_%d>;\n", set->force);
+    fprintf(out, "static constexpr int FORCE = %d, FIRST_ROW = %d, END_ROW = %d, CLASSES = %d;\n", set->force,
+            set->first_row, set->end_row, set->class_count);
+    fprintf(out, "static constexpr int ATOMS_AT = %zu, CLASSES_AT = %zu, WEIGHTS_AT = %zu;\n", set->atoms_at,
+            set->classes_at, set->weights_at);
+    fprintf(out, "static constexpr int EXCLUSION_STARTS_AT = %zu, EXCLUSION_ITEMS_AT = %zu;\n",
+            set->exclusion_starts_at, set->exclusion_items_at);
+    fprintf(out, "static constexpr bool USES_BOX = %s;\n};\n", truth(set->uses_box));
+}
+
+static void print_set_list(const char *name, const char *prefix, int count, FILE *out) {
+    fprintf(out, "using %s = set_list<", name);
+    for (int i = 0; i < count; i++)
+        fprintf(out, "%s%s_%d", i > 0 ? ", " : "", prefix, i);
+    fprintf(out, ">;\n");
+}
+
+void hx_source_print_formulas(const hx_plan *plan, FILE *out) {
+    fprintf(out, "#include \"row.cuh\"\n");
+    for (int f = 0; f < plan->system->force_count; f++)
+        if (plan->system->forces[f].kind == HX_FORCE_PAIRS)
+            print_custom_pair(plan, f, out);
+    for (int i = 0; i < plan->term_set_count; i++)
+        print_term_set(plan, i, out);
+    for (int i = 0; i < plan->row_set_count; i++)
+        print_row_set(plan, i, out);
+    print_set_list("term_sets", "terms", plan->term_set_count, out);
+    print_set_list("energy_row_sets", "rows", plan->row_set_count, out);
+    print_set_list("force_row_sets", "rows", plan->row_set_count - (plan->first_alchemical_row < plan->row_count), out);
+}

@@ -1,0 +1,9 @@
+/* Prints a struct for each set of terms and of rows, and the lists of them that terms.cu and rows.cu run. */
+#ifndef HX_CUDA_SOURCE_FORMULAS_H
+#define HX_CUDA_SOURCE_FORMULAS_H
+
+#include "engine/cuda/plan.h"
+
+void hx_source_print_formulas(const hx_plan *plan, FILE *out);
+
+#endif

@@ -1,0 +1,233 @@
+/* Dynamics: a single launch for resident Systems, and otherwise a graph for each sort period, with plain launches for
+ * what is left over. Nothing here waits for the card. */
+#include "engine/cuda/evaluation.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Steps within one sort period. */
+typedef struct {
+    bool sorts;
+    int32_t steps;
+    uint32_t volume_moves; /* a bit for each step */
+} stretch;
+
+static int barostat_frequency(const hx_system *system) {
+    return system->barostat.kind == HX_BAROSTAT_NONE ? 0 : system->barostat.frequency;
+}
+
+static hx_status queue_volume_move(const hx_batch *batch, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    const int32_t small_molecules = plan->system->molecules.count - plan->large_molecule_count;
+    HX_TRY(hx_batch_energies(batch, error));
+    HX_LAUNCH(batch, barostat_propose, .blocks = 1);
+    HX_LAUNCH(batch, barostat_scale,
+              .blocks = plan->large_molecule_count + hx_divide_up(small_molecules, HX_REPLICA_THREADS));
+    HX_TRY(hx_batch_energies(batch, error));
+    HX_LAUNCH(batch, barostat_decide, .blocks = 1);
+    HX_LAUNCH(batch, barostat_restore, .threads = plan->system->atom_count);
+    return HX_OK;
+}
+
+/* A probe gets the terms that constraints bear in a pass of their own, and then the very sums that the step reads. */
+static hx_status queue_step(const hx_batch *batch, bool probed, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    int32_t is_probe = false;
+    if (probed) {
+        HX_TRY(hx_batch_borne_forces(batch, error));
+        HX_LAUNCH(batch, read_forces, .blocks = 1, .arguments = {&is_probe});
+    }
+    HX_TRY(hx_batch_forces(batch, plan->first_felt_pack, error));
+    is_probe = true;
+    HX_LAUNCH(batch, read_forces, .blocks = probed, .arguments = {&is_probe});
+    HX_LAUNCH(batch, integrate, .threads = hx_group_threads(plan));
+    return HX_OK;
+}
+
+/* If the batch has records, its last step is probed. */
+static hx_status queue_stretch(hx_batch batch, stretch part, hx_error *error) {
+    if (part.sorts)
+        HX_TRY(hx_batch_sort(&batch, error));
+    for (int32_t step = 0; step < part.steps; step++) {
+        batch.launch.step_offset = step;
+        if (part.volume_moves >> step & 1)
+            HX_TRY(queue_volume_move(&batch, error));
+        HX_TRY(queue_step(&batch, batch.launch.records && step == part.steps - 1, error));
+    }
+    HX_LAUNCH(&batch, count_steps, .blocks = 1, .arguments = {&part.steps});
+    return HX_OK;
+}
+
+/* ---- Graphs ---- */
+
+static hx_status capture(const hx_batch *batch, stretch part, CUgraphExec *executable, hx_error *error) {
+    CUstream stream = batch->workspace->stream;
+    CUgraph graph = NULL;
+    HX_CUDA(hx_cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
+    hx_status status = queue_stretch(*batch, part, error);
+    const CUresult ended = hx_cu.cuStreamEndCapture(stream, &graph);
+    if (status == HX_OK)
+        status = hx_cuda_check(ended, "capturing steps", error);
+    if (status == HX_OK)
+        status = hx_cuda_check(
+            hx_cu.cuGraphInstantiateWithFlags(executable, graph, CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY),
+            "making a graph of steps", error);
+    if (graph)
+        hx_cu.cuGraphDestroy(graph);
+    return status;
+}
+
+/* The entry for these very launches; or else the stalest, taken over for them. */
+static hx_step_graph *find_graph(const hx_batch *batch, stretch part, bool *known) {
+    hx_cuda_context *context = batch->context;
+    hx_step_graph *stalest = context->graphs;
+    for (hx_step_graph *graph = context->graphs; graph < context->graphs + HX_STEP_GRAPHS_KEPT; graph++) {
+        *known = graph->workspace == batch->workspace && graph->lanes == batch->lanes &&
+                 graph->volume_moves == part.volume_moves &&
+                 memcmp(&graph->launch, &batch->launch, sizeof graph->launch) == 0;
+        if (*known)
+            return graph;
+        if (graph->last_used < stalest->last_used)
+            stalest = graph;
+    }
+    if (stalest->executable)
+        hx_cu.cuGraphExecDestroy(stalest->executable);
+    *stalest = (hx_step_graph){.workspace = batch->workspace,
+                               .lanes = batch->lanes,
+                               .volume_moves = part.volume_moves,
+                               .launch = batch->launch};
+    return stalest;
+}
+
+/* Making a graph costs more than launching its kernels once, so it waits until the same period comes again. */
+static hx_status run_stretch(const hx_batch *batch, stretch part, hx_error *error) {
+    hx_cuda_context *context = batch->context;
+    if (part.steps < HX_SORT_PERIOD || context->plan.path == HX_STEP_PLAIN_LAUNCHES)
+        return queue_stretch(*batch, part, error);
+    bool known = false;
+    hx_step_graph *graph = find_graph(batch, part, &known);
+    graph->last_used = ++context->graph_clock;
+    if (!known && context->plan.path != HX_STEP_GRAPHS)
+        return queue_stretch(*batch, part, error);
+    if (!graph->executable)
+        HX_TRY(capture(batch, part, &graph->executable, error));
+    HX_CUDA(hx_cu.cuGraphLaunch(graph->executable, batch->workspace->stream));
+    return HX_OK;
+}
+
+/* ---- Probes ---- */
+
+typedef struct {
+    int32_t atom_count, lanes;
+    size_t record_bytes;
+    hx_step_probe *probes[HX_LAUNCH_LANES];
+} probe_note;
+
+static void deliver_probes(const hx_parcel *parcel) {
+    const probe_note *note = parcel->note;
+    for (int32_t lane = 0; lane < note->lanes; lane++) {
+        hx_step_probe *probe = note->probes[lane];
+        const void *record = (const char *)parcel->host + lane * note->record_bytes;
+        hx_cuda_unpack_frame(record, note->atom_count, &probe->box, probe->positions, probe->forces);
+    }
+}
+
+static hx_status attach_probes(hx_batch *batch, hx_step_probe *probes, hx_error *error) {
+    const size_t bytes = hx_cuda_frame_bytes(batch->context);
+    hx_parcel *parcel = NULL;
+    HX_TRY(hx_batch_records(batch, bytes, sizeof(probe_note), &parcel, error));
+    memset(parcel->host, 0, bytes * batch->lanes); /* for a resident replica that stops early */
+    probe_note *note = parcel->note;
+    *note = (probe_note){batch->context->plan.system->atom_count, batch->lanes, bytes, {NULL}};
+    for (int32_t lane = 0; lane < batch->lanes; lane++)
+        note->probes[lane] = &probes[batch->items[lane]];
+    parcel->deliver = deliver_probes;
+    return HX_OK;
+}
+
+/* ---- A whole call ---- */
+
+typedef struct {
+    int32_t steps;
+    hx_step_probe *probes;
+} step_call;
+
+static hx_status step_resident(const hx_batches *all, void *argument, hx_error *error) {
+    step_call *call = argument;
+    for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
+        if (call->probes)
+            HX_TRY(attach_probes(batch, call->probes, error));
+        HX_LAUNCH(batch, step_resident, .blocks = 1, .arguments = {&call->steps});
+    }
+    return HX_OK;
+}
+
+/* The batches take turns, a period each, so that every stream has work from the start. */
+static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error *error) {
+    const step_call *call = argument;
+    const int frequency = barostat_frequency(all->batches[0].context->plan.system);
+    for (int64_t period = 0; period <= call->steps / HX_SORT_PERIOD + 1; period++) {
+        for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
+            const int64_t period_start = (batch->phase / HX_SORT_PERIOD + period) * HX_SORT_PERIOD;
+            const int64_t first = period == 0 ? batch->phase : period_start, last = batch->phase + call->steps;
+            const int64_t end = period_start + HX_SORT_PERIOD < last ? period_start + HX_SORT_PERIOD : last;
+            if (first >= end)
+                continue;
+            stretch part = {.sorts = first == period_start, .steps = (int32_t)(end - first)};
+            for (int32_t step = 0; step < part.steps && frequency > 0; step++)
+                part.volume_moves |= (uint32_t)((first + step) % frequency == 0) << step;
+            if (call->probes && end == last)
+                HX_TRY(attach_probes(batch, call->probes, error));
+            HX_TRY(run_stretch(batch, part, error));
+        }
+    }
+    return HX_OK;
+}
+
+/* After this many steps, sorts and volume moves fall as they did. */
+static int64_t cycle_of(const hx_plan *plan) {
+    const int64_t frequency = hx_most(barostat_frequency(plan->system), 1);
+    int64_t cycle = frequency;
+    while (cycle % HX_SORT_PERIOD != 0)
+        cycle += frequency;
+    return plan->resident ? 1 : cycle;
+}
+
+#ifdef HREX_TEST_HOOKS
+/* Lets a test poison the process: stepping a replica whose seed is HREX_TEST_POISON_SEED makes an illegal access. */
+static hx_status poison_if_asked(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count,
+                                 hx_error *error) {
+    const char *seed = getenv("HREX_TEST_POISON_SEED");
+    for (int32_t i = 0; seed && i < count; i++) {
+        hx_batch batch = hx_plain_batch(context, replicas + i, 1);
+        batch.launch.replicas[0] = 0;
+        HX_LAUNCH(&batch, count_steps, .blocks = context->replicas[replicas[i]].seed == strtoull(seed, NULL, 10),
+                  .arguments = {&count});
+    }
+    return HX_OK;
+}
+#endif
+
+hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                       hx_step_probe *probes, hx_error *error) {
+    hx_cuda_context *context = NULL;
+    HX_TRY(hx_cuda_enter(base, &context, error));
+    if (count == 0 || steps == 0)
+        return HX_OK;
+#ifdef HREX_TEST_HOOKS
+    HX_TRY(poison_if_asked(context, replicas, count, error));
+#endif
+    int64_t *phases = malloc(count * sizeof *phases);
+    if (!phases)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a batch");
+    const int64_t cycle = cycle_of(&context->plan);
+    for (int32_t i = 0; i < count; i++)
+        phases[i] = context->replicas[replicas[i]].step % cycle;
+    step_call call = {steps, probes};
+    const hx_status status = hx_with_batches(context, replicas, phases, count, false,
+                                             context->plan.resident ? step_resident : step_in_periods, &call, error);
+    free(phases);
+    for (int32_t i = 0; i < count && status == HX_OK; i++)
+        context->replicas[replicas[i]].step += steps;
+    return status;
+}

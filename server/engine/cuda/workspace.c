@@ -1,0 +1,93 @@
+/* A workspace's streams and scratch memory. */
+#include "engine/cuda/batch.h"
+
+static hx_status open_stream(bool urgent, CUstream *stream, CUevent *event, hx_error *error) {
+    int least = 0, greatest = 0;
+    HX_CUDA(hx_cu.cuCtxGetStreamPriorityRange(&least, &greatest));
+    HX_CUDA(hx_cu.cuStreamCreateWithPriority(stream, CU_STREAM_NON_BLOCKING, urgent ? greatest : least));
+    HX_CUDA(hx_cu.cuEventCreate(event, CU_EVENT_DISABLE_TIMING));
+    return HX_OK;
+}
+
+/* The pair kernel has the most blocks and nothing waiting on it but the end of the step, so all else goes ahead of it.
+ */
+hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, hx_error *error) {
+    HX_TRY(open_stream(true, &workspace->stream, &workspace->done, error));
+    HX_CUDA(hx_cu.cuEventCreate(&workspace->fork, CU_EVENT_DISABLE_TIMING));
+    for (int branch = 0; branch < context->branch_count; branch++)
+        HX_TRY(open_stream(branch != HX_BRANCH_PAIRS || !hx_tunable("PRIORITY", 1), &workspace->branches[branch],
+                           &workspace->joins[branch], error));
+    return HX_OK;
+}
+
+static void close_stream(CUstream stream, CUevent event) {
+    if (stream)
+        hx_cu.cuStreamDestroy(stream);
+    if (event)
+        hx_cu.cuEventDestroy(event);
+}
+
+void hx_workspace_close(hx_workspace *workspace) {
+    close_stream(workspace->stream, workspace->done);
+    close_stream(NULL, workspace->fork);
+    for (int branch = 0; branch < HX_BRANCHES; branch++)
+        close_stream(workspace->branches[branch], workspace->joins[branch]);
+    if (workspace->memory)
+        hx_cu.cuMemFree(workspace->memory);
+    *workspace = (hx_workspace){0};
+}
+
+enum { TALLIES, MESH_ENERGIES, MESH_BOXES, MESH_CHARGES, MESH_POTENTIALS, MESH_SCRATCH, PARTS };
+
+/* Writes where each part starts, and after them the total. */
+static void lay_out(const hx_cuda_context *context, int32_t lanes, size_t starts[PARTS + 1]) {
+    const hx_plan *plan = &context->plan;
+    size_t bytes[PARTS] = {[TALLIES] = context->sizes.tally_bytes};
+    if (plan->pme) {
+        const int *size = plan->nonbonded->grid;
+        const size_t grid = (size_t)size[0] * size[1] * size[2] * hx_cuda_real_bytes(context);
+        const int grids = plan->charge_basis_count <= HX_MESH_MAX_GROUP ? plan->charge_basis_count : 1;
+        bytes[MESH_ENERGIES] = HX_MESH_PRODUCTS * sizeof(int64_t);
+        bytes[MESH_BOXES] = 6 * hx_cuda_real_bytes(context);
+        bytes[MESH_CHARGES] = grids * grid;
+        bytes[MESH_POTENTIALS] = grid;
+        bytes[MESH_SCRATCH] = grids * hx_mesh_scratch_bytes(context->mesh);
+    }
+    starts[0] = 0;
+    for (int part = 0; part < PARTS; part++)
+        starts[part + 1] = starts[part] + (bytes[part] * lanes + 255) / 256 * 256;
+}
+
+size_t hx_workspace_lane_bytes(const hx_cuda_context *context) {
+    size_t starts[PARTS + 1];
+    lay_out(context, 1, starts);
+    return starts[PARTS];
+}
+
+hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace, int32_t lanes, hx_error *error) {
+    if (!workspace->stream)
+        HX_TRY(hx_workspace_open(context, workspace, error));
+    if (lanes <= workspace->lane_capacity)
+        return HX_OK;
+    if (workspace->memory) {
+        HX_CUDA(hx_cu.cuStreamSynchronize(workspace->stream));
+        HX_CUDA(hx_cu.cuMemFree(workspace->memory));
+        workspace->memory = 0;
+        workspace->lane_capacity = 0;
+    }
+    size_t starts[PARTS + 1];
+    lay_out(context, lanes, starts);
+    HX_CUDA(hx_cu.cuMemAlloc(&workspace->memory, starts[PARTS]));
+    HX_CUDA(hx_cu.cuMemsetD8Async(workspace->memory, 0, starts[PARTS], workspace->stream));
+    workspace->lane_capacity = lanes;
+    workspace->launch = (hx_launch){
+        .topology = context->topology,
+        .tallies = workspace->memory + starts[TALLIES],
+        .mesh_energies = workspace->memory + starts[MESH_ENERGIES],
+        .mesh_boxes = workspace->memory + starts[MESH_BOXES],
+        .mesh_charges = workspace->memory + starts[MESH_CHARGES],
+        .mesh_potentials = workspace->memory + starts[MESH_POTENTIALS],
+    };
+    workspace->mesh_scratch = workspace->memory + starts[MESH_SCRATCH];
+    return HX_OK;
+}

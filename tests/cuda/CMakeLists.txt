@@ -1,0 +1,2 @@
+hx_unit_test(test_cuda_architectures SOURCES test_architectures.c LIBRARIES hx_engine hx_case_files)
+set_tests_properties(test_cuda_architectures PROPERTIES SKIP_RETURN_CODE 77)

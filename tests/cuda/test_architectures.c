@@ -1,0 +1,78 @@
+/* NVRTC needs no card, so every kernel is compiled here for the oldest, the usual and the newest architecture. */
+#include "case_files.h"
+#include "engine/cuda/compiler.h"
+#include "engine/cuda/source.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+enum { EXIT_SKIPPED = 77 };
+
+static hx_error error;
+
+static void check(hx_status status) {
+    if (status != HX_OK)
+        fail_msg("%s", error.message);
+}
+
+static void compile_case(const char *folder, hx_precision precision, int sm) {
+    hx_case loaded;
+    hx_plan plan;
+    check(hx_case_open(folder, &loaded, &error));
+    check(hx_plan_make(loaded.system, &(hx_context_options){.precision = precision}, &plan, &error));
+    for (hx_module_id module = 0; module < HX_MODULES; module++) {
+        char *source = NULL;
+        check(hx_source_print(&plan, module, &source, &error));
+        if (!source)
+            continue;
+        const hx_compilation compilation = {hx_module_name(module), source, sm, hx_source_options(&plan), NULL};
+        hx_cubin cubin;
+        check(hx_kernels_compile(&compilation, &cubin, &error));
+        assert_memory_equal(cubin.bytes, "\177ELF", 4);
+        free(cubin.bytes);
+        free(source);
+    }
+    hx_plan_close(&plan);
+    hx_case_close(&loaded);
+}
+
+static void compile_all(hx_precision precision, int sm) {
+    compile_case(HREX_CASES "/rbfe-solvent", precision, sm);
+    compile_case(HREX_CASES "/rbfe-vacuum", precision, sm);
+}
+
+static void mixed_for_sm_75(void **unused) {
+    (void)unused;
+    compile_all(HX_PRECISION_MIXED, 75);
+}
+
+static void mixed_for_sm_90(void **unused) {
+    (void)unused;
+    compile_all(HX_PRECISION_MIXED, 90);
+}
+
+static void mixed_for_sm_120(void **unused) {
+    (void)unused;
+    compile_all(HX_PRECISION_MIXED, 120);
+}
+
+/* Double precision has no code that depends on the architecture, and the oldest has the least shared memory. */
+static void double_for_sm_75(void **unused) {
+    (void)unused;
+    compile_all(HX_PRECISION_DOUBLE, 75);
+}
+
+int main(int argc, char **argv) {
+    if (hx_nvrtc_load(&error) != HX_OK) {
+        printf("skipped: %s\n", error.message);
+        return EXIT_SKIPPED;
+    }
+    if (argc > 1)
+        cmocka_set_test_filter(argv[1]);
+    const struct CMUnitTest tests[] = {cmocka_unit_test(mixed_for_sm_75), cmocka_unit_test(mixed_for_sm_90),
+                                       cmocka_unit_test(mixed_for_sm_120), cmocka_unit_test(double_for_sm_75)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
