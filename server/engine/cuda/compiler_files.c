@@ -1,11 +1,14 @@
 #include "engine/cuda/compiler_files.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -79,6 +82,30 @@ void hx_kernel_files_close(hx_kernel_files *files) {
     files->owned_texts = NULL;
 }
 
+static void mark_used(const char *directory, const char *key) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", directory, key);
+    utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+static bool is_key(const char *name) {
+    return strlen(name) == HX_KERNELS_HASH_BYTES - 1 && !name[strspn(name, "0123456789abcdef")];
+}
+
+/* Each system and each release adds entries, so the cache would otherwise grow for ever. */
+static void remove_unused(const char *directory) {
+    DIR *entries = opendir(directory);
+    if (!entries)
+        return;
+    const time_t oldest = time(NULL) - (time_t)HX_CUBIN_KEPT_DAYS * 24 * 60 * 60;
+    struct stat status;
+    for (const struct dirent *entry; (entry = readdir(entries));)
+        if (is_key(entry->d_name) && fstatat(dirfd(entries), entry->d_name, &status, 0) == 0 &&
+            status.st_mtime < oldest)
+            unlinkat(dirfd(entries), entry->d_name, 0);
+    closedir(entries);
+}
+
 /* An entry is the cubin, then its checksum. */
 bool hx_cubin_fetch(const char *directory, const char *key, hx_cubin *cubin) {
     size_t size = 0;
@@ -88,6 +115,7 @@ bool hx_cubin_fetch(const char *directory, const char *key, hx_cubin *cubin) {
         const XXH64_hash_t checksum = XXH3_64bits(bytes, size);
         if (memcmp(&checksum, bytes + size, sizeof checksum) == 0) {
             *cubin = (hx_cubin){.bytes = bytes, .size = size, .from_cache = true};
+            mark_used(directory, key);
             return true;
         }
     }
@@ -98,6 +126,7 @@ bool hx_cubin_fetch(const char *directory, const char *key, hx_cubin *cubin) {
 void hx_cubin_store(const char *directory, const char *key, const hx_cubin *cubin) {
     const XXH64_hash_t checksum = XXH3_64bits(cubin->bytes, cubin->size);
     write_file(directory, key, cubin->bytes, cubin->size, &checksum, sizeof checksum);
+    remove_unused(directory);
 }
 
 void hx_kernel_dump(const char *directory, const char *name, const char *key, const char *extension, const void *bytes,

@@ -18,7 +18,9 @@ extern const hx_kernel_files hx_embedded_kernels;
 hx_status hx_kernel_files_open(hx_kernel_files *files, hx_error *error);
 void hx_kernel_files_close(hx_kernel_files *files);
 
-/* A missing or damaged entry gives false. */
+enum { HX_CUBIN_KEPT_DAYS = 30 };
+
+/* A missing or damaged entry gives false. Storing one removes those that have gone unused for HX_CUBIN_KEPT_DAYS. */
 bool hx_cubin_fetch(const char *directory, const char *key, hx_cubin *cubin);
 void hx_cubin_store(const char *directory, const char *key, const hx_cubin *cubin);
 

@@ -8,7 +8,7 @@
 typedef struct hx_mesh_cufft hx_mesh_cufft;
 
 /* `work_bytes` is what a grid's scratch needs from the shape's `work_at` on. Close it even after a failure. */
-hx_status hx_mesh_cufft_open(const hx_mesh_plan *plan, hx_mesh_cufft **cufft, size_t *work_bytes, hx_error *error);
+hx_status hx_mesh_cufft_open(const hx_mesh_plan *plan, hx_mesh_cufft **opened, size_t *work_bytes, hx_error *error);
 void hx_mesh_cufft_close(hx_mesh_cufft *cufft);
 
 /* From the reals in one grid's scratch to its spectrum, and from that to its potential. */

@@ -9,7 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+#include <utime.h>
 
 static const char source[] = "#include \"warp.cuh\"\n"
                              "extern \"C\" __global__ void sum(real *x) { *x = hx_warp_sum(*x); }\n";
@@ -60,6 +62,39 @@ static void a_damaged_entry_is_compiled_again(void **state) {
         assert_true(comes_from_cache(cached_in(in_folder("damaged"))));
     }
     globfree(&entries);
+}
+
+static void only_unused_entries_expire(void **state) {
+    (void)state;
+    char cache[PATH_MAX];
+    snprintf(cache, sizeof cache, "%s", in_folder("aging"));
+    const hx_cubin entry = {.bytes = "cubin", .size = 5};
+    const char *const names[] = {"0123456789abcdef0123456789abcdef", "ffffffffffffffffffffffffffffffff", "notes"};
+    for (int i = 0; i < 3; i++)
+        hx_cubin_store(cache, names[i], &entry);
+    glob_t files;
+    assert_int_equal(glob(in_folder("aging/*"), 0, NULL, &files), 0);
+    const time_t long_ago = time(NULL) - (HX_CUBIN_KEPT_DAYS + 1) * 24 * 60 * 60;
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(utime(files.gl_pathv[i], &(struct utimbuf){long_ago, long_ago}), 0);
+    hx_cubin used;
+    assert_true(hx_cubin_fetch(cache, names[1], &used));
+    free(used.bytes);
+    hx_cubin_store(cache, "new", &entry);
+    for (int i = 0; i < 3; i++)
+        assert_int_equal(access(files.gl_pathv[i], F_OK) == 0, i > 0);
+    globfree(&files);
+}
+
+static void every_shared_formula_compiles(void **state) {
+    (void)state;
+    char includes[4096] = "";
+    for (int i = 0; i < hx_embedded_kernels.count; i++)
+        if (strncmp(hx_embedded_kernels.names[i], "physics/", strlen("physics/")) == 0)
+            snprintf(includes + strlen(includes), sizeof includes - strlen(includes), "#include \"%s\"\n",
+                     hx_embedded_kernels.names[i]);
+    assert_non_null(strstr(includes, "physics/real.h"));
+    assert_false(comes_from_cache((hx_compilation){.name = "physics", .source = includes, .sm = 75}));
 }
 
 static void a_cache_that_cannot_be_made_is_no_error(void **state) {
@@ -113,9 +148,14 @@ int main(void) {
     }
     assert_non_null(mkdtemp(folder));
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_cache_is_keyed_by_all_that_matters),  cmocka_unit_test(a_damaged_entry_is_compiled_again),
-        cmocka_unit_test(a_cache_that_cannot_be_made_is_no_error), cmocka_unit_test(an_error_quotes_the_compiler),
-        cmocka_unit_test(kernels_can_be_read_from_a_folder),       cmocka_unit_test(source_and_cubin_can_be_dumped),
+        cmocka_unit_test(the_cache_is_keyed_by_all_that_matters),
+        cmocka_unit_test(a_damaged_entry_is_compiled_again),
+        cmocka_unit_test(only_unused_entries_expire),
+        cmocka_unit_test(every_shared_formula_compiles),
+        cmocka_unit_test(a_cache_that_cannot_be_made_is_no_error),
+        cmocka_unit_test(an_error_quotes_the_compiler),
+        cmocka_unit_test(kernels_can_be_read_from_a_folder),
+        cmocka_unit_test(source_and_cubin_can_be_dumped),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     nftw(folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
