@@ -63,7 +63,8 @@ hx_status hx_saved_run_init(hx_saved_run *saved, int32_t atom_count, int32_t rep
     };
     if (!saved->replicas || !saved->vectors) {
         hx_saved_run_close(saved);
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for %d replicas of %d atoms", replica_count, atom_count);
+        hx_fail(error, HX_OUT_OF_MEMORY, "no memory for %d replicas of %d atoms", replica_count, atom_count);
+        return HX_OUT_OF_MEMORY;
     }
     for (int32_t i = 0; i < replica_count; i++) {
         hx_replica_data *data = &saved->replicas[i].data;

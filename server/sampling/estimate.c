@@ -45,7 +45,7 @@ static hx_status check_samples(const hx_samples *samples, hx_error *error) {
             valid &= energies[k] > -INFINITY;
         if (!valid)
             return hx_fail(error, HX_BAD_INPUT, "sample %lld of replica %d has a state or an energy that cannot be",
-                           (long long)(samples->first + sample / samples->replica_count),
+                           (long long)samples->first + sample / samples->replica_count,
                            (int)(sample % samples->replica_count));
     }
     return HX_OK;

@@ -50,7 +50,7 @@ void hx_run_fail(hx_run *run, int32_t replica, const hx_replica_report *report) 
     const char *what = "blew up";
     const char *advice =
         run->plan.minimize_evaluations > 0 ? "try a shorter time step" : "minimise first, or try a shorter time step";
-    if (!run->saved.prepared)
+    if (report->step == 0 && run->plan.minimize_evaluations > 0)
         advice = "look for atoms that lie on top of each other";
     if (report->fault == HX_CONSTRAINTS_FAILED)
         what = "could not be brought onto its constraints";
@@ -110,12 +110,18 @@ static hx_status retry(hx_run *run, int32_t replica, hx_error *error) {
     return hx_run_load(run, replica, error);
 }
 
+/* Other noise cannot mend a small box, nor a start that allows no step. */
+static bool may_retry(const hx_run *run, int32_t replica) {
+    const hx_replica_report *report = &run->reports[replica];
+    return report->fault != HX_BOX_TOO_SMALL && report->step > 0 &&
+           run->saved.replicas[replica].retries < run->plan.max_retries;
+}
+
 /* The faulty replicas go through the iteration again, while the others wait at its end. */
 static hx_status retry_or_fail(hx_run *run, hx_error *error) {
     rewind_iteration(run);
     for (int32_t i = 0; i < run->plan.replica_count; i++) {
-        const hx_status fault = run->reports[i].fault;
-        if (fault == HX_BOX_TOO_SMALL || (fault != HX_OK && run->saved.replicas[i].retries >= run->plan.max_retries)) {
+        if (run->reports[i].fault != HX_OK && !may_retry(run, i)) {
             hx_run_fail(run, i, &run->reports[i]);
             return HX_OK;
         }

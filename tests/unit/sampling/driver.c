@@ -111,7 +111,9 @@ static void keep_output(hx_run_output *output, record *kept) {
 }
 
 static void perform(bench *setup, hx_run *run, const hx_run_work *work, const habits *owner, int piece) {
-    const int32_t amount = owner->slice > 0 && owner->slice < work->amount ? owner->slice : work->amount;
+    /* A checkpoint does not keep part of an energy matrix, so one that is always stopped part way would never fill. */
+    const bool whole = owner->slice == 0 || (work->kind == HX_WORK_ENERGIES && owner->restart_every == 1);
+    const int32_t amount = whole || work->amount < owner->slice ? work->amount : owner->slice;
     assert_true(amount >= 1 && work->replica_count >= 1);
     if (work->kind == HX_WORK_STEPS && piece % 2) {
         assert_ok(hx_context_step(setup->context, work->replicas, work->replica_count, amount, NULL, &error));

@@ -4,7 +4,7 @@
 
 #include "sampling/run.h"
 
-enum { MOST_ATOMS = 16, MOST_STATES = 8, MOST_RETRIES = 256 };
+enum { MOST_ATOMS = 80, MOST_STATES = 8, MOST_RETRIES = 256 };
 
 /* Diatomic molecules in a cube, which do not see each other. Their bonds have an energy in r and the global `k`. */
 typedef struct {
