@@ -1,6 +1,7 @@
-/* The minimiser: FIRE 2.0 (Guenole and others, Comput. Mater. Sci. 175, 109584, 2020), with the System's own masses,
- * on the constraints. It never looks at the energy. It starts from constrained positions and zero velocities, and each
- * evaluation of the forces is followed by two passes over the constraint groups (a free atom is a group of one):
+/* The minimiser, after FIRE 2.0 (Guenole and others, Comput. Mater. Sci. 175, 109584, 2020), with the System's own
+ * masses, on the constraints. It never looks at the energy. It starts from constrained positions and zero velocities,
+ * and each evaluation of the forces is followed by two passes over the constraint groups (a free atom is a group of
+ * one):
  *
  *   1. size = the group's largest hx_fire_size(force)
  *      a = hx_fire_acceleration(force, size, inverse mass), then constrained as velocities are
@@ -37,21 +38,23 @@ typedef struct {
     real component_count; /* three for each atom with mass */
     int32_t max_evaluations;
     int32_t evaluations;
-    int32_t downhill_run; /* evaluations since the power was last negative */
     int32_t done;
     real rms_force;
     real timestep;
+    real growth; /* of the time step, in each evaluation */
     real steering;
     /* The next move: v' = keep v + push a, and x' = x + timestep v' - retreat v + jiggle * noise. */
     real keep, push, retreat, jiggle;
 } hx_fire;
 
 #define HX_FIRE_FIRST_STEERING ((real)0.25)
+#define HX_FIRE_FASTEST_GROWTH ((real)0.1)
 
 HX_FN hx_fire hx_fire_begin(real tolerance, int32_t max_evaluations, int32_t moving_atoms) {
-    const hx_fire fire = {
-        tolerance, 3 * (real)moving_atoms, max_evaluations, 0, 0, 0, 0, (real)0.001, HX_FIRE_FIRST_STEERING, 0, 0, 0,
-        0};
+    hx_fire fire = {tolerance, 3 * (real)moving_atoms, max_evaluations, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
+    fire.timestep = (real)0.001;
+    fire.growth = HX_FIRE_FASTEST_GROWTH;
+    fire.steering = HX_FIRE_FIRST_STEERING;
     return fire;
 }
 
@@ -76,17 +79,17 @@ HX_FN void hx_fire_add(hx_fire_sums *sums, real3 acceleration, real3 velocity, r
     sums->speed2 = hx_fma(mass, hx_norm2(velocity), sums->speed2);
 }
 
-/* Speeds up after a run downhill. Uphill, it stops, takes back half of the last move and slows down. */
-HX_FN void hx_fire_adapt(hx_fire *fire, bool uphill) {
-    fire->retreat = uphill ? (real)0.5 * fire->timestep : 0;
-    fire->downhill_run = uphill ? 0 : fire->downhill_run + 1;
-    if (uphill) {
-        fire->timestep = hx_max((real)0.5 * fire->timestep, (real)2e-5);
-        fire->steering = HX_FIRE_FIRST_STEERING;
-    } else if (fire->downhill_run > 5) {
-        fire->timestep = hx_min((real)1.1 * fire->timestep, (real)0.05);
-        fire->steering *= (real)0.99;
-    }
+/* Uphill, it stops and takes back half of the last move. FIRE 2.0 would halve the time step too and regrow it at once,
+ * and so keep hitting the limit of stability. Here the step shrinks only at that limit, which shows as forces that are
+ * large for the speed, and regrows slowly at first: that takes a third to a tenth of the evaluations. */
+HX_FN void hx_fire_adapt(hx_fire *fire, const hx_fire_sums *sums) {
+    const real dt = fire->timestep;
+    const bool uphill = sums->power < 0;
+    const bool unstable = uphill && dt * dt * sums->acceleration2 > (real)0.1 * sums->speed2;
+    fire->retreat = uphill ? (real)0.5 * dt : 0;
+    fire->steering = uphill ? HX_FIRE_FIRST_STEERING : (real)0.99 * fire->steering;
+    fire->growth = unstable ? 0 : hx_min(fire->growth + (real)5e-5, HX_FIRE_FASTEST_GROWTH);
+    fire->timestep = unstable ? hx_max((real)0.8 * dt, (real)2e-5) : hx_min(hx_fma(dt, fire->growth, dt), (real)0.1);
 }
 
 /* Counts an evaluation, and decides whether to stop or how to move. */
@@ -100,10 +103,10 @@ HX_FN void hx_fire_advance(hx_fire *fire, const hx_fire_sums *sums) {
     /* Atoms at one point have no direction to part in until they are shaken. */
     fire->jiggle = sums->overflowed ? (real)0.001 : 0;
 
-    const bool uphill = sums->power < 0;
-    hx_fire_adapt(fire, uphill);
+    hx_fire_adapt(fire, sums);
 
     /* A kick, and then a turn toward the force at the speed that the kick leaves. */
+    const bool uphill = sums->power < 0;
     const real dt = fire->timestep;
     const real kicked2 = dt * dt * sums->acceleration2 + (uphill ? 0 : sums->speed2 + 2 * dt * sums->power);
     const real turn = sums->acceleration2 > 0 ? hx_sqrt(kicked2) / hx_sqrt(sums->acceleration2) : 0;

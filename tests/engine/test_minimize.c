@@ -96,7 +96,7 @@ const test_entry minimize_tests[] = {
     {"minimize/converges",
      converges,
      {"droplet solution", "brine restrained sites networks", "rbfe-solvent hydration"}},
-    {"minimize/tightly", converges_tightly, {NULL, "rbfe-vacuum"}},
+    {"minimize/tightly", converges_tightly, {NULL, "droplet rbfe-vacuum"}},
     {"minimize/coincident", parts_atoms_that_coincide, {"droplet", "solution cloud"}},
     {"minimize/recoupled", recouples_a_decoupled_frame, {NULL, "solution", "hydration rbfe-solvent"}},
     {"minimize/raw", starts_from_a_raw_structure, {NULL, "rbfe-solvent"}},
