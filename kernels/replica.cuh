@@ -234,12 +234,12 @@ HX_FN void refresh_cell(replica *self) {
     self->to_sort_frame = times(hx_real3(sorted.ax, sorted.by, sorted.cz), self->cell.inverse);
 }
 
-/* ---- Faults. Keys order them by step and then by atom, so the one that is kept does not depend on timing. ---- */
+/* ---- Faults. Keys order them by step, kind and atom, so the one that is kept does not depend on timing. ---- */
 
-constexpr int FAULT_ATOM_SHIFT = 2, FAULT_STEP_SHIFT = 25;
+constexpr int FAULT_KIND_SHIFT = 23, FAULT_STEP_SHIFT = 25;
 
 HX_FN void record_fault(progress *clock, int64_t step, int atom, int kind) {
-    const uint64_t key = (uint64_t)step << FAULT_STEP_SHIFT | (uint64_t)(atom + 1) << FAULT_ATOM_SHIFT | kind;
+    const uint64_t key = (uint64_t)step << FAULT_STEP_SHIFT | kind << FAULT_KIND_SHIFT | (atom + 1);
     atomicMin((unsigned long long *)&clock->fault, (unsigned long long)key);
 }
 

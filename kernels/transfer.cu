@@ -245,8 +245,9 @@ HX_KERNEL(HX_REPLICA_THREADS) write_report(HX_ARGUMENT(hx_launch) launch) {
         return;
     const uint64_t fault = self->clock.fault;
     const bool faulted = fault != NO_FAULT;
-    const int atom = (int)(fault % ((uint64_t)1 << FAULT_STEP_SHIFT) >> FAULT_ATOM_SHIFT) - 1;
-    *own_record<hx_report_record>(launch) = {faulted ? (int32_t)(fault % (1 << FAULT_ATOM_SHIFT)) : HX_FAULT_NONE,
+    const int atom = (int)(fault % (1 << FAULT_KIND_SHIFT)) - 1;
+    *own_record<hx_report_record>(launch) = {faulted ? (int32_t)(fault % (1 << FAULT_STEP_SHIFT) >> FAULT_KIND_SHIFT)
+                                                     : HX_FAULT_NONE,
                                              faulted ? atom : -1,
                                              self->clock.step,
                                              twice_kinetic / 2,

@@ -69,7 +69,8 @@ HX_FN bool hx_settle_moves(const hx_water_shape *shape, const real3 offsets[2], 
     corrections[2] = hx_add_scaled(hx_scale(ex, hx_fma(-rigid_cy, sin_turn, hx_fma(reach, cos_turn, -cx))), ey,
                                    hx_fma(reach, sin_turn, hx_fma(rigid_cy, cos_turn, -cy)));
     corrections[0] = hx_scale(hx_add(corrections[1], corrections[2]), -shape->mass_ratio);
-    return cos2_turn > 0; /* any earlier root of a negative number has made this NaN */
+    /* Any earlier root of a negative number has made cos2_turn NaN. Atoms in a line have no plane but rounding's. */
+    return cos2_turn > 0 && hx_norm2(normal) > (real)1e-10 * hx_norm2(offsets[0]) * hx_norm2(offsets[1]);
 }
 
 /* Takes from the velocities whatever would change a side's length. */
