@@ -36,7 +36,6 @@ static const char *const compile_command[] = {
     "-fno-strict-aliasing",
     "-fno-exceptions",
     "-fno-rtti",
-    "-fno-zero-initialized-in-bss",
     "-fvisibility=hidden",
     "-fPIC",
     "-shared",

@@ -20,8 +20,9 @@
 #define assert(condition) ((condition) ? (void)0 : simt_fault("the assertion %s failed", #condition))
 #define NULL __null
 
-/* One block runs at a time, so a static variable serves. Nothing else of a module is in its .bss. */
-#define __shared__ static
+/* One block runs at a time, so a static variable serves. Nothing else of a module is in its .bss, and `used`
+ * keeps the compiler from assuming that it starts as zero. */
+#define __shared__ static __attribute__((used))
 #define HX_DYNAMIC_SHARED(type, name) type *const name = (type *)simt_dynamic_shared
 
 typedef __SIZE_TYPE__ size_t;
