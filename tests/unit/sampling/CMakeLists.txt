@@ -1,8 +1,14 @@
-add_library(sampling_fixtures STATIC harmonic.c driver.c)
-target_link_libraries(sampling_fixtures PUBLIC hx_sampling PkgConfig::CMOCKA)
+foreach(name exchange estimate)
+    hx_unit_test(sampling_${name} SOURCES test_${name}.c harmonic.c LIBRARIES hx_sampling)
+endforeach()
 
-foreach(name exchange estimate run_physics run_resume run_faults)
-    hx_unit_test(sampling_${name} SOURCES test_${name}.c LIBRARIES sampling_fixtures)
+add_library(run_driver OBJECT driver.c late_outputs.c)
+target_link_libraries(run_driver PUBLIC hx_sampling PkgConfig::CMOCKA)
+foreach(call mark poll wait finish read save report energy_matrix)
+    target_link_options(run_driver INTERFACE LINKER:--wrap=hx_context_${call})
+endforeach()
+foreach(name physics resume faults)
+    hx_unit_test(sampling_run_${name} SOURCES test_run_${name}.c LIBRARIES run_driver)
 endforeach()
 
 # tests/sampling/test_mbar.py compares this program with pymbar.

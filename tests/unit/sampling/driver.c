@@ -1,6 +1,7 @@
 #include "driver.h"
 
 #include "check.h"
+#include "late_outputs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,6 +56,7 @@ static hx_system *parse_toy(const toy *description) {
 
 void bench_open(bench *setup, const toy *description) {
     *setup = (bench){.system = parse_toy(description)};
+    late_outputs_begin(setup->system->atom_count);
     assert_ok(hx_device_open("cpu", &(hx_device_options){.threads = 1}, &setup->device, &error));
     const hx_context_options options = {.precision = HX_PRECISION_DOUBLE};
     assert_ok(hx_context_open(setup->device, setup->system, &options, &setup->context, &error));

@@ -1,0 +1,101 @@
+/* Makes the CPU engine, which works at once, look like a GPU: an output holds rubbish from the call that queues it
+ * until a later mark is reached, and polling reaches marks only slowly. The linker's --wrap puts these before the
+ * engine. */
+#include "late_outputs.h"
+#include "check.h"
+#include "engine/engine.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MOST_OUTPUTS = 8192 };
+
+static struct {
+    struct {
+        void *place, *bytes;
+        size_t size;
+        hx_mark mark;
+    } outputs[MOST_OUTPUTS];
+    int first, end;
+    hx_mark made, reached;
+    unsigned polls;
+    int32_t atom_count;
+} queue;
+
+void late_outputs_begin(int32_t atom_count) {
+    queue.atom_count = atom_count;
+}
+
+static void delay(void *place, size_t size) {
+    assert_true(queue.end - queue.first < MOST_OUTPUTS);
+    const int slot = queue.end++ % MOST_OUTPUTS;
+    queue.outputs[slot].place = place;
+    queue.outputs[slot].bytes = memcpy(malloc(size), place, size);
+    queue.outputs[slot].size = size;
+    queue.outputs[slot].mark = queue.made + 1;
+    memset(place, 0xFF, size);
+}
+
+static void reach(hx_mark mark) {
+    for (; queue.first < queue.end && queue.outputs[queue.first % MOST_OUTPUTS].mark <= mark; queue.first++) {
+        const int slot = queue.first % MOST_OUTPUTS;
+        memcpy(queue.outputs[slot].place, queue.outputs[slot].bytes, queue.outputs[slot].size);
+        free(queue.outputs[slot].bytes);
+    }
+    queue.reached = mark > queue.reached ? mark : queue.reached;
+}
+
+#define WRAP(name, ...)                                                                                                \
+    hx_status __real_hx_context_##name(UNUSED hx_context *context, __VA_ARGS__);                                       \
+    hx_status __wrap_hx_context_##name(UNUSED hx_context *context, __VA_ARGS__)
+#define UNUSED __attribute__((unused))
+
+WRAP(mark, hx_mark *mark, UNUSED hx_error *error) {
+    *mark = ++queue.made;
+    return HX_OK;
+}
+
+WRAP(poll, hx_mark mark, bool *reached, UNUSED hx_error *error) {
+    if (++queue.polls % 5 == 0 && queue.reached < queue.made)
+        reach(queue.reached + 1);
+    *reached = mark <= queue.reached;
+    return HX_OK;
+}
+
+WRAP(wait, hx_mark mark, UNUSED hx_error *error) {
+    reach(mark);
+    return HX_OK;
+}
+
+WRAP(finish, UNUSED hx_error *error) {
+    reach(++queue.made);
+    return HX_OK;
+}
+
+WRAP(read, hx_replica_id id, hx_replica_data *data, hx_error *error) {
+    HX_TRY(__real_hx_context_read(context, id, data, error));
+    delay(data->positions, queue.atom_count * sizeof(double[3]));
+    delay(data->velocities, queue.atom_count * sizeof(double[3]));
+    delay(&data->box, sizeof data->box);
+    delay(&data->step, sizeof data->step);
+    return HX_OK;
+}
+
+WRAP(save, hx_replica_id id, void *snapshot, hx_error *error) {
+    HX_TRY(__real_hx_context_save(context, id, snapshot, error));
+    delay(snapshot, hx_context_describe(context).snapshot_bytes);
+    return HX_OK;
+}
+
+WRAP(report, const hx_replica_id *replicas, int32_t count, hx_replica_report *reports, hx_error *error) {
+    HX_TRY(__real_hx_context_report(context, replicas, count, reports, error));
+    delay(reports, count * sizeof *reports);
+    return HX_OK;
+}
+
+WRAP(energy_matrix, const hx_replica_id *replicas, int32_t replica_count, const hx_state_id *states,
+     int32_t state_count, double *energies, hx_error *error) {
+    HX_TRY(__real_hx_context_energy_matrix(context, replicas, replica_count, states, state_count, energies, error));
+    delay(energies, (size_t)replica_count * state_count * sizeof *energies);
+    return HX_OK;
+}
