@@ -93,4 +93,8 @@ void hx_put_text(hx_writer *writer, const char *key, const char *text);
 void hx_put_bin(hx_writer *writer, const char *key, const void *data, size_t size);
 void hx_put_value(hx_writer *writer, const char *key, const hx_value *value);
 
+/* A bin in parts, which must add up to its size. */
+void hx_begin_bin(hx_writer *writer, const char *key, size_t size);
+void hx_put_bin_part(hx_writer *writer, const void *data, size_t size);
+
 #endif

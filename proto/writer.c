@@ -121,11 +121,19 @@ void hx_put_text(hx_writer *writer, const char *key, const char *text) {
         msgpack_pack_nil(&packer);
 }
 
-void hx_put_bin(hx_writer *writer, const char *key, const void *data, size_t size) {
+void hx_begin_bin(hx_writer *writer, const char *key, size_t size) {
     msgpack_packer packer = begin_entry(writer, key);
     writer->failed |= size > UINT32_MAX;
     msgpack_pack_bin(&packer, size);
-    msgpack_pack_bin_body(&packer, data, size);
+}
+
+void hx_put_bin_part(hx_writer *writer, const void *data, size_t size) {
+    append(writer, data, size);
+}
+
+void hx_put_bin(hx_writer *writer, const char *key, const void *data, size_t size) {
+    hx_begin_bin(writer, key, size);
+    hx_put_bin_part(writer, data, size);
 }
 
 void hx_put_value(hx_writer *writer, const char *key, const hx_value *value) {

@@ -1,0 +1,165 @@
+/* Cancel, pause, resume, extend and delete. */
+#include "jobs/job_private.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+/* As hx_run_plan_check allows. */
+static const double most_steps = 1e14;
+
+int64_t hx_job_total_steps(const hx_job_record *record) {
+    return (record->equilibration_iterations + record->iterations) * record->steps_per_iteration;
+}
+
+double hx_job_iterations_in(const hx_job_record *record, double time) {
+    return round(time / (record->timestep * (double)record->steps_per_iteration));
+}
+
+double hx_job_sample_bytes(const hx_job_record *record, double iterations) {
+    const double replicas = (double)record->replicas;
+    const double states = (double)record->state_count;
+    const double sample = replicas * (8 * states + 28) + 8 * states + 40;
+    const double frame = replicas * (12 * (double)record->frame_atoms + 100);
+    return iterations * (sample + (record->frame_interval > 0 ? frame / (double)record->frame_interval : 0));
+}
+
+hx_status hx_job_check_quota(hx_service *service, const char *owner, int64_t jobs, double bytes, hx_error *error) {
+    const hx_limits *limits = &service->config->limits;
+    hx_holdings holdings = {0};
+    HX_TRY(hx_store_holdings(service->store, owner, &holdings, error));
+    if (jobs > 0)
+        HX_TRY(HX_CHECK_LIMIT(limits, queued_jobs, holdings.jobs + jobs, error));
+    return bytes > 0 ? HX_CHECK_LIMIT(limits, disk_bytes, fmin((double)holdings.disk_bytes + bytes, 9e18), error)
+                     : HX_OK;
+}
+
+static void answer_first(hx_job *job, const hx_error *error) {
+    hx_command *command = STAILQ_FIRST(&job->commands);
+    STAILQ_REMOVE_HEAD(&job->commands, link);
+    command->outcome = *error;
+    if (error->status == HX_OK)
+        hx_job_describe(job, &command->view);
+    hx_home_defer(&job->service->home, command->on_answer);
+}
+
+void hx_job_refuse_commands(hx_job *job, const hx_error *error) {
+    while (!STAILQ_EMPTY(&job->commands))
+        answer_first(job, error);
+}
+
+static double added_iterations(const hx_job_record *record, const hx_command *command) {
+    return fmax(1, hx_job_iterations_in(record, command->time));
+}
+
+static hx_status check(const hx_job *job, const hx_command *command, hx_error *error) {
+    static const char *const verbs[] = {"cancelled", "paused", "resumed", "extended", "deleted until it is cancelled"};
+    const hx_job_record *record = &job->record;
+    const hx_job_status status = record->status;
+    if (command->user != job->owner && (!command->user->is_admin || command->kind == HX_COMMAND_EXTEND))
+        return hx_fail(error, HX_FORBIDDEN, "job: %" PRId64 " belongs to another user", record->id);
+    const bool allowed[] = {
+        [HX_COMMAND_CANCEL] = !hx_job_status_is_final(status) || status == HX_JOB_CANCELLED,
+        [HX_COMMAND_PAUSE] = !hx_job_status_is_final(status),
+        [HX_COMMAND_RESUME] = status != HX_JOB_DONE,
+        [HX_COMMAND_EXTEND] = status != HX_JOB_FAILED,
+        [HX_COMMAND_DELETE] = hx_job_status_is_final(status),
+    };
+    if (!allowed[command->kind])
+        return hx_fail(error, HX_CONFLICT, "job %" PRId64 " is %s, so it cannot be %s", record->id,
+                       hx_job_status_name(status), verbs[command->kind]);
+    if (command->kind != HX_COMMAND_EXTEND)
+        return HX_OK;
+    const double steps = added_iterations(record, command) * (double)record->steps_per_iteration;
+    if (command->time <= 0 || steps + (double)hx_job_total_steps(record) > most_steps)
+        return hx_fail(error, HX_BAD_INPUT, "time: must be positive, and a run has at most 1e14 steps");
+    return HX_OK;
+}
+
+static bool changes_nothing(hx_job_status status, hx_command_kind kind) {
+    return (kind == HX_COMMAND_CANCEL && status == HX_JOB_CANCELLED) ||
+           (kind == HX_COMMAND_PAUSE && status == HX_JOB_PAUSED) ||
+           (kind == HX_COMMAND_RESUME && (status == HX_JOB_QUEUED || status == HX_JOB_RUNNING));
+}
+
+bool hx_job_screen_commands(hx_job *job) {
+    for (const hx_command *command; (command = STAILQ_FIRST(&job->commands));) {
+        hx_error error = {0};
+        if (check(job, command, &error) == HX_OK && !changes_nothing(job->record.status, command->kind))
+            return true;
+        answer_first(job, &error);
+    }
+    return false;
+}
+
+static void requeue(hx_job_record *record) {
+    record->status = HX_JOB_QUEUED;
+    record->finished = 0;
+    record->strikes = 0;
+    record->error_code[0] = record->error_message[0] = record->digest[0] = '\0';
+}
+
+static void extend(hx_job_record *record, const hx_command *command) {
+    const double iterations = added_iterations(record, command);
+    record->iterations += (int64_t)iterations;
+    record->disk_bytes = (int64_t)fmin((double)record->disk_bytes + hx_job_sample_bytes(record, iterations), 9e18);
+    if (record->status == HX_JOB_DONE)
+        snprintf(record->phase, sizeof record->phase, "%s", hx_run_phase_name(HX_PHASE_SAMPLING));
+    if (record->status != HX_JOB_PAUSED)
+        requeue(record);
+}
+
+static void store_change(hx_task *errand) {
+    hx_job *job = hx_job_of(errand);
+    const bool revives = hx_job_status_is_final(job->record.status) && !hx_job_status_is_final(job->draft.status);
+    const double bytes = (double)(job->draft.disk_bytes - job->record.disk_bytes);
+    if (hx_job_check_quota(job->service, job->draft.owner, revives, bytes, &job->error) == HX_OK)
+        hx_store_update_job(job->service->store, &job->draft, &job->error);
+}
+
+static void on_changed(hx_job *job) {
+    if (job->error.status == HX_OK) {
+        hx_log("job %" PRId64 " is %s, at the request of %s", job->draft.id, hx_job_status_name(job->draft.status),
+               STAILQ_FIRST(&job->commands)->user->name);
+        job->record = job->draft;
+        job->setback.status = job->failure.status = HX_OK;
+    }
+    answer_first(job, &job->error);
+}
+
+static void store_deletion(hx_task *errand) {
+    hx_job *job = hx_job_of(errand);
+    hx_store_delete_job(job->service->store, job->draft.id, &job->error);
+}
+
+static void on_deleted(hx_job *job) {
+    answer_first(job, &job->error);
+    if (job->error.status != HX_OK)
+        return;
+    hx_log("job %" PRId64 " is deleted", job->record.id);
+    job->owner = NULL; /* so a later command looks in the store */
+}
+
+void hx_job_obey(hx_job *job) {
+    const hx_command *command = STAILQ_FIRST(&job->commands);
+    hx_job_record *draft = &job->draft;
+    *draft = job->record;
+    switch (command->kind) {
+    case HX_COMMAND_CANCEL:
+        draft->status = HX_JOB_CANCELLED;
+        draft->finished = hx_clock_time();
+        break;
+    case HX_COMMAND_PAUSE:
+        draft->status = HX_JOB_PAUSED;
+        break;
+    case HX_COMMAND_RESUME:
+        requeue(draft);
+        break;
+    case HX_COMMAND_EXTEND:
+        extend(draft, command);
+        break;
+    case HX_COMMAND_DELETE:
+        hx_job_to_store(job, store_deletion, on_deleted);
+        return;
+    }
+    hx_job_to_store(job, store_change, on_changed);
+}

@@ -1,0 +1,203 @@
+#include "jobs/config.h"
+
+#include <errno.h>
+#include <ini.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MIB (INT64_C(1) << 20)
+#define GIB (INT64_C(1) << 30)
+#define LIMIT(name, standard, most)                                                                                    \
+    { #name, offsetof(hx_limits, name), standard, most }
+
+const hx_limit_spec hx_limit_specs[] = {
+    LIMIT(message_bytes, 256 * MIB, GIB),
+    LIMIT(atoms, 4000000, 80000000),
+    LIMIT(states, 2048, 65535),
+    LIMIT(expression_bytes, 0, 16 * MIB), /* this default and the next are the model's */
+    LIMIT(expression_depth, 0, 2000),
+    LIMIT(unread_bytes, 512 * MIB, INT64_MAX / 4),
+    LIMIT(connections, 2048, INT32_MAX),
+    LIMIT(requests, 8192, INT32_MAX),
+    LIMIT(request_bytes, 8 * GIB, INT64_MAX / 4),
+    LIMIT(upload_bytes, 4 * GIB, INT64_MAX / 4),
+    LIMIT(systems, 64, INT32_MAX),
+    LIMIT(ladders, 1024, INT32_MAX),
+    LIMIT(replicas, 8192, 65535),
+    LIMIT(queued_jobs, 10000, INT32_MAX),
+    LIMIT(running_jobs, 16, INT32_MAX),
+    LIMIT(disk_bytes, 1024 * GIB, INT64_MAX / 4),
+    {0},
+};
+
+int64_t hx_limit_value(const hx_limits *limits, const hx_limit_spec *spec) {
+    return *(const int64_t *)((const char *)limits + spec->offset);
+}
+
+int64_t *hx_limit_field(hx_limits *limits, const hx_limit_spec *spec) {
+    return (int64_t *)((char *)limits + spec->offset);
+}
+
+hx_status hx_limit_check(const char *name, int64_t limit, int64_t amount, hx_error *error) {
+    if (amount <= limit)
+        return HX_OK;
+    return hx_fail(error, HX_LIMIT_EXCEEDED, "this needs %" PRId64 ", past the server's limit %s = %" PRId64, amount,
+                   name, limit);
+}
+
+hx_model_limits hx_limits_for_model(const hx_limits *limits) {
+    hx_model_limits model = hx_default_model_limits;
+    model.atoms = (int32_t)limits->atoms;
+    model.states = (int32_t)limits->states;
+    model.expression_bytes = (size_t)limits->expression_bytes;
+    model.expression_depth = (int)limits->expression_depth;
+    return model;
+}
+
+hx_status hx_words_add(hx_words *words, const char *word, size_t size, hx_error *error) {
+    if (words->count == HX_MAX_WORDS)
+        return hx_fail(error, HX_BAD_INPUT, "a list has at most %d entries", HX_MAX_WORDS);
+    words->items[words->count] = strndup(word, size);
+    if (!words->items[words->count])
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a setting");
+    words->count++;
+    return HX_OK;
+}
+
+void hx_words_clear(hx_words *words) {
+    while (words->count > 0)
+        free(words->items[--words->count]);
+}
+
+void hx_config_init(hx_config *config) {
+    *config = (hx_config){.socket_mode = 0666, .logged_requests = 1000000, .checkpoint_seconds = 5};
+    for (const hx_limit_spec *spec = hx_limit_specs; spec->name; spec++)
+        *hx_limit_field(&config->limits, spec) = spec->standard;
+    config->limits.expression_bytes = (int64_t)hx_default_model_limits.expression_bytes;
+    config->limits.expression_depth = hx_default_model_limits.expression_depth;
+}
+
+void hx_config_close(hx_config *config) {
+    hx_words_clear(&config->listen);
+    hx_words_clear(&config->devices);
+    hx_words_clear(&config->admins);
+    free(config->data);
+    free(config->cache);
+    free(config->authorized_keys);
+}
+
+static hx_status set_words(hx_words *words, const char *value, hx_error *error) {
+    static const char separators[] = " \t,";
+    for (value += strspn(value, separators); *value; value += strspn(value, separators)) {
+        const size_t size = strcspn(value, separators);
+        HX_TRY(hx_words_add(words, value, size, error));
+        value += size;
+    }
+    return HX_OK;
+}
+
+static hx_status set_path(char **path, const char *value, hx_error *error) {
+    if (!*value)
+        return hx_fail(error, HX_BAD_INPUT, "the path is empty");
+    free(*path);
+    *path = strdup(value);
+    return *path ? HX_OK : hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a setting");
+}
+
+static hx_status set_count(int64_t *count, const char *value, int64_t least, int64_t most, hx_error *error) {
+    static const char suffixes[] = "KMGT";
+    char *end = NULL;
+    const int64_t number = strtoll(value, &end, 10);
+    const char *suffix = end > value && *end ? strchr(suffixes, *end) : NULL;
+    const int64_t unit = suffix ? INT64_C(1) << (10 * (suffix - suffixes + 1)) : 1;
+    if (end == value || end[suffix != NULL] != '\0' || number < least || number > most / unit)
+        return hx_fail(error, HX_BAD_INPUT,
+                       "'%s' must be a whole number from %" PRId64 " to %" PRId64 ", perhaps with K, M, G or T", value,
+                       least, most);
+    *count = number * unit;
+    return HX_OK;
+}
+
+static hx_status set_mode(int64_t *mode, const char *value, hx_error *error) {
+    char *end = NULL;
+    *mode = strtol(value, &end, 8);
+    if (end == value || *end || *mode < 0 || *mode > 0777)
+        return hx_fail(error, HX_BAD_INPUT, "'%s' must be an octal mode, such as 0660", value);
+    return HX_OK;
+}
+
+static hx_status set_seconds(double *seconds, const char *value, hx_error *error) {
+    char *end = NULL;
+    *seconds = strtod(value, &end);
+    if (*end || !isfinite(*seconds) || *seconds <= 0)
+        return hx_fail(error, HX_BAD_INPUT, "'%s' must be a positive number of seconds", value);
+    return HX_OK;
+}
+
+static hx_status set_server(hx_config *config, const char *key, const char *value, hx_error *error) {
+    if (strcmp(key, "listen") == 0)
+        return set_words(&config->listen, value, error);
+    if (strcmp(key, "device") == 0)
+        return set_words(&config->devices, value, error);
+    if (strcmp(key, "admins") == 0)
+        return set_words(&config->admins, value, error);
+    if (strcmp(key, "data") == 0)
+        return set_path(&config->data, value, error);
+    if (strcmp(key, "cache") == 0)
+        return set_path(&config->cache, value, error);
+    if (strcmp(key, "authorized_keys") == 0)
+        return set_path(&config->authorized_keys, value, error);
+    if (strcmp(key, "socket_mode") == 0)
+        return set_mode(&config->socket_mode, value, error);
+    if (strcmp(key, "threads") == 0)
+        return set_count(&config->threads, value, 0, 4096, error);
+    if (strcmp(key, "device_bytes") == 0)
+        return set_count(&config->device_bytes, value, 0, INT64_MAX / 4, error);
+    if (strcmp(key, "logged_requests") == 0)
+        return set_count(&config->logged_requests, value, 0, INT64_MAX / 4, error);
+    if (strcmp(key, "checkpoint_seconds") == 0)
+        return set_seconds(&config->checkpoint_seconds, value, error);
+    return hx_fail(error, HX_BAD_INPUT, "[server] has no such setting");
+}
+
+static hx_status set_limit(hx_limits *limits, const char *key, const char *value, hx_error *error) {
+    for (const hx_limit_spec *spec = hx_limit_specs; spec->name; spec++)
+        if (strcmp(key, spec->name) == 0)
+            return set_count(hx_limit_field(limits, spec), value, 1, spec->most, error);
+    return hx_fail(error, HX_BAD_INPUT, "[limits] has no such setting");
+}
+
+hx_status hx_config_set(hx_config *config, const char *section, const char *key, const char *value, hx_error *error) {
+    hx_status status = HX_OK;
+    if (strcmp(section, "server") == 0)
+        status = set_server(config, key, value, error);
+    else if (strcmp(section, "limits") == 0)
+        status = set_limit(&config->limits, key, value, error);
+    else
+        status = hx_fail(error, HX_BAD_INPUT, "a setting belongs under [server] or [limits]");
+    return status == HX_OK ? HX_OK : hx_error_prefix(error, "%s", key);
+}
+
+typedef struct {
+    hx_config *config;
+    hx_error first_error;
+} reading;
+
+static int on_setting(void *user, const char *section, const char *key, const char *value) {
+    reading *state = user;
+    return state->first_error.status != HX_OK ||
+           hx_config_set(state->config, section, key, value, &state->first_error) == HX_OK;
+}
+
+hx_status hx_config_read(hx_config *config, const char *path, hx_error *error) {
+    reading state = {.config = config};
+    const int line = ini_parse(path, on_setting, &state);
+    if (line < 0)
+        return hx_fail(error, HX_BAD_INPUT, "%s: %s", path, strerror(errno));
+    if (line > 0)
+        return hx_fail(error, HX_BAD_INPUT, "%s, line %d: %s", path, line,
+                       state.first_error.status ? state.first_error.message : "expected [section] or key = value");
+    return HX_OK;
+}

@@ -1,0 +1,91 @@
+/* A ladder that a client drives, with its replicas. The protocol calls it a ladder. */
+#ifndef HX_JOBS_ENSEMBLE_H
+#define HX_JOBS_ENSEMBLE_H
+
+#include "jobs/systems.h"
+#include "model/ladder.h"
+
+typedef struct hx_ensemble hx_ensemble;
+
+typedef struct hx_replica {
+    int64_t id;
+    hx_ensemble *ensemble;
+    atomic_bool withdrawn;
+
+    /* The loop's. */
+    uint64_t mark;
+    TAILQ_ENTRY(hx_replica) listed;
+
+    /* Of the request whose turn it is. */
+    int32_t state;
+    hx_dynamics dynamics;
+    hx_replica_report report; /* the latest */
+
+    /* The worker's. */
+    hx_replica_id engine_id;
+    void *snapshot; /* while the ensemble is on the host */
+    LIST_ENTRY(hx_replica) housed;
+} hx_replica;
+
+/* A request's place in line for some replicas. Its turn comes when no earlier claim has any of them. */
+typedef struct hx_claim {
+    hx_replica **replicas;
+    int32_t count;
+    hx_task *on_turn; /* deferred, if the turn does not come at once */
+    bool has_turn;
+    TAILQ_ENTRY(hx_claim) link;
+} hx_claim;
+
+struct hx_ensemble {
+    int64_t id;
+    hx_user *owner;
+    hx_loaded_system *loaded;
+    int station;
+    hx_resident *resident;
+    hx_ladder ladder;
+    atomic_bool withdrawn;
+
+    /* The loop's. */
+    int references;
+    uint64_t marks;
+    int64_t exchanges;
+    TAILQ_HEAD(, hx_replica) replicas;
+    TAILQ_HEAD(, hx_claim) claims;
+    TAILQ_ENTRY(hx_ensemble) link;
+    hx_task disposal;
+
+    /* The worker's. */
+    hx_tenant tenant;
+    LIST_HEAD(, hx_replica) housed;
+    hx_state_id state_ids[];
+};
+
+/* Takes the ladder, and gives the caller a reference. Nobody can name the ensemble until it is published. */
+hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int station, hx_precision precision,
+                             hx_ladder *ladder, hx_ensemble **ensemble, hx_error *error);
+hx_status hx_ensemble_publish(hx_ensemble *ensemble, hx_error *error);
+
+/* Gives the caller a reference. */
+hx_status hx_ensemble_find(hx_service *service, const hx_user *user, int64_t id, hx_ensemble **ensemble,
+                           hx_error *error);
+void hx_ensemble_release(hx_ensemble *ensemble);
+
+/* Nobody can name it or its replicas any more, and their steps are cancelled. It goes with its last reference. */
+void hx_ensemble_withdraw(hx_ensemble *ensemble);
+
+hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, hx_replica **replica, hx_error *error);
+
+/* Lets its owner name a replica that the worker has housed. */
+hx_status hx_replica_publish(hx_replica *replica, hx_error *error);
+void hx_replica_withdraw(hx_replica *replica);
+
+/* Says whether its turn has come already. */
+bool hx_claim_stake(hx_ensemble *ensemble, hx_claim *claim);
+void hx_claim_give_up(hx_ensemble *ensemble, hx_claim *claim);
+
+/* On the worker's thread. The first adds all the replicas to the context, or none. The second takes them out of the
+ * ensemble, after which the caller frees them. */
+hx_status hx_ensemble_house(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count, hx_error *error);
+void hx_ensemble_unhouse(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count);
+
+#endif

@@ -1,0 +1,52 @@
+#include "jobs/log.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <time.h>
+
+static bool quiet;
+
+void hx_log_quietly(void) {
+    quiet = true;
+}
+
+__attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments) {
+    char line[2048];
+    vsnprintf(line, sizeof line, format, arguments);
+    for (char *c = line; *c; c++)
+        if (iscntrl((unsigned char)*c))
+            *c = ' ';
+    fprintf(stderr, "hrexd: %s\n", line);
+}
+
+void hx_log(const char *format, ...) {
+    if (quiet)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments);
+    va_end(arguments);
+}
+
+void hx_warn(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(format, arguments);
+    va_end(arguments);
+}
+
+static double read_clock(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+double hx_now(void) {
+    return read_clock(CLOCK_MONOTONIC);
+}
+
+double hx_clock_time(void) {
+    return read_clock(CLOCK_REALTIME);
+}

@@ -1,0 +1,72 @@
+/* What a client asks of replicas, as an activity for their worker. The caller has the replicas' turn, and provides all
+ * the memory: the arrays below have an entry for each replica unless they say otherwise. */
+#ifndef HX_JOBS_OPERATION_H
+#define HX_JOBS_OPERATION_H
+
+#include "jobs/ensemble.h"
+#include "jobs/inputs.h"
+
+typedef enum {
+    HX_OPERATION_CREATE,
+    HX_OPERATION_WRITE,
+    HX_OPERATION_READ,
+    HX_OPERATION_EVALUATE,
+    HX_OPERATION_MATRIX,
+    HX_OPERATION_STEP, /* followed by the matrix, if there is room for `energies` */
+    HX_OPERATION_MINIMIZE,
+    HX_OPERATION_EXCHANGE,
+} hx_operation_kind;
+
+typedef struct {
+    hx_activity activity;
+    hx_operation_kind kind;
+    hx_ensemble *ensemble;
+    hx_ensemble *asked; /* whose states are meant by `states` */
+    int32_t count;
+    hx_replica **replicas;
+
+    /* Writing: the state to move each replica to. Evaluating: the state to take it in. NULL: its own.
+     * A matrix: its [state_count] columns; NULL: all. */
+    int32_t *states;
+    int32_t state_count;
+
+    /* Creating and writing. */
+    hx_coordinates coordinates;
+    hx_dynamics *dynamics; /* or NULL */
+    int64_t *step_counts;  /* or NULL */
+    bool thermalize;
+    bool constrain;
+
+    int64_t steps;
+    double tolerance;
+    int32_t max_evaluations;
+    int64_t round;
+
+    /* Results, each NULL if it is not wanted. A write also needs room for the vectors that it reads or draws. */
+    double *positions, *velocities, *forces;
+    double *energies; /* of a matrix: [count][state_count], as the next */
+    double *reduced_energies;
+    double *by_force;
+
+    /* Room to work in. */
+    hx_replica_id *ids;
+    hx_state_id *state_ids; /* [count] or [state_count], whichever is more */
+    hx_replica_data *data;
+    hx_replica_report *reports;
+    hx_query *queries;
+    hx_minimize_progress *progress;
+
+    /* The worker's. */
+    int stage;
+    int64_t cursor;
+    struct hx_shared_rows *shared;
+    size_t shared_offset;
+} hx_operation;
+
+/* Whether a write gives the replicas anything that hx_context_write must carry. */
+bool hx_operation_rewrites(const hx_operation *operation);
+
+/* `done` is called with the activity's task. */
+void hx_operation_submit(hx_operation *operation, void (*done)(hx_task *));
+
+#endif

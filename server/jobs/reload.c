@@ -1,0 +1,128 @@
+/* Makes a job's setup again from the store: the store's thread reads, a helper parses the System if it is not in
+ * memory, and a helper builds the states. */
+#include "jobs/job_private.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+typedef struct hx_reload {
+    hx_piece inputs[HX_INPUT_COUNT];
+    char *states;
+    hx_system *system;
+} hx_reload;
+
+/* What was accepted once is accepted again, whatever the limits are now. */
+static hx_model_limits widest_limits(void) {
+    hx_limits limits;
+    for (const hx_limit_spec *spec = hx_limit_specs; spec->name; spec++)
+        *hx_limit_field(&limits, spec) = spec->most;
+    return hx_limits_for_model(&limits);
+}
+
+static hx_status read_optional(hx_job *job, const char *name, hx_piece *piece) {
+    hx_error error;
+    const hx_status status = hx_store_read_input(job->service->store, job->draft.id, name, 0, SIZE_MAX, piece, &error);
+    if (status == HX_OK || status == HX_NOT_FOUND)
+        return HX_OK;
+    job->error = error;
+    return status;
+}
+
+static hx_status read_frame_atoms(hx_job *job) {
+    hx_piece atoms = {0};
+    HX_TRY(read_optional(job, "frame_atoms", &atoms));
+    if (atoms.size == (size_t)job->draft.frame_atoms * sizeof(int32_t))
+        job->setup.frame_atoms = (int32_t *)atoms.data;
+    else
+        free(atoms.data);
+    return HX_OK;
+}
+
+static hx_status read_stored(hx_job *job) {
+    hx_store *store = job->service->store;
+    hx_reload *reload = job->reload;
+    const int64_t id = job->draft.id;
+    int damaged = 0;
+    HX_TRY(hx_store_recover(store, &job->draft, &job->setup.checkpoint, &damaged, &job->error));
+    if (damaged > 0)
+        hx_warn("job %" PRId64 ": its last %s damaged, so it goes back to sample %" PRId64, id,
+                damaged == 1 ? "checkpoint is" : "checkpoints are", job->draft.samples);
+    HX_TRY(hx_store_read_states(store, id, &reload->states, &job->error));
+    if (!job->setup.loaded)
+        HX_TRY(hx_store_read_input(store, id, "system", 0, SIZE_MAX, &reload->inputs[HX_INPUT_XML], &job->error));
+    for (hx_input input = HX_INPUT_FRAME; !job->setup.checkpoint.portable && input < HX_INPUT_COUNT; input++)
+        HX_TRY(read_optional(job, hx_input_names[input], &reload->inputs[input]));
+    return read_frame_atoms(job);
+}
+
+static void read_on_store_thread(hx_task *errand) {
+    read_stored(hx_job_of(errand));
+}
+
+static void parse_system(hx_task *errand) {
+    hx_job *job = hx_job_of(errand);
+    const hx_piece *xml = &job->reload->inputs[HX_INPUT_XML];
+    const hx_model_limits limits = widest_limits();
+    hx_system_parse(xml->data, xml->size, &limits, &job->reload->system, &job->error);
+}
+
+static void build_states(hx_task *errand) {
+    hx_job *job = hx_job_of(errand);
+    hx_run_setup *setup = &job->setup;
+    const hx_system *system = setup->loaded->system;
+    if (hx_ladder_from_json(system, job->reload->states, &setup->ladder, &job->error) != HX_OK ||
+        setup->checkpoint.portable)
+        return;
+    const hx_model_limits limits = widest_limits();
+    hx_inputs inputs = {0};
+    for (hx_input input = HX_INPUT_FRAME; input < HX_INPUT_COUNT; input++)
+        inputs.bytes[input] = (hx_bytes){job->reload->inputs[input].data, job->reload->inputs[input].size};
+    hx_coordinates_read(&setup->start, system, &inputs, 1, true, &limits, &job->error);
+}
+
+static void finish(hx_job *job) {
+    for (int i = 0; i < HX_INPUT_COUNT; i++)
+        free(job->reload->inputs[i].data);
+    free(job->reload->states);
+    free(job->reload);
+    job->reload = NULL;
+    job->service->is_loading_job = false;
+    if (job->error.status != HX_OK)
+        hx_job_suffer(job);
+    else if (!job->service->is_stopping)
+        hx_job_start(job);
+    hx_run_setup_close(&job->setup);
+}
+
+static void on_parsed(hx_job *job) {
+    hx_piece *xml = &job->reload->inputs[HX_INPUT_XML];
+    if (job->error.status == HX_OK && !job->setup.loaded) {
+        job->setup.loaded =
+            hx_system_adopt(job->service, job->record.system, xml->data, xml->size, job->reload->system);
+        xml->data = NULL;
+        if (!job->setup.loaded)
+            hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory for the job's system");
+    }
+    if (job->error.status == HX_OK)
+        hx_job_to_helper(job, build_states, finish);
+    else
+        finish(job);
+}
+
+static void on_read(hx_job *job) {
+    job->record = job->draft;
+    if (job->error.status == HX_OK && !job->setup.loaded)
+        hx_job_to_helper(job, parse_system, on_parsed);
+    else
+        on_parsed(job);
+}
+
+void hx_job_reload(hx_job *job) {
+    job->reload = calloc(1, sizeof *job->reload);
+    if (!job->reload)
+        return;
+    job->service->is_loading_job = true;
+    job->setup.loaded = hx_system_share(job->service, job->record.system);
+    job->draft = job->record;
+    hx_job_to_store(job, read_on_store_thread, on_read);
+}

@@ -1,0 +1,145 @@
+#include "jobs/runner.h"
+
+#include "jobs/log.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+void hx_run_setup_close(hx_run_setup *setup) {
+    hx_ladder_close(&setup->ladder);
+    hx_coordinates_close(&setup->start);
+    hx_checkpoint_close(&setup->checkpoint);
+    free(setup->frame_atoms);
+    hx_system_release(setup->loaded);
+    *setup = (hx_run_setup){0};
+}
+
+hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setup) {
+    hx_run_plan plan = hx_run_plan_default(setup->ladder.states, setup->ladder.count);
+    plan.replica_count = (int32_t)record->replicas;
+    plan.timestep = record->timestep;
+    plan.friction = record->friction;
+    plan.constraint_tolerance = record->constraint_tolerance;
+    plan.seed = (uint64_t)record->seed;
+    plan.minimize_tolerance = record->minimize_tolerance;
+    plan.minimize_evaluations = (int32_t)record->minimize_evaluations;
+    plan.steps_per_iteration = (int32_t)record->steps_per_iteration;
+    plan.equilibration_iterations = record->equilibration_iterations;
+    plan.iterations = record->iterations;
+    plan.frame_interval = record->frame_interval;
+    plan.frame_atom_count = (int32_t)record->frame_atoms;
+    plan.frame_atoms = setup->frame_atoms;
+    plan.max_retries = (int32_t)record->max_retries;
+    return plan;
+}
+
+static hx_runner *runner_of(hx_activity *activity) {
+    return HX_CONTAINER(activity, hx_runner, activity);
+}
+
+static hx_runner_progress publish(hx_runner *runner) {
+    const hx_runner_progress progress = {
+        .run = hx_run_describe(runner->run),
+        .device_seconds = runner->activity.device_seconds,
+        .begun = runner->progress.begun > 0 ? runner->progress.begun : hx_now(),
+        .replica_bytes = runner->activity.replica_bytes,
+    };
+    pthread_mutex_lock(&runner->mutex);
+    runner->progress = progress;
+    pthread_mutex_unlock(&runner->mutex);
+    return progress;
+}
+
+hx_runner_progress hx_runner_describe(hx_runner *runner) {
+    pthread_mutex_lock(&runner->mutex);
+    const hx_runner_progress progress = runner->progress;
+    pthread_mutex_unlock(&runner->mutex);
+    return progress;
+}
+
+static hx_status begin(hx_activity *activity, hx_error *error) {
+    hx_runner *runner = runner_of(activity);
+    hx_run_setup *setup = &runner->setup;
+    if (setup->checkpoint.portable) {
+        HX_TRY(hx_run_resume(activity->context, &runner->plan, &setup->checkpoint, &runner->run, error));
+    } else {
+        hx_run_start start = {.positions = setup->start.positions.values, .velocities = setup->start.velocities.values};
+        memcpy(&start.box, setup->start.boxes.values, sizeof start.box);
+        HX_TRY(hx_run_open(activity->context, &runner->plan, &start, &runner->run, error));
+    }
+    hx_coordinates_close(&setup->start);
+    hx_checkpoint_close(&setup->checkpoint);
+    setup->checkpoint = (hx_checkpoint){0};
+    publish(runner);
+    hx_home_defer(runner->home, &runner->on_begun);
+    return HX_OK;
+}
+
+static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error) {
+    hx_runner *runner = runner_of(activity);
+    if (hx_activity_must_stop(activity))
+        hx_run_stop(runner->run);
+    if (hx_now() >= runner->next_output) {
+        runner->next_output = INFINITY;
+        hx_run_request_output(runner->run);
+    }
+    HX_TRY(hx_run_next(runner->run, work, error));
+    const hx_runner_progress progress = publish(runner);
+    hx_run_output output;
+    if (hx_run_take_output(runner->run, &output)) {
+        const bool is_last = work->kind == HX_WORK_END;
+        *(is_last ? &runner->last : &runner->periodic) = (hx_yield){true, output, progress};
+        if (!is_last)
+            hx_home_defer(runner->home, &runner->on_yield);
+    }
+    return work->kind == HX_WORK_END ? hx_run_outcome(runner->run, error) : HX_OK;
+}
+
+static hx_status queue(hx_activity *const *members, int count, int32_t amount, hx_error *error) {
+    (void)count;
+    return hx_run_queue(runner_of(members[0])->run, amount, error);
+}
+
+static void stepped(hx_activity *activity, int32_t steps) {
+    hx_run_stepped(runner_of(activity)->run, steps);
+}
+
+static void end(hx_activity *activity) {
+    hx_runner *runner = runner_of(activity);
+    runner->last.progress = publish(runner);
+    hx_run_close(runner->run);
+}
+
+hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_home *home) {
+    static const hx_activity_type type = {begin, next, queue, NULL, stepped, end};
+    hx_runner *runner = calloc(1, sizeof *runner);
+    if (!runner)
+        return NULL;
+    runner->home = home;
+    runner->setup = *setup;
+    *setup = (hx_run_setup){0};
+    runner->plan = hx_run_plan_of(record, &runner->setup);
+    runner->next_output = INFINITY;
+    runner->activity.type = &type;
+    runner->activity.is_run = true;
+    runner->activity.new_replicas = runner->plan.replica_count;
+    runner->activity.new_states = runner->plan.state_count;
+    runner->activity.suspect = record->suspect_until > 0;
+    pthread_mutex_init(&runner->mutex, NULL);
+    return runner;
+}
+
+void hx_yield_close(hx_yield *yield) {
+    if (yield->has_output)
+        hx_run_output_close(&yield->output);
+    yield->has_output = false;
+}
+
+void hx_runner_free(hx_runner *runner) {
+    hx_yield_close(&runner->periodic);
+    hx_yield_close(&runner->last);
+    hx_run_setup_close(&runner->setup);
+    pthread_mutex_destroy(&runner->mutex);
+    free(runner);
+}

@@ -1,0 +1,64 @@
+/* A job's run, as an activity for a worker. It hands the loop an output every few seconds, and one at its end. */
+#ifndef HX_JOBS_RUNNER_H
+#define HX_JOBS_RUNNER_H
+
+#include "jobs/inputs.h"
+#include "jobs/systems.h"
+
+/* All that a run needs to begin or go on. */
+typedef struct {
+    hx_loaded_system *loaded;
+    hx_ladder ladder;
+    int32_t *frame_atoms;     /* or NULL */
+    hx_checkpoint checkpoint; /* if it has none, */
+    hx_coordinates start;     /* it begins here */
+} hx_run_setup;
+
+/* On the loop. */
+void hx_run_setup_close(hx_run_setup *setup);
+
+hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setup);
+
+typedef struct {
+    hx_run_progress run;
+    double device_seconds;
+    double begun; /* by hx_now; 0: not yet */
+    uint64_t replica_bytes;
+} hx_runner_progress;
+
+typedef struct {
+    bool has_output;
+    hx_run_output output;
+    hx_runner_progress progress;
+} hx_yield;
+
+typedef struct {
+    hx_activity activity;
+    hx_home *home;
+    hx_run_setup setup;
+    hx_run_plan plan;
+    int station;
+    void *job;
+
+    /* Set their `done` before it is submitted. */
+    hx_task on_begun;
+    hx_task on_yield;
+
+    _Atomic double
+        next_output;   /* by hx_now. The worker makes it infinite, and the loop sets it once `periodic` is free */
+    hx_yield periodic; /* the loop's, from on_yield on */
+    hx_yield last;     /* the loop's, once the activity has ended */
+
+    hx_run *run;
+    pthread_mutex_t mutex;
+    hx_runner_progress progress;
+} hx_runner;
+
+/* Takes the setup if it succeeds. NULL if memory ran out. */
+hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_home *home);
+void hx_runner_free(hx_runner *runner);
+
+hx_runner_progress hx_runner_describe(hx_runner *runner);
+void hx_yield_close(hx_yield *yield);
+
+#endif

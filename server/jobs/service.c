@@ -1,0 +1,261 @@
+#include "jobs/service.h"
+
+#include "jobs/ensemble.h"
+#include "jobs/job.h"
+#include "jobs/log.h"
+
+#include <math.h>
+#include <pwd.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { HELPERS = 12, HELPERS_PER_USER = 3, MOST_UNWRITTEN_REQUESTS = 1 << 20 };
+
+/* The rest is left for the driver, for lists that grow, and for other programs. */
+static const double usable_memory_part = 0.9;
+static const double log_interval_seconds = 1;
+
+/* ---- Users ---- */
+
+void hx_user_name(uid_t uid, char name[HX_LABEL_BYTES]) {
+    struct passwd entry;
+    struct passwd *found = NULL;
+    char strings[4096];
+    if (getpwuid_r(uid, &entry, strings, sizeof strings, &found) == 0 && found)
+        snprintf(name, HX_LABEL_BYTES, "%s", found->pw_name);
+    else
+        snprintf(name, HX_LABEL_BYTES, "uid:%u", uid);
+}
+
+static bool is_admin(const hx_config *config, const char *name) {
+    for (int i = 0; i < config->admins.count; i++)
+        if (strcmp(name, config->admins.items[i]) == 0)
+            return true;
+    return false;
+}
+
+hx_user *hx_service_user(hx_service *service, const char *name) {
+    hx_user *user = NULL;
+    LIST_FOREACH(user, &service->users, link)
+        if (strcmp(user->name, name) == 0)
+            return user;
+    user = calloc(1, sizeof *user);
+    if (!user)
+        return NULL;
+    snprintf(user->name, sizeof user->name, "%s", name);
+    user->is_admin = is_admin(service->config, name);
+    hx_lane_init(&user->lane, &service->helpers, HELPERS_PER_USER);
+    TAILQ_INIT(&user->systems);
+    TAILQ_INIT(&user->ensembles);
+    LIST_INSERT_HEAD(&service->users, user, link);
+    return user;
+}
+
+/* They can read the database anyway. */
+static hx_status appoint_admin(hx_service *service, uid_t uid, hx_error *error) {
+    char name[HX_LABEL_BYTES];
+    hx_user_name(uid, name);
+    hx_user *user = hx_service_user(service, name);
+    if (!user)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a user");
+    user->is_admin = true;
+    return HX_OK;
+}
+
+/* ---- The log of requests ---- */
+
+void hx_service_to_store(hx_service *service, hx_task *task) {
+    hx_home_send(&service->home, &service->clerk.queue, task);
+}
+
+void hx_service_log_request(hx_service *service, const hx_request_record *record) {
+    hx_request_log *log = &service->log;
+    if (log->count == log->capacity) {
+        const size_t capacity = 2 * log->capacity + 256;
+        hx_request_record *grown =
+            capacity <= MOST_UNWRITTEN_REQUESTS ? reallocarray(log->records, capacity, sizeof *grown) : NULL;
+        if (!grown)
+            return;
+        log->records = grown;
+        log->capacity = capacity;
+    }
+    log->records[log->count++] = *record;
+}
+
+static void write_log(hx_task *task) {
+    hx_service *service = HX_CONTAINER(task, hx_service, log_task);
+    const hx_request_log *log = &service->log_in_writing;
+    hx_error error;
+    if (log->count == 0) {
+        hx_store_forget_last(service->store);
+        return;
+    }
+    const hx_status status =
+        hx_store_log_requests(service->store, log->records, log->count, service->config->logged_requests, &error);
+    if (status != HX_OK && service->log_error.status == HX_OK)
+        hx_warn("requests go unlogged: %s", error.message);
+    service->log_error.status = status;
+}
+
+static void on_log_written(hx_task *task) {
+    hx_service *service = HX_CONTAINER(task, hx_service, log_task);
+    free(service->log_in_writing.records);
+    service->log_in_writing = (hx_request_log){0};
+    service->is_writing_log = false;
+}
+
+void hx_service_write_log(hx_service *service) {
+    if (service->is_writing_log)
+        return;
+    service->is_writing_log = true;
+    service->next_log_write = hx_now() + log_interval_seconds;
+    service->log_in_writing = service->log;
+    service->log = (hx_request_log){0};
+    service->log_task = (hx_task){.work = write_log, .done = on_log_written};
+    hx_service_to_store(service, &service->log_task);
+}
+
+/* ---- Starting and stopping ---- */
+
+static void on_drained(void *context) {
+    hx_service *service = context;
+    if (service->listener.progressed)
+        service->listener.progressed(service->listener.context);
+}
+
+static void on_device_failure(void *context, const hx_error *error) {
+    hx_service *service = context;
+    hx_warn("the device failed: %s", error->message);
+    service->device_failed = true;
+    hx_service_wind_down(service);
+}
+
+static hx_status open_device(hx_service *service, const char *name, hx_error *error) {
+    if (service->station_count == HX_MAX_WORKERS)
+        return hx_fail(error, HX_BAD_INPUT, "hrexd drives at most %d devices", HX_MAX_WORKERS);
+    const hx_device_options options = {.cache_directory = service->config->cache,
+                                       .threads = (int)service->config->threads};
+    HX_TRY(hx_device_open(name, &options, &service->stations[service->station_count].device, error));
+    service->station_count++;
+    return HX_OK;
+}
+
+static hx_status open_devices(hx_service *service, const char *name, hx_error *error) {
+    const int gpus = strcmp(name, "auto") == 0 && !service->config->is_private ? hx_gpu_count() : 0;
+    for (int i = 0; i < gpus; i++) {
+        char numbered[HX_WORD_BYTES];
+        snprintf(numbered, sizeof numbered, "cuda:%d", i);
+        HX_TRY(open_device(service, numbered, error));
+    }
+    return gpus > 0 ? HX_OK : open_device(service, name, error);
+}
+
+static hx_status start_worker(hx_service *service, hx_station *station, hx_error *error) {
+    const hx_device_info *info = hx_device_describe(station->device);
+    int sharers = 0;
+    for (int i = 0; i < service->station_count; i++)
+        sharers += strcmp(hx_device_describe(service->stations[i].device)->name, info->name) == 0;
+    const int64_t allowed = service->config->device_bytes;
+    const hx_worker_options options = {
+        .device = station->device,
+        .memory_bytes = allowed ? (uint64_t)allowed : (uint64_t)(usable_memory_part * info->memory_bytes / sharers),
+        .home = &service->home,
+        .on_failure = on_device_failure,
+        .context = service,
+    };
+    hx_log("device %s: %s", info->name, info->model);
+    return hx_worker_start(&options, &station->worker, error);
+}
+
+hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_t *loop, hx_error *error) {
+    *service = (hx_service){.config = config, .started = hx_now(), .first_id = (int64_t)(hx_clock_time() * 1e6)};
+    service->next_id = service->first_id;
+    TAILQ_INIT(&service->jobs);
+    hx_home_init(&service->home, loop, on_drained, service);
+    for (int i = 0; i < config->devices.count; i++)
+        HX_TRY(open_devices(service, config->devices.items[i], error));
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/hrexd.db", config->data);
+    HX_TRY(hx_store_open(path, config->is_private, &service->store, error));
+    HX_TRY(hx_crew_start(&service->helpers, &service->home, config->is_private ? HELPERS_PER_USER : HELPERS, error));
+    for (int i = 0; i < service->station_count; i++)
+        HX_TRY(start_worker(service, &service->stations[i], error));
+    HX_TRY(appoint_admin(service, 0, error));
+    HX_TRY(appoint_admin(service, geteuid(), error));
+    HX_TRY(hx_jobs_take_up(service, error));
+    return hx_crew_start(&service->clerk, &service->home, 1, error);
+}
+
+void hx_service_tick(hx_service *service) {
+    if (hx_now() >= service->next_log_write && !service->is_stopping)
+        hx_service_write_log(service);
+    hx_jobs_advance(service);
+}
+
+void hx_service_wind_down(hx_service *service) {
+    service->is_stopping = true;
+    for (int i = 0; i < service->station_count; i++)
+        if (service->stations[i].worker)
+            hx_worker_wind_down(service->stations[i].worker);
+    hx_jobs_advance(service);
+}
+
+bool hx_service_drain(hx_service *service) {
+    if (service->home.away > 0)
+        return false;
+    hx_jobs_forget(service);
+    hx_user *user = NULL;
+    LIST_FOREACH(user, &service->users, link) {
+        while (!TAILQ_EMPTY(&user->ensembles))
+            hx_ensemble_withdraw(TAILQ_FIRST(&user->ensembles));
+        hx_user_drop_systems(user, 0);
+    }
+    if (service->log.count > 0)
+        hx_service_write_log(service);
+    return service->home.away == 0;
+}
+
+void hx_service_close(hx_service *service) {
+    hx_crew_stop(&service->clerk);
+    hx_crew_stop(&service->helpers);
+    hx_store_close(service->store);
+    hx_jobs_forget(service);
+    for (int i = 0; i < service->station_count; i++) {
+        hx_worker_stop(service->stations[i].worker);
+        hx_device_close(service->stations[i].device);
+    }
+    for (hx_user *user = LIST_FIRST(&service->users), *next; user; user = next) {
+        next = LIST_NEXT(user, link);
+        free(user);
+    }
+    free(service->log.records);
+    uv_close((uv_handle_t *)&service->home.wake, NULL);
+}
+
+double hx_service_stalled_seconds(hx_service *service) {
+    double seconds = 0;
+    for (int i = 0; i < service->station_count; i++)
+        seconds = fmax(seconds, hx_worker_describe(service->stations[i].worker).stalled_seconds);
+    return seconds;
+}
+
+/* ---- Search trees ---- */
+
+static int compare_ids(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+bool hx_index_add(void **tree, void *thing) {
+    return tsearch(thing, tree, compare_ids) != NULL;
+}
+
+void *hx_index_find(void *const *tree, int64_t id) {
+    void **node = tfind(&id, tree, compare_ids);
+    return node ? *node : NULL;
+}
+
+void hx_index_remove(void **tree, const void *thing) {
+    tdelete(thing, tree, compare_ids);
+}

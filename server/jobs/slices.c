@@ -1,0 +1,322 @@
+/* What goes on the device next, how much of it, and who pays.
+ *
+ * Work is cut into slices of about 10 ms, by the pace of the last ones, and a context has about two in flight. The time
+ * during which any are in flight is shared equally between their contexts, and within a slice by replicas. A user who
+ * is ahead of another by more than a window gets no slices until that one has caught up. */
+#include "jobs/worker_private.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double slice_seconds = 0.010;
+static const double window_seconds = 0.020;
+/* Energies are usually quick and awaited, so they may go further ahead of a user's share, and of the device. */
+static const double energies_window_seconds = 0.250;
+static const double bulk_backlog_seconds = 0.014;
+static const double energies_backlog_seconds = 0.035;
+/* Steps that clients ask for wait for the other clients for this part of their own length, at most. */
+static const double gathering_part = 0.2;
+static const double longest_gathering_seconds = 0.005;
+
+static int slot_of(const hx_resident *resident, int age) {
+    return (resident->first_slice + age) % HX_SLICES_IN_FLIGHT;
+}
+
+/* ---- Pace ---- */
+
+/* More replicas cost at most in proportion, and fewer at most the same. */
+static double unit_seconds(const hx_resident *resident, hx_work_kind kind, int32_t replica_count) {
+    const hx_pace *pace = &resident->paces[kind];
+    if (pace->seconds == 0)
+        return slice_seconds;
+    return pace->seconds * fmax(1, (double)replica_count / pace->replica_count);
+}
+
+/* One measurement is believed only so far: two slices may be seen to end at once, or one may include a compilation. */
+static void learn_pace(hx_resident *resident, const hx_slice *slice, double now) {
+    const double expected = slice->expected_seconds / slice->amount;
+    const double measured = (now - slice->started) / slice->amount;
+    resident->paces[slice->kind] = (hx_pace){fmin(4 * expected, fmax(expected / 3, measured)), slice->replica_count};
+}
+
+static int32_t affordable(double seconds_each, int32_t most) {
+    return (int32_t)fmax(1, fmin(most, slice_seconds / seconds_each));
+}
+
+static double backlog_seconds(const hx_resident *resident) {
+    double seconds = 0;
+    for (int age = 0; age < resident->slice_count; age++)
+        seconds += resident->slices[slot_of(resident, age)].expected_seconds;
+    return seconds;
+}
+
+double hx_resident_next_finish(const hx_resident *resident) {
+    const hx_slice *slice = &resident->slices[resident->first_slice];
+    return slice->started + slice->expected_seconds;
+}
+
+/* ---- Shares ---- */
+
+void hx_worker_charge(hx_worker *worker, double now) {
+    const double seconds = now - worker->charged_until;
+    worker->charged_until = now;
+    int busy = 0;
+    hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link)
+        busy += resident->slice_count > 0;
+    if (busy == 0)
+        return;
+    worker->busy_seconds = worker->busy_seconds + seconds;
+    TAILQ_FOREACH(resident, &worker->residents, link)
+        if (resident->slice_count > 0)
+            resident->slices[resident->first_slice].charged_seconds += seconds / busy;
+}
+
+static bool is_held(const hx_activity *activity) {
+    const hx_activity *soloist = activity->resident->worker->soloist;
+    const bool gives_way = activity->is_run && soloist && soloist != activity;
+    return (activity->held || gives_way) && !hx_activity_must_stop(activity);
+}
+
+static void choose_soloist(hx_worker *worker) {
+    if (worker->soloist && worker->soloist->suspect && !worker->soloist->held)
+        return;
+    worker->soloist = NULL;
+    const hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        const hx_activity *activity = NULL;
+        TAILQ_FOREACH(activity, &resident->activities, link)
+            if (!worker->soloist && activity->suspect && !activity->held)
+                worker->soloist = activity;
+    }
+}
+
+void hx_worker_survey(hx_worker *worker) {
+    choose_soloist(worker);
+    double least = INFINITY;
+    const hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        const hx_activity *activity = NULL;
+        TAILQ_FOREACH(activity, &resident->activities, link) {
+            if (is_held(activity))
+                continue;
+            /* Being away earns no more credit than a window. */
+            activity->share->seconds = fmax(activity->share->seconds, worker->floor_seconds - window_seconds);
+            least = fmin(least, activity->share->seconds);
+        }
+    }
+    if (isfinite(least))
+        worker->floor_seconds = fmax(worker->floor_seconds, least);
+}
+
+static bool may_work(const hx_activity *activity, hx_work_kind kind) {
+    const double window = kind == HX_WORK_ENERGIES ? energies_window_seconds : window_seconds;
+    return activity->work.kind == kind && !is_held(activity) &&
+           activity->share->seconds <= activity->resident->worker->floor_seconds + window;
+}
+
+static void retire_first(hx_resident *resident, double now) {
+    const int slot = resident->first_slice;
+    const hx_slice *slice = &resident->slices[slot];
+    hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &resident->activities, link) {
+        const double seconds = activity->portions[slot] * slice->charged_seconds;
+        activity->device_seconds += seconds;
+        activity->share->seconds += seconds;
+        activity->portions[slot] = 0;
+    }
+    learn_pace(resident, slice, now);
+    resident->first_slice = slot_of(resident, 1);
+    resident->slice_count--;
+    resident->slices[resident->first_slice].started = now;
+}
+
+bool hx_resident_retire_slices(hx_resident *resident) {
+    const int before = resident->slice_count;
+    while (resident->slice_count > 0) {
+        hx_error error;
+        bool reached = true;
+        if (hx_context_poll(resident->context, resident->slices[resident->first_slice].mark, &reached, &error) != HX_OK)
+            hx_worker_note_error(resident->worker, NULL, &error);
+        else if (!reached)
+            break;
+        const double now = hx_now();
+        hx_worker_charge(resident->worker, now);
+        retire_first(resident, now);
+    }
+    return resident->slice_count < before;
+}
+
+/* ---- Batches ---- */
+
+typedef struct {
+    hx_work_kind kind;
+    int count;             /* of the activities in worker->batch */
+    int32_t replica_count; /* of them all */
+    int32_t amount;
+} batch;
+
+/* Activities that there is no memory for wait for a later batch. */
+static bool add_to_batch(hx_worker *worker, batch *work, hx_activity *activity) {
+    const size_t replicas = (size_t)work->replica_count + (size_t)activity->work.replica_count;
+    if ((size_t)work->count == worker->batch_capacity) {
+        hx_activity **grown = reallocarray(worker->batch, 2 * worker->batch_capacity + 16, sizeof *grown);
+        if (!grown)
+            return false;
+        worker->batch = grown;
+        worker->batch_capacity = 2 * worker->batch_capacity + 16;
+    }
+    if (replicas > worker->batch_replica_capacity) {
+        hx_replica_id *grown = reallocarray(worker->batch_replicas, 2 * replicas, sizeof *grown);
+        if (!grown)
+            return false;
+        worker->batch_replicas = grown;
+        worker->batch_replica_capacity = 2 * replicas;
+    }
+    if (work->kind == HX_WORK_STEPS)
+        for (int32_t i = 0; i < activity->work.replica_count; i++)
+            worker->batch_replicas[work->replica_count + i] = activity->work.replicas[i];
+    worker->batch[work->count++] = activity;
+    work->replica_count = (int32_t)replicas;
+    return true;
+}
+
+static hx_status queue_batch(hx_resident *resident, const batch *work, hx_error *error) {
+    hx_activity *const *members = resident->worker->batch;
+    if (work->kind != HX_WORK_STEPS)
+        return members[0]->type->queue(members, work->count, work->amount, error);
+    HX_TRY(hx_context_step(resident->context, resident->worker->batch_replicas, work->replica_count, work->amount, NULL,
+                           error));
+    for (int i = 0; i < work->count; i++)
+        members[i]->type->stepped(members[i], work->amount);
+    return HX_OK;
+}
+
+static void launch(hx_resident *resident, const batch *work) {
+    hx_worker *worker = resident->worker;
+    const int slot = slot_of(resident, resident->slice_count);
+    const int32_t width = work->kind == HX_WORK_ENERGIES ? 1 : work->replica_count;
+    hx_slice *slice = &resident->slices[slot];
+    *slice = (hx_slice){.kind = work->kind, .amount = work->amount, .replica_count = width, .started = hx_now()};
+    slice->expected_seconds = work->amount * unit_seconds(resident, work->kind, width);
+    hx_worker_charge(worker, slice->started);
+    for (int i = 0; i < work->count; i++) {
+        hx_activity *member = worker->batch[i];
+        member->portions[slot] = (float)member->work.replica_count / (float)work->replica_count;
+        if (work->kind != HX_WORK_ENERGIES) {
+            member->is_stepping = work->kind == HX_WORK_STEPS;
+            member->stepped_replicas = member->work.replica_count;
+        }
+    }
+    hx_error error;
+    if (queue_batch(resident, work, &error) == HX_OK &&
+        hx_context_mark(resident->context, &slice->mark, &error) == HX_OK) {
+        resident->slice_count++;
+        return;
+    }
+    for (int i = 0; i < work->count; i++)
+        hx_activity_finish(worker->batch[i], &error);
+}
+
+static bool has_place(const hx_resident *resident, double most_seconds) {
+    return resident->slice_count < 2 ||
+           (resident->slice_count < HX_SLICES_IN_FLIGHT && backlog_seconds(resident) < most_seconds);
+}
+
+/* Of those that may do this kind of work, the oldest of the user with the least share. */
+static hx_activity *most_deserving(hx_resident *resident, hx_work_kind kind) {
+    hx_activity *best = NULL;
+    hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &resident->activities, link)
+        if (may_work(activity, kind) && (!best || activity->share->seconds < best->share->seconds))
+            best = activity;
+    return best;
+}
+
+bool hx_resident_queue_energies(hx_resident *resident) {
+    hx_activity *first = most_deserving(resident, HX_WORK_ENERGIES);
+    batch work = {.kind = HX_WORK_ENERGIES};
+    if (!first || !has_place(resident, energies_backlog_seconds) || !add_to_batch(resident->worker, &work, first))
+        return false;
+    const int32_t most = affordable(unit_seconds(resident, HX_WORK_ENERGIES, 1), INT32_MAX);
+    work.amount = first->work.amount < most ? first->work.amount : most;
+    hx_activity *other = NULL;
+    TAILQ_FOREACH(other, &resident->activities, link)
+        if (other != first && other->type == first->type && first->type->joins && may_work(other, HX_WORK_ENERGIES) &&
+            other->work.amount <= most - work.amount && first->type->joins(first, other) &&
+            add_to_batch(resident->worker, &work, other))
+            work.amount += other->work.amount;
+    launch(resident, &work);
+    return true;
+}
+
+/* Ends a slice where the engine likes it, if such a step is in reach or not far past. */
+static int32_t align(int32_t amount, int32_t most, int64_t step, int32_t quantum) {
+    if (amount == most || quantum <= 1)
+        return amount;
+    const int32_t excess = (int32_t)((step + amount) % quantum);
+    if (excess < amount)
+        return amount - excess;
+    const int32_t to_boundary = amount + quantum - excess;
+    if (to_boundary > 2 * amount)
+        return amount;
+    return to_boundary < most ? to_boundary : most;
+}
+
+/* Steps that were launched apart would stay apart, taking turns in the context. So a batch waits for those that are
+ * about to step again: runs in an exchange, and clients that have just been answered. */
+static bool should_gather(hx_resident *resident, const batch *work, bool has_run) {
+    const hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &resident->activities, link)
+        if (activity->is_stepping && (activity->is_run || !has_run) && !is_held(activity) &&
+            (activity->work.kind == HX_WORK_WAIT || may_work(activity, HX_WORK_ENERGIES)))
+            return true;
+    if (has_run || resident->absent_replicas == 0)
+        return false;
+    const double seconds = work->amount * unit_seconds(resident, HX_WORK_STEPS, work->replica_count);
+    const double end = resident->last_traffic + fmin(longest_gathering_seconds, gathering_part * seconds);
+    if (hx_now() >= end) {
+        resident->absent_replicas = 0;
+        return false;
+    }
+    hx_worker *worker = resident->worker;
+    worker->wake_by = worker->wake_by > 0 ? fmin(worker->wake_by, end) : end;
+    return true;
+}
+
+static bool queue_steps(hx_resident *resident) {
+    batch work = {.kind = HX_WORK_STEPS, .amount = INT32_MAX};
+    bool has_run = false;
+    hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &resident->activities, link) {
+        if (may_work(activity, HX_WORK_STEPS) && add_to_batch(resident->worker, &work, activity)) {
+            work.amount = activity->work.amount < work.amount ? activity->work.amount : work.amount;
+            has_run |= activity->is_run;
+        }
+    }
+    if (work.count == 0 || should_gather(resident, &work, has_run))
+        return false;
+    const int32_t amount = affordable(unit_seconds(resident, HX_WORK_STEPS, work.replica_count), work.amount);
+    work.amount = align(amount, work.amount, resident->worker->batch[0]->work.step, resident->info.step_quantum);
+    launch(resident, &work);
+    return true;
+}
+
+static bool queue_minimization(hx_resident *resident) {
+    hx_activity *activity = most_deserving(resident, HX_WORK_MINIMIZE);
+    batch work = {.kind = HX_WORK_MINIMIZE};
+    if (!activity || !add_to_batch(resident->worker, &work, activity))
+        return false;
+    work.amount = affordable(unit_seconds(resident, HX_WORK_MINIMIZE, work.replica_count), activity->work.amount);
+    launch(resident, &work);
+    return true;
+}
+
+bool hx_resident_queue_bulk(hx_resident *resident) {
+    if (resident->slice_count >= 2 && !has_place(resident, bulk_backlog_seconds - slice_seconds))
+        return false;
+    const hx_slice *last = &resident->slices[slot_of(resident, resident->slice_count + HX_SLICES_IN_FLIGHT - 1)];
+    if (last->kind == HX_WORK_MINIMIZE)
+        return queue_steps(resident) || queue_minimization(resident);
+    return queue_minimization(resident) || queue_steps(resident);
+}

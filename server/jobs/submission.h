@@ -1,0 +1,32 @@
+/* From a submit request to a job's record, setup and stored inputs. Any thread may call these. */
+#ifndef HX_JOBS_SUBMISSION_H
+#define HX_JOBS_SUBMISSION_H
+
+#include "jobs/job.h"
+
+/* A request's large fields, but its XML, then the System, its molecules and the frames' atoms. */
+enum { HX_SUBMITTED_INPUTS = HX_INPUT_COUNT + 2 };
+
+typedef struct {
+    hx_job_record record;
+    hx_run_setup setup;
+    char *states; /* JSON */
+    int32_t *molecules;
+    int input_count;
+    hx_stored_input inputs[HX_SUBMITTED_INPUTS];
+    char hashes[HX_SUBMITTED_INPUTS][HX_HASH_BYTES];
+} hx_submission;
+
+/* Fills in the name, the key and the fingerprint, which tells a retry from another job. The inputs must outlive the
+ * submission. */
+hx_status hx_submission_identify(hx_submission *submission, const hx_value *fields, const hx_inputs *inputs,
+                                 hx_error *error);
+
+/* Does the rest, once setup.loaded is set. */
+hx_status hx_submission_prepare(hx_submission *submission, const hx_value *fields, const hx_inputs *inputs,
+                                const hx_limits *limits, hx_error *error);
+
+/* On the loop. */
+void hx_submission_close(hx_submission *submission);
+
+#endif

@@ -1,0 +1,141 @@
+/* A worker is the thread that drives one device. It admits activities (runs, and clients' requests) when there is room
+ * for them, and gives them the device in slices: fairly between users, and together where they share a System. */
+#ifndef HX_JOBS_WORKER_H
+#define HX_JOBS_WORKER_H
+
+#include "jobs/task.h"
+#include "sampling/run.h"
+
+typedef struct hx_worker hx_worker;
+typedef struct hx_activity hx_activity;
+
+/* A System on one worker at one precision. Its context is opened when it is needed, and closed to make room. */
+typedef struct hx_resident hx_resident;
+
+/* One user's account with one worker, which alone touches it. */
+typedef struct {
+    double seconds;
+    int runs; /* that are admitted */
+} hx_share;
+
+/* What stays in a context between activities. While no activity uses it, it may be sent to the host to make room. */
+typedef struct hx_tenant hx_tenant;
+struct hx_tenant {
+    /* Each is all or nothing. */
+    hx_status (*move_in)(hx_tenant *, hx_context *, hx_error *);
+    hx_status (*move_out)(hx_tenant *, hx_context *, hx_error *);
+    int32_t replica_count;
+    int32_t state_count;
+    /* The worker's own. */
+    bool on_device;
+    int activities;
+    double last_used;
+    LIST_ENTRY(hx_tenant) link;
+};
+
+/* The worker calls these on its thread. They have the contracts of their namesakes in sampling/run.h. */
+typedef struct {
+    /* On failure, it leaves nothing in the context. */
+    hx_status (*begin)(hx_activity *, hx_error *);
+    /* After HX_WORK_WAIT, the next call comes only once the mark is reached. */
+    hx_status (*next)(hx_activity *, hx_run_work *, hx_error *);
+    /* Minimising or energies. If there are several activities, `joins` has accepted them, and each gets all it asked.
+     */
+    hx_status (*queue)(hx_activity *const *, int count, int32_t amount, hx_error *);
+    /* Whether all the energies that two activities of this type want can go in one call. May be NULL. */
+    bool (*joins)(const hx_activity *, const hx_activity *);
+    void (*stepped)(hx_activity *, int32_t steps);
+    /* Follows any begin that succeeded. The device has done all that the activity queued. */
+    void (*end)(hx_activity *);
+} hx_activity_type;
+
+enum { HX_SLICES_IN_FLIGHT = 8, HX_ACTIVITY_TENANTS = 2 };
+
+struct hx_activity {
+    /* Set before it is submitted. */
+    hx_task task; /* its `done` is called once the activity has ended */
+    const hx_activity_type *type;
+    hx_resident *resident;
+    hx_share *share;
+    hx_tenant *tenants[HX_ACTIVITY_TENANTS]; /* that it needs on the device, or NULL */
+    int32_t new_replicas;                    /* room that it needs until it ends */
+    int32_t new_states;
+    bool is_run;
+    bool is_probe; /* it only finds out whether it could ever be admitted, and never begins */
+
+    /* Any thread may use these at any time. */
+    atomic_bool stop;        /* end early, as HX_CANCELLED */
+    atomic_bool held;        /* keep its place, but give it no work */
+    atomic_bool suspect;     /* a run that no other run may work beside */
+    atomic_bool crowded_out; /* it waits for memory */
+
+    /* The worker's, until it has ended. */
+    hx_context *context;
+    hx_error outcome;
+    double device_seconds;
+    uint64_t replica_bytes;
+    bool on_failed_device; /* it had work on the device when that failed */
+    bool alone;            /* and nothing else had */
+    hx_run_work work;
+    bool is_stepping;                    /* its last slice was steps, or the energies that follow them */
+    int32_t stepped_replicas;            /* in that slice of steps */
+    float portions[HX_SLICES_IN_FLIGHT]; /* its part of each slice that is in flight */
+    TAILQ_ENTRY(hx_activity) link;
+};
+
+typedef struct {
+    hx_device *device; /* it must outlive the worker */
+    uint64_t memory_bytes;
+    hx_home *home;
+    void (*on_failure)(void *context, const hx_error *error); /* on the loop, once, if the device is poisoned */
+    void *context;
+} hx_worker_options;
+
+hx_status hx_worker_start(const hx_worker_options *options, hx_worker **worker, hx_error *error);
+
+/* Its activities must have ended, and its residents be closed. */
+void hx_worker_stop(hx_worker *worker);
+
+/* ---- From the loop ---- */
+
+void hx_worker_submit(hx_activity *activity);
+
+/* Runs task->work on the worker's thread, between slices. */
+void hx_worker_send(hx_worker *worker, hx_task *task);
+
+/* Call it after changing an activity's flags. */
+void hx_worker_wake(hx_worker *worker);
+
+/* Stops every activity, present and future. */
+void hx_worker_wind_down(hx_worker *worker);
+
+typedef struct {
+    uint64_t bytes_in_use;
+    int32_t systems;
+    int32_t replicas;
+    double busy_seconds;
+    double stalled_seconds; /* since the worker last idled or saw the device finish something */
+} hx_worker_figures;
+
+hx_worker_figures hx_worker_describe(hx_worker *worker);
+
+/* NULL if memory ran out. The System must outlive it. */
+hx_resident *hx_resident_create(hx_worker *worker, const hx_system *system, hx_precision precision);
+
+/* ---- On the worker's thread ---- */
+
+bool hx_activity_must_stop(const hx_activity *activity);
+
+/* It must have no activities and no tenants. */
+void hx_resident_destroy(hx_resident *resident);
+
+/* The context that the tenant is in, or NULL while it is on the host. */
+hx_context *hx_tenant_context(const hx_resident *resident, const hx_tenant *tenant);
+
+/* Says that a tenant has gained or lost replicas. */
+void hx_tenant_resize(hx_resident *resident, hx_tenant *tenant, int32_t replica_count);
+
+/* Says that a tenant has taken all it had out of the context, for good. */
+void hx_tenant_leave(hx_resident *resident, hx_tenant *tenant);
+
+#endif

@@ -1,0 +1,130 @@
+/* What worker.c, residency.c and slices.c share. All of it belongs to the worker's thread, unless it is atomic. */
+#ifndef HX_JOBS_WORKER_PRIVATE_H
+#define HX_JOBS_WORKER_PRIVATE_H
+
+#include "jobs/log.h"
+#include "jobs/worker.h"
+
+typedef TAILQ_HEAD(hx_activity_list, hx_activity) hx_activity_list;
+
+/* Work that is queued on the device. Its units are steps or evaluations of all its replicas, or rows of energies. */
+typedef struct {
+    hx_mark mark;
+    hx_work_kind kind;
+    int32_t amount;
+    int32_t replica_count;
+    double expected_seconds;
+    double started; /* when it was queued, or when the one before it was seen to end */
+    double charged_seconds;
+} hx_slice;
+
+/* What a unit of one kind of work took lately, by the wall clock. */
+typedef struct {
+    double seconds; /* 0: not known yet */
+    int32_t replica_count;
+} hx_pace;
+
+struct hx_resident {
+    hx_worker *worker;
+    const hx_system *system;
+    hx_precision precision;
+    TAILQ_ENTRY(hx_resident) link; /* while its context is open or opening */
+
+    hx_context *context;
+    hx_context_info info; /* as of the last time that the context was open */
+    bool has_info;
+    int32_t replica_count; /* that are in the context, or reserved */
+    int32_t state_count;
+    LIST_HEAD(, hx_tenant) tenants; /* that are on the device */
+    double last_used;
+
+    bool opening;
+    bool just_opened; /* and its activities have not been considered since */
+    pthread_t opener;
+    hx_task opened;
+    hx_context *opened_context;
+    hx_error open_error;
+    uint64_t refused_at; /* worker->departures + 1 when the device last had no memory for it */
+
+    hx_activity_list activities; /* that have begun */
+    hx_slice slices[HX_SLICES_IN_FLIGHT];
+    int first_slice;
+    int slice_count;
+    hx_pace paces[HX_WORK_ENERGIES + 1];
+
+    /* Replicas whose clients were answered a moment ago, and are likely to ask for more steps. */
+    int32_t absent_replicas;
+    double last_traffic;
+};
+
+struct hx_worker {
+    hx_worker_options options;
+    pthread_t thread;
+    hx_queue inbox;
+    hx_task wake, quit, failure_notice;
+    atomic_bool wake_pending;
+    atomic_bool winding_down;
+    bool quitting;
+    bool is_gpu;
+    hx_error failure; /* of the device */
+
+    hx_activity_list waiting; /* for admission, oldest first */
+    bool admission_due;
+    uint64_t departures;                 /* counts the times that room was freed */
+    TAILQ_HEAD(, hx_resident) residents; /* the one that has waited longest for a slice is first */
+
+    double charged_until;
+    double floor_seconds; /* the least share of any user with work; it never falls */
+    const hx_activity *soloist;
+    double last_event;
+    double wake_by; /* the end of a gathering, or 0 */
+
+    /* Room for one batch. */
+    hx_activity **batch;
+    size_t batch_capacity;
+    hx_replica_id *batch_replicas;
+    size_t batch_replica_capacity;
+
+    _Atomic uint64_t bytes_in_use;
+    _Atomic int32_t system_count, replica_count;
+    _Atomic double busy_seconds, last_progress;
+};
+
+/* ---- worker.c ---- */
+
+/* Ends an activity that has begun, with `error` as its outcome if there is one. */
+void hx_activity_finish(hx_activity *activity, const hx_error *error);
+
+/* Hands back an activity that is in no list. */
+void hx_activity_return(hx_activity *activity);
+
+/* Call it with any error from the engine. `culprit` is the activity that made the call, or NULL. */
+void hx_worker_note_error(hx_worker *worker, hx_activity *culprit, const hx_error *error);
+
+/* ---- residency.c ---- */
+
+/* Begins the waiting activities that fit, and ends those that never will. */
+void hx_worker_admit(hx_worker *worker);
+
+/* Gives up the room of an activity that has ended. */
+void hx_activity_vacate(hx_activity *activity);
+
+void hx_worker_close_idle_contexts(hx_worker *worker, double now);
+
+/* ---- slices.c ---- */
+
+/* Shares out the time since the last call between the slices that were in flight. */
+void hx_worker_charge(hx_worker *worker, double now);
+
+/* Finds what the choice of slices depends on: the least share, and the suspect that runs alone. */
+void hx_worker_survey(hx_worker *worker);
+
+/* These say whether they did anything. */
+bool hx_resident_retire_slices(hx_resident *resident);
+bool hx_resident_queue_energies(hx_resident *resident);
+bool hx_resident_queue_bulk(hx_resident *resident);
+
+/* When the oldest slice in flight should end. */
+double hx_resident_next_finish(const hx_resident *resident);
+
+#endif

@@ -1,0 +1,117 @@
+/* submit. A job is checked in full, on its device too, before it is stored, and is stored before it is acknowledged. */
+#include "net/handlers.h"
+
+#include "jobs/log.h"
+#include "jobs/submission.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    hx_submission submission;
+    hx_probe probe;
+    hx_place place;
+    hx_job_view view;
+    bool exists; /* under its key: `view` is that job, and the steps left have nothing to do */
+} submitting;
+
+static bool exists(const hx_request *request) {
+    return ((const submitting *)request->state)->exists;
+}
+
+static hx_status identify(hx_request *request, hx_error *error) {
+    hx_submission *submission = &((submitting *)request->state)->submission;
+    memcpy(submission->record.owner, request->user->name, sizeof submission->record.owner);
+    return hx_submission_identify(submission, request->fields, &request->inputs, error);
+}
+
+static hx_status look_for_key(hx_request *request, hx_error *error) {
+    submitting *state = request->state;
+    const hx_job_record *record = &state->submission.record;
+    const hx_status status = record->key[0] ? hx_store_find_job(request->service->store, record->owner, record->key,
+                                                                &state->view.record, error)
+                                            : HX_NOT_FOUND;
+    if (status == HX_NOT_FOUND)
+        return hx_job_check_quota(request->service, record->owner, 1, (double)record->disk_bytes, error);
+    state->exists = status == HX_OK;
+    if (state->exists && strcmp(state->view.record.fingerprint, record->fingerprint) != 0)
+        return hx_fail(error, HX_CONFLICT, "key: job %" PRId64 " has it, and was submitted with other fields",
+                       state->view.record.id);
+    return status;
+}
+
+static hx_status choose_place(hx_request *request, hx_error *error) {
+    submitting *state = request->state;
+    hx_job_record *record = &state->submission.record;
+    if (state->exists)
+        return HX_OK;
+    HX_TRY(hx_request_place(request, false, &state->submission.setup.loaded, &state->place, error));
+    const hx_device_info *info = hx_device_describe(request->service->stations[state->place.station].device);
+    hx_copy_text(hx_field_of(request, "device"), record->wanted_device, sizeof record->wanted_device);
+    /* "auto" is settled now, so that a run never goes on on the CPU because its GPU has gone. */
+    if (!record->wanted_device[0] || strcmp(record->wanted_device, "auto") == 0)
+        snprintf(record->wanted_device, sizeof record->wanted_device, "%.*s", (int)strcspn(info->name, ":"),
+                 info->name);
+    snprintf(record->precision, sizeof record->precision, "%s", hx_precision_name(state->place.precision));
+    snprintf(record->device, sizeof record->device, "%s", info->name);
+    snprintf(record->model, sizeof record->model, "%s", info->model);
+    return HX_OK;
+}
+
+static hx_status prepare(hx_request *request, hx_error *error) {
+    submitting *state = request->state;
+    return state->exists
+               ? HX_OK
+               : hx_submission_prepare(&state->submission, request->fields, &request->inputs, request->limits, error);
+}
+
+static hx_status try_device(hx_request *request, hx_error *error) {
+    submitting *state = request->state;
+    const hx_job_record *record = &state->submission.record;
+    hx_resident *resident = NULL;
+    if (state->exists)
+        return HX_OK;
+    HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.station, state->place.precision, &resident,
+                              error));
+    hx_request_probe(request, &state->probe, resident, (int32_t)record->replicas, (int32_t)record->state_count);
+    return HX_OK;
+}
+
+static hx_status store_job(hx_request *request, hx_error *error) {
+    submitting *state = request->state;
+    hx_submission *submission = &state->submission;
+    HX_TRY(hx_activity_outcome(&state->probe.activity, error));
+    if (!state->exists)
+        HX_TRY(look_for_key(request, error)); /* again: a retry may have passed this request */
+    if (state->exists)
+        return HX_OK;
+    submission->record.preparation_seconds = hx_now() - request->received;
+    HX_TRY(hx_store_add_job(request->service->store, &submission->record, submission->states, submission->inputs,
+                            submission->input_count, error));
+    state->view.record = submission->record;
+    return HX_OK;
+}
+
+static hx_status acknowledge(hx_request *request, hx_error *error) {
+    (void)error;
+    submitting *state = request->state;
+    if (!state->exists)
+        hx_jobs_add(request->service, &state->submission.record, &state->submission.setup);
+    hx_jobs_view(request->service, state->view.record.id, &state->view);
+    hx_put_job(&request->reply, &state->view, request->user);
+    hx_put_bool(&request->reply, "existing", state->exists);
+    return HX_OK;
+}
+
+static void close_submitting(hx_request *request) {
+    hx_submission_close(&((submitting *)request->state)->submission);
+}
+
+const hx_handler hx_handle_submit = {
+    .steps = HX_STEPS(HX_HELPER_IF_LARGE(identify), HX_STORE(look_for_key), HX_LOOP(choose_place),
+                      {HX_ON_HELPER, prepare, exists}, HX_LOOP(try_device), {HX_ON_STORE, store_job, exists},
+                      HX_LOOP(acknowledge)),
+    .state_bytes = sizeof(submitting),
+    .close = close_submitting,
+    .is_logged = true,
+};

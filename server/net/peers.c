@@ -1,0 +1,222 @@
+/* Connections: who is at the other end, how many a user has, and how much they have left unread. */
+#include "net/request.h"
+
+#include "jobs/log.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A connection that is silent for this long is no longer counted. */
+static const double silence_seconds = 120;
+
+/* What ZeroMQ needs to hold a message, beyond its bytes. */
+enum { MESSAGE_OVERHEAD_BYTES = 1024 };
+
+static int compare_peers(const void *first, const void *second) {
+    const hx_peer *a = first;
+    const hx_peer *b = second;
+    if (a->listener != b->listener)
+        return a->listener < b->listener ? -1 : 1;
+    if (a->routing_id_size != b->routing_id_size)
+        return a->routing_id_size < b->routing_id_size ? -1 : 1;
+    return memcmp(a->routing_id, b->routing_id, a->routing_id_size);
+}
+
+/* Its replies are dropped from now on, since another client may take its routing id. */
+static void part_with(hx_server *server, hx_peer *peer) {
+    if (peer->is_gone)
+        return;
+    peer->is_gone = true;
+    peer->user->used.connections -= peer->is_counted;
+    tdelete(peer, &server->peer_index, compare_peers);
+}
+
+void hx_peers_sweep(hx_server *server, bool all) {
+    const double now = hx_now();
+    for (hx_peer *peer = LIST_FIRST(&server->peers), *next; peer; peer = next) {
+        next = LIST_NEXT(peer, link);
+        const bool is_idle = peer->requests == 0 && peer->unread_bytes == 0;
+        if (all || (is_idle && (peer->is_gone || now - peer->last_heard > silence_seconds))) {
+            part_with(server, peer);
+            LIST_REMOVE(peer, link);
+            free(peer);
+        }
+    }
+}
+
+static bool receive(zmq_msg_t *frame, void *socket) {
+    int received = 0;
+    while ((received = zmq_msg_recv(frame, socket, ZMQ_DONTWAIT)) < 0 && errno == EINTR)
+        continue;
+    return received >= 0;
+}
+
+/* Says whether there were any. */
+static bool skip_further_frames(const zmq_msg_t *last, void *socket) {
+    const bool has_more = zmq_msg_more(last);
+    zmq_msg_t frame;
+    zmq_msg_init(&frame);
+    for (bool more = has_more; more;)
+        more = receive(&frame, socket) && zmq_msg_more(&frame);
+    zmq_msg_close(&frame);
+    return has_more;
+}
+
+bool hx_listener_read_event(hx_socket *monitor) {
+    const hx_listener *listener = HX_CONTAINER(monitor, hx_listener, monitor);
+    zmq_msg_t event; /* 16 bits for its kind, then the descriptor that closed */
+    zmq_msg_init(&event);
+    const bool received = receive(&event, monitor->zmq);
+    int32_t descriptor = -1;
+    if (received && zmq_msg_size(&event) == sizeof(uint16_t) + sizeof descriptor)
+        memcpy(&descriptor, (char *)zmq_msg_data(&event) + sizeof(uint16_t), sizeof descriptor);
+    skip_further_frames(&event, monitor->zmq);
+    zmq_msg_close(&event);
+    for (hx_peer *peer = received ? LIST_FIRST(&monitor->server->peers) : NULL; peer; peer = LIST_NEXT(peer, link))
+        if (peer->listener == listener && peer->descriptor == descriptor)
+            part_with(monitor->server, peer);
+    return received;
+}
+
+/* ---- Who sent it ---- */
+
+/* False if the credential names nobody. */
+static bool name_user(const hx_server *server, const hx_peer *peer, char name[HX_LABEL_BYTES]) {
+    if (peer->listener->is_tcp) {
+        const char *holder = hx_keys_holder(&server->keys, peer->credential);
+        snprintf(name, HX_LABEL_BYTES, "%s", holder ? holder : "");
+        return holder;
+    }
+    const char *uid = strchr(peer->credential, ':'); /* host:uid:gid:pid */
+    if (!uid || uid[1] < '0' || uid[1] > '9')
+        return false;
+    hx_user_name((uid_t)strtoul(uid + 1, NULL, 10), name);
+    return true;
+}
+
+static hx_peer *meet(hx_server *server, const hx_peer *stranger) {
+    /* An earlier connection's end is announced before its descriptor is used again. */
+    while (hx_listener_read_event(&stranger->listener->monitor))
+        continue;
+    char name[HX_LABEL_BYTES];
+    hx_user *user = name_user(server, stranger, name) ? hx_service_user(server->service, name) : NULL;
+    hx_peer *peer = user ? malloc(sizeof *peer) : NULL;
+    if (!peer)
+        return NULL;
+    memcpy(peer, stranger, sizeof *peer);
+    peer->user = user;
+    if (!tsearch(peer, &server->peer_index, compare_peers)) {
+        free(peer);
+        return NULL;
+    }
+    LIST_INSERT_HEAD(&server->peers, peer, link);
+    return peer;
+}
+
+/* Every message is checked, since a client can take the routing id of one that has left. */
+static hx_peer *identify(hx_listener *listener, zmq_msg_t *routing_id, zmq_msg_t *body) {
+    hx_server *server = listener->router.server;
+    const char *credential = zmq_msg_gets(body, listener->is_tcp ? "User-Id" : "Peer-Address");
+    hx_peer sender = {.listener = listener, .routing_id_size = zmq_msg_size(routing_id)};
+    if (!credential || sender.routing_id_size > sizeof sender.routing_id)
+        return NULL;
+    memcpy(sender.routing_id, zmq_msg_data(routing_id), sender.routing_id_size);
+    snprintf(sender.credential, sizeof sender.credential, "%s", credential);
+    sender.descriptor = zmq_msg_get(body, ZMQ_SRCFD);
+    const bool chose_its_id = sender.routing_id[0] != 0; /* so it may be back on the same descriptor */
+    while (chose_its_id && hx_listener_read_event(&listener->monitor))
+        continue;
+    hx_peer **known = tfind(&sender, &server->peer_index, compare_peers);
+    if (known && (*known)->descriptor == sender.descriptor && strcmp((*known)->credential, sender.credential) == 0)
+        return *known;
+    if (known)
+        part_with(server, *known);
+    return meet(server, &sender);
+}
+
+static hx_status admit(hx_server *server, hx_peer *peer, hx_error *error) {
+    const hx_limits *limits = &server->service->config->limits;
+    peer->last_heard = hx_now();
+    if (peer->listener->is_tcp) {
+        const char *holder = hx_keys_holder(&server->keys, peer->credential);
+        if (!holder || strcmp(holder, peer->user->name) != 0)
+            return hx_fail(error, HX_FORBIDDEN, "this connection's key has been withdrawn");
+    }
+    if (!peer->is_counted) {
+        HX_TRY(HX_CHECK_LIMIT(limits, connections, peer->user->used.connections + 1, error));
+        peer->is_counted = true;
+        peer->user->used.connections++;
+    }
+    return HX_CHECK_LIMIT(limits, unread_bytes, peer->unread_bytes, error);
+}
+
+bool hx_listener_read_request(hx_socket *router) {
+    zmq_msg_t routing_id;
+    zmq_msg_t body;
+    zmq_msg_init(&routing_id);
+    zmq_msg_init(&body);
+    const bool received = receive(&routing_id, router->zmq);
+    if (received && zmq_msg_more(&routing_id) && receive(&body, router->zmq)) {
+        const bool is_delimited = zmq_msg_size(&body) == 0 && zmq_msg_more(&body) && receive(&body, router->zmq);
+        const bool has_more = skip_further_frames(&body, router->zmq);
+        hx_peer *peer = identify(HX_CONTAINER(router, hx_listener, router), &routing_id, &body);
+        hx_error refusal = {0};
+        if (peer && admit(router->server, peer, &refusal) == HX_OK && has_more)
+            hx_fail(&refusal, HX_BAD_REQUEST, "a request is one frame");
+        /* A client that reads nothing is at last told nothing. */
+        if (peer && peer->unread_bytes < 2 * router->server->service->config->limits.unread_bytes)
+            hx_request_start(router->server, peer, is_delimited, &body, &refusal);
+    }
+    zmq_msg_close(&routing_id);
+    zmq_msg_close(&body);
+    return received;
+}
+
+/* ---- Replies ---- */
+
+typedef struct {
+    hx_peer *peer;
+    int64_t bytes;
+} parcel;
+
+/* On whichever thread lets go of the message last. */
+static void on_delivered(void *data, void *hint) {
+    parcel *sent = hint;
+    free(data);
+    sent->peer->unread_bytes -= sent->bytes;
+    free(sent);
+}
+
+static void send_frame(void *socket, zmq_msg_t *frame, int flags) {
+    while (zmq_msg_send(frame, socket, ZMQ_DONTWAIT | flags) < 0 && errno == EINTR)
+        continue;
+    zmq_msg_close(frame);
+}
+
+void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size) {
+    hx_socket *router = &peer->listener->router;
+    parcel *sent = peer->is_gone ? NULL : malloc(sizeof *sent);
+    zmq_msg_t body;
+    zmq_msg_t frame;
+    if (!sent || zmq_msg_init_data(&body, data, size, on_delivered, sent) != 0) {
+        free(sent);
+        free(data);
+        return;
+    }
+    *sent = (parcel){peer, (int64_t)size + MESSAGE_OVERHEAD_BYTES};
+    peer->unread_bytes += sent->bytes;
+    if (zmq_msg_init_size(&frame, peer->routing_id_size) != 0) {
+        zmq_msg_close(&body);
+        return;
+    }
+    memcpy(zmq_msg_data(&frame), peer->routing_id, peer->routing_id_size);
+    send_frame(router->zmq, &frame, ZMQ_SNDMORE);
+    if (is_delimited) {
+        zmq_msg_init(&frame);
+        send_frame(router->zmq, &frame, ZMQ_SNDMORE);
+    }
+    send_frame(router->zmq, &body, 0);
+    hx_socket_check(router);
+}

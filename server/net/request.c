@@ -1,0 +1,275 @@
+#include "net/request.h"
+
+#include "jobs/log.h"
+#include "net/handlers.h"
+
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Less than this is dealt with on the loop. */
+enum { SMALL_BYTES = 128 << 10 };
+
+static const hx_handler *const handlers[HX_OP_COUNT] = {
+    [HX_OP_HELLO] = &hx_handle_hello,
+    [HX_OP_STATUS] = &hx_handle_status,
+    [HX_OP_UPLOAD] = &hx_handle_upload,
+    [HX_OP_LOAD_SYSTEM] = &hx_handle_load_system,
+    [HX_OP_FREE_SYSTEM] = &hx_handle_free_system,
+    [HX_OP_DEFINE_STATES] = &hx_handle_define_states,
+    [HX_OP_FREE_STATES] = &hx_handle_free_states,
+    [HX_OP_RESIDENT] = &hx_handle_resident,
+    [HX_OP_CREATE_REPLICAS] = &hx_handle_create_replicas,
+    [HX_OP_READ_REPLICAS] = &hx_handle_read_replicas,
+    [HX_OP_WRITE_REPLICAS] = &hx_handle_write_replicas,
+    [HX_OP_FREE_REPLICAS] = &hx_handle_free_replicas,
+    [HX_OP_EVALUATE] = &hx_handle_evaluate,
+    [HX_OP_ENERGY_MATRIX] = &hx_handle_energy_matrix,
+    [HX_OP_STEP] = &hx_handle_step,
+    [HX_OP_MINIMIZE] = &hx_handle_minimize,
+    [HX_OP_EXCHANGE] = &hx_handle_exchange,
+    [HX_OP_SUBMIT] = &hx_handle_submit,
+    [HX_OP_WATCH] = &hx_handle_watch,
+    [HX_OP_JOBS] = &hx_handle_jobs,
+    [HX_OP_RESULT] = &hx_handle_result,
+    [HX_OP_FETCH_SAMPLES] = &hx_handle_fetch_samples,
+    [HX_OP_FETCH_FRAMES] = &hx_handle_fetch_frames,
+    [HX_OP_FETCH_LAST] = &hx_handle_fetch_last,
+    [HX_OP_FETCH_INPUT] = &hx_handle_fetch_input,
+    [HX_OP_CANCEL] = &hx_handle_command,
+    [HX_OP_PAUSE] = &hx_handle_command,
+    [HX_OP_RESUME] = &hx_handle_command,
+    [HX_OP_EXTEND] = &hx_handle_command,
+    [HX_OP_DELETE] = &hx_handle_command,
+    [HX_OP_USAGE] = &hx_handle_usage,
+};
+
+/* ---- Memory ---- */
+
+typedef struct hx_block {
+    struct hx_block *next;
+    alignas(max_align_t) char data[];
+} hx_block;
+
+static hx_status reserve(hx_request *request, double bytes) {
+    const double total = (double)request->user->used.request_bytes + bytes;
+    HX_TRY(HX_CHECK_LIMIT(request->limits, request_bytes, total < 9e18 ? total : 9e18, &request->error));
+    request->user->used.request_bytes += (int64_t)bytes;
+    request->bytes += (int64_t)bytes;
+    return HX_OK;
+}
+
+void *hx_request_allocate(hx_request *request, size_t count, size_t size) {
+    if (request->error.status != HX_OK || reserve(request, (double)count * (double)size) != HX_OK)
+        return NULL;
+    hx_block *block = calloc(1, sizeof *block + count * size);
+    if (!block) {
+        hx_fail(&request->error, HX_OUT_OF_MEMORY, "no memory for %zu bytes", count * size);
+        return NULL;
+    }
+    block->next = request->blocks;
+    request->blocks = block;
+    return block->data;
+}
+
+bool hx_request_is_small(const hx_request *request) {
+    return request->bytes < SMALL_BYTES;
+}
+
+static void free_request(hx_request *request) {
+    for (hx_block *block = request->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    for (int i = 0; i < HX_INPUT_COUNT; i++)
+        free(request->uploads[i]);
+    hx_writer_close(&request->reply);
+    hx_message_close(&request->message);
+    zmq_msg_close(&request->frame);
+    request->user->used.request_bytes -= request->bytes;
+    request->user->used.requests--;
+    request->peer->requests--;
+    request->server->requests--;
+    free(request);
+}
+
+/* ---- The reply ---- */
+
+/* The field that the error's message starts with, or NULL. */
+static const char *field_at_fault(const hx_request *request) {
+    const char *message = request->error.message;
+    for (const hx_field *field = request->state ? hx_request_types[request->op].fields : NULL; field && field->name;
+         field++) {
+        const size_t length = strlen(field->name);
+        if (strncmp(message, field->name, length) == 0 && strncmp(message + length, ": ", 2) == 0)
+            return field->name;
+    }
+    return NULL;
+}
+
+static void send_reply(hx_request *request) {
+    hx_writer *reply = &request->reply;
+    hx_error *error = &request->error;
+    if (error->status == HX_OK && !hx_writer_finish(reply))
+        hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the reply");
+    if (error->status == HX_OK && reply->size > SMALL_BYTES)
+        HX_CHECK_LIMIT(request->limits, unread_bytes, request->peer->unread_bytes, error);
+    if (error->status != HX_OK) {
+        hx_writer_close(reply);
+        hx_reply_error(reply, request->id, hx_status_name(error->status), error->message, field_at_fault(request));
+        if (!hx_writer_finish(reply))
+            return;
+    }
+    hx_peer_send(request->peer, request->is_delimited, reply->data, reply->size);
+    reply->data = NULL;
+}
+
+static void finish(hx_request *request) {
+    const hx_handler *handler = request->state ? handlers[request->op] : NULL;
+    send_reply(request);
+    if (handler && handler->is_logged) {
+        request->log.owner = request->user->name;
+        request->log.op = hx_request_types[request->op].name;
+        request->log.outcome = request->error.status;
+        request->log.seconds = hx_now() - request->received;
+        request->log.received = hx_clock_time() - request->log.seconds;
+        hx_service_log_request(request->service, &request->log);
+    }
+    if (handler && handler->close)
+        handler->close(request);
+    free_request(request);
+}
+
+/* ---- Steps ---- */
+
+static void run_step(hx_task *task) {
+    hx_request *request = HX_CONTAINER(task, hx_request, task);
+    request->error.status = (request->step++)->run(request, &request->error);
+}
+
+static void proceed(hx_task *task) {
+    hx_request *request = HX_CONTAINER(task, hx_request, task);
+    request->is_suspended = false;
+    while (request->error.status == HX_OK && request->step->run) {
+        const hx_step *step = request->step;
+        if (step->thread != HX_ON_LOOP && !(step->is_quick && step->is_quick(request))) {
+            if (step->thread == HX_ON_STORE)
+                hx_service_to_store(request->service, task);
+            else
+                hx_lane_send(&request->user->lane, task);
+            return;
+        }
+        run_step(task);
+        if (request->is_suspended)
+            return;
+    }
+    finish(request);
+}
+
+/* Uses up every upload that is named, even after one has failed. */
+static hx_status gather_inputs(hx_request *request) {
+    hx_status status = HX_OK;
+    double uploaded = 0;
+    for (hx_input input = 0; input < HX_INPUT_COUNT; input++) {
+        const hx_value *value = hx_field_of(request, hx_input_names[input]);
+        hx_bytes *bytes = &request->inputs.bytes[input];
+        if (value && value->type != MSGPACK_OBJECT_MAP) {
+            *bytes = hx_as_bytes(value);
+            bytes->data = bytes->size ? bytes->data : "";
+        } else if (value) {
+            const int64_t id = hx_as_int(hx_find(value, "upload"), 0);
+            if (hx_upload_take(request, id, &request->uploads[input], &bytes->size, &request->error) != HX_OK)
+                status = hx_error_prefix(&request->error, "%s", hx_input_names[input]);
+            bytes->data = request->uploads[input];
+            uploaded += (double)bytes->size;
+        }
+    }
+    return status == HX_OK ? reserve(request, uploaded) : status;
+}
+
+static hx_status understand(hx_request *request, const hx_error *refusal) {
+    hx_error *error = &request->error;
+    const size_t size = zmq_msg_size(&request->frame);
+    const char *problem = hx_message_decode(&request->message, zmq_msg_data(&request->frame), size, HX_REQUEST_VALUES);
+    request->fields = &request->message.root;
+    request->id = hx_as_int(hx_field_of(request, "id"), -1);
+    if (refusal->status != HX_OK) {
+        *error = *refusal;
+        return error->status;
+    }
+    HX_TRY(HX_CHECK_LIMIT(request->limits, message_bytes, size, error));
+    if (problem)
+        return hx_fail(error, HX_BAD_REQUEST, "the request cannot be read: %s", problem);
+    if (!hx_request_check(request->fields, &request->op, error->message, sizeof error->message))
+        return error->status = HX_BAD_REQUEST;
+    HX_TRY(HX_CHECK_LIMIT(request->limits, requests, request->user->used.requests, error));
+    HX_TRY(reserve(request, (double)size));
+    request->state = hx_request_allocate(request, 1, handlers[request->op]->state_bytes);
+    HX_TRY(hx_request_allocated(request));
+    request->step = handlers[request->op]->steps;
+    hx_reply_begin(&request->reply, request->id);
+    return gather_inputs(request);
+}
+
+void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_msg_t *frame, const hx_error *refusal) {
+    hx_request *request = calloc(1, sizeof *request);
+    if (!request)
+        return;
+    request->server = server;
+    request->service = server->service;
+    request->limits = &server->service->config->limits;
+    request->peer = peer;
+    request->user = peer->user;
+    request->is_delimited = is_delimited;
+    request->received = peer->last_heard;
+    request->task = (hx_task){.work = run_step, .done = proceed};
+    zmq_msg_init(&request->frame);
+    zmq_msg_move(&request->frame, frame);
+    peer->requests++;
+    peer->user->used.requests++;
+    server->requests++;
+    understand(request, refusal);
+    proceed(&request->task);
+}
+
+/* ---- For handlers ---- */
+
+hx_status hx_request_check_fields(const hx_request *request, const char *const *known, hx_error *error) {
+    const hx_value *fields = hx_field_of(request, "fields");
+    for (size_t i = 0; i < hx_list_size(fields); i++) {
+        const char *const *name = known;
+        while (*name && !hx_text_equals(hx_list_item(fields, i), *name))
+            name++;
+        char text[HX_NAME_BYTES];
+        if (!*name)
+            return hx_fail(error, HX_BAD_REQUEST, "fields: %s has no '%s'; it has %s%s%s",
+                           hx_request_types[request->op].name, hx_copy_text(hx_list_item(fields, i), text, sizeof text),
+                           known[0], known[1] ? " and " : "", known[1] ? known[1] : "");
+    }
+    return HX_OK;
+}
+
+bool hx_request_wants(const hx_request *request, const char *field) {
+    return hx_list_has_text(hx_field_of(request, "fields"), field);
+}
+
+static void on_probed(hx_task *task) {
+    proceed(&HX_CONTAINER(task, hx_probe, activity.task)->request->task);
+}
+
+void hx_request_probe(hx_request *request, hx_probe *probe, hx_resident *resident, int32_t replicas, int32_t states) {
+    probe->request = request;
+    probe->activity.task.done = on_probed;
+    probe->activity.resident = resident;
+    probe->activity.new_replicas = replicas;
+    probe->activity.new_states = states;
+    probe->activity.is_probe = true;
+    request->is_suspended = true;
+    hx_worker_submit(&probe->activity);
+}
+
+hx_status hx_activity_outcome(const hx_activity *activity, hx_error *error) {
+    if (activity->outcome.status != HX_OK)
+        *error = activity->outcome;
+    return activity->outcome.status;
+}

@@ -1,0 +1,165 @@
+#include "options.h"
+
+#include "jobs/log.h"
+#include "proto/requests.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char usage[] = "Usage: hrexd [OPTION]...\n"
+                            "Keeps molecular systems on a GPU, and runs replica exchange for its clients.\n\n"
+                            "  --listen ADDRESS  ipc://PATH or tcp://INTERFACE:PORT; may be repeated\n"
+                            "                    (default: " HX_STANDARD_ADDRESS ")\n"
+                            "  --data DIR        where the database is kept (default: /var/lib/hrexd)\n"
+                            "  --device NAME     auto, cpu, cuda or cuda:N; each gets a worker (default: auto,\n"
+                            "                    which is every GPU, or the CPU if there is none)\n"
+                            "  --cache DIR       for compiled kernels (default: $XDG_CACHE_HOME/hrexd)\n"
+                            "  --config FILE     settings and limits; flags override it\n"
+                            "  --private         serve only this user, quietly, and end with the parent process\n"
+                            "  --ready-fd N      write a line to this descriptor, and close it, once listening\n"
+                            "  --version, --help\n";
+
+/* Those marked 's' are keys of [server]. */
+static const struct option flags[] = {
+    {"listen", required_argument, NULL, 's'},   {"data", required_argument, NULL, 's'},
+    {"device", required_argument, NULL, 's'},   {"cache", required_argument, NULL, 's'},
+    {"config", required_argument, NULL, 'c'},   {"private", no_argument, NULL, 'p'},
+    {"ready-fd", required_argument, NULL, 'r'}, {"version", no_argument, NULL, 'v'},
+    {"help", no_argument, NULL, 'h'},           {0},
+};
+
+/* A daemon that is stopping holds the lock for this long at most. */
+static const double lock_patience_seconds = 10;
+
+static hx_status read_descriptor(const char *text, int *descriptor, hx_error *error) {
+    char *end = NULL;
+    const long number = strtol(text, &end, 10);
+    if (end == text || *end || number < 0 || number > INT_MAX)
+        return hx_fail(error, HX_BAD_INPUT, "--ready-fd takes the number of a file descriptor");
+    *descriptor = (int)number;
+    return HX_OK;
+}
+
+/* All but the settings, which must follow the file. */
+static hx_status read_first_pass(hx_options *options, int argc, char **argv, hx_error *error) {
+    opterr = 0;
+    for (int flag = 0; (flag = getopt_long(argc, argv, ":", flags, NULL)) != -1;) {
+        if (flag == '?' || flag == ':')
+            return hx_fail(error, HX_BAD_INPUT, "%s %s; see hrexd --help", argv[optind - 1],
+                           flag == ':' ? "needs a value" : "is not an option");
+        if (flag == 'c')
+            HX_TRY(hx_config_read(&options->config, optarg, error));
+        if (flag == 'r')
+            HX_TRY(read_descriptor(optarg, &options->ready_descriptor, error));
+        options->config.is_private |= flag == 'p';
+        if (flag == 'v' || flag == 'h') {
+            fputs(flag == 'v' ? "hrexd " HREX_VERSION "\n" : usage, stdout);
+            options->is_answered = true;
+            return HX_OK;
+        }
+    }
+    return optind < argc ? hx_fail(error, HX_BAD_INPUT, "%s is not an option; see hrexd --help", argv[optind]) : HX_OK;
+}
+
+static hx_status read_settings(hx_config *config, int argc, char **argv, hx_error *error) {
+    hx_words *replaced[2] = {&config->listen, &config->devices};
+    optind = 0;
+    for (int flag = 0, index = 0; (flag = getopt_long(argc, argv, ":", flags, &index)) != -1;) {
+        if (flag != 's')
+            continue;
+        const bool is_device = strcmp(flags[index].name, "device") == 0;
+        if (!is_device && strcmp(flags[index].name, "listen") != 0) {
+            HX_TRY(hx_config_set(config, "server", flags[index].name, optarg, error));
+            continue;
+        }
+        if (replaced[is_device])
+            hx_words_clear(replaced[is_device]);
+        replaced[is_device] = NULL;
+        HX_TRY(hx_words_add(is_device ? &config->devices : &config->listen, optarg, strlen(optarg), error));
+    }
+    return HX_OK;
+}
+
+hx_status hx_options_read(hx_options *options, int argc, char **argv, hx_error *error) {
+    hx_config *config = &options->config;
+    *options = (hx_options){.ready_descriptor = -1};
+    hx_config_init(config);
+    HX_TRY(read_first_pass(options, argc, argv, error));
+    HX_TRY(read_settings(config, argc, argv, error));
+    if (config->listen.count == 0)
+        HX_TRY(hx_config_set(config, "server", "listen", HX_STANDARD_ADDRESS, error));
+    if (config->devices.count == 0)
+        HX_TRY(hx_config_set(config, "server", "device", "auto", error));
+    return config->data ? HX_OK : hx_config_set(config, "server", "data", "/var/lib/hrexd", error);
+}
+
+/* ---- Folders ---- */
+
+/* With its parents. Says whether it is there and writable; if not, errno says why. */
+static bool make_folder(char *path) {
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    return (mkdir(path, 0700) == 0 || errno == EEXIST) && access(path, W_OK | X_OK) == 0;
+}
+
+static hx_status lock_folder(const hx_config *config, hx_error *error) {
+    enum { RETRY_MICROSECONDS = 20000 };
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/hrexd.lock", config->data);
+    const int lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock < 0)
+        return hx_fail(error, HX_STORAGE_FAILED, "%s: %s", path, strerror(errno));
+    const double deadline = hx_now() + (config->is_private ? lock_patience_seconds : 0);
+    /* A file system without locks fails otherwise, and is let through. */
+    while (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        if (hx_now() >= deadline)
+            return hx_fail(error, HX_CONFLICT, "another hrexd is using %s", config->data);
+        usleep(RETRY_MICROSECONDS);
+    }
+    return HX_OK;
+}
+
+/* The folder may have been made by someone else, for all to read. SQLite gives its other files this one's mode. */
+static void keep_database_private(const hx_config *config) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/hrexd.db", config->data);
+    const int database = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    if (database >= 0)
+        close(database);
+}
+
+static hx_status choose_cache(hx_config *config, hx_error *error) {
+    const char *cache_home = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
+    char path[PATH_MAX] = "";
+    if (config->cache)
+        snprintf(path, sizeof path, "%s", config->cache);
+    else if (cache_home && cache_home[0] == '/')
+        snprintf(path, sizeof path, "%s/hrexd", cache_home);
+    else if (home && home[0] == '/')
+        snprintf(path, sizeof path, "%s/.cache/hrexd", home);
+    if (!path[0] || !make_folder(path)) {
+        snprintf(path, sizeof path, "%s/cache", config->data);
+        make_folder(path);
+    }
+    return hx_config_set(config, "server", "cache", path, error);
+}
+
+hx_status hx_options_claim_folders(hx_options *options, hx_error *error) {
+    hx_config *config = &options->config;
+    if (!make_folder(config->data))
+        return hx_fail(error, HX_STORAGE_FAILED, "cannot keep data in %s: %s", config->data, strerror(errno));
+    HX_TRY(lock_folder(config, error));
+    keep_database_private(config);
+    return choose_cache(config, error);
+}

@@ -1,0 +1,71 @@
+/* The schema, as the list of migrations that build it. A released migration never changes: add another. */
+#include "store/database.h"
+
+enum { APPLICATION_ID = 0x48524558 }; /* "HREX" */
+
+#define OF_A_JOB "job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE"
+
+static const char *const migrations[] = {
+    "CREATE TABLE jobs (\n"
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, name TEXT, key TEXT, fingerprint TEXT,\n"
+    "  status TEXT NOT NULL, error_code TEXT, error_message TEXT, submitted REAL, started REAL, finished REAL,\n"
+    "  system TEXT, atoms INTEGER, periodic INTEGER, degrees_of_freedom INTEGER, replicas INTEGER,\n"
+    "  state_count INTEGER, wanted_device TEXT, precision TEXT, device TEXT, model TEXT,\n"
+    "  timestep REAL, friction REAL, constraint_tolerance REAL, minimize_tolerance REAL, seed INTEGER,\n"
+    "  minimize_evaluations INTEGER, steps_per_iteration INTEGER, equilibration_iterations INTEGER,\n"
+    "  iterations INTEGER, frame_interval INTEGER, max_retries INTEGER, frame_atoms INTEGER,\n"
+    "  phase TEXT, steps INTEGER, samples INTEGER, frames INTEGER, retries INTEGER, digest TEXT,\n"
+    "  preparation_seconds REAL, minimization_seconds REAL, equilibration_seconds REAL, sampling_seconds REAL,\n"
+    "  exchange_seconds REAL, storage_seconds REAL, device_seconds REAL, replica_bytes INTEGER, disk_bytes INTEGER,\n"
+    "  suspect_until INTEGER, strikes INTEGER, UNIQUE (owner, key));\n"
+    "CREATE TABLE ladders (" OF_A_JOB " PRIMARY KEY, states TEXT NOT NULL);\n"
+    "CREATE TABLE blobs (name TEXT NOT NULL, part INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (name, part));\n"
+    "CREATE TABLE inputs (" OF_A_JOB ",\n"
+    "  name TEXT NOT NULL, blob TEXT NOT NULL, size INTEGER NOT NULL, PRIMARY KEY (job, name));\n"
+    "CREATE INDEX inputs_by_blob ON inputs (blob);\n"
+    "CREATE TABLE samples (" OF_A_JOB ",\n"
+    "  sample INTEGER NOT NULL, reduced_energies BLOB, states BLOB, potential_energies BLOB, kinetic_energies BLOB,\n"
+    "  volumes BLOB, swaps_proposed BLOB, swaps_accepted BLOB, PRIMARY KEY (job, sample));\n"
+    "CREATE TABLE frames (" OF_A_JOB ",\n"
+    "  track INTEGER NOT NULL, frame INTEGER NOT NULL, sample INTEGER, box BLOB, positions BLOB,\n"
+    "  PRIMARY KEY (job, track, frame));\n"
+    "CREATE TABLE retries (" OF_A_JOB ",\n"
+    "  number INTEGER NOT NULL, replica INTEGER, state INTEGER, code TEXT, step INTEGER, atom INTEGER,\n"
+    "  PRIMARY KEY (job, number));\n"
+    "CREATE TABLE checkpoints (" OF_A_JOB ",\n"
+    "  number INTEGER NOT NULL, steps INTEGER, samples INTEGER, frames INTEGER, retries INTEGER,\n"
+    "  portable_size INTEGER, portable_checksum INTEGER, engine_size INTEGER, engine_checksum INTEGER,\n"
+    "  PRIMARY KEY (job, number));\n"
+    "CREATE TABLE estimates (" OF_A_JOB " PRIMARY KEY, samples INTEGER, estimate TEXT);\n"
+    "CREATE TABLE requests (\n"
+    "  id INTEGER PRIMARY KEY, owner TEXT, op TEXT, system TEXT, replicas INTEGER, device TEXT, outcome TEXT,\n"
+    "  received REAL, seconds REAL, device_seconds REAL);\n"
+    "CREATE TABLE usage (\n"
+    "  user TEXT NOT NULL, day TEXT NOT NULL, device TEXT NOT NULL, device_seconds REAL, requests INTEGER,\n"
+    "  PRIMARY KEY (user, day, device));\n",
+};
+
+static int read_number(hx_store *store, const char *sql) {
+    sqlite3_stmt *row = hx_sql_select(store, sql, (const hx_sql_value[]){{0}});
+    const int number = hx_sql_next(store, row) ? sqlite3_column_int(row, 0) : 0;
+    sqlite3_reset(row);
+    return number;
+}
+
+void hx_schema_update(hx_store *store) {
+    const int newest = sizeof migrations / sizeof *migrations;
+    const int version = read_number(store, "PRAGMA user_version");
+    const bool is_empty = read_number(store, "SELECT count(*) FROM sqlite_master") == 0;
+    if (version < 0 || (!is_empty && read_number(store, "PRAGMA application_id") != APPLICATION_ID))
+        hx_sql_fail(store, HX_STORAGE_FAILED, "this is another program's database");
+    if (version > newest)
+        hx_sql_fail(store, HX_STORAGE_FAILED,
+                    "its schema has version %d, and this hrexd knows only %d: use a newer one", version, newest);
+    if (!hx_sql_ok(store) || version == newest)
+        return;
+    for (int next = version; next < newest; next++)
+        hx_sql_script(store, migrations[next]);
+    char stamp[96];
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d", APPLICATION_ID, newest);
+    hx_sql_script(store, stamp);
+}
