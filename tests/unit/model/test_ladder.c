@@ -39,8 +39,7 @@ TEST(every_way_of_saving_gives_the_same_states) {
         "temperature\t\tlambda\n300\t\t\t0\n320.5\t\t-0.25\n",
         "\xef\xbb\xbf\"Temperature\", \" LAMBDA \"\n\"300\", 0\n +320.5 ,\"-0.25\"\n",
         "temperature,lambda\n300,0\n\"320,5\",\"-0,25\"\n",
-        "Temperature (K)\tlambda\n300\t0\n320.5\t\xe2\x88\x92"
-        "0.25\xc2\xa0\n",
+        "Temperature (K)\tlambda\n300\t0\n320.5\t\u22120.25\u00a0\n",
         "Temperature [K] lambda\n300 0\n320.5 -0.25\n",
         ",temperature,lambda\n4,300,0\n7,320.5,-0.25\n",
         "\ttemperature\tlambda\nfirst\t300\t0\nlast\t320.5\t-0.25\n",
