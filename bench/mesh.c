@@ -44,21 +44,18 @@ static int start_variants(const int32_t size[3], size_t shared_bytes_limit, vari
         __VA_ARGS__;                                                                                                   \
         variants[count++] = (variant){.name = title, .options = options, .plan = plan};                                \
     }
-#define SWAP(axis) plan.first_radix[axis] = size[axis] / plan.first_radix[axis]
+#define SWAP(axis) (plan.first_radix[axis] = size[axis] / plan.first_radix[axis])
     VARIANT("cuFFT", plan.fused = false)
     VARIANT("fused", )
-    VARIANT("late twiddles", plan.early = 0)
-    VARIANT("late both", plan.early = plan.early_weights = 0)
-    VARIANT("late both, 1536", plan.early = plan.early_weights = 0, plan.plane_blocks = 1536 / plan.plane_threads)
-#define DENSE(threads)                                                                                                 \
-    plan.early = 0, plan.plane_blocks = (threads) / plan.plane_threads,                                                \
-    plan.tile_blocks = (threads) / hx_mesh_plan_shape(&plan).tile_threads
-    VARIANT("late tw, all 1536", DENSE(1536))
-    VARIANT("late tw, all 2048", DENSE(2048))
+#define DENSE(threads) plan.tile_blocks = (threads) / hx_mesh_plan_shape(&plan).tile_threads
+    VARIANT("late", plan.early = 0)
+    VARIANT("1024", DENSE(1024))
+    VARIANT("late 1280", plan.early = 0, DENSE(1280))
     VARIANT("tile 32", plan.tile_columns = 32)
-    VARIANT("tile 8", plan.tile_columns = 8)
-    VARIANT("half threads", plan.plane_threads = (plan.plane_threads / 2 + 31) / 32 * 32)
+    VARIANT("late tile 32", plan.early = 0, plan.tile_columns = 32)
     VARIANT("swap x", SWAP(0))
+    VARIANT("swap y", SWAP(1))
+    VARIANT("swap z", SWAP(2))
     VARIANT("swap yz", SWAP(1), SWAP(2))
     for (int i = 0; i < count; i++)
         pthread_create(&variants[i].opener, NULL, open_variant, &variants[i]);
@@ -101,7 +98,8 @@ typedef struct {
 
 static hx_status prepare(workload *work, const int32_t size[3], hx_error *error) {
     const float box[BOX_REALS] = {0.11F * size[0], 0, 0.11F * size[1], 0, 0, 0.11F * size[2]};
-    *work = (workload){.points = (size_t)MAX_GRIDS * size[0] * size[1] * size[2], .batch.stream = stream};
+    *work = (workload){.points = (size_t)MAX_GRIDS * size[0] * size[1] * size[2],
+                       .batch = {.stream = stream, .box_stride = 256}};
     work->charges = calloc(3 * work->points, sizeof *work->charges);
     if (!work->charges)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the grids");
@@ -111,8 +109,9 @@ static hx_status prepare(workload *work, const int32_t size[3], hx_error *error)
         work->charges[i] = (int32_t)(mrand48() / 512);
     HX_CUDA(hx_cu.cuMemAlloc(&work->batch.charges, work->points * sizeof(int32_t)));
     HX_CUDA(hx_cu.cuMemAlloc(&work->potentials, work->points * sizeof(float)));
-    HX_CUDA(hx_cu.cuMemAlloc(&work->batch.boxes, sizeof box));
-    HX_CUDA(hx_cu.cuMemcpyHtoDAsync(work->batch.boxes, box, sizeof box, stream));
+    HX_CUDA(hx_cu.cuMemAlloc(&work->batch.boxes, MAX_GRIDS * work->batch.box_stride));
+    for (int grid = 0; grid < MAX_GRIDS; grid++)
+        HX_CUDA(hx_cu.cuMemcpyHtoDAsync(work->batch.boxes + grid * work->batch.box_stride, box, sizeof box, stream));
     return HX_OK;
 }
 

@@ -44,10 +44,6 @@ template <int FIRST, int SECOND, int LINES, int THREADS> struct column_transform
 
     /* Fetching the twiddles early hides their latency. */
     __device__ __forceinline__ column_transform() {
-        if (MESH_EARLY)
-            fetch();
-    }
-    __device__ __forceinline__ void fetch() {
         HX_UNROLL
         for (int k = 1; k < FIRST; k++)
             twiddles[k] = twiddle_factors<FIRST, SECOND>.at[min(offset, SECOND - 1)][k];
@@ -63,9 +59,7 @@ template <int FIRST, int SECOND, int LINES, int THREADS> struct column_transform
                 body(line);
     }
 
-    __device__ __forceinline__ void first_pass(complex (&v)[FIRST], int line, complex *exchange) {
-        if (!MESH_EARLY)
-            fetch();
+    __device__ __forceinline__ void first_pass(complex (&v)[FIRST], int line, complex *exchange) const {
         butterfly(v);
         HX_UNROLL
         for (int k = 0; k < FIRST; k++)
@@ -80,7 +74,7 @@ template <int FIRST, int SECOND, int LINES, int THREADS> struct column_transform
     }
 
     /* `load(point, line)` gives the input. */
-    template <typename Load> __device__ __forceinline__ void begin(complex *exchange, Load load) {
+    template <typename Load> __device__ __forceinline__ void begin(complex *exchange, Load load) const {
         each_line(SECOND, [&](int line) {
             complex v[FIRST];
             HX_UNROLL

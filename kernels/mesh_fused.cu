@@ -61,14 +61,13 @@ HX_FN void clear_plane(charge *plane) {
     }
 }
 
-extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
-    mesh_planes_forward(const hx_mesh_arguments arguments) {
+extern "C" __global__ void __launch_bounds__(PLANE_THREADS, 1) mesh_planes_forward(const hx_mesh_arguments arguments) {
     HX_DYNAMIC_SHARED(complex, exchange);
     complex *rows = exchange + ROWS_AT; /* [ky][pair] */
     charge *charges = (charge *)arguments.charges + plane_start();
     complex *spectrum = spectrum_of(arguments, blockIdx.y) + blockIdx.x * MESH_PITCH;
-    y_transform along_y;
-    z_transform along_z;
+    const y_transform along_y;
+    const z_transform along_z;
     hx_await_previous_kernel();
     hx_release_next_kernel(); /* only now, since the next kernel reads the box before it waits */
 
@@ -85,14 +84,13 @@ extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
     along_z.end(exchange, [&](int kz, int ky, complex value) { spectrum[kz * KEPT + ky] = value; });
 }
 
-extern "C" __global__ void __launch_bounds__(PLANE_THREADS, PLANE_BLOCKS)
-    mesh_planes_back(const hx_mesh_arguments arguments) {
+extern "C" __global__ void __launch_bounds__(PLANE_THREADS, 1) mesh_planes_back(const hx_mesh_arguments arguments) {
     HX_DYNAMIC_SHARED(complex, exchange);
     complex *evens = exchange + ROWS_AT, *odds = evens + KEPT * ROW_PITCH; /* [ky][pair] */
     const complex *spectrum = spectrum_of(arguments, blockIdx.y) + blockIdx.x * MESH_PITCH;
     real *potentials = (real *)arguments.potentials + plane_start();
-    z_transform along_z;
-    y_transform along_y;
+    const z_transform along_z;
+    const y_transform along_y;
     hx_await_previous_kernel();
     hx_release_next_kernel();
 
@@ -131,47 +129,63 @@ struct tile_column {
 };
 
 /* The forward transform's last butterfly leaves a thread with just the points that the first one back needs. */
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, TILE_BLOCKS)
-    mesh_convolve(const hx_mesh_arguments arguments) {
+template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arguments) {
     HX_DYNAMIC_SHARED(complex, exchange);
     complex *exchange_back = exchange + x_transform::exchange_size;
     const tile_column column(arguments);
-    x_transform forward;
-    x_transform_back back;
-    const influence_function influence(arguments, blockIdx.y, column.index);
+    const x_transform forward;
+    const x_transform_back back;
     real weights[X_SECOND];
-    if (MESH_EARLY_WEIGHTS)
-        influence.evaluate(weights, min(forward.offset, X_FIRST - 1), X_FIRST);
+    const int first_kx = min(forward.offset, X_FIRST - 1);
+    if (MESH_EARLY == 1) {
+        __shared__ real box[6];
+        if (threadIdx.x < 6)
+            box[threadIdx.x] = __ldcg(box_of(arguments, blockIdx.y) + threadIdx.x);
+        __syncthreads();
+        influence_function(arguments, box, column.index).evaluate(weights, first_kx, X_FIRST);
+    }
     hx_await_previous_kernel();
     hx_release_next_kernel();
 
     forward.begin(exchange, column);
+    if (MESH_EARLY == 0)
+        influence_function(arguments, box_of(arguments, blockIdx.y), column.index).evaluate(weights, first_kx, X_FIRST);
     __syncthreads();
     real energy = 0;
     forward.each_line(X_FIRST, [&](int line) {
-        if (!MESH_EARLY_WEIGHTS)
-            influence.evaluate(weights, forward.offset, X_FIRST);
         complex v[X_SECOND];
         forward.second_pass(v, line, exchange);
         HX_UNROLL
         for (int j = 0; j < X_SECOND; j++) {
             const complex weighted = {weights[j] * v[j].x, weights[j] * v[j].y};
-            energy = hx_fma(weighted.x, v[j].x, hx_fma(weighted.y, v[j].y, energy));
+            energy = add_product(energy, weighted, v[j]);
             v[j] = {weighted.x, -weighted.y};
         }
-        back.first_pass(v, line, exchange_back);
+        if (wants_potential)
+            back.first_pass(v, line, exchange_back);
     });
-    __syncthreads();
-    back.end(exchange_back, column);
+    if (wants_potential) {
+        __syncthreads();
+        back.end(exchange_back, column);
+    }
     if (arguments.energies)
-        add_energy(arguments, blockIdx.y, 0, column.exists ? energy * influence.copies() : 0);
+        add_energy(arguments, blockIdx.y, 0, column.exists ? energy * copies_of(column.index) : 0);
+}
+
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, TILE_BLOCKS)
+    mesh_convolve(const hx_mesh_arguments arguments) {
+    convolve<true>(arguments);
+}
+
+extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_energies(const hx_mesh_arguments arguments) {
+    convolve<false>(arguments);
 }
 
 /* Completes the spectrum, for mesh_products. */
 extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_columns_forward(const hx_mesh_arguments arguments) {
     HX_DYNAMIC_SHARED(complex, exchange);
     const tile_column column(arguments);
-    x_transform forward;
+    const x_transform forward;
     forward.begin(exchange, column);
     __syncthreads();
     forward.end(exchange, column);

@@ -16,7 +16,7 @@ extern "C" __global__ void __launch_bounds__(HX_MESH_POINT_THREADS) mesh_weigh(c
     const int grid = blockIdx.y, column = blockIdx.x * blockDim.x + threadIdx.x;
     if (column >= COLUMNS)
         return;
-    const influence_function influence(arguments, grid, column);
+    const influence_function influence(arguments, box_of(arguments, grid), column);
     complex *values = spectrum_of(arguments, grid) + column;
     each_point([&](int kx) {
         const real weight = influence.at(kx);

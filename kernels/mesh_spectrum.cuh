@@ -29,6 +29,10 @@ HX_FN complex *spectrum_of(const hx_mesh_arguments &arguments, int grid) {
     return (complex *)(arguments.scratch + grid * arguments.scratch_stride);
 }
 
+HX_FN const real *box_of(const hx_mesh_arguments &arguments, int group) {
+    return (const real *)(arguments.boxes + group * arguments.box_stride);
+}
+
 /* One over the squared transform of the spline, whose values at whole numbers are (1, 11, 11, 1) / 24. At the highest
  * frequency it vanishes and, as in OpenMM, its neighbour stands in. */
 template <int N> struct spline_table {
@@ -56,12 +60,11 @@ struct influence_function {
     real per_by, per_cz, cy, decay, scale;
     int ky, kz;
 
-    __device__ __forceinline__ influence_function(const hx_mesh_arguments &arguments, int box_index, int column) {
-        const real *box = (const real *)(arguments.boxes + box_index * arguments.box_stride);
-        const real per_ax = reciprocal(__ldcg(box)), bx = __ldcg(box + 1), cx = __ldcg(box + 3);
-        per_by = reciprocal(__ldcg(box + 2));
-        cy = __ldcg(box + 4);
-        per_cz = reciprocal(__ldcg(box + 5));
+    __device__ __forceinline__ influence_function(const hx_mesh_arguments &arguments, const real *box, int column) {
+        const real per_ax = reciprocal(box[0]), bx = box[1], cx = box[3];
+        per_by = reciprocal(box[2]);
+        cy = box[4];
+        per_cz = reciprocal(box[5]);
         per_kx = hx_scale(hx_real3(1, -bx * per_by, hx_fma(bx * per_by, cy, -cx) * per_cz), per_ax);
         decay = (real)arguments.decay;
         ky = MESH_FUSED ? (unsigned)column % KEPT : (unsigned)column / KEPT;
@@ -106,16 +109,17 @@ struct influence_function {
         evaluate(weight, kx, 0);
         return weight[0];
     }
-
-    /* How many columns of the whole spectrum this one stands for. */
-    __device__ __forceinline__ real copies() const {
-        const int k = MESH_FUSED ? ky : kz;
-        return k == 0 || 2 * k == HALVED ? 1 : 2;
-    }
 };
 
-HX_FN real real_product(complex a, complex b) {
-    return hx_fma(a.x, b.x, a.y * b.y);
+/* How many columns of the whole spectrum this one stands for. */
+HX_FN real copies_of(int column) {
+    const int k = (unsigned)column % KEPT;
+    return k == 0 || 2 * k == HALVED ? 1 : 2;
+}
+
+/* sum + Re(a conj b) */
+HX_FN real add_product(real sum, complex a, complex b) {
+    return hx_fma(a.x, b.x, hx_fma(a.y, b.y, sum));
 }
 
 /* Whole warps call this with their sums of influence times product. */
@@ -138,18 +142,22 @@ extern "C" __global__ void __launch_bounds__(HX_MESH_POINT_THREADS) mesh_product
     const int group = blockIdx.y, size = arguments.group_size, column = blockIdx.x * blockDim.x + threadIdx.x;
     real sums[MOST][MOST] = {};
     if (column < COLUMNS) {
-        const influence_function influence(arguments, group, column);
+        const influence_function influence(arguments, box_of(arguments, group), column);
         each_point([&](int kx) {
-            const real weight = influence.at(kx) * influence.copies();
+            const real weight = influence.at(kx) * copies_of(column);
             complex values[MOST];
             HX_UNROLL
             for (int b = 0; b < MOST; b++)
                 values[b] = b < size ? spectrum_of(arguments, group * size + b)[kx * MESH_PITCH + column] : complex{};
             HX_UNROLL
             for (int b = 0; b < MOST; b++) {
+                if (b == size)
+                    break;
+                const complex weighted = {weight * values[b].x, weight * values[b].y};
                 HX_UNROLL
                 for (int a = 0; a < MOST; a++)
-                    sums[b][a] = a <= b ? hx_fma(weight, real_product(values[a], values[b]), sums[b][a]) : 0;
+                    if (a <= b)
+                        sums[b][a] = add_product(sums[b][a], values[a], weighted);
             }
         });
     }

@@ -17,7 +17,7 @@ struct hx_mesh {
     int sm;
     CUmodule module;
     kernel products;
-    kernel planes_forward, convolve, planes_back, columns_forward;
+    kernel planes_forward, convolve, planes_back, energies, columns_forward;
     hx_mesh_cufft *cufft; /* NULL if the kernels above serve; else those below do */
     kernel convert, weigh;
 };
@@ -44,6 +44,7 @@ static hx_status prepare_fused(hx_mesh *mesh, const hx_mesh_plan *plan, hx_error
     HX_TRY(find_kernel(mesh, "mesh_planes_forward", planes, &mesh->planes_forward, error));
     HX_TRY(find_kernel(mesh, "mesh_planes_back", planes, &mesh->planes_back, error));
     HX_TRY(find_kernel(mesh, "mesh_convolve", tiles, &mesh->convolve, error));
+    HX_TRY(find_kernel(mesh, "mesh_energies", tiles, &mesh->energies, error));
     return find_kernel(mesh, "mesh_columns_forward", tiles, &mesh->columns_forward, error);
 }
 
@@ -169,6 +170,10 @@ hx_status hx_mesh_solve(hx_mesh *mesh, const hx_mesh_batch *batch, CUdeviceptr p
 
 hx_status hx_mesh_products(hx_mesh *mesh, const hx_mesh_batch *batch, int32_t group_size, hx_error *error) {
     call request = describe_call(mesh, batch, 0, group_size);
+    if (!mesh->cufft && group_size == 1) {
+        HX_TRY(launch(&mesh->planes_forward, batch->count, &request, error));
+        return launch(&mesh->energies, batch->count, &request, error);
+    }
     HX_TRY(transform_forward(mesh, batch->count, &request, error));
     return launch(&mesh->products, batch->count / group_size, &request, error);
 }

@@ -56,11 +56,9 @@ hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan) {
 hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_bytes_limit) {
     hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED,
                          .fused = true,
-                         .plane_blocks = 1,
                          .tile_blocks = 1,
                          .tile_columns = 16,
-                         .early = 1,
-                         .early_weights = 1};
+                         .early = 1};
     for (int axis = 0; axis < 3; axis++) {
         plan.size[axis] = options->size[axis];
         plan.first_radix[axis] = larger_factor(options->size[axis]);
@@ -70,7 +68,7 @@ hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_b
     const bool many_registers = !plan.single || MAX(widest_radix(&plan, 1), widest_radix(&plan, 2)) > 16;
     plan.plane_threads = MIN(roundup(butterflies, WARP), many_registers ? 256 : 512);
     const hx_mesh_shape shape = hx_mesh_plan_shape(&plan);
-    plan.fused &= MAX(shape.plane_shared_bytes, shape.tile_shared_bytes) <= shared_bytes_limit;
+    plan.fused &= MAX(shape.plane_shared_bytes, shape.tile_shared_bytes + 64) <= shared_bytes_limit;
     return plan;
 }
 
@@ -82,16 +80,16 @@ hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char s
     const int *first = plan->first_radix;
     snprintf(source, HX_MESH_SOURCE_BYTES,
              "%sconstexpr int NX = %d, NY = %d, NZ = %d;\n"
-             "constexpr int MESH_FUSED = %d, MESH_PITCH = %d, MESH_EARLY = %d, MESH_EARLY_WEIGHTS = %d;\n"
+             "constexpr int MESH_FUSED = %d, MESH_PITCH = %d, MESH_EARLY = %d;\n"
              "constexpr unsigned long MESH_REALS_AT = %zu;\n"
              "constexpr int X_FIRST = %d, Y_FIRST = %d, Z_FIRST = %d;\n"
              "constexpr int X_SECOND = NX / X_FIRST, Y_SECOND = NY / Y_FIRST, Z_SECOND = NZ / Z_FIRST;\n"
-             "constexpr int PLANE_THREADS = %d, PLANE_BLOCKS = %d, PLANE_SHARED_BYTES = %zu;\n"
+             "constexpr int PLANE_THREADS = %d, PLANE_SHARED_BYTES = %zu;\n"
              "constexpr int TILE_BLOCKS = %d, TILE_THREADS = %d, TILE_COLUMNS = %d, TILE_SHARED_BYTES = %zu;\n"
              "#include \"%s\"\n",
              plan->single ? "#define HX_SINGLE\n" : "", size[0], size[1], size[2], plan->fused, shape.pitch,
-             plan->early, plan->early_weights, shape.reals_at, first[0], first[1], first[2], plan->plane_threads,
-             plan->plane_blocks, shape.plane_shared_bytes, plan->tile_blocks, shape.tile_threads, plan->tile_columns,
-             shape.tile_shared_bytes, plan->fused ? "mesh_fused.cu" : "mesh_library.cu");
+             plan->early, shape.reals_at, first[0], first[1], first[2], plan->plane_threads, shape.plane_shared_bytes,
+             plan->tile_blocks, shape.tile_threads, plan->tile_columns, shape.tile_shared_bytes,
+             plan->fused ? "mesh_fused.cu" : "mesh_library.cu");
     return (hx_compilation){.name = "mesh", .source = source, .sm = sm, .options = options};
 }

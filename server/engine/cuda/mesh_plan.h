@@ -11,9 +11,8 @@ typedef struct {
     bool fused; /* else cuFFT transforms, and the rest is unused */
     int first_radix[3];
     int plane_threads;
-    int plane_blocks; /* that should fit a multiprocessor's registers */
     int tile_columns;
-    int tile_blocks, early, early_weights;
+    int tile_blocks, early;
 } hx_mesh_plan;
 
 /* What follows from a plan. */

@@ -207,6 +207,7 @@ static void check_products(fixture *f, int size) {
 static void matches_plain_sums(void **state) {
     fixture *f = *state;
     check_solve(f);
+    check_products(f, 1);
     check_products(f, 2);
     if (f->grids == GRIDS)
         check_products(f, GRIDS);
