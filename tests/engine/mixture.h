@@ -20,6 +20,7 @@ enum {
     SITES = 1 << 9,     /* the waters' charge is on sites of each kind in turn */
     NETWORKS = 1 << 10, /* a ring with every bond constrained, and lopsided waters */
     IDEAL = 1 << 11,    /* no interactions */
+    PLASMA = 1 << 12,   /* a wide box of point charges, whose force is large right up to the cutoff */
 };
 
 typedef struct {

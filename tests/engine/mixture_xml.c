@@ -47,7 +47,9 @@ static void write_bonded(FILE *out, const mixture *m) {
     fputs("<Torsions>", out);
     FOR_ATOMS(j)
     FOR_BONDED(k, j)
-    FOR_BONDED(i, j) FOR_BONDED(l, k) if (j < k && i != k && l != j)
+    FOR_BONDED(i, j)
+    FOR_BONDED(l, k)
+    if (j < k && i != k && l != j)
         fprintf(out, "<Torsion p1='%d' p2='%d' p3='%d' p4='%d' periodicity='%d' phase='.3' k='.7'/>", i, j, k, l,
                 1 + (i + l) % 3);
     fputs("</Torsions></Force>", out);
@@ -88,9 +90,9 @@ static void write_nonbonded(FILE *out, const mixture *m) {
     const int *grid = m->recipe->grid;
     fprintf(out,
             "<Force type='NonbondedForce' version='4' %s alpha='%g' nx='%d' ny='%d' nz='%d' ewaldTolerance='.0005' "
-            "rfDielectric='70' dispersionCorrection='1' exceptionsUsePeriodic='%d'>",
+            "rfDielectric='%d' dispersionCorrection='1' exceptionsUsePeriodic='%d'>",
             cutoff_attributes(m, m->recipe->method), grid[0] ? 4.4 : 0, grid[0], grid[1], grid[2],
-            has(m, PERIODIC_TERMS));
+            has(m, PLASMA) ? 1 : 70, has(m, PERIODIC_TERMS));
     if (has(m, ALCHEMY))
         write_offsets(out, m);
     fputs("<Particles>", out);
@@ -146,7 +148,7 @@ static void write_alchemy(FILE *out, const mixture *m) {
     open_pairs(out, m, "1/r", false);
     write_groups(out, m, groups + 1, 1);
 
-    open_terms(out, m, "CustomBond", 3, "energy='morph*k*(r-.26)^2'");
+    open_terms(out, m, "CustomBond", 3, "energy='select(step(r), morph*k*(r-.26)^2, sqrt(-r))'");
     fputs(GLOBALS "<PerBondParameters><Parameter name='k'/></PerBondParameters>"
                   "<Bonds><Bond p1='0' p2='2' param1='900'/><Bond p1='4' p2='3' param1='20'/></Bonds></Force>",
           out);

@@ -23,6 +23,7 @@ static const recipe recipes[] = {
     {"gas-32", 0, 32, PME, SWITCHED, "", {24, 25, 27}},
     {"gas-33", 0, 33, PME, 0, "", {17, 19, 22}},
     {"gas-65", 0, 65, CUTOFF_PERIODIC, SWITCHED, "", {0}},
+    {"plasma", 0, 300, CUTOFF_PERIODIC, PLASMA, ISOTROPIC(10), {0}},
     {"vapour-1", 0, 1, NO_CUTOFF, 0, "", {0}},
     {"vapour-32", 0, 32, NO_CUTOFF, 0, "", {0}},
     {"vapour-33", 0, 33, CUTOFF_NONPERIODIC, 0, "", {0}},
@@ -83,6 +84,8 @@ static int add_atom(mixture *m, mixture_atom atom, real3 position) {
     assert_true(m->atom_count < MOST_ATOMS);
     if (m->recipe->features & IDEAL)
         atom.nonbonded.charge = atom.nonbonded.epsilon = 0;
+    if (m->recipe->features & PLASMA)
+        atom.nonbonded = (hx_charge_lj){0.3, 0.002, m->atom_count % 3 ? 0 : 0.5};
     m->atoms[m->atom_count] = atom;
     m->positions[m->atom_count] = position;
     return m->atom_count++;
@@ -168,6 +171,8 @@ mixture *build_mixture(const recipe *from) {
     mixture *m = scratch(1, sizeof *m);
     m->recipe = from;
     m->box = (hx_box){{{1.6, 0, 0}, {-0.5, 1.55, 0}, {0.7, 0.6, 1.5}}};
+    if (from->features & PLASMA)
+        m->box = (hx_box){{{4.2, 0, 0}, {2, 2.6, 0}, {-1.9, 1.2, 1.5}}};
     m->cutoff = from->features & IDEAL ? 0.05 : 0.6;
     memset(m->bonds_apart, FAR, sizeof m->bonds_apart);
     const int side = (int)ceil(cbrt(from->waters + from->ions + 3));

@@ -35,7 +35,7 @@ static rig open_on(hx_device *device, const hx_context_options *options, const f
     assert_ok(opening);
     contexts[context_count++] = r.context;
     /* Backwards, so that an engine cannot take an id for a row. */
-    for (int32_t row = f->state_count - 1; row >= 0; row--)
+    for (int32_t row = last_row(f); row >= 0; row--)
         assert_ok(hx_context_add_state(r.context, f->states[row], &r.states[row], &last_error));
     return r;
 }

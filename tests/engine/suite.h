@@ -44,6 +44,10 @@ typedef struct {
     double timestep;
 } fixture;
 
+static inline int32_t last_row(const fixture *f) {
+    return f->state_count - 1;
+}
+
 /* One of recipes.c, or else a case. It is made on first use, and kept. */
 const fixture *find_fixture(const char *name);
 void free_fixtures(void);

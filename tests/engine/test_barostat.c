@@ -27,9 +27,10 @@ static hx_replica_data scale_centres(const fixture *f, double scale) {
 /* Works out one move for each of several streams. The tuning is one move short of a change of size. */
 static void moves_follow_the_rule(const fixture *f) {
     const rig device = open_rig(f), cpu = open_cpu_rig(f);
-    const hx_state *state = f->states[1];
+    const int32_t row = 1 % f->state_count;
+    const hx_state *state = f->states[row];
     const double volume = volume_of(&f->start.box), volume_step = 0.04 * volume;
-    const double energy = evaluate_frame(&cpu, &f->start, 1).energy;
+    const double energy = evaluate_frame(&cpu, &f->start, row).energy;
     hx_replica_data start = f->start;
     start.step = f->system->barostat.frequency;
     start.barostat = (hx_barostat_tuning){{volume_step}, {9}, {2}};
@@ -40,14 +41,14 @@ static void moves_follow_the_rule(const fixture *f) {
         const hx_random_block random = hx_random(dynamics.seed, stream, start.step, 0, HX_RANDOM_BAROSTAT, 0);
         const double change = volume_step * (2 * hx_uniform_double(random.x) - 1);
         const hx_replica_data trial = scale_centres(f, cbrt(1 + change / volume));
-        const double work = evaluate_frame(&cpu, &trial, 1).energy - energy + state->pressure * 0.0602214076 * change;
+        const double work = evaluate_frame(&cpu, &trial, row).energy - energy + state->pressure * 0.0602214076 * change;
         const double margin = f->system->molecules.count * log(1 + change / volume) -
                               work / (HX_BOLTZMANN * state->temperature) - log(hx_uniform_double(random.y));
         const bool accepted = margin > 0;
         if (fabs(margin) < 0.05 || outcomes[accepted]++ >= 2)
             continue;
 
-        const hx_replica_id id = add_replica(&device, &start, 1, dynamics);
+        const hx_replica_id id = add_replica(&device, &start, row, dynamics);
         hx_step_probe *probe = scratch(1, sizeof *probe);
         *probe = make_probe(f);
         assert_ok(hx_context_step(device.context, &id, 1, 1, probe, &last_error));
@@ -57,7 +58,7 @@ static void moves_follow_the_rule(const fixture *f) {
         assert_close(phrase("%s: the volume", what), volume_of(&probe->box), volume_of(&expected->box),
                      (allowance){0, 1e-9});
         assert_vectors(what, f, probe->positions, expected->positions, is_mixed() ? 5e-7 : 1e-11);
-        assert_forces(what, f, probe->forces, evaluate_frame(&cpu, expected, 1).forces);
+        assert_forces(what, f, probe->forces, evaluate_frame(&cpu, expected, row).forces);
         assert_close("the size of the next move", tuning.volume_steps[0], volume_step / (accepted ? 1 : 1.1),
                      (allowance){0, 1e-9});
         assert_int_equal(tuning.attempted[0], accepted ? 10 : 0);
@@ -85,7 +86,7 @@ static void ideal_gas_fills_its_volume(const fixture *f) {
     enum { SAMPLES = 600, INTERVAL = 20 };
     const rig device = open_rig(f);
     const hx_barostat *barostat = &f->system->barostat;
-    const hx_replica_id id = add_replica(&device, &f->start, 1, usual_dynamics(f, 0));
+    const hx_replica_id id = add_replica(&device, &f->start, last_row(f), usual_dynamics(f, 0));
     run_steps(&device, id, 500);
     double sum = 0;
     for (int i = 0; i < SAMPLES; i++) {
@@ -93,13 +94,13 @@ static void ideal_gas_fills_its_volume(const fixture *f) {
         sum += report_on(&device, id).volume;
     }
     assert_healthy(&device, id);
-    const double pressure = barostat->kind == HX_BAROSTAT_ISOTROPIC     ? f->states[1]->pressure
+    const double pressure = barostat->kind == HX_BAROSTAT_ISOTROPIC     ? f->states[last_row(f)]->pressure
                             : barostat->kind == HX_BAROSTAT_ANISOTROPIC ? 200
                                                                         : 100 - 50 / f->start.box.vectors[2][2];
     const double shape = f->system->molecules.count + 1;
     /* Samples are correlated, which at most doubles the standard error. */
     assert_close("the mean volume", sum / SAMPLES,
-                 shape * HX_BOLTZMANN * f->states[1]->temperature / (pressure * 0.0602214076),
+                 shape * HX_BOLTZMANN * f->states[last_row(f)]->temperature / (pressure * 0.0602214076),
                  (allowance){0, 3 * 2 / sqrt(shape * SAMPLES)});
 }
 

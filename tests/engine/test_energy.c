@@ -81,7 +81,7 @@ static void matrix_matches_evaluations(const fixture *f) {
     const rig device = open_rig(f), cpu = open_cpu_rig(f);
     const hx_replica_data frames[2] = {f->start,
                                        run_steps(&cpu, add_replica(&cpu, &f->start, 0, usual_dynamics(f, 0)), 5)};
-    const hx_replica_id ids[2] = {add_replica(&device, &frames[0], f->state_count - 1, usual_dynamics(f, 0)),
+    const hx_replica_id ids[2] = {add_replica(&device, &frames[0], last_row(f), usual_dynamics(f, 0)),
                                   add_replica(&device, &frames[1], 0, usual_dynamics(f, 0))};
     const double *matrix = energy_matrix(&device, ids, 2);
     for (int i = 0; i < 2; i++)
@@ -174,7 +174,7 @@ const test_entry energy_tests[] = {
     {"energy/brute_force",
      matches_brute_force,
      {"droplet brine solution", "cloud gas-1 vapour-1 vapour-32 vapour-33 " OTHER_FORCES}},
-    {"energy/skewed_boxes", in_skewed_boxes, {"gas-33 brine solution", "gas-1 gas-31 gas-32 gas-65 all-pairs"}},
+    {"energy/skewed_boxes", in_skewed_boxes, {"gas-33 brine solution", "gas-1 gas-31 gas-32 gas-65 all-pairs plasma"}},
     {"energy/sparse_box", in_a_sparse_box, {"brine", "gas-65"}},
     {"energy/slopes", forces_are_slopes, {"droplet solution", "brine cloud " OTHER_FORCES}},
     {"energy/matrix", matrix_matches_evaluations, {"droplet brine solution", "cloud gas-33 " OTHER_FORCES}},

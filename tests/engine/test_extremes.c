@@ -74,14 +74,14 @@ static void overflow_never_wraps(const fixture *f) {
 /* In the last state the ethanol has no charge and its soft core is off; and atom 3 never sees the last atom. */
 static void decoupled_atoms_may_coincide(const fixture *f) {
     const rig device = open_rig(f), cpu = open_cpu_rig(f);
-    const int32_t last_row = f->state_count - 1, partners[2] = {first_ion(f), f->system->atom_count - 1};
+    const int32_t last = last_row(f), partners[2] = {first_ion(f), f->system->atom_count - 1};
     for (int i = 0; i < 2; i++) {
         const hx_replica_data frame = copy_frame(f, &f->start);
         real3 *x = as_vectors(frame.positions);
         const real3 shift = hx_sub(x[partners[i]], x[3]);
         for (int32_t atom = 0; atom < 9; atom++)
             x[atom] = atom == 3 ? x[partners[i]] : hx_add(x[atom], shift);
-        for (int32_t row = last_row - 1 - i; row <= last_row; row++) {
+        for (int32_t row = last - 1 - i; row <= last; row++) {
             const char *what = phrase("atoms 3 and %d at one point, in state %d", partners[i], row);
             const evaluation expected = evaluate_frame(&cpu, &frame, row);
             assert_energies(what, f, expected, brute_force(f, &frame, row), (allowance){1e-5, 1e-9});
@@ -92,7 +92,7 @@ static void decoupled_atoms_may_coincide(const fixture *f) {
             assert_energies(what, f, found, expected, suite.energy);
             assert_forces(what, f, found.forces, expected.forces);
         }
-        const hx_replica_id id = add_replica(&device, &frame, last_row, usual_dynamics(f, 0));
+        const hx_replica_id id = add_replica(&device, &frame, last, usual_dynamics(f, 0));
         assert_row("with atoms at one point", &cpu, &frame, energy_matrix(&device, &id, 1));
     }
 }

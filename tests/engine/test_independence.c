@@ -66,7 +66,7 @@ static void in_pieces_with_queries(const fixture *f) {
         assert_ok(hx_context_step(r.context, &id, 1, steps, piece % 2 ? probe : NULL, &last_error));
         done += steps;
         if (piece % 2)
-            evaluate(&r, id, f->state_count - 1);
+            evaluate(&r, id, last_row(f));
         else
             energy_matrix(&r, &id, 1);
         read_replica(&r, id);
@@ -152,7 +152,7 @@ static void minimising_in_pieces(const fixture *f) {
 
 static void matrix_entries_stand_alone(const fixture *f) {
     const rig r = open_rig(f);
-    const int32_t last = f->state_count - 1;
+    const int32_t last = last_row(f);
     const hx_replica_id ids[2] = {add_at(&r, 0, last, usual_dynamics(f, 0)), add_subject(&r)};
     run_steps(&r, ids[0], 2);
     const double *whole = energy_matrix(&r, ids, 2);
@@ -175,8 +175,8 @@ static void evaluations_repeat(const fixture *f) {
     const evaluation expected = evaluate(&r, ids[0], 0);
     hx_query *queries = scratch(count, sizeof *queries);
     for (int i = 0; i < count; i++)
-        queries[i] = (hx_query){ids[i % 2 ? 1 : i % 4], r.states[i % 2 ? f->state_count - 1 : 0],
-                                scratch(1, sizeof(double)), NULL, scratch(f->system->atom_count, sizeof(real3))};
+        queries[i] = (hx_query){ids[i % 2 ? 1 : i % 4], r.states[i % 2 ? last_row(f) : 0], scratch(1, sizeof(double)),
+                                NULL, scratch(f->system->atom_count, sizeof(real3))};
     for (int call = 0; call < calls; call++) {
         assert_ok(hx_context_evaluate(r.context, queries, count, &last_error));
         assert_ok(hx_context_finish(r.context, &last_error));

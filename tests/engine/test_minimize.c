@@ -75,7 +75,7 @@ static void parts_atoms_that_coincide(const fixture *f) {
 /* The last state's solute has passed through the solvent, and the first's does not. */
 static void recouples_a_decoupled_frame(const fixture *f) {
     const rig device = open_rig(f);
-    const hx_replica_id id = add_replica(&device, &f->start, f->state_count - 1, usual_dynamics(f, 0));
+    const hx_replica_id id = add_replica(&device, &f->start, last_row(f), usual_dynamics(f, 0));
     const hx_replica_data decoupled = run_steps(&device, id, suite.effort == EFFORT_FULL ? 5000 : 300);
     assert_minimises(&device, &decoupled, 0, 2 * usual_tolerance(), 1000);
 }
@@ -89,7 +89,7 @@ static void starts_from_a_raw_structure(const fixture *f) {
     const hx_replica_data frame = copy_frame(
         f, &(hx_replica_data){.positions = raw->positions, .velocities = f->start.velocities, .box = raw->box});
     hx_frame_free(raw);
-    assert_minimises(&device, &frame, f->state_count - 1, suite.effort == EFFORT_FULL ? 10 : 100, 1000);
+    assert_minimises(&device, &frame, last_row(f), suite.effort == EFFORT_FULL ? 10 : 100, 1000);
 }
 
 const test_entry minimize_tests[] = {

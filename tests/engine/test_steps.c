@@ -51,10 +51,10 @@ static void free_atoms_obey_the_formula(const fixture *f) {
     const rig device = open_rig(f);
     hx_dynamics dynamics = usual_dynamics(f, 9);
     dynamics.friction = 50;
-    const hx_replica_id id = add_replica(&device, &f->start, 2, dynamics);
-    const real3 *forces = as_vectors(evaluate(&device, id, 2).forces);
+    const hx_replica_id id = add_replica(&device, &f->start, last_row(f), dynamics);
+    const real3 *forces = as_vectors(evaluate(&device, id, last_row(f)).forces);
     const hx_replica_data expected = copy_frame(f, &f->start);
-    const double dt = dynamics.timestep, kept = exp(-50 * dt), kt = HX_BOLTZMANN * f->states[2]->temperature;
+    const double dt = dynamics.timestep, kept = exp(-50 * dt), kt = HX_BOLTZMANN * f->states[last_row(f)]->temperature;
     for (int32_t atom = 0; atom < f->system->atom_count; atom++) {
         real3 *x = as_vectors(expected.positions) + atom, *v = as_vectors(expected.velocities) + atom;
         const double mass = f->system->masses[atom];
@@ -114,6 +114,44 @@ static void same_physics_as_cpu(const fixture *f) {
     assert_true(volume_moved || f->system->barostat.kind == HX_BAROSTAT_NONE);
 }
 
+/* Rounding decides whether such a pair counts. */
+static bool has_pair_at_cutoff(const fixture *f, const hx_step_probe *probe) {
+    const hx_cell cell = cell_of(&probe->box);
+    const real3 *x = as_vectors(probe->positions);
+    for (int32_t i = 0; i < f->system->atom_count; i++)
+        for (int32_t j = 0; j < i; j++)
+            if (fabs(sqrt(hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[j])))) - f->system->periodic_cutoff) < 2e-6)
+                return true;
+    return false;
+}
+
+/* Atoms cross a cutoff in 25 steps, and the box changes by up to a tenth, so any list soon goes stale. */
+static void fast_atoms_miss_no_pair(const fixture *f) {
+    const rig device = open_rig(f), cpu = open_cpu_rig(f);
+    hx_replica_data frame = copy_frame(f, &f->start);
+    frame.barostat.volume_steps[0] = 1.5;
+    for (int32_t atom = 0; atom < f->system->atom_count; atom++)
+        as_vectors(frame.velocities)[atom] = hx_scale(random_vector(11, atom), atom % 10 ? 2 : 12);
+    hx_dynamics dynamics = usual_dynamics(f, 0);
+    dynamics.friction = 0;
+    const hx_replica_id id = add_replica(&device, &frame, 0, dynamics);
+    hx_step_probe *probe = scratch(1, sizeof *probe);
+    *probe = make_probe(f);
+    const int rounds = (int[]){5, 20, 100}[suite.effort];
+    int compared = 0;
+    for (int round = 0, step = 0; round < rounds; round++) {
+        const int32_t steps = (int32_t[]){25, 11, 8, 6, 3, 22}[round % 6];
+        assert_ok(hx_context_step(device.context, &id, 1, steps, probe, &last_error));
+        assert_healthy(&device, id);
+        step += steps;
+        if (has_pair_at_cutoff(f, probe))
+            continue;
+        assert_probe(phrase("step %d", step - 1), &cpu, probe, 0);
+        compared++;
+    }
+    assert_true(compared > rounds / 2);
+}
+
 static real3 mean_velocity(const fixture *f, const hx_replica_data *frame) {
     real3 momentum = {0, 0, 0};
     double mass = 0;
@@ -143,10 +181,10 @@ static void assigning_scales_velocities(const fixture *f) {
     const rig device = open_rig(f);
     const hx_replica_id id = add_replica(&device, &f->start, 0, usual_dynamics(f, 0));
     const hx_replica_data expected = read_replica(&device, id);
-    assert_ok(hx_context_assign(device.context, &id, &device.states[3], 1, &last_error));
+    assert_ok(hx_context_assign(device.context, &id, &device.states[last_row(f)], 1, &last_error));
     double kinetic_energy = 0;
     for (int32_t i = 0; i < 3 * f->system->atom_count; i++) {
-        expected.velocities[i] *= sqrt(f->states[3]->temperature / f->states[0]->temperature);
+        expected.velocities[i] *= sqrt(f->states[last_row(f)]->temperature / f->states[0]->temperature);
         kinetic_energy += f->system->masses[i / 3] * expected.velocities[i] * expected.velocities[i] / 2;
     }
     const hx_replica_data found = read_replica(&device, id);
@@ -210,7 +248,7 @@ static void reaches_the_temperature(const fixture *f) {
     const rig device = open_rig(f);
     hx_dynamics dynamics = usual_dynamics(f, 0);
     dynamics.friction = 50;
-    const hx_replica_id id = add_replica(&device, &f->start, 3, dynamics);
+    const hx_replica_id id = add_replica(&device, &f->start, last_row(f), dynamics);
     run_steps(&device, id, 200);
     double sum = 0;
     for (int i = 0; i < samples; i++) {
@@ -220,7 +258,7 @@ static void reaches_the_temperature(const fixture *f) {
     /* The thermostat soon gives back what is taken of the total momentum. */
     const double freedoms = (double)hx_system_degrees_of_freedom(f->system) +
                             (f->system->centre_of_mass_frequency > 0 ? 3 * (1 - exp(-2)) : 0);
-    assert_close("the temperature", 2 * sum / (samples * freedoms * HX_BOLTZMANN), f->states[3]->temperature,
+    assert_close("the temperature", 2 * sum / (samples * freedoms * HX_BOLTZMANN), f->states[last_row(f)]->temperature,
                  (allowance){0, 0.003 + 4 * sqrt(2 / (samples * freedoms))});
 }
 
@@ -235,6 +273,7 @@ const test_entry step_tests[] = {
     {"steps/noise", follows_cpu_with_noise, {"droplet brine solution", OTHERS, "rbfe-vacuum rbfe-solvent"}},
     {"steps/momentum", momentum_is_removed_on_time, {"droplet brine"}},
     {"steps/same_physics", same_physics_as_cpu, {"droplet solution", "brine cloud sites", CASES " lj-switch"}},
+    {"steps/no_pair_missed", fast_atoms_miss_no_pair, {"plasma"}},
     {"steps/conservation", energy_is_conserved, {NULL, "restrained networks gbsa sites-vacuum"}},
     {"steps/temperature", reaches_the_temperature, {NULL, "droplet networks"}},
     {0},

@@ -103,15 +103,19 @@ static void close_context(hx_context *context) {
 static hx_context_info describe(const hx_context *context) {
     const hx_cpu_context *cpu = (const hx_cpu_context *)context;
     const uint64_t worker_bytes = hx_arena_bytes(cpu->workers[0].arena);
+    const uint64_t own_bytes = sizeof(hx_cpu_replica) + frame_bytes(context);
+    /* There is a worker for each replica, up to the threads. Either bound is safe; the first suits small Systems. */
+    const uint64_t all_workers = cpu->device->thread_count * worker_bytes;
+    const bool small = all_workers < cpu->device->base.info.memory_bytes / 64;
     hx_context_info info = {
-        .fixed_bytes = worker_bytes,
-        .replica_bytes = sizeof(hx_cpu_replica) + frame_bytes(context),
+        .fixed_bytes = small ? all_workers : worker_bytes,
+        .replica_bytes = small ? own_bytes : own_bytes + worker_bytes,
         .state_bytes = sizeof(void *),
         .snapshot_bytes = frame_bytes(context),
         .step_quantum = 1,
     };
-    info.bytes_in_use = cpu->worker_count * worker_bytes + cpu->replicas.count * info.replica_bytes +
-                        cpu->states.count * info.state_bytes;
+    info.bytes_in_use =
+        cpu->worker_count * worker_bytes + cpu->replicas.count * own_bytes + cpu->states.count * info.state_bytes;
     snprintf(info.snapshot_tag, sizeof info.snapshot_tag, "hrexd %s, cpu double, %d-bit vectors, libc %s, %s",
              HREX_VERSION, hx_vector_bits(), gnu_get_libc_version(), __VERSION__);
     return info;
