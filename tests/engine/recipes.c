@@ -41,9 +41,9 @@ static const recipe recipes[] = {
     {"membrane", 20, 2, CUTOFF_PERIODIC, 0, MEMBRANE(2, 0, 0), {0}},
     {"membrane-volume", 20, 2, CUTOFF_PERIODIC, 0, MEMBRANE(2, 1, 2), {0}},
 
-    {"ideal", 4, 6, CUTOFF_PERIODIC, IDEAL, ISOTROPIC(1), {0}},
-    {"ideal-y", 4, 6, CUTOFF_PERIODIC, IDEAL, ANISOTROPIC(1, 0, 1, 0), {0}},
-    {"ideal-membrane", 4, 6, CUTOFF_PERIODIC, IDEAL, MEMBRANE(1, 0, 1), {0}},
+    {"ideal", 10, 30, CUTOFF_PERIODIC, IDEAL, ISOTROPIC(1), {0}},
+    {"ideal-y", 10, 30, CUTOFF_PERIODIC, IDEAL, ANISOTROPIC(1, 0, 1, 0), {0}},
+    {"ideal-membrane", 10, 30, CUTOFF_PERIODIC, IDEAL, MEMBRANE(1, 0, 1), {0}},
 };
 
 const recipe *find_recipe(const char *name) {

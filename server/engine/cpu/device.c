@@ -13,12 +13,13 @@ static hx_status out_of_memory(hx_error *error) {
     return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
 }
 
-static hx_status take_slot(hx_cpu_slots *slots, void *item, int32_t *id, hx_error *error) {
+/* False if the host is out of memory. */
+static bool take_slot(hx_cpu_slots *slots, void *item, int32_t *id) {
     if (slots->count == slots->capacity) {
         const int32_t capacity = 2 * slots->capacity + 16;
         void **items = reallocarray(slots->items, capacity, sizeof *items);
         if (!items)
-            return out_of_memory(error);
+            return false;
         memset(items + slots->capacity, 0, (size_t)(capacity - slots->capacity) * sizeof *items);
         slots->items = items;
         slots->capacity = capacity;
@@ -28,7 +29,7 @@ static hx_status take_slot(hx_cpu_slots *slots, void *item, int32_t *id, hx_erro
     *id = slots->first_free;
     slots->items[*id] = item;
     slots->count++;
-    return HX_OK;
+    return true;
 }
 
 static void free_slot(hx_cpu_slots *slots, int32_t id) {
@@ -116,8 +117,8 @@ static hx_context_info describe(const hx_context *context) {
     };
     info.bytes_in_use =
         cpu->worker_count * worker_bytes + cpu->replicas.count * own_bytes + cpu->states.count * info.state_bytes;
-    snprintf(info.snapshot_tag, sizeof info.snapshot_tag, "hrexd %s, cpu double, %d-bit vectors, libc %s, %s",
-             HREX_VERSION, hx_vector_bits(), gnu_get_libc_version(), __VERSION__);
+    snprintf(info.snapshot_tag, sizeof info.snapshot_tag, "cpu %.16s %s, %d-bit vectors, libc %.16s, %.48s",
+             HREX_VERSION, HX_CPU_CODE, hx_vector_bits(), gnu_get_libc_version(), __VERSION__);
     return info;
 }
 
@@ -140,7 +141,7 @@ static hx_status poll_mark(hx_context *context, hx_mark mark, bool *reached, hx_
 /* ---- States and replicas ---- */
 
 static hx_status add_state(hx_context *context, const hx_state *state, hx_state_id *id, hx_error *error) {
-    return take_slot(&cpu_of(context)->states, (void *)state, id, error);
+    return take_slot(&cpu_of(context)->states, (void *)state, id) ? HX_OK : out_of_memory(error);
 }
 
 static void remove_state(hx_context *context, hx_state_id id) {
@@ -155,7 +156,7 @@ static hx_status add_replica(hx_context *context, hx_state_id state, const hx_dy
     hx_cpu_replica *replica = calloc(1, sizeof *replica);
     if (replica)
         replica->frame = calloc(1, frame_bytes(context));
-    if (!replica || !replica->frame || take_slot(&cpu->replicas, replica, id, error) != HX_OK) {
+    if (!replica || !replica->frame || !take_slot(&cpu->replicas, replica, id)) {
         free_replica(replica);
         return out_of_memory(error);
     }

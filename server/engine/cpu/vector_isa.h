@@ -16,10 +16,10 @@ static inline int hx_vector_bits(void) {
 /* Defines `static void name parameters`, which runs `call`, a call of an HX_INLINE function. */
 #define HX_VECTORISED(name, parameters, arguments, call)                                                               \
     __attribute__((target("avx512f,avx512dq,fma"))) static void name##_512 parameters {                                \
-        call;                                                                                                          \
+        (call);                                                                                                        \
     }                                                                                                                  \
     __attribute__((target("avx2,fma"))) static void name##_256 parameters {                                            \
-        call;                                                                                                          \
+        (call);                                                                                                        \
     }                                                                                                                  \
     static void name parameters {                                                                                      \
         const int bits = hx_vector_bits();                                                                             \
@@ -28,7 +28,7 @@ static inline int hx_vector_bits(void) {
         else if (bits == 256)                                                                                          \
             name##_256 arguments;                                                                                      \
         else                                                                                                           \
-            call;                                                                                                      \
+            (call);                                                                                                    \
     }
 
 #else
@@ -39,7 +39,7 @@ static inline int hx_vector_bits(void) {
 
 #define HX_VECTORISED(name, parameters, arguments, call)                                                               \
     static void name parameters {                                                                                      \
-        call;                                                                                                          \
+        (call);                                                                                                        \
     }
 
 #endif
