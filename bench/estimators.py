@@ -1,0 +1,65 @@
+"""The statistics behind the validation. They share no code with the server's."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from cases import Array
+
+
+class Measured(NamedTuple):
+    value: float
+    error: float = 0
+
+    def __str__(self) -> str:
+        if self.error == 0 or not np.isfinite(self.error):
+            return f"{self.value:.5g}"
+        decimals = max(0, 1 - int(np.floor(np.log10(self.error))))
+        return f"{self.value:.{decimals}f} ± {self.error:.{decimals}f}"
+
+    def minus(self, other: "Measured") -> "Measured":
+        return Measured(self.value - other.value, float(np.hypot(self.error, other.error)))
+
+
+def mean_of(independent: Array) -> Measured:
+    return Measured(float(independent.mean()), float(independent.std(ddof=1) / np.sqrt(len(independent))))
+
+
+def blocks(series: Array, count: int = 20) -> Array:
+    """A time series as [block][sample], without what is left over."""
+    count = min(count, len(series))
+    return series[: len(series) // count * count].reshape(count, -1)
+
+
+def jackknife(statistic: Callable[..., float], *groups: Array) -> Measured:
+    """Each argument is [group][sample], and groups are independent of each other."""
+    count = len(groups[0])
+    without = [statistic(*(np.delete(group, i, axis=0).ravel() for group in groups)) for i in range(count)]
+    return Measured(statistic(*(group.ravel() for group in groups)), float(np.sqrt((count - 1) * np.var(without))))
+
+
+def log_ratio_slope(first: Array, second: Array) -> float:
+    """The slope of ln(P_second(x) / P_first(x)), by maximum likelihood (Shirts, J. Chem. Theory Comput. 2013)."""
+    x = np.concatenate([first, second])
+    design = np.stack([np.ones(len(x)), (x - x.mean()) / x.std()], axis=1)
+    is_second = np.arange(len(x)) >= len(first)
+    line = np.zeros(2)
+    for _ in range(20):  # Newton's method for a logistic regression
+        p = special.expit(design @ line)
+        line += np.linalg.solve(design.T * (p * (1 - p)) @ design, design.T @ (is_second - p))
+    return float(line[1] / x.std())
+
+
+def mbar(reduced: Array) -> Array:
+    """Reduced free energies from [sample][state], where each state gave the same number of samples."""
+    guess = np.concatenate([[0], np.cumsum(np.median(np.diff(reduced, axis=1), axis=0))])
+
+    def objective(f: Array) -> tuple[float, Array]:
+        exponents = f - reduced + reduced.min(axis=1, keepdims=True)
+        weights = special.softmax(exponents, axis=1).mean(axis=0)
+        return float(special.logsumexp(exponents, axis=1).mean() - f.mean()), weights - 1 / len(f)
+
+    f = optimize.minimize(objective, guess, jac=True, method="BFGS", options={"gtol": 1e-8}).x
+    return np.array(f - f[0])
