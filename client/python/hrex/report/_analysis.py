@@ -1,0 +1,93 @@
+"""What a report works out from the samples, beyond the server's result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hrex._inputs import Integers, Reals
+from hrex.report._run import Run
+
+GAS_CONSTANT = 0.00831446261815324  # kJ/mol/K
+
+_MOST_ENERGIES = 4_000_000  # past this, samples are thinned so that the page takes seconds
+_PARTS = 10
+
+
+def mbar(energies: Reals, guess: Reals) -> Reals:
+    """Newton's method, from a guess that is close. `energies` is [sample, replica, state]."""
+    rows = energies.reshape(-1, len(guess))
+    f = guess.copy()
+    for _ in range(50):
+        weights = f - rows
+        weights = np.exp(weights - weights.max(axis=1, keepdims=True))
+        weights /= weights.sum(axis=1, keepdims=True)
+        totals = weights.sum(axis=0)
+        hessian = np.diag(totals + 1e-9) - weights.T @ weights
+        step = np.linalg.solve(hessian[1:, 1:], len(rows) / len(f) - totals[1:])
+        length = np.abs(step).max()
+        f[1:] += step / max(1, length)
+        if length < 1e-3:
+            return f
+    return np.full_like(f, np.nan)
+
+
+@dataclass(frozen=True, eq=False)
+class Convergence:
+    """The last state's free energy in kT, from the first and from the last share of the samples."""
+
+    shares: Reals
+    forward: Reals
+    reverse: Reals
+    error: float  # of the whole run
+
+    @property
+    def gap_between_halves(self) -> float:
+        return float(abs(self.forward[_PARTS // 2 - 1] - self.reverse[_PARTS // 2 - 1]))
+
+
+def convergence(run: Run) -> Convergence | None:
+    f, errors = run.result["reduced_free_energies"], run.result["reduced_free_energy_errors"]
+    if run.result["state_count"] < 2 or len(run.states) < _PARTS or not f or None in f or None in errors:
+        return None
+    stride = min(run.reduced_energies.size // _MOST_ENERGIES + 1, len(run.states) // _PARTS)
+    energies = run.reduced_energies[::stride]
+    counts = len(energies) * np.arange(1, _PARTS + 1) // _PARTS
+    forward = np.array([mbar(energies[:count], np.array(f))[-1] for count in counts])
+    reverse = np.array([mbar(energies[-count:], np.array(f))[-1] for count in counts])
+    thinning = f[-1] - forward[-1]
+    return Convergence(counts / len(energies), forward + thinning, reverse + thinning, errors[-1])
+
+
+def round_trips(states: Integers, state_count: int) -> Integers:
+    """For each replica, how often it went from one end of the ladder to the other and back."""
+    ends = (path[(path == 0) | (path == state_count - 1)] for path in states.T)
+    return np.array([np.count_nonzero(np.diff(visits)) // 2 for visits in ends])
+
+
+def unit_of(run: Run) -> tuple[float, str]:
+    """Turns a reduced free energy into kJ/mol, where all states have one temperature."""
+    if run.result["free_energies"] is None:
+        return 1, "kT"
+    return GAS_CONSTANT * run.result["states"][0]["temperature"], "kJ/mol"
+
+
+def doubts(run: Run, curves: Convergence | None) -> list[str]:
+    """Reasons not to trust the run, as sentences."""
+    result = run.result
+    found = [f"The run failed: {result['error']['message']}"] if result["status"] == "failed" else []
+    found += [sentence[:1].upper() + sentence[1:] for sentence in result["warnings"]]
+    if result["retries"]:
+        first = result["retries"][0]
+        found.append(
+            f"Replicas faulted and were sent back {len(result['retries'])} time(s), first replica {first['replica']} "
+            f"at step {first['step']}. That biases the sampling: try a shorter time step"
+        )
+    if result["state_count"] > 1 and len(run.states) and not round_trips(run.states, result["state_count"]).any():
+        found.append("No replica has crossed the ladder and come back, so exchanges have done little for the sampling")
+    if curves and curves.gap_between_halves > max(3 * 2 * curves.error, 1e-3):  # the gap has twice the whole's error
+        scale, unit = unit_of(run)
+        found.append(
+            f"The two halves of the run differ by {scale * curves.gap_between_halves:.2f} {unit}, which is more than "
+            "the error bar allows: equilibrate or sample for longer"
+        )
+    return [f"{sentence}." for sentence in found]

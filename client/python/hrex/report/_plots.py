@@ -1,0 +1,96 @@
+"""The report's pictures, each as SVG text."""
+
+import io
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hrex.report._analysis import Convergence, unit_of
+from hrex.report._run import Run
+
+_BLUE, _ORANGE = "#0072b2", "#d55e00"
+_MOST_COLUMNS = 600  # of a picture along time
+
+
+def _begin(xlabel: str, ylabel: str, *, whole: str = "") -> tuple[Figure, Axes]:
+    """`whole` names the axes that count states or replicas."""
+    figure = Figure(figsize=(4.6, 3.1), layout="constrained")
+    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
+    axes.spines[["top", "right"]].set_visible(False)
+    for name in whole:
+        getattr(axes, f"{name}axis").set_major_locator(MaxNLocator(integer=True))
+    return figure, axes
+
+
+def _finish(figure: Figure) -> str:
+    text = io.StringIO()
+    figure.savefig(text, format="svg", dpi=200, metadata={"Date": None})
+    return text.getvalue()
+
+
+def profile(run: Run) -> str:
+    scale, unit = unit_of(run)
+    values, errors = (
+        scale * np.array(run.result[name], float) for name in ("reduced_free_energies", "reduced_free_energy_errors")
+    )
+    figure, axes = _begin("state", f"free energy ({unit})", whole="x")
+    axes.errorbar(np.arange(len(values)), values, errors, fmt="o-", color=_BLUE, markersize=4)
+    return _finish(figure)
+
+
+def convergence(run: Run, curves: Convergence) -> str:
+    scale, unit = unit_of(run)
+    figure, axes = _begin("sampling used (ns a state)", f"last state minus first ({unit})")
+    times, errors = curves.shares * run.nanoseconds, scale * curves.error / np.sqrt(curves.shares)
+    axes.fill_between(times, scale * curves.forward[-1] - errors, scale * curves.forward[-1] + errors, color="0.9")
+    axes.plot(times, scale * curves.forward, "o-", color=_BLUE, markersize=4, label="forward")
+    axes.plot(times, scale * curves.reverse, "s-", color=_ORANGE, markersize=4, label="reverse")
+    axes.ticklabel_format(useOffset=False)
+    axes.legend(frameon=False)
+    return _finish(figure)
+
+
+def overlap(run: Run) -> str:
+    figure, axes = _begin("state", "state", whole="xy")
+    matrix = np.array(run.result["overlap"], float)
+    figure.colorbar(axes.imshow(matrix, cmap="Blues", norm=PowerNorm(0.5, vmin=0), interpolation="none"))
+    return _finish(figure)
+
+
+def acceptance(run: Run) -> str:
+    figure, axes = _begin("state", "swaps accepted (%)", whole="x")
+    shares = np.array(run.result["acceptance"], float)
+    axes.bar(np.arange(len(shares)) + 0.5, 100 * shares, color=_BLUE)
+    axes.set(xlim=(0, len(shares)), ylim=(0, 100))
+    return _finish(figure)
+
+
+def _stride(run: Run) -> int:
+    return len(run.states) // _MOST_COLUMNS + 1
+
+
+def paths(run: Run) -> str:
+    figure, axes = _begin("time (ns)", "replica", whole="y")
+    count = run.result["state_count"]
+    image = axes.imshow(
+        run.states[:: _stride(run)].T,
+        cmap=colormaps["viridis"].resampled(count),
+        clim=(-0.5, count - 0.5),
+        extent=(0, run.nanoseconds, count - 0.5, -0.5),
+        aspect="auto",
+        interpolation="none",
+    )
+    figure.colorbar(image, label="state", ticks=MaxNLocator(integer=True))
+    return _finish(figure)
+
+
+def energies(run: Run) -> str:
+    figure, axes = _begin("time (ns)", "potential energy (kJ/mol)")
+    times = np.linspace(0, run.nanoseconds, len(run.states) + 1)[1:]
+    axes.plot(times[:: _stride(run)], run.potential_energies[:: _stride(run), :8], linewidth=0.7)
+    axes.ticklabel_format(useOffset=False)
+    return _finish(figure)

@@ -1,0 +1,126 @@
+"""python -m hrex report, on real runs and on samples made to look wrong."""
+
+import dataclasses
+import html
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pymbar
+import pytest
+
+from harness import CASES, case_files, wait_until
+from hrex import report
+from hrex.report import _analysis, _page, _run
+
+NAME = '<script>alert("a & b")</script>'
+LADDER = (*case_files("hydration-vacuum"), "--ladder", CASES / "hydration-vacuum" / "states.tsv")
+QUICK = ("--exchange-every", "20fs", "--seed", 1)
+
+
+@pytest.fixture(scope="module")
+def folder(hrex, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    hrex("run", *LADDER, *QUICK, "--time", "2ps", "--name", NAME, "--out", out)
+    return out
+
+
+@pytest.fixture(scope="module")
+def run(folder):
+    return _run.load(folder, None, None)
+
+
+def page_of(*arguments, out):
+    assert report.main([*map(str, arguments), "--out", str(out)]) == 0
+    return out.read_text(encoding="utf-8")
+
+
+def test_the_page_stands_alone_and_gives_the_result(folder, run):
+    assert report.main([str(folder)]) == 0
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    kilojoules, kilocalories = (float(re.search(rf"([-\d.]+) ± [\d.]+ {unit}/mol", page)[1]) for unit in ("kJ", "kcal"))
+    assert kilojoules == pytest.approx(run.result["delta_g"], abs=0.006)
+    assert kilocalories == pytest.approx(run.result["delta_g"] / 4.184, abs=0.006)
+    assert re.findall(r'(?:src|href)="([^:"]*)', page) == ["data"] * 5
+    assert "<script" not in page
+    assert html.escape(NAME) in page
+
+
+def test_a_job_on_a_server_gives_the_same_words(folder, run, daemon, tmp_path):
+    pages = (
+        page_of(folder, out=tmp_path / "a"),
+        page_of(run.result["job"], "--server", daemon.address, out=tmp_path / "b"),
+    )
+    assert len({re.sub(r"<img[^>]*>", "", page) for page in pages}) == 1
+
+
+def test_convergence_is_mbar_on_parts_of_the_run(run):
+    curves = _analysis.convergence(run)
+    for found, part in (curves.forward[2], run.reduced_energies[:30]), (curves.reverse[4], run.reduced_energies[50:]):
+        expected = pymbar.MBAR(part.reshape(-1, 15).T, [len(part)] * 15, solver_protocol="robust").f_k
+        assert found == pytest.approx(expected[-1] - expected[0], abs=1e-4)
+
+
+def test_round_trips():
+    states = np.array([[0, 1, 2, 1, 2, 0, 2], [1, 2, 1, 0, 0, 1, 1], [2, 0, 2, 0, 2, 1, 0]]).T
+    assert _analysis.round_trips(states, 3).tolist() == [1, 0, 2]
+
+
+def test_each_kind_of_doubt_is_told(run):
+    energies = run.reduced_energies.copy()
+    energies[:50] += 0.2 * np.arange(15)
+    trouble = {
+        "status": "failed",
+        "error": {"message": "replica 3 blew up"},
+        "warnings": ["states 1 and 2 barely overlap"],
+        "retries": [{"replica": 4, "step": 77}],
+    }
+    stuck = np.tile(np.arange(15), (100, 1))
+    page = _page.write_page(
+        dataclasses.replace(run, result=run.result | trouble, reduced_energies=energies, states=stuck)
+    )
+    for words in "Do not trust", "replica 3 blew up", "States 1 and 2", "at step 77", "No replica has", "two halves":
+        assert words in page
+
+
+def test_an_unknown_free_energy_is_not_shown_as_a_number(run):
+    lists = "free_energies", "free_energy_errors", "reduced_free_energies", "reduced_free_energy_errors"
+    unknown = {name: [*run.result[name][:-1], None] for name in lists} | {"delta_g": None, "delta_g_error": None}
+    assert "ΔG is unknown" in _page.write_page(dataclasses.replace(run, result=run.result | unknown))
+
+
+@pytest.mark.parametrize(
+    ("options", "headline"),
+    [(["--ladder", CASES / "alanine-vacuum" / "states.tsv"], "A ladder of temperatures"), ([], "Plain dynamics")],
+)
+def test_runs_without_a_delta_g(hrex, tmp_path, options, headline):
+    hrex("run", *case_files("alanine-vacuum"), *options, "--time", "20fs", "--no-minimize", "--out", tmp_path)
+    assert headline in page_of(tmp_path, out=tmp_path / "page")
+
+
+def test_a_job_without_samples(hrex, daemon, tmp_path):
+    job = hrex.json("run", *LADDER, "--time", "1000ns", "--detach")["job"]
+    hrex("cancel", job)
+    assert "No samples yet" in page_of(job, "--server", daemon.address, out=tmp_path / "page")
+
+
+def test_a_private_run_in_progress(private_hrex, tmp_path):
+    command = private_hrex.command("run", *LADDER, *QUICK, "--time", "100ns", "--equilibrate", "0ps", "--out", tmp_path)
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            page = tmp_path / "report.html"
+            wait_until(lambda: report.main([str(tmp_path)]) == 0 and "ΔG = " in page.read_text("utf-8"), "a report")
+            assert "running, at 0%" in page.read_text("utf-8")
+        finally:
+            process.terminate()
+
+
+def test_a_folder_that_is_not_a_run_is_refused(folder, tmp_path, capsys):
+    assert report.main([str(tmp_path)]) == 2
+    assert "hrex results" in capsys.readouterr().err
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    result = json.loads((folder / "result.json").read_text())
+    (tmp_path / "result.json").write_text(json.dumps(result | {"samples": 7}))
+    assert report.main([str(tmp_path)]) == 2
