@@ -24,6 +24,7 @@ enum {
     HX_LAUNCH_STATES = 64, /* states in one launch */
     HX_MESH_PRODUCTS = 45, /* integers for each lane's reciprocal energies */
     HX_CLUSTER_BITS = 19,  /* of a pair list entry, which bounds the number of atoms */
+    HX_TERM_WINDOW = 64,   /* atoms whose forces a pack of terms sums in shared memory */
     HX_ROW_EXCLUDED = 1 << 30,
 };
 

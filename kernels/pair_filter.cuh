@@ -35,14 +35,14 @@ struct pair_filter {
         return pair;
     }
 
-    HX_METHOD pair_filter(const real4 *cluster_atoms, const real4 (&)[HX_CLUSTER], real3 centre, real3 half) {
+    HX_METHOD pair_filter(const real4 *own, real3 half) {
         const float scale = filter_scale(half);
         const bool fits = scale < 1e4f; /* in half precision; otherwise every atom passes */
         threshold = fits ? hx_fma(scale, 1.0f / 512, CUTOFF * CUTOFF) : 1e30f;
         const bool in_block = fits && hx_lane() % 4 == hx_lane() / 8;
         HX_UNROLL
         for (int k = 0; k < 4; k++) {
-            const real3 atom = hx_sub(xyz(cluster_atoms[2 * k + hx_lane() / 4 % 2]), centre);
+            const real3 atom = xyz(own[2 * k + hx_lane() / 4 % 2]);
             xy[k] = in_block ? pack(-2 * atom.x, -2 * atom.y) : 0;
             zw[k] = in_block ? pack(-2 * atom.z, hx_norm2(atom)) : 0;
         }
@@ -53,7 +53,7 @@ struct pair_filter {
         return pack(value, value);
     }
 
-    HX_METHOD two_answers passes(const real4 (&)[HX_CLUSTER], real3 first, real3 second) const {
+    HX_METHOD two_answers passes(real3 first, real3 second) const {
         const uint32_t a0 = pack(first.x, first.y), a1 = pack(second.x, second.y);
         const uint32_t a2 = pack(first.z, 1), a3 = pack(second.z, 1);
         const uint32_t c0 = excess(first), c1 = excess(second);
@@ -61,8 +61,7 @@ struct pair_filter {
         HX_UNROLL
         for (int k = 0; k < 4; k++) {
             uint32_t d0, d1;
-            asm volatile(
-                "mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%8, %9};"
+            asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, {%6, %7}, {%8, %9};"
                 : "=r"(d0), "=r"(d1)
                 : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(xy[k]), "r"(zw[k]), "r"(c0), "r"(c1));
             first_signs |= d0;
@@ -75,30 +74,28 @@ struct pair_filter {
 #else
 
 struct pair_filter {
-    real half_squares[HX_CLUSTER];
+    real4 own[HX_CLUSTER]; /* w is half of the squared length */
     real half_threshold;
 
-    HX_METHOD pair_filter(const real4 *, const real4 (&own)[HX_CLUSTER], real3, real3 half) {
+    HX_METHOD pair_filter(const real4 *atoms, real3 half) {
         half_threshold = (real)0.5 * hx_fma(filter_scale(half), 16 * HX_EPSILON, CUTOFF * CUTOFF);
         HX_UNROLL
         for (int i = 0; i < HX_CLUSTER; i++)
-            half_squares[i] = (real)0.5 * hx_norm2(xyz(own[i]));
+            own[i] = with_w(xyz(atoms[i]), (real)0.5 * hx_norm2(xyz(atoms[i])));
     }
 
-    HX_METHOD bool passes(const real4 (&own)[HX_CLUSTER], real3 atom) const {
+    HX_METHOD bool passes(real3 atom) const {
         real least = 0;
         HX_UNROLL
         for (int i = 0; i < HX_CLUSTER; i++) {
             const real value =
-                hx_fma(-own[i].z, atom.z, hx_fma(-own[i].y, atom.y, hx_fma(-own[i].x, atom.x, half_squares[i])));
+                hx_fma(-own[i].z, atom.z, hx_fma(-own[i].y, atom.y, hx_fma(-own[i].x, atom.x, own[i].w)));
             least = i == 0 ? value : hx_min(least, value);
         }
         return hx_fma((real)0.5, hx_norm2(atom), least) < half_threshold;
     }
 
-    HX_METHOD two_answers passes(const real4 (&own)[HX_CLUSTER], real3 first, real3 second) const {
-        return {passes(own, first), passes(own, second)};
-    }
+    HX_METHOD two_answers passes(real3 first, real3 second) const { return {passes(first), passes(second)}; }
 };
 
 #endif

@@ -50,12 +50,13 @@ HX_FN real3 add_image(const hx_cell &cell, uint32_t entry, real3 vector) {
 
 /* Each pair of clusters has one owner, chosen by index so that all get an even share. Runs of four choose alike, so the
  * warps of a block read the same atoms. An owner's work may be split in parts. */
+HX_FN bool is_owner(int own, int other) {
+    return ((own ^ other) & 4) != 0 ? own > other : own <= other;
+}
+
 HX_FN bool owns(int own, int part, int other, uint32_t image) {
-    if ((uint32_t)other / 8 % PAIR_PARTS != (uint32_t)part)
-        return false;
-    if (other == own)
-        return image >= image_code(0, 0, 0);
-    return ((own ^ other) & 4) != 0 ? own > other : own < other;
+    return ((uint32_t)other / 8 % PAIR_PARTS == (uint32_t)part) & is_owner(own, other) &
+           (other != own || image >= image_code(0, 0, 0));
 }
 
 /* The images along one axis at which the brick, `length` long, comes within `reach` of `centre`. */
@@ -88,13 +89,23 @@ HX_FN void search_image(const replica *self, pair_list *list, list_search &searc
         const int candidate = first + hx_lane();
         uint32_t near =
             hx_warp_ballot(candidate < SUPERCLUSTERS && within_reach(search, centre, self->super_bounds[candidate]));
-        for (; near != 0; near &= near - 1) {
-            const int other = (first + __ffs(near) - 1) * HX_SUPERCLUSTER + hx_lane();
-            const bool keep = other < CLUSTERS && owns(search.own, search.part, other, image) &&
-                              within_reach(search, centre, self->sort_bounds[other]);
-            const int place = hx_warp_compact(keep, &search.found);
-            if (keep && (uint32_t)place < LIST_ENTRIES)
-                list->entries[place] = make_entry(other, image);
+        while (near != 0) {
+            constexpr int BATCH = 4; /* superclusters whose loads overlap */
+            int others[BATCH];
+            bounds boxes[BATCH];
+            HX_UNROLL
+            for (int k = 0; k < BATCH; k++, near &= near - 1) {
+                others[k] = near != 0 ? (first + __ffs(near) - 1) * HX_SUPERCLUSTER + hx_lane() : CLUSTERS;
+                boxes[k] = self->sort_bounds[min(others[k], CLUSTERS - 1)];
+            }
+            HX_UNROLL
+            for (int k = 0; k < BATCH; k++) {
+                const bool keep = (others[k] < CLUSTERS) & owns(search.own, search.part, others[k], image) &
+                                  within_reach(search, centre, boxes[k]);
+                const int place = hx_warp_compact(keep, &search.found);
+                if (keep && (uint32_t)place < LIST_ENTRIES)
+                    list->entries[place] = make_entry(others[k], image);
+            }
         }
     }
 }
@@ -107,9 +118,13 @@ HX_FN uint64_t exclusion_mask(const replica *self, const hx_topology &topology, 
     const int32_t *const starts = topology.integers + EXCLUSION_STARTS + self->atom_in[own_slot];
     const int end = own_slot < ATOMS ? starts[1] : 0;
     uint64_t mask = entry == make_entry(own, image_code(0, 0, 0)) ? SELF_AND_REPEATS : 0;
+    const uint32_t lowest = hx_warp_min(entry_cluster(entry)),
+                   highest = hx_warp_max(entry == NO_ENTRY ? 0 : entry_cluster(entry));
     for (int item = starts[0] + hx_lane() % 4; hx_warp_any(item < end); item += 4) {
         const int partner = item < end ? self->base[topology.integers[EXCLUSION_ITEMS + item]].tag : -1;
-        for (uint32_t left = hx_warp_ballot(partner >= 0); left != 0; left &= left - 1) {
+        const uint32_t cluster = (uint32_t)partner / HX_CLUSTER;
+        const bool may_match = cluster >= lowest && cluster <= highest && is_owner(own, cluster);
+        for (uint32_t left = hx_warp_ballot(may_match); left != 0; left &= left - 1) {
             const int lane = __ffs(left) - 1;
             const uint32_t slot = hx_warp_read(partner, lane);
             if (slot / HX_CLUSTER == entry_cluster(entry))
@@ -142,8 +157,18 @@ struct list_piece {
     bool is_last;
 };
 
+/* For an owner that is inside the box that its list was built around. */
+HX_FN real needed_reach(const replica *self) {
+    const real3 scales = self->to_sort_frame;
+    return CUTOFF * hx_max(scales.x, hx_max(scales.y, scales.z)) + 4 * BOUNDS_MARGIN +
+           __int_as_float(self->largest_bulge_bits);
+}
+
+/* Makes `list` hold the piece that follows the first `skipped` entries: nearly always the whole. */
 HX_FN list_piece build_list(const replica *self, const hx_topology &topology, pair_list *list, int item,
-                            const bounds &box, real reach, int skipped) {
+                            const bounds &present, int skipped) {
+    const bounds box = scaled(present, self->to_sort_frame);
+    const real reach = needed_reach(self) + LIST_SKIN;
     const hx_cell cell = self->sort_cell;
     list_search search = {item % CLUSTERS, item / CLUSTERS, xyz(box.half), reach * reach, -skipped};
     const real3 span = hx_add(search.half, hx_real3(reach, reach, reach));
@@ -172,21 +197,14 @@ HX_FN list_piece build_list(const replica *self, const hx_topology &topology, pa
     return {count, is_last};
 }
 
-/* Makes `list` hold the piece that follows the first `skipped` entries: nearly always the whole, as it stands. */
-HX_FN list_piece next_piece(const replica *self, const hx_topology &topology, pair_list *list, int item,
-                            const bounds &present, int skipped) {
+/* The whole list, if it still holds; or else an empty piece that is not the last. */
+HX_FN list_piece kept_list(const replica *self, const pair_list *list, const bounds &present) {
     const real4 centre_and_reach = list->centre_and_reach;
     const tagged3 half_and_count = list->half_and_count;
-    const real3 scales = self->to_sort_frame;
-    const bounds box = scaled(present, scales);
-    const real needed = CUTOFF * hx_max(scales.x, hx_max(scales.y, scales.z)) + 4 * BOUNDS_MARGIN +
-                        __int_as_float(self->largest_bulge_bits);
-    const bool holds = HAS_CUTOFF
-                           ? needed + bulge(box, xyz(centre_and_reach), xyz(half_and_count)) <= centre_and_reach.w
-                           : centre_and_reach.w > 0;
-    if (hx_warp_all(holds))
-        return {hx_warp_read(half_and_count.tag, 0), true};
-    return build_list(self, topology, list, item, box, needed + LIST_SKIN, skipped);
+    const real own_bulge = bulge(scaled(present, self->to_sort_frame), xyz(centre_and_reach), xyz(half_and_count));
+    const bool holds =
+        hx_warp_all(HAS_CUTOFF ? needed_reach(self) + own_bulge <= centre_and_reach.w : centre_and_reach.w > 0);
+    return {hx_warp_uniform(holds ? half_and_count.tag : 0), holds};
 }
 
 #endif

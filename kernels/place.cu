@@ -24,7 +24,8 @@ HX_KERNEL(HX_ATOM_THREADS) place_atoms(HX_ARGUMENT(hx_launch) launch) {
     const real4 anchor = self->anchor[source];
     const bounds at_sort = self->sort_bounds[cluster];
     const real3 to_sort_frame = self->to_sort_frame;
-    const real known_bulge = __int_as_float(*(volatile int32_t *)&self->largest_bulge_bits);
+    /* A stale value only costs an atomic. */
+    const real known_bulge = __int_as_float(self->largest_bulge_bits);
     const real3 position = hx_add(xyz(anchor), xyz(self->drift[atom]));
     const bounds box = enclose<HX_CLUSTER>(position, position);
 

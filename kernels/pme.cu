@@ -27,13 +27,19 @@ constexpr real CHARGE_SCALE = (int64_t)1 << HX_MESH_CHARGE_BITS_DOUBLE;
 struct mesh_tile {
     int x, y, z; /* its first point */
     int count;   /* of its atoms */
+    int slot;    /* of this thread's first atom, which is fetched early; past the count, some other atom */
+    real4 atom;
 };
 
 HX_FN mesh_tile own_tile(const replica *self) {
     const uint32_t tile = blockIdx.x;
+    const int slot = self->tile_slots[tile * MESH_TILE_CAPACITY + min((int)threadIdx.x, MESH_TILE_CAPACITY - 1)];
     return {(int)(tile / (MESH_TILES_Y * MESH_TILES_Z) * MESH_TILE_X),
-            (int)(tile / MESH_TILES_Z % MESH_TILES_Y * MESH_TILE_Y), (int)(tile % MESH_TILES_Z * MESH_TILE_Z),
-            self->tile_counts[tile]};
+            (int)(tile / MESH_TILES_Z % MESH_TILES_Y * MESH_TILE_Y),
+            (int)(tile % MESH_TILES_Z * MESH_TILE_Z),
+            self->tile_counts[tile],
+            slot,
+            self->placed[slot]};
 }
 
 HX_FN int wrap_point(int point, int size) {
@@ -42,11 +48,12 @@ HX_FN int wrap_point(int point, int size) {
 
 /* Calls visit(point in the brick, point in the grid) once for every point of the brick. */
 template <typename Visit> HX_FN void for_brick_points(const mesh_tile &tile, Visit visit) {
+    const int first_y = hx_warp_uniform(hx_warp_in_block());
     if (hx_lane() >= BRICK_Z)
         return;
     const int z = wrap_point(tile.z + hx_lane(), MESH_Z);
-    for (int y = hx_warp_in_block(); y < BRICK_Y; y += MESH_THREADS / HX_WARP) {
-        const int in_plane = wrap_point(tile.y + y, MESH_Y) * MESH_Z + z;
+    for (int y = first_y; y < BRICK_Y; y += MESH_THREADS / HX_WARP) {
+        const uint32_t in_plane = wrap_point(tile.y + y, MESH_Y) * MESH_Z + z;
         HX_UNROLL
         for (int x = 0; x < BRICK_X; x++)
             visit((x * BRICK_Y + y) * BRICK_ROW + hx_lane(),
@@ -59,9 +66,17 @@ template <typename Visit> HX_FN void for_brick_points(const mesh_tile &tile, Vis
 template <typename Visit> HX_FN void for_tile_atoms(const replica *self, const mesh_tile &tile, Visit visit) {
     const bool listed = tile.count <= MESH_TILE_CAPACITY;
     const hx_cell cell = self->cell;
-    for (int k = threadIdx.x; k < (listed ? tile.count : ATOMS); k += MESH_THREADS) {
-        const int slot = listed ? self->tile_slots[blockIdx.x * MESH_TILE_CAPACITY + k] : k;
-        const real4 atom = self->placed[slot];
+    const int count = listed ? tile.count : ATOMS;
+    int next_slot = listed ? tile.slot : min((int)threadIdx.x, ATOMS - 1);
+    real4 next_atom = listed ? tile.atom : self->placed[next_slot];
+    for (int k = threadIdx.x; k < count; k += MESH_THREADS) {
+        const int slot = next_slot;
+        const real4 atom = next_atom;
+        if (k + MESH_THREADS < count) {
+            next_slot =
+                listed ? self->tile_slots[blockIdx.x * MESH_TILE_CAPACITY + k + MESH_THREADS] : k + MESH_THREADS;
+            next_atom = self->placed[next_slot];
+        }
         const grid_point point = locate(cell, xyz(atom));
         if (listed || tile_of(point) == (int)blockIdx.x)
             visit(slot, atom.w, point.fraction,
@@ -102,11 +117,7 @@ HX_FN void spread_tile(const replica *self, const mesh_tile &tile, grid_charge *
             spread_atom(sm_brick + first, charge, fraction);
     });
     __syncthreads();
-    for_brick_points(tile, [&](int in_brick, int in_grid) {
-        const grid_charge charge = sm_brick[in_brick];
-        if (charge != 0)
-            atomicAdd(grid + in_grid, charge);
-    });
+    for_brick_points(tile, [&](int in_brick, uint32_t in_grid) { atomicAdd(grid + in_grid, sm_brick[in_brick]); });
 }
 
 /* The last kernel to read a tile's list empties it, once all its threads are past a barrier. */
@@ -181,13 +192,31 @@ HX_FN real3 potential_gradient(const real *sm_first, real3 fraction) {
     return gradient;
 }
 
+/* From sm_80 on, copies to shared memory pass no register, so a thread can have all of its own in flight. */
+HX_FN void start_copy(real *sm_to, const real *from) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"((uint32_t)__cvta_generic_to_shared(sm_to)),
+                 "l"(from), "n"(sizeof(real))
+                 : "memory");
+#else
+    *sm_to = __ldg(from);
+#endif
+}
+
+HX_FN void finish_copies(void) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+    __syncthreads();
+}
+
 HX_KERNEL(MESH_THREADS) gather_forces(HX_ARGUMENT(hx_launch) launch) {
     __shared__ real sm_brick[BRICK_POINTS];
     replica *const self = own_replica(launch);
     const mesh_tile tile = own_tile(self);
     const real *const grid = launch.mesh_potentials + (size_t)blockIdx.y * MESH_POINTS;
-    for_brick_points(tile, [&](int in_brick, int in_grid) { sm_brick[in_brick] = __ldg(grid + in_grid); });
-    __syncthreads();
+    for_brick_points(tile, [&](int in_brick, uint32_t in_grid) { start_copy(sm_brick + in_brick, grid + in_grid); });
+    finish_copies();
     empty_tile(self);
 
     const force_sums forces = forces_of(self, launch);

@@ -245,7 +245,7 @@ HX_FN void record_fault(progress *clock, int64_t step, int atom, int kind) {
 
 /* Other threads may be recording a fault of this very step; they do not change the answer. */
 HX_FN bool stopped_before(const progress *clock, int64_t step) {
-    const uint64_t fault = *(const volatile uint64_t *)&clock->fault;
+    const uint64_t fault = clock->fault;
     return clock->halted || (fault != NO_FAULT && (int64_t)(fault >> FAULT_STEP_SHIFT) < step);
 }
 

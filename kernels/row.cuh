@@ -46,7 +46,8 @@ constexpr int ROW_QUEUE = 2 * HX_WARP;
 
 struct row_pair {
     real3 d; /* from the other atom to the row's */
-    int32_t slot, atom;
+    int32_t slot;
+    int32_t atom; /* while it is queued, with its HX_ROW_EXCLUDED flag */
     real weight;
 };
 
@@ -111,12 +112,19 @@ template <typename Set> struct row_search {
             d = hx_minimum_image(&cell, d);
         const int label = __ldg(integers + Set::CLASSES_AT + other), other_class = label & ~HX_ROW_EXCLUDED;
         const int weight = __ldg(integers + Set::WEIGHTS_AT + own_class * Set::CLASSES + other_class);
+        const bool counts = (!Set::Pair::HAS_REACH || hx_norm2(d) < Set::Pair::REACH * Set::Pair::REACH) &
+                            (other_class != own_class || ((atom ^ other) & 1 ? atom > other : atom < other));
+        return {d, other_slot, other | (label & HX_ROW_EXCLUDED), counts ? (real)weight : 0};
+    }
+
+    /* Exclusions are looked up last, when the warp is full. */
+    HX_METHOD row_pair unless_excluded(row_pair pair) const {
         const int32_t *const starts = integers + Set::EXCLUSION_STARTS_AT + atom;
-        const bool counts =
-            weight != 0 && (!Set::Pair::HAS_REACH || hx_norm2(d) < Set::Pair::REACH * Set::Pair::REACH) &&
-            (other_class != own_class || ((atom ^ other) & 1 ? atom > other : atom < other)) &&
-            !(label & HX_ROW_EXCLUDED && is_listed(integers + Set::EXCLUSION_ITEMS_AT, starts[0], starts[1], other));
-        return {d, other_slot, other, counts ? (real)weight : 0};
+        const bool may_be_excluded = pair.atom & HX_ROW_EXCLUDED;
+        pair.atom &= ~HX_ROW_EXCLUDED;
+        if (may_be_excluded && is_listed(integers + Set::EXCLUSION_ITEMS_AT, starts[0], starts[1], pair.atom))
+            pair.weight = 0;
+        return pair;
     }
 
     /* Calls visit(pair) with all lanes, for this warp's share of the pairs; a spare lane's pair has no weight. */
@@ -148,7 +156,7 @@ template <typename Set> struct row_search {
                     const bool present = queue_start + hx_lane() < queue_end;
                     row_pair pair = memory.pairs[(queue_start + (present ? hx_lane() : 0)) % ROW_QUEUE];
                     pair.weight = present ? pair.weight : 0;
-                    visit(pair);
+                    visit(unless_excluded(pair));
                 }
                 __syncwarp();
             } while (first < count);

@@ -15,7 +15,7 @@ HX_FN void with_set_of_row(set_list<Set, Rest...>, int row, Run run) {
 
 HX_KERNEL(ROW_THREADS) row_forces(HX_ARGUMENT(hx_launch) launch) {
     __shared__ row_memory sm_warps[ROW_WARPS];
-    row_memory &memory = sm_warps[hx_warp_in_block()];
+    row_memory &memory = *hx_warp_uniform_shared(sm_warps + hx_warp_in_block());
     const int row = blockIdx.x;
     with_set_of_row(force_row_sets(), row, [&](auto set) { add_row_forces<decltype(set)>(launch, memory, row); });
 }
@@ -23,7 +23,7 @@ HX_KERNEL(ROW_THREADS) row_forces(HX_ARGUMENT(hx_launch) launch) {
 HX_KERNEL(ROW_THREADS)
 row_energies(HX_ARGUMENT(hx_launch) launch, int32_t first_row, HX_ARGUMENT(hx_state_list) list) {
     __shared__ row_memory sm_warps[ROW_WARPS];
-    row_memory &memory = sm_warps[hx_warp_in_block()];
+    row_memory &memory = *hx_warp_uniform_shared(sm_warps + hx_warp_in_block());
     const int row = first_row + blockIdx.x;
     with_set_of_row(energy_row_sets(), row,
                     [&](auto set) { add_row_energies<decltype(set)>(launch, list, memory, row); });

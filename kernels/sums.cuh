@@ -49,15 +49,23 @@ HX_FN atom_arrays arrays_of(replica *self, const hx_launch &launch) {
     return {self->base, self->drift, self->velocity, forces_of(self, launch)};
 }
 
+/* NaN if a component is. */
+HX_FN real force_size(real3 force) {
+    return hx_abs(force.x) + hx_abs(force.y) + hx_abs(force.z);
+}
+
+HX_FN void add_narrow(int32_t *sums, int stride, real3 scaled_force) {
+    atomicAdd(sums, to_int32(scaled_force.x));
+    atomicAdd(sums + stride, to_int32(scaled_force.y));
+    atomicAdd(sums + 2 * stride, to_int32(scaled_force.z));
+}
+
 /* The force comes multiplied by `given_scale`, a power of two: the hot kernel has that done for nothing. */
 HX_FN void add_force(const force_sums &sums, uint32_t slot, real3 force, real given_scale = 1) {
-    real size = hx_abs(force.x) + hx_abs(force.y) + hx_abs(force.z);
+    real size = force_size(force);
     if (MIXED && __builtin_expect(size < sums.narrow_limit * given_scale, 1)) {
-        int32_t *const narrow = sums.narrow + slot;
-        force = given_scale == NARROW_SCALE ? force : hx_scale(force, NARROW_SCALE / given_scale);
-        atomicAdd(narrow, to_int32(force.x));
-        atomicAdd(narrow + SLOTS, to_int32(force.y));
-        atomicAdd(narrow + 2 * SLOTS, to_int32(force.z));
+        add_narrow(sums.narrow + slot, SLOTS,
+                   given_scale == NARROW_SCALE ? force : hx_scale(force, NARROW_SCALE / given_scale));
         return;
     }
     force = hx_scale(force, 1 / given_scale);

@@ -92,12 +92,28 @@ HX_FN real custom_pair_term(Term &self, const real *parameter, const real *globa
 
 /* ---- Running a pack ---- */
 
+/* The terms of a pack share most of their atoms, and those have nearby numbers. Summing a window of atoms in shared
+ * memory first leaves a third of the atomics to global memory, which bound this kernel. The integers are the same. */
+struct force_window {
+    int32_t *sums; /* [axis][HX_TERM_WINDOW], or null */
+    int first_atom;
+};
+
 struct term_inputs {
     const hx_topology &topology;
     const state *in;
     const hx_cell *cell;
     atom_arrays atoms;
+    force_window window;
 };
+
+HX_FN void add_term_force(const term_inputs &inputs, int atom, int slot, real3 force) {
+    const uint32_t place = atom - inputs.window.first_atom;
+    if (inputs.window.sums && place < HX_TERM_WINDOW && force_size(force) < inputs.atoms.forces.narrow_limit)
+        add_narrow(inputs.window.sums + place, HX_TERM_WINDOW, hx_scale(force, NARROW_SCALE));
+    else
+        add_force(inputs.atoms.forces, slot, force);
+}
 
 /* Returns this lane's energy, or adds its forces. */
 template <typename Set, bool for_energy> HX_FN real run_terms(const term_inputs &inputs, int pack) {
@@ -128,7 +144,7 @@ template <typename Set, bool for_energy> HX_FN real run_terms(const term_inputs 
     const real energy = Set::evaluate(self, parameter, inputs.in->global, inputs.topology.reals + TABLES_AT);
     HX_UNROLL
     for (int k = 0; !for_energy && k < Set::ARITY; k++)
-        add_force(inputs.atoms.forces, self.base[k].tag, self.force[k]);
+        add_term_force(inputs, atom[k], self.base[k].tag, self.force[k]);
     return energy;
 }
 

@@ -66,6 +66,20 @@ template <typename T> HX_FN T hx_warp_read(T value, int lane) {
     return __shfl_sync(HX_ALL_LANES, value, lane);
 }
 
+/* For a value on which all lanes agree. Telling the compiler so frees registers, and spares checks for divergence. */
+template <typename T> HX_FN T hx_warp_uniform(T value) {
+    return hx_warp_read(value, 0);
+}
+
+/* The same for an address in shared memory, which the compiler would otherwise derive afresh, slowly, in each loop. */
+template <typename T> HX_FN T *hx_warp_uniform_shared(T *address) {
+#ifdef __CUDA_ARCH__
+    return (T *)__cvta_shared_to_generic(hx_warp_read((uint32_t)__cvta_generic_to_shared(address), 0));
+#else
+    return address;
+#endif
+}
+
 template <typename T> HX_FN T hx_warp_xor(T value, int lane_mask) {
     return __shfl_xor_sync(HX_ALL_LANES, value, lane_mask);
 }

@@ -95,6 +95,7 @@ static hx_status build_context(hx_cuda_context *context, const hx_system *system
 
     context->workspace_count = hx_most(1, hx_least(hx_tunable("STREAMS", 2), HX_WORKSPACES));
     context->branch_count = hx_least(hx_tunable("BRANCHES", HX_BRANCHES), plan->sorted ? HX_BRANCHES : 0);
+    context->overlaps = hx_tunable("OVERLAP", 0);
     context->most_lanes = hx_most(1, hx_least(hx_tunable("LANES", HX_LAUNCH_LANES), HX_LAUNCH_LANES));
     HX_TRY(hx_workspace_open(context, &context->workspaces[0], error));
     context->queue.stream = context->workspaces[0].stream;

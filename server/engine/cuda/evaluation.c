@@ -82,6 +82,7 @@ static hx_mesh_batch mesh_batch(const hx_batch *batch, int32_t grids_for_a_lane,
         .energies = with_energies ? batch->launch.mesh_energies : 0,
         .energy_stride = HX_MESH_PRODUCTS * sizeof(int64_t),
         .stream = batch->workspace->stream,
+        .overlap = batch->context->overlaps,
     };
 }
 

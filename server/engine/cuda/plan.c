@@ -119,7 +119,7 @@ static double expected_entries(double density, double reach) {
 }
 
 static void size_pair_search(hx_build *build, hx_plan *plan, double density) {
-    enum { WARPS_ON_A_LARGE_CARD = 2048, MOST_ENTRIES = 1024 };
+    enum { WARPS_ON_A_LARGE_CARD = 2048, MOST_ENTRIES = 1024, MOST_NEAR = 192 };
     const hx_nonbonded_force *force = plan->nonbonded;
     const int32_t atoms = plan->system->atom_count, clusters = hx_divide_up(atoms, HX_CLUSTER);
     /* Past this the largest bulge in water at 4 fs hardly ever outlasts a list between two sorts. */
@@ -129,7 +129,9 @@ static void size_pair_search(hx_build *build, hx_plan *plan, double density) {
         plan->pair_parts = hx_most(1, hx_least(hx_divide_up(WARPS_ON_A_LARGE_CARD, clusters), clusters / 32));
         entries = 0.5 * clusters / plan->pair_parts + 16;
     }
-    plan->list_entries = hx_tunable("LIST_ENTRIES", hx_round_up((int32_t)fmin(entries, MOST_ENTRIES), HX_PACK));
+    plan->list_entries = hx_round_up(hx_tunable("LIST_ENTRIES", (int32_t)fmin(entries, MOST_ENTRIES)), HX_PACK);
+    const double near = force->method == HX_NO_CUTOFF ? entries : 1.6 * expected_entries(density, force->cutoff);
+    plan->near_clusters = hx_round_up((int32_t)fmin(near, MOST_NEAR), HX_PACK);
     plan->list_masks = hx_most(HX_PACK, hx_tunable("LIST_MASKS", 64));
     const hx_lists *exclusions = &force->exclusions;
     plan->exclusion_starts_at = hx_plan_copy_integers(build, plan, exclusions->starts, (size_t)atoms + 1);

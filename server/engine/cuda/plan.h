@@ -62,7 +62,7 @@ typedef struct {
 
     int32_t sort_columns[2], sort_layers;
     int32_t pair_parts, pair_warps, pair_blocks;
-    int32_t list_entries, list_masks;
+    int32_t list_entries, list_masks, near_clusters;
     double list_skin;
     size_t exclusion_starts_at, exclusion_items_at;
     int32_t mesh_tile[3], mesh_tiles[3], mesh_tile_capacity, mesh_threads;
@@ -80,6 +80,7 @@ typedef struct {
     int term_set_count;
     hx_term_set *term_sets;
     int32_t first_felt_pack, first_varying_pack, pack_count;
+    size_t term_windows_at;
 
     /* Likewise for rows. The alchemical atoms' rows come last, and serve the energy matrix alone. */
     int row_set_count;

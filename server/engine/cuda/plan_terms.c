@@ -1,7 +1,11 @@
 /* Gathers all that has a fixed list of atoms into sets of terms (kernels/term.cuh). */
 #include "engine/cuda/plan.h"
 
+#include "layout.h"
 #include "model/support/lists.h"
+
+#include <stdlib.h>
+#include <string.h>
 
 /* The order of the packs. A force along a constraint changes nothing, so steps leave the first kind out. */
 typedef enum { BORNE_BY_CONSTRAINTS, SAME_IN_ALL_STATES, VARYING, STAGES } stage;
@@ -189,6 +193,22 @@ static void add_stage(hx_build *build, hx_plan *plan, stage when, const nonbonde
     add_nonbonded_set(build, plan, HX_TERMS_OF_NONBONDED_PAIRS, when, &lists->pairs[when]);
 }
 
+/* Centres each pack's window (kernels/term.cuh) on the median of its terms' second atoms. */
+static void place_windows(hx_build *build, hx_plan *plan) {
+    plan->term_windows_at = hx_plan_add_integers(build, plan, plan->pack_count, 0);
+    for (const hx_term_set *set = plan->term_sets; set < plan->term_sets + plan->term_set_count; set++) {
+        const size_t column_at = set->atoms_at + (set->arity > 1 ? hx_round_up(set->count, HX_PACK) : 0);
+        for (int32_t first = 0; first < set->count; first += HX_PACK) {
+            const int32_t count = hx_least(set->count - first, HX_PACK);
+            int32_t atoms[HX_PACK];
+            memcpy(atoms, plan->integers + column_at + first, count * sizeof *atoms);
+            qsort(atoms, count, sizeof *atoms, hx_compare_indices);
+            plan->integers[plan->term_windows_at + set->first_pack + first / HX_PACK] =
+                atoms[count / 2] - HX_TERM_WINDOW / 2;
+        }
+    }
+}
+
 void hx_plan_terms(hx_build *build, hx_plan *plan) {
     plan->term_sets = HX_KEEP(build, (size_t)plan->system->force_count + (size_t)STAGES * 3, hx_term_set);
     nonbonded_lists lists = {0};
@@ -201,4 +221,5 @@ void hx_plan_terms(hx_build *build, hx_plan *plan) {
     add_stage(build, plan, SAME_IN_ALL_STATES, &lists);
     plan->first_varying_pack = plan->pack_count;
     add_stage(build, plan, VARYING, &lists);
+    place_windows(build, plan);
 }

@@ -81,7 +81,7 @@ static void print_polynomial(const polynomial *fit, FILE *out) {
     fprintf(out, "    return sum;\n");
 }
 
-/* Mixed precision allows a hundredth of the force that the cutoff itself drops, between bounds that are relative to the
+/* Mixed precision allows a fiftieth of the force that the cutoff itself drops, between bounds that are relative to the
  * bare force there: at the usual tolerance of 5e-4 that adds about 1e-5 to the forces' relative error. */
 static double allowed_error(const hx_nonbonded_force *force, bool single, bool for_energy) {
     const double cutoff = force->cutoff;
@@ -91,7 +91,7 @@ static double allowed_error(const hx_nonbonded_force *force, bool single, bool f
         return 6e-7 / cutoff;
     const double dropped =
         hx_ewald_direct(1, cutoff * cutoff, 1 / cutoff, force->ewald_alpha).force_over_r * pow(cutoff, 3);
-    return fmax(3e-6, fmin(dropped / 100, 4e-5)) / (cutoff * cutoff);
+    return fmax(3e-6, fmin(dropped / 50, 5e-5)) / (cutoff * cutoff);
 }
 
 static void print_ewald(const hx_nonbonded_force *force, bool single, bool for_energy, FILE *out) {

@@ -44,7 +44,8 @@ static void print_system(const hx_plan *plan, FILE *out) {
         {"LARGE_MOLECULES", plan->large_molecule_count}, {"MOLECULE_STARTS_AT", plan->molecule_starts_at},
         {"MOLECULE_ATOMS_AT", plan->molecule_atoms_at}, {"ALCHEMICAL_ATOMS", plan->alchemical_count},
         {"CHARGE_BASES", plan->charge_basis_count}, {"STATE_PARAMETERS", plan->state_parameter_count},
-        {"TABLES_AT", plan->tables_at}, {"TERM_PACKS", plan->pack_count}, {"ROW_WARPS", plan->row_warps});
+        {"TABLES_AT", plan->tables_at}, {"TERM_PACKS", plan->pack_count}, {"TERM_WINDOWS_AT", plan->term_windows_at},
+        {"ROW_WARPS", plan->row_warps});
     print_number("real", "INVERSE_TOTAL_MASS", mass > 0 ? 1 / mass : 0, out);
     print_number("double", "NARROWEST_BOX", 2 * system->periodic_cutoff, out);
 }
@@ -63,8 +64,9 @@ static void print_search(const hx_plan *plan, FILE *out) {
                     {"SORT_LAYERS", plan->sort_layers}, {"PAIR_PARTS", plan->pair_parts},
                     {"PAIR_WARPS", plan->pair_warps}, {"PAIR_BLOCKS", plan->pair_blocks},
                     {"LIST_ENTRIES", plan->list_entries}, {"LIST_MASKS", plan->list_masks},
-                    {"EXCLUSION_STARTS", plan->exclusion_starts_at}, {"EXCLUSION_ITEMS", plan->exclusion_items_at},
-                    {"MESH_TILE_CAPACITY", plan->mesh_tile_capacity}, {"MESH_THREADS", plan->mesh_threads});
+                    {"NEAR_CLUSTERS", plan->near_clusters}, {"EXCLUSION_STARTS", plan->exclusion_starts_at},
+                    {"EXCLUSION_ITEMS", plan->exclusion_items_at}, {"MESH_TILE_CAPACITY", plan->mesh_tile_capacity},
+                    {"MESH_THREADS", plan->mesh_threads});
     print_number("real", "LIST_SKIN", plan->list_skin, out);
     for (int axis = 0; axis < 3; axis++)
         fprintf(out,
