@@ -17,10 +17,12 @@ enum {
     TABLES = 1 << 6,         /* in a pair force and a compound bond; a CMAP */
     CENTROIDS = 1 << 7,
     GBSA = 1 << 8,
-    SITES = 1 << 9,     /* the waters' charge is on sites of each kind in turn */
-    NETWORKS = 1 << 10, /* a ring with every bond constrained, and lopsided waters */
-    IDEAL = 1 << 11,    /* no interactions */
-    PLASMA = 1 << 12,   /* a wide box of point charges, whose force is large right up to the cutoff */
+    SITES = 1 << 9,        /* the waters' charge is on sites of each kind in turn */
+    NETWORKS = 1 << 10,    /* a ring with every bond constrained, and lopsided waters */
+    IDEAL = 1 << 11,       /* no interactions */
+    PLASMA = 1 << 12,      /* a wide box of point charges, whose force is large right up to the cutoff */
+    MANY_GROUPS = 1 << 13, /* an interaction group for each atom */
+    STEEP_EWALD = 1 << 14, /* too steep for a polynomial to stand in for erfc */
 };
 
 typedef struct {

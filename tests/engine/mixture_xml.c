@@ -91,7 +91,7 @@ static void write_nonbonded(FILE *out, const mixture *m) {
     fprintf(out,
             "<Force type='NonbondedForce' version='4' %s alpha='%g' nx='%d' ny='%d' nz='%d' ewaldTolerance='.0005' "
             "rfDielectric='%d' dispersionCorrection='1' exceptionsUsePeriodic='%d'>",
-            cutoff_attributes(m, m->recipe->method), grid[0] ? 4.4 : 0, grid[0], grid[1], grid[2],
+            cutoff_attributes(m, m->recipe->method), has(m, STEEP_EWALD) ? 7 : 4.4, grid[0], grid[1], grid[2],
             has(m, PLASMA) ? 1 : 70, has(m, PERIODIC_TERMS));
     if (has(m, ALCHEMY))
         write_offsets(out, m);
@@ -135,6 +135,18 @@ static void write_groups(FILE *out, const mixture *m, const unsigned (*groups)[2
             fprintf(out, "</Set%d>", side + 1);
         }
         fputs("</InteractionGroup>", out);
+    }
+    fputs("</InteractionGroups></Force>", out);
+}
+
+static void write_many_groups(FILE *out, const mixture *m) {
+    open_pairs(out, m, "(1+morph)*e1*e2*exp(-r)", false);
+    fputs("<InteractionGroups>", out);
+    FOR_ATOMS(i) {
+        fprintf(out, "<InteractionGroup><Set1><Particle index='%d'/></Set1><Set2>", i);
+        for (int j = i % 3; j < m->atom_count; j += 2)
+            fprintf(out, "<Particle index='%d'/>", j);
+        fputs("</Set2></InteractionGroup>", out);
     }
     fputs("</InteractionGroups></Force>", out);
 }
@@ -229,6 +241,8 @@ static void write_forces(FILE *out, const mixture *m) {
         open_pairs(out, m, "(1+morph)*sqrt(e1*e2)*x*(x-1); x=(s1*s2/r^2)^3", true);
         write_groups(out, m, NULL, 0);
     }
+    if (has(m, MANY_GROUPS))
+        write_many_groups(out, m);
     if (has(m, RESTRAINTS))
         write_restraints(out, m);
     if (has(m, TABLES))

@@ -20,7 +20,7 @@ static const recipe recipes[] = {
 
     {"gas-1", 0, 1, PME, 0, "", {16, 16, 16}},
     {"gas-31", 0, 31, CUTOFF_PERIODIC, 0, "", {0}},
-    {"gas-32", 0, 32, PME, SWITCHED, "", {24, 25, 27}},
+    {"gas-32", 0, 32, PME, SWITCHED | STEEP_EWALD, "", {21, 25, 27}},
     {"gas-33", 0, 33, PME, 0, "", {17, 19, 22}},
     {"gas-65", 0, 65, CUTOFF_PERIODIC, SWITCHED, "", {0}},
     {"plasma", 0, 300, CUTOFF_PERIODIC, PLASMA, ISOTROPIC(10), {0}},
@@ -29,6 +29,7 @@ static const recipe recipes[] = {
     {"vapour-33", 0, 33, CUTOFF_NONPERIODIC, 0, "", {0}},
 
     {"all-pairs", 30, 6, PME, SOLUTES | CUSTOM_PAIRS | SWITCHED | PERIODIC_TERMS, "", {20, 20, 20}},
+    {"many-groups", 0, 70, CUTOFF_PERIODIC, MANY_GROUPS, "", {0}},
     {"restrained", 6, 3, NO_CUTOFF, SOLUTES | RESTRAINTS, "", {0}},
     {"tables", 20, 4, CUTOFF_PERIODIC, SOLUTES | TABLES, "", {0}},
     {"centroids", 10, 2, CUTOFF_PERIODIC, SOLUTES | CENTROIDS | RESTRAINTS | PERIODIC_TERMS, "", {0}},

@@ -123,16 +123,18 @@ HX_INLINE void add_row(direct_sum *sum, const hx_tile *tile, int k, partner_data
         if (coulomb != COULOMB_NONE) {
             const double qq = atom.charge * data->charges[j];
             const hx_pair_term term = coulomb_term(&direct, coulomb, qq, r2, inverse_r);
-            pair_energy = counts & (qq != 0) ? term.energy : 0;
-            force_over_r = counts & (qq != 0) ? term.force_over_r : 0;
+            const bool acts = counts & (qq != 0);
+            pair_energy = acts ? term.energy : 0;
+            force_over_r = acts ? term.force_over_r : 0;
         }
         if (lj != LJ_NONE) {
             const double depth = atom.root_four_epsilon * data->root_four_epsilons[j];
             hx_pair_term term = hx_lennard_jones(atom.half_sigma + data->half_sigmas[j], depth, inverse_r * inverse_r);
             if (lj == LJ_SWITCHED)
                 term = hx_switched(term, r2 * inverse_r, inverse_r, direct.switch_start, direct.switch_inverse_width);
-            pair_energy += counts & (depth != 0) ? term.energy : 0;
-            force_over_r += counts & (depth != 0) ? term.force_over_r : 0;
+            const bool acts = counts & (depth != 0);
+            pair_energy += acts ? term.energy : 0;
+            force_over_r += acts ? term.force_over_r : 0;
         }
         energy += pair_energy;
         force_x += force_over_r * dx;

@@ -1,8 +1,9 @@
 file(GLOB cpu_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 target_sources(hx_engine PRIVATE ${cpu_sources})
 # What lets loops with roots and selects become vector code. None of it assumes that numbers are finite.
+# Clang would warn of the one loop that calls erfc, and so stays scalar.
 set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS
-    "-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-ffp-contract=fast")
+    "-fopenmp-simd;-fno-math-errno;-fno-trapping-math;-ffp-contract=fast;$<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>")
 
 # A snapshot's tag names the code that gives it its layout and its bits.
 file(GLOB cpu_code CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.[ch] ${PROJECT_SOURCE_DIR}/kernels/physics/*.h)
