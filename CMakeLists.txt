@@ -35,7 +35,7 @@ function(hx_add_folders)
     endforeach()
 endfunction()
 
-hx_add_folders(proto server/* server client/* examples bench bench/*)
+hx_add_folders(proto server/* server client/* examples bench bench/* deploy)
 if(HREX_BUILD_TESTS)
     enable_testing()
     hx_add_folders(tests)

@@ -13,7 +13,7 @@ endif
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: all demo test bench lint format clean configure-tests
+.PHONY: all demo test bench deb wheel test-packages lint format clean configure-tests
 
 all:
 	$(configure) -B build
@@ -33,6 +33,21 @@ test: configure-tests
 bench: all
 	HREX_BIN=$(CURDIR)/build/bin python3 bench/run.py
 
+deb:
+	$(configure) -B build-deb -DCMAKE_INSTALL_PREFIX=/usr -DCMAKE_SKIP_BUILD_RPATH=ON
+	cmake --build build-deb -j $(JOBS)
+	cd build-deb && rm -f *.deb && cpack
+	mkdir -p dist && rm -f dist/*.deb && cp build-deb/*.deb dist
+
+# auditwheel copies into the wheel the libraries that the programs need.
+wheel:
+	rm -rf build-wheel dist/*.whl
+	pip wheel --quiet --no-deps --wheel-dir build-wheel .
+	auditwheel repair --wheel-dir dist build-wheel/*.whl
+
+test-packages: deb wheel
+	python3 -m pytest tests/packages
+
 lint: configure-tests
 	@echo clang-format; clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 	ruff check
@@ -47,4 +62,4 @@ format:
 	ruff format
 
 clean:
-	rm -rf build build-test
+	rm -rf build build-test build-deb build-wheel dist
