@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -29,6 +30,7 @@ def environment() -> dict[str, str]:
 
 def _become(name: str) -> NoReturn:
     program = str(_BUNDLED / name)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the program would inherit that
     os.execve(program, [program, *sys.argv[1:]], environment())
 
 
