@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* As hx_run_plan_check allows. */
-static const double most_steps = 1e14;
+static const double most_steps = 1e12;
 
 int64_t hx_job_total_steps(const hx_job_record *record) {
     return (record->equilibration_iterations + record->iterations) * record->steps_per_iteration;
@@ -71,7 +71,7 @@ static hx_status check(const hx_job *job, const hx_command *command, hx_error *e
         return HX_OK;
     const double steps = added_iterations(record, command) * (double)record->steps_per_iteration;
     if (command->time <= 0 || steps + (double)hx_job_total_steps(record) > most_steps)
-        return hx_fail(error, HX_BAD_INPUT, "time: must be positive, and a run has at most 1e14 steps");
+        return hx_fail(error, HX_BAD_INPUT, "time: must be positive, and a run has at most 1e12 steps");
     return HX_OK;
 }
 

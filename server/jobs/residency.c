@@ -353,7 +353,7 @@ static bool make_room(const hx_activity *activity) {
 static verdict try_to_begin(hx_activity *activity) {
     hx_worker *worker = activity->resident->worker;
     while (begin(activity, &activity->outcome) != HX_OK) {
-        hx_worker_note_error(worker, NULL, &activity->outcome);
+        hx_worker_note_error(worker, activity, &activity->outcome);
         if (activity->outcome.status != HX_OUT_OF_MEMORY)
             return REFUSED;
         /* The engine knows better than the accounts: other programs may be using the device. */
@@ -361,6 +361,10 @@ static verdict try_to_begin(hx_activity *activity) {
             return has_other_activities(worker) ? WAITS_FOR_ROOM : REFUSED;
     }
     activity->outcome.status = HX_OK;
+    /* If the device fails before it has done what a run queued to begin, that run is among the suspects. */
+    hx_error ignored; /* the run's own next call will meet it */
+    if (activity->is_run && hx_context_mark(activity->context, &activity->work.mark, &ignored) == HX_OK)
+        activity->work.kind = HX_WORK_WAIT;
     return ADMITTED;
 }
 
@@ -374,7 +378,7 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
         return REFUSED;
     }
     if (hx_activity_must_stop(activity)) {
-        hx_fail(&activity->outcome, HX_CANCELLED, "it was stopped before it began");
+        hx_fail(&activity->outcome, HX_CANCELLED, "the server is stopping");
         return REFUSED;
     }
     activity->replica_bytes = resident->info.replica_bytes;
@@ -406,13 +410,15 @@ static hx_activity *next_run(hx_worker *worker) {
     hx_activity *best = NULL;
     hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &worker->waiting, link)
-        if (activity->is_run && !activity->resident->opening && (!best || activity->share->runs < best->share->runs))
+        if (activity->is_run && !activity->resident->opening && !hx_activity_is_held(activity) &&
+            (!best || activity->share->runs < best->share->runs))
             best = activity;
     return best;
 }
 
 /* No run passes one that waits for room, or a large one might wait for ever. Requests are short, and may. */
 void hx_worker_admit(hx_worker *worker) {
+    hx_worker_choose_soloist(worker);
     for (hx_activity *activity = TAILQ_FIRST(&worker->waiting), *next; activity; activity = next) {
         next = TAILQ_NEXT(activity, link);
         if (!activity->is_run)

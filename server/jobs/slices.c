@@ -72,33 +72,21 @@ void hx_worker_charge(hx_worker *worker, double now) {
             resident->slices[resident->first_slice].charged_seconds += seconds / busy;
 }
 
-static bool is_held(const hx_activity *activity) {
-    const hx_activity *soloist = activity->resident->worker->soloist;
-    const bool gives_way = activity->is_run && soloist && soloist != activity;
+bool hx_activity_is_held(const hx_activity *activity) {
+    const hx_worker *worker = activity->resident->worker;
+    const bool gives_way =
+        activity->is_run && worker->soloist && (worker->soloist != activity || worker->soloist_waits);
     return (activity->held || gives_way) && !hx_activity_must_stop(activity);
 }
 
-static void choose_soloist(hx_worker *worker) {
-    if (worker->soloist && worker->soloist->suspect && !worker->soloist->held)
-        return;
-    worker->soloist = NULL;
-    const hx_resident *resident = NULL;
-    TAILQ_FOREACH(resident, &worker->residents, link) {
-        const hx_activity *activity = NULL;
-        TAILQ_FOREACH(activity, &resident->activities, link)
-            if (!worker->soloist && activity->suspect && !activity->held)
-                worker->soloist = activity;
-    }
-}
-
 void hx_worker_survey(hx_worker *worker) {
-    choose_soloist(worker);
+    hx_worker_choose_soloist(worker);
     double least = INFINITY;
     const hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link) {
         const hx_activity *activity = NULL;
         TAILQ_FOREACH(activity, &resident->activities, link) {
-            if (is_held(activity))
+            if (hx_activity_is_held(activity))
                 continue;
             /* Being away earns no more credit than a window. */
             activity->share->seconds = fmax(activity->share->seconds, worker->floor_seconds - window_seconds);
@@ -111,7 +99,7 @@ void hx_worker_survey(hx_worker *worker) {
 
 static bool may_work(const hx_activity *activity, hx_work_kind kind) {
     const double window = kind == HX_WORK_ENERGIES ? energies_window_seconds : window_seconds;
-    return activity->work.kind == kind && !is_held(activity) &&
+    return activity->work.kind == kind && !hx_activity_is_held(activity) &&
            activity->share->seconds <= activity->resident->worker->floor_seconds + window;
 }
 
@@ -268,7 +256,7 @@ static int32_t align(int32_t amount, int32_t most, int64_t step, int32_t quantum
 static bool should_gather(hx_resident *resident, const batch *work, bool has_run) {
     const hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link)
-        if (activity->is_stepping && (activity->is_run || !has_run) && !is_held(activity) &&
+        if (activity->is_stepping && (activity->is_run || !has_run) && !hx_activity_is_held(activity) &&
             (activity->work.kind == HX_WORK_WAIT || may_work(activity, HX_WORK_ENERGIES)))
             return true;
     if (has_run || resident->absent_replicas == 0)

@@ -39,52 +39,10 @@ void hx_activity_finish(hx_activity *activity, const hx_error *error) {
         resident->absent_replicas += activity->stepped_replicas;
         resident->last_traffic = hx_now();
     }
-    if (resident->worker->soloist == activity)
-        resident->worker->soloist = NULL;
     TAILQ_REMOVE(&resident->activities, activity, link);
     activity->type->end(activity);
     hx_activity_vacate(activity);
     hx_activity_return(activity);
-}
-
-/* ---- A poisoned device ---- */
-
-static bool has_work_on_device(const hx_activity *activity) {
-    for (int i = 0; i < HX_SLICES_IN_FLIGHT; i++)
-        if (activity->portions[i] > 0)
-            return true;
-    return activity->work.kind == HX_WORK_WAIT;
-}
-
-static void blame(hx_worker *worker, hx_activity *culprit) {
-    int involved = 0;
-    hx_activity *last = NULL;
-    hx_resident *resident = NULL;
-    TAILQ_FOREACH(resident, &worker->residents, link) {
-        hx_activity *activity = NULL;
-        involved += resident->opening;
-        TAILQ_FOREACH(activity, &resident->activities, link) {
-            activity->on_failed_device = activity == culprit || has_work_on_device(activity);
-            involved += activity->on_failed_device;
-            last = activity->on_failed_device ? activity : last;
-        }
-    }
-    if (involved == 1 && last)
-        last->alone = true;
-}
-
-static void on_failure_noticed(hx_task *task) {
-    hx_worker *worker = HX_CONTAINER(task, hx_worker, failure_notice);
-    worker->options.on_failure(worker->options.context, &worker->failure);
-}
-
-void hx_worker_note_error(hx_worker *worker, hx_activity *culprit, const hx_error *error) {
-    if (error->status != HX_DEVICE_FAILED || worker->failure.status != HX_OK)
-        return;
-    worker->failure = *error;
-    worker->admission_due = true;
-    blame(worker, culprit);
-    hx_home_defer(worker->options.home, &worker->failure_notice);
 }
 
 /* ---- One pass ---- */
@@ -263,7 +221,6 @@ hx_status hx_worker_start(const hx_worker_options *options, hx_worker **worker, 
     started->is_gpu = strcmp(hx_device_describe(options->device)->name, "cpu") != 0;
     started->wake.work = on_wake;
     started->quit.work = on_quit;
-    started->failure_notice.done = on_failure_noticed;
     started->last_progress = hx_now();
     TAILQ_INIT(&started->waiting);
     TAILQ_INIT(&started->residents);

@@ -1,4 +1,4 @@
-/* What worker.c, residency.c and slices.c share. All of it belongs to the worker's thread, unless it is atomic. */
+/* What the worker's files share. All of it belongs to the worker's thread, unless it is atomic. */
 #ifndef HX_JOBS_WORKER_PRIVATE_H
 #define HX_JOBS_WORKER_PRIVATE_H
 
@@ -74,8 +74,9 @@ struct hx_worker {
     TAILQ_HEAD(, hx_resident) residents; /* the one that has waited longest for a slice is first */
 
     double charged_until;
-    double floor_seconds; /* the least share of any user with work; it never falls */
-    const hx_activity *soloist;
+    double floor_seconds;       /* the least share of any user with work; it never falls */
+    const hx_activity *soloist; /* only ever compared: it may have ended */
+    bool soloist_waits;
     double last_event;
     double wake_by; /* the end of a gathering, or 0 */
 
@@ -98,8 +99,13 @@ void hx_activity_finish(hx_activity *activity, const hx_error *error);
 /* Hands back an activity that is in no list. */
 void hx_activity_return(hx_activity *activity);
 
-/* Call it with any error from the engine. `culprit` is the activity that made the call, or NULL. */
-void hx_worker_note_error(hx_worker *worker, hx_activity *culprit, const hx_error *error);
+/* ---- suspects.c ---- */
+
+/* Call it with any error from the engine. `caller` is the activity that made the call, or NULL. */
+void hx_worker_note_error(hx_worker *worker, hx_activity *caller, const hx_error *error);
+
+/* A suspect neither begins nor works until no other run has work on the device, and other runs wait for it. */
+void hx_worker_choose_soloist(hx_worker *worker);
 
 /* ---- residency.c ---- */
 
@@ -118,6 +124,9 @@ void hx_worker_charge(hx_worker *worker, double now);
 
 /* Finds what the choice of slices depends on: the least share, and the suspect that runs alone. */
 void hx_worker_survey(hx_worker *worker);
+
+/* Whether it must not begin or work now, for a reason other than its share. */
+bool hx_activity_is_held(const hx_activity *activity);
 
 /* These say whether they did anything. */
 bool hx_resident_retire_slices(hx_resident *resident);

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-static const int64_t most_step_count = INT64_C(100000000000000);
+static const int64_t most_step_count = INT64_C(1000000000000);
 
 /* ---- What creating and writing share ---- */
 

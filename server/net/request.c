@@ -98,8 +98,8 @@ static void free_request(hx_request *request) {
 /* The field that the error's message starts with, or NULL. */
 static const char *field_at_fault(const hx_request *request) {
     const char *message = request->error.message;
-    for (const hx_field *field = request->state ? hx_request_types[request->op].fields : NULL; field && field->name;
-         field++) {
+    for (const hx_field *field = request->op < HX_OP_COUNT ? hx_request_types[request->op].fields : NULL;
+         field && field->name; field++) {
         const size_t length = strlen(field->name);
         if (strncmp(message, field->name, length) == 0 && strncmp(message + length, ": ", 2) == 0)
             return field->name;
@@ -215,6 +215,7 @@ void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_m
     hx_request *request = calloc(1, sizeof *request);
     if (!request)
         return;
+    request->op = HX_OP_COUNT; /* until it is known */
     request->server = server;
     request->service = server->service;
     request->limits = &server->service->config->limits;

@@ -1,6 +1,5 @@
 #include "store/database.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,10 +17,10 @@ void hx_sql_fail(hx_store *store, hx_status status, const char *format, ...) {
 static void check(hx_store *store, int code) {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return;
-    const int cause = sqlite3_system_errno(store->connection);
-    const bool no_room = code == SQLITE_IOERR && (cause == ENOSPC || cause == EDQUOT || cause == EFBIG);
-    if (code == SQLITE_FULL || no_room)
+    if (code == SQLITE_FULL)
         hx_sql_fail(store, HX_STORAGE_FAILED, "the server's disk is full");
+    else if (sqlite3_extended_errcode(store->connection) == SQLITE_IOERR_WRITE)
+        hx_sql_fail(store, HX_STORAGE_FAILED, "the server's disk is full, over its quota or failing");
     else
         hx_sql_fail(store, code == SQLITE_NOMEM ? HX_OUT_OF_MEMORY : HX_STORAGE_FAILED, "the database failed: %s",
                     sqlite3_errmsg(store->connection));

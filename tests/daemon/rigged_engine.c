@@ -1,0 +1,110 @@
+/* Wraps the CPU engine, at link time, so that the daemon's scheduling and recovery can be tested without a card.
+ *
+ *   HREX_TEST_STEP_MICROSECONDS  a step seems to take this long, for any number of replicas. Marks are reached late,
+ * and contexts overlap HREX_TEST_POISON_SEED        stepping a replica with this seed makes all later marks fail as
+ * HX_DEVICE_FAILED HREX_TEST_HANG_SEED          stepping a replica with this seed never ends HREX_TEST_TRACE a file
+ * that gets a line for each call that steps or fills a matrix */
+#include "engine/engine.h"
+#include "jobs/log.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOST_CONTEXTS = 256, MOST_REPLICAS = 1024 };
+
+typedef struct {
+    const hx_context *context;
+    double busy_until;
+    uint64_t seeds[MOST_REPLICAS];
+} timeline;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static timeline timelines[MOST_CONTEXTS];
+static _Atomic double poisoned_from = INFINITY;
+
+hx_status __real_hx_context_add_replica(hx_context *, hx_state_id, const hx_dynamics *, hx_replica_id *, hx_error *);
+hx_status __real_hx_context_step(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_step_probe *, hx_error *);
+hx_status __real_hx_context_energy_matrix(hx_context *, const hx_replica_id *, int32_t, const hx_state_id *, int32_t,
+                                          double *, hx_error *);
+
+static double setting(const char *name) {
+    const char *text = getenv(name);
+    return text ? strtod(text, NULL) : NAN;
+}
+
+static timeline *timeline_of(const hx_context *context) {
+    pthread_mutex_lock(&mutex);
+    timeline *line = timelines;
+    while (line->context && line->context != context)
+        if (++line == timelines + MOST_CONTEXTS)
+            abort();
+    line->context = context;
+    pthread_mutex_unlock(&mutex);
+    return line;
+}
+
+/* The last column is how long the context had stood idle. */
+static void trace(const char *call, int32_t replicas, int32_t amount, double idle_seconds) {
+    const char *path = getenv("HREX_TEST_TRACE");
+    const int file = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (file >= 0) {
+        dprintf(file, "%s %d %d %g\n", call, replicas, amount, idle_seconds);
+        close(file);
+    }
+}
+
+hx_status __wrap_hx_context_add_replica(hx_context *context, hx_state_id state, const hx_dynamics *dynamics,
+                                        hx_replica_id *id, hx_error *error) {
+    HX_TRY(__real_hx_context_add_replica(context, state, dynamics, id, error));
+    timeline_of(context)->seeds[*id % MOST_REPLICAS] = dynamics->seed;
+    return HX_OK;
+}
+
+hx_status __wrap_hx_context_step(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                                 hx_step_probe *probes, hx_error *error) {
+    timeline *line = timeline_of(context);
+    const double now = hx_now();
+    const double start = fmax(now, line->busy_until);
+    trace("step", count, steps, start - line->busy_until);
+    line->busy_until = start + 1e-6 * steps * fmax(0, setting("HREX_TEST_STEP_MICROSECONDS"));
+    for (int32_t i = 0; i < count; i++) {
+        const double seed = (double)line->seeds[replicas[i] % MOST_REPLICAS];
+        if (seed == setting("HREX_TEST_POISON_SEED"))
+            poisoned_from = fmin(poisoned_from, start);
+        if (seed == setting("HREX_TEST_HANG_SEED"))
+            line->busy_until += 1e6;
+    }
+    return __real_hx_context_step(context, replicas, count, steps, probes, error);
+}
+
+hx_status __wrap_hx_context_energy_matrix(hx_context *context, const hx_replica_id *replicas, int32_t replica_count,
+                                          const hx_state_id *states, int32_t state_count, double *energies,
+                                          hx_error *error) {
+    trace("matrix", replica_count, state_count, 0);
+    return __real_hx_context_energy_matrix(context, replicas, replica_count, states, state_count, energies, error);
+}
+
+/* A mark is the time at which it is reached, in nanoseconds. */
+hx_status __wrap_hx_context_mark(hx_context *context, hx_mark *mark, hx_error *error) {
+    (void)error;
+    *mark = (hx_mark)(1e9 * fmax(hx_now(), timeline_of(context)->busy_until));
+    return HX_OK;
+}
+
+hx_status __wrap_hx_context_poll(hx_context *context, hx_mark mark, bool *reached, hx_error *error) {
+    (void)context;
+    const double now = hx_now();
+    *reached = 1e9 * now >= (double)mark;
+    return now >= poisoned_from ? hx_fail(error, HX_DEVICE_FAILED, "an illegal address, on purpose") : HX_OK;
+}
+
+hx_status __wrap_hx_context_finish(hx_context *context, hx_error *error) {
+    hx_mark mark = 0;
+    HX_TRY(__wrap_hx_context_mark(context, &mark, error));
+    for (bool reached = false; !reached; usleep(100))
+        HX_TRY(__wrap_hx_context_poll(context, mark, &reached, error));
+    return HX_OK;
+}

@@ -1,0 +1,124 @@
+"""Batching, slices, admission and workers. They use the CPU engine, whose sizes are known, whatever the test device."""
+
+from harness import wait_until
+from toy_systems import SPRING_POSITIONS, spring_replicas, spring_run
+from wire_client import f64
+
+ENDLESS = 1e7
+
+
+def traced(path, call):
+    """The replicas, amount and idle seconds before it, of each such call of the engine."""
+    lines = [line.split() for line in path.read_text().splitlines()]
+    return [(int(replicas), int(amount), float(idle)) for name, replicas, amount, idle in lines if name == call]
+
+
+def mean_batch(calls):
+    return sum(replicas * amount for replicas, amount, _ in calls) / sum(amount for _, amount, _ in calls)
+
+
+def test_clients_with_one_replica_each_share_their_calls(lab, tmp_path):
+    trace = tmp_path / "trace"
+    daemon, first = lab.start(rig={"step_microseconds": 100, "trace": trace})
+    _, together = spring_replicas(first, states=[0] * 8, seed=1)
+    clients = [lab.connect(daemon.address) for _ in range(8)]
+    apart = [spring_replicas(client, states=[0], seed=1, streams=[i])[1] for i, client in enumerate(clients)]
+    for _ in range(6):
+        sent = [
+            client.send("step", replicas=replicas, steps=1000, fields=["energy_matrix"])
+            for client, replicas in zip(clients, apart, strict=True)
+        ]
+        rows = [client.receive(request)["energies"] for client, request in zip(clients, sent, strict=True)]
+    assert mean_batch(traced(trace, "step")) > 6
+    assert max(replicas for replicas, _, _ in traced(trace, "matrix")) > 1
+    assert b"".join(rows) == first.step(replicas=together, steps=6000, fields=["energy_matrix"])["energies"]
+
+
+def test_runs_of_one_system_share_their_calls(lab, tmp_path):
+    trace = tmp_path / "trace"
+    _, client = lab.start(rig={"step_microseconds": 40, "trace": trace})
+    jobs = [client.submit(**spring_run(client, time=ENDLESS, seed=seed))["job"] for seed in range(3)]
+    wait_until(lambda: client.watch(job=jobs[-1])["progress"] > 0, "all to run")
+    start = len(traced(trace, "step"))
+    wait_until(lambda: len(traced(trace, "step")) > start + 50, "more steps")
+    assert {replicas for replicas, _, _ in traced(trace, "step")[start : start + 50]} == {9}
+
+
+def test_long_work_is_sliced_and_queued_ahead(lab, tmp_path):
+    trace = tmp_path / "trace"
+    _, client = lab.start(rig={"step_microseconds": 100, "trace": trace})
+    _, replicas = spring_replicas(client)
+    client.step(replicas=replicas, steps=5000)
+    calls = traced(trace, "step")
+    assert sum(amount for _, amount, _ in calls) == 5000
+    assert len(calls) >= 25
+    assert sum(idle == 0 for _, _, idle in calls) > len(calls) / 2
+
+
+def measure(lab):
+    """The bytes of an empty context, and of a replica."""
+    _, client = lab.start(device="cpu")
+    ladder, _ = spring_replicas(client, states=[0])
+    one = client.status()["devices"][0]["bytes_in_use"]
+    client.create_replicas(ladder=ladder, positions=SPRING_POSITIONS, states=[0] * 100)
+    replica = (client.status()["devices"][0]["bytes_in_use"] - one) // 100
+    return one - replica, replica
+
+
+def test_what_cannot_fit_waits_and_what_never_can_is_refused(lab):
+    context, replica = measure(lab)
+    room = context + 150 * replica
+    _, client = lab.start(device="cpu", server={"device_bytes": room})
+    error = client.refusal("submit", **spring_run(client, time=1, table=None, replicas=200))
+    assert error.code == "out_of_memory"
+    assert f"has {room} bytes" in error.message
+    first, second, small = (
+        client.submit(**spring_run(client, time=time, table=None, replicas=replicas))["job"]
+        for time, replicas in ((ENDLESS, 100), (1, 100), (1, 1))
+    )
+    wait_until(lambda: client.watch(job=small)["reason"] == "waiting for memory on the device", "the queue to form")
+    assert [client.watch(job=job, timeout=0.05)["status"] for job in (first, second)] == ["running", "queued"]
+    _, replicas = spring_replicas(client)
+    client.step(replicas=replicas, steps=1)
+    client.pause(job=first)
+    client.finish(second)
+    client.finish(small)
+    assert client.status()["devices"][0]["bytes_in_use"] <= room
+
+
+def test_idle_replicas_leave_the_device_and_come_back_unnoticed(lab):
+    context, replica = measure(lab)
+    positions = []
+    for room in 10 * (context + 100 * replica), context + 150 * replica:
+        _, client = lab.start(device="cpu", server={"device_bytes": room})
+        groups = [spring_replicas(client, length, states=[0, 1] * 50, seed=1)[1] for length in (0.3, 0.3, 0.4)]
+        client.free_replicas(replicas=[groups[0].pop()])
+        for _ in range(3):
+            for replicas in groups:
+                client.step(replicas=replicas, steps=5)
+                client.exchange(replicas=replicas[:2])
+                assert client.status()["devices"][0]["bytes_in_use"] <= room
+            client.finish(client.submit(**spring_run(client, time=0.1, table=None, replicas=100))["job"])
+        positions.append([list(f64(client.read_replicas(replicas=replicas)["positions"])) for replicas in groups])
+    assert client.status()["devices"][0]["replicas"] == 100
+    assert positions[0] == positions[1]
+
+
+def test_two_workers_on_one_device_share_the_jobs(lab):
+    _, client = lab.start("--device", "cpu", device="cpu")
+    jobs = [client.submit(**spring_run(client, time=ENDLESS))["job"] for _ in range(2)]
+    wait_until(lambda: [device["replicas"] for device in client.status()["devices"]] == [3, 3], "a job on each")
+    short = [client.submit(**spring_run(client, time=5))["job"] for _ in range(2)]
+    assert client.outcome(short[0]) == client.outcome(short[1])
+    assert [client.cancel(job=job)["status"] for job in jobs] == ["cancelled"] * 2
+
+
+def test_jobs_past_a_users_running_limit_wait_their_turn(lab):
+    _, client = lab.start(limits={"running_jobs": 1})
+    first, second, third = (client.submit(**spring_run(client, time=time))["job"] for time in (ENDLESS, 1, 1))
+    client.free_system(system=client.watch(job=first)["system"])
+    assert client.watch(job=second, timeout=0.2)["reason"] == "waiting for its owner's other jobs"
+    client.cancel(job=first)
+    assert client.outcome(second) == client.outcome(third)
+    assert client.watch(job=second)["finished"] <= client.watch(job=third)["started"]
+    wait_until(lambda: client.status()["devices"][0]["bytes_in_use"] == 0, "the system to leave")
