@@ -62,6 +62,25 @@ hx_input hx_input_read(const char *path) {
     return input;
 }
 
+/* Those that are being written; hrex never has more at once. */
+enum { MOST_DRAFTS = 2 };
+static const char *drafts[MOST_DRAFTS];
+
+static void replace_draft(const char *old, const char *new) {
+    for (int i = 0; i < MOST_DRAFTS; i++) {
+        if (drafts[i] == old) {
+            drafts[i] = new;
+            return;
+        }
+    }
+}
+
+void hx_outputs_abandon(void) {
+    for (int i = 0; i < MOST_DRAFTS; i++)
+        if (drafts[i])
+            unlink(drafts[i]);
+}
+
 hx_output hx_output_open(char *path) {
     struct stat about;
     const bool special = lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
@@ -69,17 +88,15 @@ hx_output hx_output_open(char *path) {
     output.stream = fopen(special ? path : output.draft, "we");
     if (!output.stream)
         hx_die_bad_input("cannot write %s: %s", path, strerror(errno));
+    replace_draft(NULL, output.draft);
     return output;
 }
 
 void hx_output_close(hx_output *output) {
     const bool failed_before = ferror(output->stream);
-    if (fclose(output->stream) != 0 || failed_before || (output->draft && rename(output->draft, output->path) != 0)) {
-        const int cause = errno;
-        if (output->draft)
-            unlink(output->draft);
-        hx_die("storage_failed", "cannot write %s: %s", output->path, strerror(cause));
-    }
+    if (fclose(output->stream) != 0 || failed_before || (output->draft && rename(output->draft, output->path) != 0))
+        hx_die("storage_failed", "cannot write %s: %s", output->path, strerror(errno));
+    replace_draft(output->draft, NULL);
     free(output->path);
     free(output->draft);
 }

@@ -24,6 +24,9 @@ typedef struct {
 hx_output hx_output_open(char *path);
 void hx_output_close(hx_output *output);
 
+/* Removes the drafts of files that are still open. */
+void hx_outputs_abandon(void);
+
 /* Makes the folder and its parents, and checks that it can be written to. */
 void hx_folder_make(const char *path);
 void hx_folder_remove(const char *path);

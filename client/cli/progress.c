@@ -11,6 +11,8 @@
 
 enum { WIDEST_BAR = 30, NARROWEST_BAR = 5, USUAL_COLUMNS = 80, LINE_BYTES = 512 };
 
+static const double LARGEST_SHOWN = 1e9; /* a larger ΔG or error is no estimate, and would not fit the line */
+
 /* Lines in a log come ever more seldom, so that a run of days does not fill it. */
 static const double FIRST_INTERVAL = 5, INTERVAL_GROWTH = 1.2, LONGEST_INTERVAL = 600;
 
@@ -38,8 +40,8 @@ static void describe(const hx_progress *progress, const json_t *job, char line[L
                         progress->activity);
     if (eta >= 0)
         used += snprintf(line + used, LINE_BYTES - used, ", %s left", hx_duration_text(eta).text);
-    if (!isnan(progress->delta_g) && !isnan(progress->delta_g_error))
-        used += snprintf(line + used, LINE_BYTES - used, ", ΔG %.4g ± %.2g kJ/mol", progress->delta_g,
+    if (fabs(progress->delta_g) < LARGEST_SHOWN && progress->delta_g_error < LARGEST_SHOWN)
+        used += snprintf(line + used, LINE_BYTES - used, ", ΔG %.2f ± %.2f kJ/mol", progress->delta_g,
                          progress->delta_g_error);
     if (speed > 0)
         snprintf(line + used, LINE_BYTES - used, ", %.*g ns/day", speed < 1e3 ? 3 : 9,

@@ -69,6 +69,7 @@ bool hx_session_end(void) {
         hrex_call(request, NULL);
     }
     session.ladder = -1;
+    hx_outputs_abandon();
     hrex_close(session.client);
     session.client = NULL;
     return hx_private_stop();

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from client_support import background, write_spring
-from harness import Hrex, wait_until
+from harness import Hrex, case_files, wait_until
 
 ENDLESS = ("--time", "1us", "--equilibrate", "0ps", "--frames-every", "0ps")
 
@@ -143,6 +143,14 @@ def test_a_private_folder_keeps_its_jobs(private_hrex, spring, tmp_path):
     extended = private_hrex.json("extend", 2, "--time", "3ps", *out)
     whole = private_hrex.json("run", *spring, "--time", "5ps", "--equilibrate", "1ps", "--seed", "4")
     assert (extended["samples"], extended["digest"]) == (5, whole["digest"])
+
+
+def test_a_command_has_the_key_that_stored_runs_know_it_by(private_hrex, tmp_path):
+    flags = ("--time", "0.1ps", "--set", "lambda_sterics=1", "--no-minimize", "--seed", "7", "--device", "cpu")
+    found = private_hrex.json(
+        "run", *case_files("hydration-vacuum"), *flags, "--precision", "double", "--out", tmp_path
+    )
+    assert found["key"] == "a219a70bbcfa235fc6eae765b6476707"
 
 
 def test_a_private_daemon_leaves_nothing_behind(private_hrex, spring, tmp_path, monkeypatch):

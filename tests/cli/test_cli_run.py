@@ -2,6 +2,8 @@ import json
 import os
 import pty
 import re
+import resource
+import signal
 import subprocess
 
 import mdtraj
@@ -164,6 +166,18 @@ def test_mdanalysis_reads_the_boxes_and_times(hrex, tmp_path):
     assert [frame.time for frame in frames] == pytest.approx([0.008, 0.012, 0.016], rel=1e-5)
     assert frames[2].positions / 10 == pytest.approx(same.xyz[2], abs=1e-6)
     assert frames[2].triclinic_dimensions / 10 == pytest.approx(same.unitcell_vectors[2], abs=1e-5)
+
+
+def test_a_full_disk_leaves_the_old_files_whole(ladder_run, hrex, tmp_path):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    words = ("results", ladder_run[0]["job"], "--out", tmp_path)
+    hrex(*words)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "cannot write" in hrex(*words, status=1, preexec_fn=fill_disk).stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_another_run_replaces_only_the_files_of_the_last(hrex, tmp_path):

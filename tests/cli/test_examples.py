@@ -64,6 +64,10 @@ def test_the_c_example_finds_the_exact_free_energies(daemon, tmp_path):
     assert rows[:, 2] == pytest.approx(np.diff(spring_free_energies()) / (GAS_CONSTANT * 300), abs=0.2)
 
 
+def test_libhrex(daemon, tmp_path):
+    subprocess.run([BIN.parent / "tests" / "libhrex_test", daemon.address, write_spring(tmp_path)[0]], check=True)
+
+
 def test_the_demo_runs(tmp_path):
     said = subprocess.check_output([ROOT / "examples" / "demo.sh", BIN / "hrex", tmp_path, "0.2ps"], text=True)
     assert "ΔG = " in said
