@@ -3,64 +3,17 @@
 #include "engine/cuda/mesh_plan.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SOLVES_PER_GRAPH = 20, LAUNCHES = 4, MAX_GRIDS = 12, BOX_REALS = 6, MAX_VARIANTS = 16 };
+enum { SOLVES_PER_GRAPH = 20, LAUNCHES = 4, MAX_GRIDS = 12, BOX_REALS = 6 };
 
 static const int32_t sizes[][3] = {{27, 27, 20}, {56, 56, 56}, {80, 80, 56}};
 static const int counts[] = {1, 3, MAX_GRIDS};
 enum { SIZE_COUNT = sizeof sizes / sizeof *sizes };
 
-typedef struct {
-    const char *name;
-    hx_mesh_options options;
-    hx_mesh_plan plan;
-    hx_mesh *mesh;
-    pthread_t opener;
-    hx_error error;
-} variant;
-
-static CUcontext context;
 static CUstream stream;
 static CUevent started, ended;
-
-static void *open_variant(void *argument) {
-    variant *each = argument;
-    hx_cu.cuCtxSetCurrent(context);
-    hx_mesh_open_planned(&each->options, &each->plan, &each->mesh, &each->error);
-    return NULL;
-}
-
-/* The first is cuFFT, which the others are checked against. Compiling takes most of the time, so it has threads. */
-static int start_variants(const int32_t size[3], size_t shared_bytes_limit, variant *variants) {
-    const hx_mesh_options options = {.size = {size[0], size[1], size[2]}, .alpha = 2.92};
-    const hx_mesh_plan chosen = hx_mesh_plan_choose(&options, shared_bytes_limit);
-    int count = 0;
-#define VARIANT(title, ...)                                                                                            \
-    {                                                                                                                  \
-        hx_mesh_plan plan = chosen;                                                                                    \
-        __VA_ARGS__;                                                                                                   \
-        variants[count++] = (variant){.name = title, .options = options, .plan = plan};                                \
-    }
-#define SWAP(axis) (plan.first_radix[axis] = size[axis] / plan.first_radix[axis])
-    VARIANT("cuFFT", plan.fused = false)
-    VARIANT("fused", )
-#define DENSE(threads) plan.tile_blocks = (threads) / hx_mesh_plan_shape(&plan).tile_threads
-    VARIANT("late", plan.early = 0)
-    VARIANT("1024", DENSE(1024))
-    VARIANT("late 1280", plan.early = 0, DENSE(1280))
-    VARIANT("tile 32", plan.tile_columns = 32)
-    VARIANT("late tile 32", plan.early = 0, plan.tile_columns = 32)
-    VARIANT("swap x", SWAP(0))
-    VARIANT("swap y", SWAP(1))
-    VARIANT("swap z", SWAP(2))
-    VARIANT("swap yz", SWAP(1), SWAP(2))
-    for (int i = 0; i < count; i++)
-        pthread_create(&variants[i].opener, NULL, open_variant, &variants[i]);
-    return count;
-}
 
 static hx_status time_solves(hx_mesh *mesh, const hx_mesh_batch *batch, CUdeviceptr potentials, double *microseconds,
                              hx_error *error) {
@@ -115,13 +68,14 @@ static hx_status prepare(workload *work, const int32_t size[3], hx_error *error)
     return HX_OK;
 }
 
-static hx_status check(const variant *each, workload *work, hx_error *error) {
+/* cuFFT goes first, and gives what is expected. */
+static hx_status check(hx_mesh *mesh, bool fused, workload *work, hx_error *error) {
     hx_mesh_batch batch = work->batch;
     batch.count = MAX_GRIDS;
     batch.overlap = true;
     HX_CUDA(hx_cu.cuMemcpyHtoDAsync(batch.charges, work->charges, work->points * sizeof(int32_t), stream));
-    HX_TRY(hx_mesh_solve(each->mesh, &batch, work->potentials, error));
-    float *result = each->plan.fused ? work->found : work->expected;
+    HX_TRY(hx_mesh_solve(mesh, &batch, work->potentials, error));
+    float *result = fused ? work->found : work->expected;
     HX_CUDA(hx_cu.cuMemcpyDtoHAsync(result, work->potentials, work->points * sizeof(float), stream));
     HX_CUDA(hx_cu.cuStreamSynchronize(stream));
     double squared_error = 0, squared_size = 0;
@@ -130,32 +84,36 @@ static hx_status check(const variant *each, workload *work, hx_error *error) {
         squared_size += pow(work->expected[i], 2);
     }
     const double relative = sqrt(squared_error / squared_size);
-    return relative < 1e-6 ? HX_OK : hx_fail(error, HX_INTERNAL, "%s differs from cuFFT by %g", each->name, relative);
+    return relative < 1e-6 ? HX_OK : hx_fail(error, HX_INTERNAL, "the fused kernels differ from cuFFT by %g", relative);
 }
 
-static hx_status measure(variant *each, workload *work, hx_error *error) {
-    if (!each->mesh)
-        return hx_fail(error, each->error.status, "%s: %s", each->name, each->error.message);
-    HX_CUDA(hx_cu.cuMemAlloc(&work->batch.scratch, MAX_GRIDS * hx_mesh_scratch_bytes(each->mesh)));
-    HX_TRY(check(each, work, error));
-    printf("  %-18s", each->name);
-    for (int overlap = 0; overlap <= each->plan.fused; overlap++) {
+static hx_status measure(const int32_t size[3], bool fused, int shared_bytes_limit, workload *work, hx_error *error) {
+    const hx_mesh_options options = {.size = {size[0], size[1], size[2]}, .alpha = 2.92};
+    hx_mesh_plan plan = hx_mesh_plan_choose(&options, (size_t)shared_bytes_limit);
+    plan.fused &= fused;
+    hx_mesh *mesh;
+    HX_TRY(hx_mesh_open_planned(&options, &plan, &mesh, error));
+    HX_CUDA(hx_cu.cuMemAlloc(&work->batch.scratch, MAX_GRIDS * hx_mesh_scratch_bytes(mesh)));
+    HX_TRY(check(mesh, fused, work, error));
+    printf("  %-8s", plan.fused ? "fused" : "cuFFT");
+    for (int overlap = 0; overlap <= plan.fused; overlap++) {
         for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
             double microseconds = 0;
             work->batch.count = counts[i];
             work->batch.overlap = overlap;
-            HX_TRY(time_solves(each->mesh, &work->batch, work->potentials, &microseconds, error));
+            HX_TRY(time_solves(mesh, &work->batch, work->potentials, &microseconds, error));
             printf("%8.2f", microseconds);
         }
     }
     printf("\n");
     HX_CUDA(hx_cu.cuMemFree(work->batch.scratch));
-    hx_mesh_close(each->mesh);
+    hx_mesh_close(mesh);
     return HX_OK;
 }
 
 static hx_status open_card(int *shared_bytes_limit, hx_error *error) {
     char name[96];
+    CUcontext context;
     HX_TRY(hx_driver_load(error));
     HX_CUDA(hx_cu.cuDeviceGetName(name, sizeof name, 0));
     HX_CUDA(hx_cu.cuDevicePrimaryCtxRetain(&context, 0));
@@ -168,19 +126,14 @@ static hx_status open_card(int *shared_bytes_limit, hx_error *error) {
 }
 
 static hx_status run(hx_error *error) {
-    static variant variants[SIZE_COUNT][MAX_VARIANTS];
     static workload workloads[SIZE_COUNT];
-    int shared_bytes_limit = 0, variant_count = 0;
+    int shared_bytes_limit = 0;
     HX_TRY(open_card(&shared_bytes_limit, error));
-    for (int size = 0; size < SIZE_COUNT; size++)
-        variant_count = start_variants(sizes[size], (size_t)shared_bytes_limit, variants[size]);
-    for (int i = 0; i < SIZE_COUNT * variant_count; i++)
-        pthread_join(variants[i / variant_count][i % variant_count].opener, NULL);
-    for (int size = 0; size < SIZE_COUNT; size++) {
-        printf("%d x %d x %d\n", sizes[size][0], sizes[size][1], sizes[size][2]);
-        HX_TRY(prepare(&workloads[size], sizes[size], error));
-        for (int i = 0; i < variant_count; i++)
-            HX_TRY(measure(&variants[size][i], &workloads[size], error));
+    for (int i = 0; i < SIZE_COUNT; i++) {
+        printf("%d x %d x %d\n", sizes[i][0], sizes[i][1], sizes[i][2]);
+        HX_TRY(prepare(&workloads[i], sizes[i], error));
+        HX_TRY(measure(sizes[i], false, shared_bytes_limit, &workloads[i], error));
+        HX_TRY(measure(sizes[i], true, shared_bytes_limit, &workloads[i], error));
     }
     return HX_OK;
 }

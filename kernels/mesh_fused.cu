@@ -135,21 +135,17 @@ template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arg
     const tile_column column(arguments);
     const x_transform forward;
     const x_transform_back back;
+    /* One read for the block: with one for each warp, they queued at L2 and the kernel took 60% longer on an H100. */
+    __shared__ real box[6];
+    if (threadIdx.x < 6)
+        box[threadIdx.x] = __ldcg(box_of(arguments, blockIdx.y) + threadIdx.x);
+    __syncthreads();
     real weights[X_SECOND];
-    const int first_kx = min(forward.offset, X_FIRST - 1);
-    if (MESH_EARLY == 1) {
-        __shared__ real box[6];
-        if (threadIdx.x < 6)
-            box[threadIdx.x] = __ldcg(box_of(arguments, blockIdx.y) + threadIdx.x);
-        __syncthreads();
-        influence_function(arguments, box, column.index).evaluate(weights, first_kx, X_FIRST);
-    }
+    influence_function(arguments, box, column.index).evaluate(weights, min(forward.offset, X_FIRST - 1), X_FIRST);
     hx_await_previous_kernel();
     hx_release_next_kernel();
 
     forward.begin(exchange, column);
-    if (MESH_EARLY == 0)
-        influence_function(arguments, box_of(arguments, blockIdx.y), column.index).evaluate(weights, first_kx, X_FIRST);
     __syncthreads();
     real energy = 0;
     forward.each_line(X_FIRST, [&](int line) {
@@ -172,8 +168,7 @@ template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arg
         add_energy(arguments, blockIdx.y, 0, column.exists ? energy * copies_of(column.index) : 0);
 }
 
-extern "C" __global__ void __launch_bounds__(TILE_THREADS, TILE_BLOCKS)
-    mesh_convolve(const hx_mesh_arguments arguments) {
+extern "C" __global__ void __launch_bounds__(TILE_THREADS, 1) mesh_convolve(const hx_mesh_arguments arguments) {
     convolve<true>(arguments);
 }
 

@@ -7,6 +7,7 @@ enum {
     WARP = 32,
     MAX_RADIX = 32,    /* a thread's registers hold no longer butterfly */
     BANK_PADDING = 15, /* at most, on each row of an exchange in mesh_columns.cuh */
+    BOX_BYTES = 64,    /* of static shared memory, beside a tile's exchanges */
     ALIGNMENT = 256,
 };
 
@@ -18,10 +19,6 @@ static int larger_factor(int size) {
     return factor;
 }
 
-static int widest_radix(const hx_mesh_plan *plan, int axis) {
-    return MAX(plan->first_radix[axis], plan->size[axis] / plan->first_radix[axis]);
-}
-
 static int y_lines(const hx_mesh_plan *plan) {
     return (plan->size[2] + 1) / 2;
 }
@@ -31,7 +28,7 @@ static int z_lines(const hx_mesh_plan *plan) {
 }
 
 static size_t exchange_size(const hx_mesh_plan *plan, int axis, int lines) {
-    return (size_t)plan->size[axis] * lines + BANK_PADDING * widest_radix(plan, axis);
+    return (size_t)plan->size[axis] * lines + BANK_PADDING * plan->first_radix[axis];
 }
 
 hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan) {
@@ -42,7 +39,7 @@ hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan) {
         const size_t exchange = MAX(exchange_size(plan, 1, y_lines(plan)), exchange_size(plan, 2, z_lines(plan)));
         shape.columns = size[2] * z_lines(plan);
         shape.pitch = roundup(shape.columns, 16);
-        shape.tile_threads = roundup(widest_radix(plan, 0) * plan->tile_columns, WARP);
+        shape.tile_threads = roundup(plan->first_radix[0] * plan->tile_columns, WARP);
         shape.plane_shared_bytes = (exchange + 2 * z_lines(plan) * (y_lines(plan) | 1)) * complex_bytes;
         shape.tile_shared_bytes = 2 * exchange_size(plan, 0, plan->tile_columns) * complex_bytes;
     } else {
@@ -53,22 +50,20 @@ hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan) {
     return shape;
 }
 
+/* On an H100, half as many threads for a plane cost 9% to 23% more time; the width of a tile, from 8 to 32, and the
+ * order of the radices made little difference. */
 hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_bytes_limit) {
-    hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED,
-                         .fused = true,
-                         .tile_blocks = 1,
-                         .tile_columns = 16,
-                         .early = 1};
+    hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED, .fused = true, .tile_columns = 16};
     for (int axis = 0; axis < 3; axis++) {
         plan.size[axis] = options->size[axis];
         plan.first_radix[axis] = larger_factor(options->size[axis]);
         plan.fused &= plan.first_radix[axis] <= MAX_RADIX;
     }
-    const int butterflies = MAX(widest_radix(&plan, 1) * y_lines(&plan), widest_radix(&plan, 2) * z_lines(&plan));
-    const bool many_registers = !plan.single || MAX(widest_radix(&plan, 1), widest_radix(&plan, 2)) > 16;
+    const int butterflies = MAX(plan.first_radix[1] * y_lines(&plan), plan.first_radix[2] * z_lines(&plan));
+    const bool many_registers = !plan.single || MAX(plan.first_radix[1], plan.first_radix[2]) > 16;
     plan.plane_threads = MIN(roundup(butterflies, WARP), many_registers ? 256 : 512);
     const hx_mesh_shape shape = hx_mesh_plan_shape(&plan);
-    plan.fused &= MAX(shape.plane_shared_bytes, shape.tile_shared_bytes + 64) <= shared_bytes_limit;
+    plan.fused &= MAX(shape.plane_shared_bytes, shape.tile_shared_bytes + BOX_BYTES) <= shared_bytes_limit;
     return plan;
 }
 
@@ -80,16 +75,16 @@ hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char s
     const int *first = plan->first_radix;
     snprintf(source, HX_MESH_SOURCE_BYTES,
              "%sconstexpr int NX = %d, NY = %d, NZ = %d;\n"
-             "constexpr int MESH_FUSED = %d, MESH_PITCH = %d, MESH_EARLY = %d;\n"
+             "constexpr int MESH_FUSED = %d, MESH_PITCH = %d;\n"
              "constexpr unsigned long MESH_REALS_AT = %zu;\n"
              "constexpr int X_FIRST = %d, Y_FIRST = %d, Z_FIRST = %d;\n"
              "constexpr int X_SECOND = NX / X_FIRST, Y_SECOND = NY / Y_FIRST, Z_SECOND = NZ / Z_FIRST;\n"
              "constexpr int PLANE_THREADS = %d, PLANE_SHARED_BYTES = %zu;\n"
-             "constexpr int TILE_BLOCKS = %d, TILE_THREADS = %d, TILE_COLUMNS = %d, TILE_SHARED_BYTES = %zu;\n"
+             "constexpr int TILE_THREADS = %d, TILE_COLUMNS = %d, TILE_SHARED_BYTES = %zu;\n"
              "#include \"%s\"\n",
              plan->single ? "#define HX_SINGLE\n" : "", size[0], size[1], size[2], plan->fused, shape.pitch,
-             plan->early, shape.reals_at, first[0], first[1], first[2], plan->plane_threads, shape.plane_shared_bytes,
-             plan->tile_blocks, shape.tile_threads, plan->tile_columns, shape.tile_shared_bytes,
+             shape.reals_at, first[0], first[1], first[2], plan->plane_threads, shape.plane_shared_bytes,
+             shape.tile_threads, plan->tile_columns, shape.tile_shared_bytes,
              plan->fused ? "mesh_fused.cu" : "mesh_library.cu");
     return (hx_compilation){.name = "mesh", .source = source, .sm = sm, .options = options};
 }

@@ -8,11 +8,10 @@
 typedef struct {
     int32_t size[3];
     bool single;
-    bool fused; /* else cuFFT transforms, and the rest is unused */
-    int first_radix[3];
+    bool fused;         /* else cuFFT transforms, and the rest is unused */
+    int first_radix[3]; /* the larger of each size's two factors */
     int plane_threads;
     int tile_columns;
-    int tile_blocks, early;
 } hx_mesh_plan;
 
 /* What follows from a plan. */
