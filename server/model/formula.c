@@ -42,18 +42,19 @@ bool hx_formula_reads_global(const hx_formula *formula, int global) {
 
 /* ---- Many at once ---- */
 
+#define INLINE static inline __attribute__((always_inline))
+
 typedef double lanes[HX_FORMULA_LANES];
 
-static inline __attribute__((always_inline)) void apply_to_lanes(hx_op op, const int32_t *from, const lanes *registers,
-                                                                 const double *tables, int count,
-                                                                 double *restrict result) {
+INLINE void apply_to_lanes(hx_op op, const int32_t *from, const lanes *registers, const double *tables, int count,
+                           double *restrict result) {
     const double *a = registers[from[0]], *b = registers[from[1]], *c = registers[from[2]], *d = registers[from[3]];
     for (int lane = 0; lane < count; lane++)
         result[lane] = hx_op_apply(op, a[lane], b[lane], c[lane], d[lane], tables);
 }
 
 /* Naming an operation here gives it a loop of its own, which the compiler vectorises. */
-static void run_on_lanes(const hx_instruction *instruction, const lanes *registers, const double *tables, int count,
+INLINE void run_on_lanes(const hx_instruction *instruction, const lanes *registers, const double *tables, int count,
                          double *result) {
 #define OWN_LOOP(op)                                                                                                   \
     case op:                                                                                                           \
@@ -67,7 +68,9 @@ static void run_on_lanes(const hx_instruction *instruction, const lanes *registe
         OWN_LOOP(HX_OP_MIN);
         OWN_LOOP(HX_OP_MAX);
         OWN_LOOP(HX_OP_ABS);
+        OWN_LOOP(HX_OP_FLOOR);
         OWN_LOOP(HX_OP_SELECT);
+        OWN_LOOP(HX_OP_LOOKUP);
         OWN_LOOP(HX_OP_NEGATE);
         OWN_LOOP(HX_OP_SUBTRACT);
         OWN_LOOP(HX_OP_RECIPROCAL);
@@ -84,19 +87,19 @@ static void run_on_lanes(const hx_instruction *instruction, const lanes *registe
 #undef OWN_LOOP
 }
 
-static void fill(double *row, double value) {
+INLINE void fill(double *row, double value) {
     for (int lane = 0; lane < HX_FORMULA_LANES; lane++)
         row[lane] = value;
 }
 
-static lanes *load_rows(const hx_loads *loads, const double *rows, lanes *next) {
+INLINE lanes *load_rows(const hx_loads *loads, const double *rows, lanes *next) {
     for (int32_t i = 0; i < loads->count; i++)
         memcpy(next++, rows + loads->indices[i] * HX_FORMULA_LANES, sizeof *next);
     return next;
 }
 
-void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
-                               double *slopes, double *scratch) {
+INLINE void evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+                           double *slopes, double *scratch) {
     lanes *next = (lanes *)scratch;
     const lanes *registers = (const lanes *)scratch;
     for (int32_t i = 0; i < formula->constant_count; i++)
@@ -114,4 +117,24 @@ void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_input
     for (int i = 0; i < formula->output_count; i++)
         memcpy(i == 0 ? energies : slopes + (i - 1) * HX_FORMULA_LANES, registers[formula->outputs[i]],
                count * sizeof(double));
+}
+
+/* Without fused multiply-add, wider vectors change no bit. */
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void evaluate_wide_lanes(const hx_formula *formula,
+                                                                const hx_formula_inputs *inputs, int count,
+                                                                double *energies, double *slopes, double *scratch) {
+    evaluate_lanes(formula, inputs, count, energies, slopes, scratch);
+}
+#endif
+
+void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+                               double *slopes, double *scratch) {
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        evaluate_wide_lanes(formula, inputs, count, energies, slopes, scratch);
+        return;
+    }
+#endif
+    evaluate_lanes(formula, inputs, count, energies, slopes, scratch);
 }
