@@ -87,9 +87,25 @@ static _Noreturn void become_daemon(char **command, int ready) {
     setsid();
     dup2(STDERR_FILENO, STDOUT_FILENO);
     fcntl(ready, F_SETFD, 0);
+    sigset_t none;
+    sigemptyset(&none);
+    signal(SIGTERM, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
     execv(command[0], command);
     perror(command[0]);
     _exit(HX_EXIT_FAILED);
+}
+
+/* Signals are blocked meanwhile: hrex's own handler would swallow a SIGTERM that reached the child before its exec. */
+static pid_t spawn(char **command, int ready) {
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_daemon(command, ready);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return pid;
 }
 
 void hx_private_start(const char *out, const char *device) {
@@ -109,9 +125,7 @@ void hx_private_start(const char *out, const char *device) {
     char *command[] = {program,      "--private", "--listen", daemon_process.address, "--data",  data,
                        "--ready-fd", ready,       "--device", (char *)device,         "--cache", cache,
                        NULL};
-    const pid_t pid = fork();
-    if (pid == 0)
-        become_daemon(command, ends[1]);
+    const pid_t pid = spawn(command, ends[1]);
     if (pid < 0)
         hx_die("internal", "cannot start a private daemon: %s", strerror(errno));
     close(ends[1]);

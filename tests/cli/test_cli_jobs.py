@@ -153,6 +153,14 @@ def test_a_command_has_the_key_that_stored_runs_know_it_by(private_hrex, tmp_pat
     assert found["key"] == "a219a70bbcfa235fc6eae765b6476707"
 
 
+def test_a_failure_right_after_the_private_daemon_is_forked_does_not_hang(private_hrex):
+    def one_core():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # so that hrex fails before its child has run
+
+    for _ in range(20):
+        private_hrex("energy", "missing", "missing", status=2, timeout=60, preexec_fn=one_core)
+
+
 def test_a_private_daemon_leaves_nothing_behind(private_hrex, spring, tmp_path, monkeypatch):
     temporary = tmp_path / ("long" * 30)  # too long to hold a socket
     temporary.mkdir()
