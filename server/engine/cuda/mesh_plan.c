@@ -50,7 +50,7 @@ hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan) {
     return shape;
 }
 
-/* On an H100, half as many threads for a plane cost 9% to 23% more time; the width of a tile, from 8 to 32, and the
+/* On an H100, half as many threads for a plane cost 9% to 25% more time; the width of a tile, from 8 to 32, and the
  * order of the radices made little difference. */
 hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_bytes_limit) {
     hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED, .fused = true, .tile_columns = 16};
