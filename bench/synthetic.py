@@ -62,7 +62,7 @@ def spring(stiffnesses: list[float]) -> Case:
     bond.addGlobalParameter("k", 1)
     bond.addBond(system.addParticle(12), system.addParticle(12))
     system.addForce(bond)
-    case = make_case(system, lattice((2, 1, 1), 0.1), 10, 0.02)
+    case = make_case(system, lattice((2, 1, 1), 0.1), 10, 0.004)  # a step of 20 fs would bias frequent swaps
     return replace(case, ladder=[{"temperature": 300, "k": k} for k in stiffnesses])
 
 

@@ -61,7 +61,7 @@ def _picture(title: str, svg: str, caption: str) -> _Markup:
 def _with_error(value: float | None, error: float | None, scale: float = 1) -> str:
     if value is None or error is None:
         return "unknown"
-    decimals = 2 if error * scale >= 0.02 or error < 1e-6 else min(5, 1 - math.floor(math.log10(error * scale)))
+    decimals = 2 if error < 1e-6 else max(2, -math.floor(math.log10(error * scale)))
     return f"{value * scale:.{decimals}f} ± {error * scale:.{decimals}f}"
 
 
@@ -111,7 +111,7 @@ def _facts(run: Run) -> _Markup:
     speed, independent = result["ns_per_day"], result["effective_samples"] if result["state_count"] > 1 else None
     facts = {
         "speed": speed and f"{speed:,.1f} ns/day, summed over replicas",
-        "device": result["model"] and f"{result['model']}, {result['precision']} precision",
+        "device": result["model"] and f"{result['device']} ({result['model']}), {result['precision']} precision",
         "system": f"{result['atoms']:,} atoms, {result['replicas']:,} replicas",
         "sampling": f"{run.nanoseconds:g} ns a replica, after {result['equilibrate'] / 1000:g} ns",
         "samples": f"{len(run.states):,}, {result['exchange_every']:g} ps apart",
