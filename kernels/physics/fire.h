@@ -1,7 +1,6 @@
 /* The minimiser, after FIRE 2.0 (Guenole and others, Comput. Mater. Sci. 175, 109584, 2020), with the System's own
  * masses, on the constraints. It never looks at the energy. It starts from constrained positions and zero velocities,
- * and each evaluation of the forces is followed by two passes over the constraint groups (a free atom is a group of
- * one):
+ * and each evaluation of the forces is followed by two passes over the constraint groups (a free atom is one):
  *
  *   1. size = the group's largest hx_fire_size(force)
  *      a = hx_fire_acceleration(force, size, inverse mass), then constrained as velocities are
@@ -24,7 +23,7 @@
 #define HX_FIRE_OVERFLOW ((real)1e36)
 #define HX_FIRE_TOLERANCE ((real)1e-7) /* for the constraints */
 
-/* Over the atoms with mass. With masses of 1 to 250, an atom adds less than 2^32 to each. */
+/* Over the atoms with mass. With masses of 1 to 250, an atom adds less than 2^35 to each. */
 typedef struct {
     real power;         /* m a.v */
     real force2;        /* |m a|^2 */

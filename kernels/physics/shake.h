@@ -1,6 +1,5 @@
 /* One star of constraints, such as a methyl group: SHAKE's equations, solved together by Newton's method. Atom 0 is the
- * centre, and atom k + 1 ends arm k. Only offsets within the star appear: offsets[k] = x[k + 1] - x[0], before the
- * move.
+ * centre, and atom k + 1 ends arm k. Only offsets appear: offsets[k] = x[k + 1] - x[0], before the move.
  *
  * Every star is padded to HX_SHAKE_ARMS, so that no loop depends on the data. An unused arm has zero length, inverse
  * mass and offset, and any finite move or velocity. Define HX_SHAKE_ARMS as a System's largest star to do less work. */
@@ -15,7 +14,7 @@
 
 #define HX_FOR_ARMS(k) HX_UNROLL for (int k = 0; k < HX_SHAKE_ARMS; k++) /* NOLINT(bugprone-macro-parentheses) */
 
-/* A step of dynamics takes two; the rest are for structures that start far from their constraints. */
+/* A step of dynamics takes a few; the rest are for structures that start far from their constraints. */
 enum { HX_SHAKE_ITERATIONS = 24 };
 
 typedef struct {

@@ -2,10 +2,11 @@
  * with 3-2-1-0-4 along its backbone. */
 #include "mixture.h"
 
-#define FOR_ATOMS(i) for (int i = 0; i < m->atom_count; i++)                     /* NOLINT(bugprone-macro-*) */
-#define FOR_PAIRS(i, j) FOR_ATOMS(i) for (int j = i + 1; j < m->atom_count; j++) /* NOLINT(bugprone-macro-*) */
-#define FOR_BONDED(j, i)                                                                                               \
-    FOR_ATOMS(j) if (m->bonds_apart[i][j] == 1 && m->atoms[j].kind != WATER) /* NOLINT(bugprone-macro-*) */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define FOR_ATOMS(i) for (int i = 0; i < m->atom_count; i++)
+#define FOR_PAIRS(i, j) FOR_ATOMS(i) for (int j = i + 1; j < m->atom_count; j++)
+#define FOR_BONDED(j, i) FOR_ATOMS(j) if (m->bonds_apart[i][j] == 1 && m->atoms[j].kind != WATER)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define GLOBALS                                                                                                        \
     "<GlobalParameters><Parameter name='charging' default='1'/><Parameter name='coupling' default='1'/>"               \
@@ -32,26 +33,37 @@ static void open_terms(FILE *out, const mixture *m, const char *type, int versio
 static void write_bonded(FILE *out, const mixture *m) {
     open_terms(out, m, "HarmonicBond", 2, "");
     fputs("<Bonds>", out);
-    FOR_ATOMS(i)
-    FOR_BONDED(j, i)
-    if (i < j && !m->constrained[i][j])
-        fprintf(out, "<Bond p1='%d' p2='%d' d='%.6f' k='200000'/>", i, j, distance(m, i, j));
+    FOR_ATOMS(i) {
+        FOR_BONDED(j, i) {
+            if (i < j && !m->constrained[i][j])
+                fprintf(out, "<Bond p1='%d' p2='%d' d='%.6f' k='200000'/>", i, j, distance(m, i, j));
+        }
+    }
     fputs("</Bonds></Force>", out);
     open_terms(out, m, "HarmonicAngle", 2, "");
     fputs("<Angles>", out);
-    FOR_ATOMS(j)
-    FOR_BONDED(i, j)
-    FOR_BONDED(k, j) if (i < k) fprintf(out, "<Angle p1='%d' p2='%d' p3='%d' a='1.9106' k='350'/>", i, j, k);
+    FOR_ATOMS(j) {
+        FOR_BONDED(i, j) {
+            FOR_BONDED(k, j) {
+                if (i < k)
+                    fprintf(out, "<Angle p1='%d' p2='%d' p3='%d' a='1.9106' k='350'/>", i, j, k);
+            }
+        }
+    }
     fputs("</Angles></Force>", out);
     open_terms(out, m, "PeriodicTorsion", 2, "");
     fputs("<Torsions>", out);
-    FOR_ATOMS(j)
-    FOR_BONDED(k, j)
-    FOR_BONDED(i, j)
-    FOR_BONDED(l, k)
-    if (j < k && i != k && l != j)
-        fprintf(out, "<Torsion p1='%d' p2='%d' p3='%d' p4='%d' periodicity='%d' phase='.3' k='.7'/>", i, j, k, l,
-                1 + (i + l) % 3);
+    FOR_ATOMS(j) {
+        FOR_BONDED(k, j) {
+            FOR_BONDED(i, j) {
+                FOR_BONDED(l, k) {
+                    if (j < k && i != k && l != j)
+                        fprintf(out, "<Torsion p1='%d' p2='%d' p3='%d' p4='%d' periodicity='%d' phase='.3' k='.7'/>", i,
+                                j, k, l, 1 + (i + l) % 3);
+                }
+            }
+        }
+    }
     fputs("</Torsions></Force>", out);
 }
 
@@ -102,10 +114,12 @@ static void write_nonbonded(FILE *out, const mixture *m) {
         fprintf(out, "<Particle q='%g' sig='%g' eps='%g'/>", here * p.charge, p.sigma, here * p.epsilon);
     }
     fputs("</Particles><Exceptions>", out);
-    FOR_PAIRS(i, j) if (is_exception(m, i, j)) {
-        const double share = m->bonds_apart[i][j] == 3 ? 0.5 : 0;
-        fprintf(out, "<Exception p1='%d' p2='%d' q='%g' sig='.22' eps='%g'/>", i, j,
-                share * m->atoms[i].nonbonded.charge * m->atoms[j].nonbonded.charge, share * 0.2);
+    FOR_PAIRS(i, j) {
+        if (is_exception(m, i, j)) {
+            const double share = m->bonds_apart[i][j] == 3 ? 0.5 : 0;
+            fprintf(out, "<Exception p1='%d' p2='%d' q='%g' sig='.22' eps='%g'/>", i, j,
+                    share * m->atoms[i].nonbonded.charge * m->atoms[j].nonbonded.charge, share * 0.2);
+        }
     }
     fputs("</Exceptions></Force>", out);
 }
@@ -116,11 +130,15 @@ static void open_pairs(FILE *out, const mixture *m, const char *energy, bool cor
             "<PerParticleParameters><Parameter name='s'/><Parameter name='e'/><Parameter name='type'/>"
             "</PerParticleParameters><Particles>",
             energy, cutoff_attributes(m, custom_method(m)), corrected);
-    FOR_ATOMS(i)
-    fprintf(out, "<Particle param1='%g' param2='%g' param3='%d'/>", m->atoms[i].nonbonded.sigma,
-            m->atoms[i].nonbonded.epsilon, i % 2);
+    FOR_ATOMS(i) {
+        fprintf(out, "<Particle param1='%g' param2='%g' param3='%d'/>", m->atoms[i].nonbonded.sigma,
+                m->atoms[i].nonbonded.epsilon, i % 2);
+    }
     fputs("</Particles><Exclusions>", out);
-    FOR_PAIRS(i, j) if (is_exception(m, i, j)) fprintf(out, "<Exclusion p1='%d' p2='%d'/>", i, j);
+    FOR_PAIRS(i, j) {
+        if (is_exception(m, i, j))
+            fprintf(out, "<Exclusion p1='%d' p2='%d'/>", i, j);
+    }
     fputs("</Exclusions>", out);
 }
 
@@ -131,7 +149,10 @@ static void write_groups(FILE *out, const mixture *m, const unsigned (*groups)[2
         fputs("<InteractionGroup>", out);
         for (int side = 0; side < 2; side++) {
             fprintf(out, "<Set%d>", side + 1);
-            FOR_ATOMS(i) if (groups[g][side] >> m->atoms[i].kind & 1) fprintf(out, "<Particle index='%d'/>", i);
+            FOR_ATOMS(i) {
+                if (groups[g][side] >> m->atoms[i].kind & 1)
+                    fprintf(out, "<Particle index='%d'/>", i);
+            }
             fprintf(out, "</Set%d>", side + 1);
         }
         fputs("</InteractionGroup>", out);
@@ -225,9 +246,10 @@ static void write_gbsa(FILE *out, const mixture *m) {
             "<Force type='GBSAOBCForce' version='2' method='%d' cutoff='%g' soluteDielectric='1.5' "
             "solventDielectric='70' surfaceAreaEnergy='2.25936'><Particles>",
             custom_method(m), m->cutoff);
-    FOR_ATOMS(i)
-    fprintf(out, "<Particle q='%g' r='%g' scale='%g'/>", m->atoms[i].nonbonded.charge,
-            m->atoms[i].kind == ION ? 0.6 : 0.11 + 0.004 * m->atoms[i].mass, 0.7 + 0.05 * (i % 4));
+    FOR_ATOMS(i) {
+        fprintf(out, "<Particle q='%g' r='%g' scale='%g'/>", m->atoms[i].nonbonded.charge,
+                m->atoms[i].kind == ION ? 0.6 : 0.11 + 0.004 * m->atoms[i].mass, 0.7 + 0.05 * (i % 4));
+    }
     fputs("</Particles></Force>", out);
 }
 
@@ -262,12 +284,14 @@ char *mixture_xml(const mixture *m, size_t *size) {
         fprintf(out, "<%c x='%g' y='%g' z='%g'/>", 'A' + row, m->box.vectors[row][0], m->box.vectors[row][1],
                 m->box.vectors[row][2]);
     fputs("</PeriodicBoxVectors><Particles>", out);
-    FOR_ATOMS(i)
-    fprintf(out, "<Particle mass='%g'>%s</Particle>", m->atoms[i].mass, m->atoms[i].site ? m->atoms[i].site : "");
+    FOR_ATOMS(i) {
+        fprintf(out, "<Particle mass='%g'>%s</Particle>", m->atoms[i].mass, m->atoms[i].site ? m->atoms[i].site : "");
+    }
     fputs("</Particles><Constraints>", out);
-    FOR_PAIRS(i, j)
-    if (m->constrained[i][j])
-        fprintf(out, "<Constraint p1='%d' p2='%d' d='%.6f'/>", i, j, distance(m, i, j));
+    FOR_PAIRS(i, j) {
+        if (m->constrained[i][j])
+            fprintf(out, "<Constraint p1='%d' p2='%d' d='%.6f'/>", i, j, distance(m, i, j));
+    }
     fputs("</Constraints><Forces>", out);
     write_forces(out, m);
     fputs("</Forces></System>", out);
