@@ -208,3 +208,12 @@ void hx_estimate_close(hx_estimate *estimate) {
 bool hx_estimate_is_within(const hx_estimate *estimate, int32_t sampled_count, double target) {
     return estimate->errors[sampled_count - 1] <= target && estimate->effective_samples >= LEAST_EFFECTIVE_SAMPLES;
 }
+
+int64_t hx_estimate_samples_to_aim_for(const hx_estimate *estimate, int32_t sampled_count, double target,
+                                       int64_t samples) {
+    if (hx_estimate_is_within(estimate, sampled_count, target))
+        return samples;
+    const double for_error = pow(estimate->errors[sampled_count - 1] / target, 2);
+    const double growth = fmax(for_error, LEAST_EFFECTIVE_SAMPLES / estimate->effective_samples);
+    return (int64_t)ceil((double)samples * fmin(fmax(growth, 1.1), 2));
+}

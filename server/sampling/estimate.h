@@ -31,4 +31,10 @@ void hx_estimate_close(hx_estimate *estimate);
  * few independent samples is not believed. */
 bool hx_estimate_is_within(const hx_estimate *estimate, int32_t sampled_count, double target);
 
+/* For a run that has `samples` and is to stop at that error: how many it should have when it is next looked at, which
+ * is `samples` if it may stop now, else 1.1 to 2 times as many. Looking only there, and with no guess, makes the point
+ * at which a run stops a function of its seed. */
+int64_t hx_estimate_samples_to_aim_for(const hx_estimate *estimate, int32_t sampled_count, double target,
+                                       int64_t samples);
+
 #endif

@@ -80,6 +80,32 @@ static void error_bars_are_honest(void **unused) {
     check_honesty("the same, closer, with the last state unsampled", ladder);
 }
 
+/* Stopping when the error bar happens to look small could make it too small. */
+static void a_run_that_stops_at_an_error_has_that_error(void **unused) {
+    (void)unused;
+    enum { SEEDS = 200 };
+    const double target = 0.2;
+    harmonic_ladder ladder = {3, 3, .iterations = 4000, .spacing = 1.5, .stiffness = 1.3, .memory = 0.8};
+    double squares = 0;
+    for (ladder.seed = 0; ladder.seed < SEEDS; ladder.seed++) {
+        hx_samples samples = harmonic_samples(&ladder);
+        double miss = 0;
+        samples.count = 0;
+        for (int64_t aim = 10; aim > samples.count;) {
+            assert_in_range(aim, 10, ladder.iterations);
+            samples.count = aim;
+            hx_estimate estimate = estimate_of(&samples);
+            aim = hx_estimate_samples_to_aim_for(&estimate, 3, target, samples.count);
+            miss = estimate.free_energies[2] - harmonic_free_energy(&ladder, 2);
+            hx_estimate_close(&estimate);
+        }
+        squares += miss * miss;
+        hx_samples_close(&samples);
+    }
+    printf("true error over the target: %.3f\n", sqrt(squares / SEEDS) / target);
+    assert_near(sqrt(squares / SEEDS) / target, 1, 0.2);
+}
+
 static void huge_offsets_change_nothing(void **unused) {
     (void)unused;
     const double offsets[] = {0, -3e9, 4e7, 1e9, -250};
@@ -198,6 +224,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(matches_the_exact_free_energies),
         cmocka_unit_test(error_bars_are_honest),
+        cmocka_unit_test(a_run_that_stops_at_an_error_has_that_error),
         cmocka_unit_test(huge_offsets_change_nothing),
         cmocka_unit_test(any_guess_leads_to_the_same_answer),
         cmocka_unit_test(identical_states_raise_no_alarm),
