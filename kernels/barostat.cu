@@ -18,6 +18,19 @@ HX_FN hx_random_block barostat_draw(const hx_launch &launch, const replica *self
                      constants.retry);
 }
 
+/* BAROSTAT_AXES are those that a move may pick from, or 0 if it scales all alike. */
+HX_FN void draw_move(replica *self, hx_random_block random) {
+    volume_trial &trial = self->trial;
+    const int chosen = BAROSTAT_AXES == 0 ? 0 : hx_volume_choose_axis(BAROSTAT_AXES, random);
+    const bool in_plane = BAROSTAT_COUPLES_XY && chosen < 2;
+    const int axes = BAROSTAT_AXES == 0 ? HX_AXES_ALL : in_plane ? HX_AXIS_X | HX_AXIS_Y : 1 << chosen;
+    const double volume = box_volume(self);
+    trial.axis = in_plane ? 0 : chosen;
+    trial.move = hx_volume_propose(axes, volume, hx_volume_step(self->volume_steps[trial.axis], volume), random);
+    if (BAROSTAT_KEEPS_VOLUME)
+        hx_volume_hold(&trial.move);
+}
+
 HX_KERNEL(HX_WARP) barostat_propose(HX_ARGUMENT(hx_launch) launch) {
     replica *const self = own_replica(launch);
     if (threadIdx.x != 0)
@@ -29,9 +42,7 @@ HX_KERNEL(HX_WARP) barostat_propose(HX_ARGUMENT(hx_launch) launch) {
     if (step == 0 || stopped_before(&self->clock, step))
         return;
 
-    const double volume = box_volume(self);
-    trial.move = hx_volume_propose(HX_AXES_ALL, volume, hx_volume_step(self->volume_steps[0], volume),
-                                   barostat_draw(launch, self));
+    draw_move(self, barostat_draw(launch, self));
     const double scales[3] = {trial.move.scale_x, trial.move.scale_y, trial.move.scale_z};
     for (int axis = 0; axis < 3; axis++) {
         if (self->box[axis][axis] * scales[axis] < NARROWEST_BOX) {
@@ -114,10 +125,14 @@ HX_KERNEL(HX_WARP) barostat_decide(HX_ARGUMENT(hx_launch) launch) {
     trial.rejected = false;
     if (!trial.tried)
         return;
+    const double surface_work =
+        hx_volume_surface_work(&trial.move, SURFACE_TENSION, trial.old_box[0][0] * trial.old_box[1][1]);
+    const double offset = trial.axis == 0 ? PRESSURE_OFFSET_X : trial.axis == 1 ? PRESSURE_OFFSET_Y : PRESSURE_OFFSET_Z;
     const hx_state_header &in = self->current_state->header;
-    trial.rejected =
-        !hx_volume_accept(&trial.move, change, in.pressure, in.temperature, MOLECULES, barostat_draw(launch, self));
-    hx_volume_adapt(&trial.move, !trial.rejected, self->volume_steps, self->attempted, self->accepted);
+    trial.rejected = !hx_volume_accept(&trial.move, change + surface_work, in.pressure + offset, in.temperature,
+                                       MOLECULES, barostat_draw(launch, self));
+    hx_volume_adapt(&trial.move, !trial.rejected, self->volume_steps + trial.axis, self->attempted + trial.axis,
+                    self->accepted + trial.axis);
     if (!trial.rejected)
         return;
     for (int k = 0; k < 9; k++)

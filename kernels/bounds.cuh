@@ -25,6 +25,13 @@ HX_FN real bulge(const bounds &box, real3 container_centre, real3 container_half
     return hx_sqrt(gap_squared(hx_sub(xyz(box.centre), container_centre), hx_sub(container_half, xyz(box.half))));
 }
 
+/* A cluster that is now within `reach` of a point has its sort_bounds within this, in the box of the last sort. */
+HX_FN real reach_in_sort_frame(const replica *self, real reach) {
+    const real3 scales = self->to_sort_frame;
+    return reach * hx_max(scales.x, hx_max(scales.y, scales.z)) + 4 * BOUNDS_MARGIN +
+           __int_as_float(self->largest_bulge_bits);
+}
+
 HX_FN bounds scaled(const bounds &box, real3 factors) {
     return {with_w(times(xyz(box.centre), factors), 0), with_w(times(xyz(box.half), factors), 0)};
 }

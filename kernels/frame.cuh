@@ -13,10 +13,6 @@ HX_FN double *frame_vectors(hx_frame_record *record) {
     return frame_positions(record) + 3 * (size_t)ATOMS;
 }
 
-HX_FN real component(real3 vector, int axis) {
-    return axis == 0 ? vector.x : axis == 1 ? vector.y : vector.z;
-}
-
 /* Threads of a block take consecutive numbers, and not atoms, so that writes over the bus are whole. */
 template <typename Value> HX_FN void write_components(double *out, Value value_of) {
     for (int index = threadIdx.x; index < 3 * ATOMS; index += blockDim.x)

@@ -1,4 +1,5 @@
-/* Constraint groups: a star of X-H bonds, a rigid water, or a lone atom. One thread takes a whole group, in registers.
+/* Constraint groups: a star of X-H bonds, a rigid water, or a lone atom (bundle.cuh has the rest). One thread takes a
+ * whole group, in registers.
  *
  * Stars come first, then waters, then lone atoms, and each kind starts a new warp. A kind's atoms and shapes are stored
  * column by column; atom -1 fills unused arms and spare threads. */
@@ -24,18 +25,13 @@ template <int size> struct group_atoms {
 
     HX_METHOD bool has(int k) const { return atom[k] >= 0; }
 
-    /* False for a spare thread. An unused arm repeats the centre, with no mass or speed. */
-    HX_METHOD bool load(const int32_t *atoms, int column, const atom_arrays &arrays) {
-        HX_UNROLL
-        for (int k = 0; k < SIZE; k++)
-            atom[k] = __ldg(atoms + k * column);
-        if (!has(0))
-            return false;
-        const tagged3 first_base = arrays.base[atom[0]];
-        const real4 first_drift = arrays.drift[atom[0]];
+    /* Where it has no atom it repeats `stand_in`, without its mass. */
+    HX_METHOD void fetch(const atom_arrays &arrays, int stand_in) {
+        const tagged3 first_base = arrays.base[stand_in];
+        const real4 first_drift = arrays.drift[stand_in];
         HX_UNROLL
         for (int k = 0; k < SIZE; k++) {
-            const int source = has(k) ? atom[k] : atom[0];
+            const int source = has(k) ? atom[k] : stand_in;
             const tagged3 base = arrays.base[source];
             const real4 own_drift = arrays.drift[source], motion = arrays.velocity[source];
             slot[k] = base.tag;
@@ -45,8 +41,20 @@ template <int size> struct group_atoms {
             if (k > 0)
                 offsets[k - 1] = displacement(first_base, first_drift, base, own_drift);
         }
-        return true;
     }
+
+    /* False for a spare thread. */
+    HX_METHOD bool load(const int32_t *atoms, int column, const atom_arrays &arrays) {
+        HX_UNROLL
+        for (int k = 0; k < SIZE; k++)
+            atom[k] = __ldg(atoms + k * column);
+        if (has(0))
+            fetch(arrays, atom[0]);
+        return has(0);
+    }
+
+    /* Over all the threads that share the group. */
+    HX_METHOD real largest(real value) const { return value; }
 
     HX_METHOD void store(const atom_arrays &arrays) const {
         HX_UNROLL

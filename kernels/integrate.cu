@@ -1,13 +1,18 @@
-/* Dynamics in a launch for each step. A thread takes a constraint group (group.cuh). */
+/* Dynamics in a launch for each step. A thread takes a constraint group (group.cuh), or a block a bundle of networks.
+ */
+#include "bundle.cuh"
 #include "langevin.cuh"
 
-HX_KERNEL(HX_GROUP_THREADS) integrate(HX_ARGUMENT(hx_launch) launch) {
+template <bool in_bundles> HX_FN void integrate_own(const hx_launch &launch) {
     replica *const self = own_replica(launch);
     const step_inputs inputs = {arrays_of(self, launch), &self->clock, self->constants,
                                 self->clock.step + launch.step_offset, drift_limit(self->cell)};
-    step_thread(launch.topology, inputs, thread_in_replica(),
-                [&](int atom) { return thermostat_noise(inputs.constants, inputs.step, atom); });
+    step_thread(
+        inputs, [&](auto visit) { with_own_group<in_bundles>(launch.topology, self, inputs.atoms, visit); },
+        [&](int atom) { return thermostat_noise(inputs.constants, inputs.step, atom); });
 }
+
+HX_GROUP_KERNELS(integrate)
 
 /* One thread for each replica ends a run of steps. */
 HX_KERNEL(HX_WARP) count_steps(HX_ARGUMENT(hx_launch) launch, int32_t steps) {

@@ -14,9 +14,9 @@ HX_FN bool removes_momentum(int64_t step) {
 
 /* Every lane of the warp calls it. */
 HX_FN void add_momentum(int64_t (&total)[3], real3 share) {
-    const real x = hx_warp_sum(share.x), y = hx_warp_sum(share.y), z = hx_warp_sum(share.z);
+    share = sum_over_warp(share);
     if (hx_lane() < 3)
-        hx_atomic_add64(total + hx_lane(), to_int64((hx_lane() == 0 ? x : hx_lane() == 1 ? y : z) * MOMENTUM_SCALE));
+        hx_atomic_add64(total + hx_lane(), to_int64(component(share, hx_lane()) * MOMENTUM_SCALE));
 }
 
 HX_FN real3 thermostat_noise(const step_constants &constants, int64_t step, int atom) {
@@ -44,10 +44,11 @@ HX_FN real3 step_group(Group &group, const step_inputs &inputs, Noise noise_of) 
     }
     real3 forces[Group::SIZE];
     HX_FOR_MEMBERS(group, k) {
-        forces[k] = read_force(inputs.atoms.forces, group.slot[k], wide_used);
+        forces[k] = group.has(k) ? read_force(inputs.atoms.forces, group.slot[k], wide_used) : hx_real3(0, 0, 0);
     }
     HX_FOR_MEMBERS(group, k) {
-        clear_force(inputs.atoms.forces, group.slot[k], wide_used);
+        if (group.has(k))
+            clear_force(inputs.atoms.forces, group.slot[k], wide_used);
         const real3 kicked = hx_add_scaled(hx_sub(group.velocity[k], mean_velocity), forces[k],
                                            constants.timestep * group.inverse_mass[k]);
         group.velocity[k] = group.inverse_mass[k] > 0 ? kicked : hx_real3(0, 0, 0);
@@ -57,7 +58,7 @@ HX_FN real3 step_group(Group &group, const step_inputs &inputs, Noise noise_of) 
     real3 moves[Group::SIZE];
     HX_FOR_MEMBERS(group, k) {
         const real3 before = group.velocity[k];
-        const real3 noise = noise_of(group.has(k) ? group.atom[k] : group.atom[0]);
+        const real3 noise = noise_of(max(group.atom[k], 0));
         group.velocity[k] = hx_add_scaled(hx_scale(before, constants.decay), noise,
                                           constants.noise_scale * hx_sqrt(group.inverse_mass[k]));
         moves[k] = hx_scale(hx_add(before, group.velocity[k]), (real)0.5 * constants.timestep);
@@ -73,12 +74,12 @@ HX_FN real3 step_group(Group &group, const step_inputs &inputs, Noise noise_of) 
     return momentum;
 }
 
-/* Whole warps call it, for the threads from 0 up to GROUP_THREADS. */
-template <typename Noise>
-HX_FN void step_thread(const hx_topology &topology, const step_inputs &inputs, int thread, Noise noise_of) {
+/* Whole warps call it. with_own(visit) visits the thread's group, if it has one. */
+template <typename With, typename Noise>
+HX_FN void step_thread(const step_inputs &inputs, With with_own, Noise noise_of) {
     real3 momentum = hx_real3(0, 0, 0);
     const bool stopped = stopped_before(inputs.clock, inputs.step);
-    with_group(topology, inputs.atoms, thread, [&](auto &group) {
+    with_own([&](auto &group) {
         if (!stopped)
             momentum = step_group(group, inputs, noise_of);
     });
@@ -86,8 +87,8 @@ HX_FN void step_thread(const hx_topology &topology, const step_inputs &inputs, i
         return;
     if (removes_momentum(inputs.step + 1))
         add_momentum(inputs.clock->momentum[(inputs.step + 1) % 3], momentum);
-    if (thread < 3)
-        inputs.clock->momentum[(inputs.step + 2) % 3][thread] = 0;
+    if (thread_in_replica() < 3)
+        inputs.clock->momentum[(inputs.step + 2) % 3][threadIdx.x] = 0;
 }
 
 #endif

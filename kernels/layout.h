@@ -100,6 +100,17 @@ typedef struct {
     int32_t accepted[3];
 } hx_frame_record;
 
+/* One GBSAOBCForce. */
+typedef struct {
+    int32_t index; /* among the forces */
+    int32_t particles_at;
+    int32_t uses_box;
+    double cutoff_squared, inverse_cutoff, prefactor, surface_energy;
+} hx_gbsa_record;
+
+/* Where a virtual site is, from the weighted sum of its parents. */
+enum { HX_SITE_AT_ORIGIN, HX_SITE_OFF_PLANE, HX_SITE_IN_FRAME };
+
 enum { HX_FAULT_NONE, HX_FAULT_BLOWN_UP, HX_FAULT_CONSTRAINTS, HX_FAULT_BOX };
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* The minimiser (physics/fire.h). Two passes with a thread for each constraint group, and between them one thread for
  * each replica, which decides that replica's next move. */
-#include "group.cuh"
+#include "bundle.cuh"
 
 enum { FIRE_POWER, FIRE_FORCE2, FIRE_ACCELERATION2, FIRE_SPEED2 };
 
@@ -14,6 +14,7 @@ HX_FN bool find_accelerations(const Group &group, const force_sums &sums, real3 
             group.inverse_mass[k] > 0 ? read_force<true>(sums, group.slot[k], wide_used) : hx_real3(0, 0, 0);
         size = hx_max(size, hx_fire_size(accelerations[k]));
     }
+    size = group.largest(size);
     HX_FOR_MEMBERS(group, k) {
         accelerations[k] = hx_fire_acceleration(accelerations[k], size, group.inverse_mass[k]);
     }
@@ -21,11 +22,11 @@ HX_FN bool find_accelerations(const Group &group, const force_sums &sums, real3 
     return size >= HX_FIRE_OVERFLOW;
 }
 
-HX_KERNEL(HX_GROUP_THREADS) minimize_sum(HX_ARGUMENT(hx_launch) launch) {
+template <bool in_bundles> HX_FN void minimize_sum_own(const hx_launch &launch) {
     replica *const self = own_replica(launch);
     const atom_arrays atoms = arrays_of(self, launch);
     hx_fire_sums sums = {0, 0, 0, 0, false};
-    with_group(launch.topology, atoms, thread_in_replica(), [&](auto &group) {
+    with_own_group<in_bundles>(launch.topology, self, atoms, [&](auto &group) {
         real3 accelerations[sizeof group.atom / sizeof(int)];
         sums.overflowed = find_accelerations(group, atoms.forces, accelerations);
         HX_FOR_MEMBERS(group, k) {
@@ -39,6 +40,8 @@ HX_KERNEL(HX_GROUP_THREADS) minimize_sum(HX_ARGUMENT(hx_launch) launch) {
     if (sums.overflowed)
         atomicOr(&self->fire_sums[FIRE_POWER].overflowed, 1);
 }
+
+HX_GROUP_KERNELS(minimize_sum)
 
 HX_KERNEL(HX_WARP) minimize_decide(HX_ARGUMENT(hx_launch) launch) {
     replica *const self = own_replica(launch);
@@ -61,20 +64,22 @@ HX_KERNEL(HX_WARP) minimize_decide(HX_ARGUMENT(hx_launch) launch) {
         hx_fire_advance(&self->fire, &sums);
 }
 
-HX_KERNEL(HX_GROUP_THREADS) minimize_move(HX_ARGUMENT(hx_launch) launch) {
+template <bool in_bundles> HX_FN void minimize_move_own(const hx_launch &launch) {
     replica *const self = own_replica(launch);
     const atom_arrays atoms = arrays_of(self, launch);
     const hx_fire fire = self->fire;
-    with_group(launch.topology, atoms, thread_in_replica(), [&](auto &group) {
+    with_own_group<in_bundles>(launch.topology, self, atoms, [&](auto &group) {
         real3 moves[sizeof group.atom / sizeof(int)];
         find_accelerations(group, atoms.forces, moves);
         real size = 0;
         HX_FOR_MEMBERS(group, k) {
-            clear_force(atoms.forces, group.slot[k], wide_forces_used(atoms.forces));
+            if (group.has(k))
+                clear_force(atoms.forces, group.slot[k], wide_forces_used(atoms.forces));
             moves[k] = group.inverse_mass[k] > 0 ? hx_fire_move(&fire, moves[k], group.atom[k], group.velocity + k)
                                                  : hx_real3(0, 0, 0);
             size = hx_max(size, hx_fire_size(moves[k]));
         }
+        size = group.largest(size);
         HX_FOR_MEMBERS(group, k) {
             moves[k] = hx_scale(moves[k], hx_fire_limit(size));
             group.velocity[k] = hx_scale(group.velocity[k], fire.done ? 0 : hx_fire_limit(size));
@@ -84,3 +89,5 @@ HX_KERNEL(HX_GROUP_THREADS) minimize_move(HX_ARGUMENT(hx_launch) launch) {
             group.store(atoms);
     });
 }
+
+HX_GROUP_KERNELS(minimize_move)

@@ -34,8 +34,12 @@ HX_FN uint32_t entry_cluster(uint32_t entry) {
 /* The field, where it stands, becomes the units of a float: that costs less than a shift and a conversion. */
 HX_FN real image_along(uint32_t entry, int axis) {
     const int power = 23 - axis * IMAGE_BITS;
-    const uint32_t field = entry & ((1 << IMAGE_BITS) - 1) << axis * IMAGE_BITS;
-    return __uint_as_float((127 + power) << 23 | field) - (float)((1 << power) + IMAGE_RANGE);
+    const uint32_t field = ((1 << IMAGE_BITS) - 1) << axis * IMAGE_BITS, exponent = (127 + power) << 23;
+    uint32_t bits = (entry & field) | exponent;
+#ifdef __CUDA_ARCH__
+    asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(bits) : "r"(entry), "r"(field), "r"(exponent));
+#endif
+    return __uint_as_float(bits) - (float)((1 << power) + IMAGE_RANGE);
 }
 
 /* `vector` plus the entry's box vectors. */
@@ -157,18 +161,11 @@ struct list_piece {
     bool is_last;
 };
 
-/* For an owner that is inside the box that its list was built around. */
-HX_FN real needed_reach(const replica *self) {
-    const real3 scales = self->to_sort_frame;
-    return CUTOFF * hx_max(scales.x, hx_max(scales.y, scales.z)) + 4 * BOUNDS_MARGIN +
-           __int_as_float(self->largest_bulge_bits);
-}
-
 /* Makes `list` hold the piece that follows the first `skipped` entries: nearly always the whole. */
 HX_FN list_piece build_list(const replica *self, const hx_topology &topology, pair_list *list, int item,
                             const bounds &present, int skipped) {
     const bounds box = scaled(present, self->to_sort_frame);
-    const real reach = needed_reach(self) + LIST_SKIN;
+    const real reach = reach_in_sort_frame(self, CUTOFF) + LIST_SKIN;
     const hx_cell cell = self->sort_cell;
     list_search search = {item % CLUSTERS, item / CLUSTERS, xyz(box.half), reach * reach, -skipped};
     const real3 span = hx_add(search.half, hx_real3(reach, reach, reach));
@@ -202,8 +199,8 @@ HX_FN list_piece kept_list(const replica *self, const pair_list *list, const bou
     const real4 centre_and_reach = list->centre_and_reach;
     const tagged3 half_and_count = list->half_and_count;
     const real own_bulge = bulge(scaled(present, self->to_sort_frame), xyz(centre_and_reach), xyz(half_and_count));
-    const bool holds =
-        hx_warp_all(HAS_CUTOFF ? needed_reach(self) + own_bulge <= centre_and_reach.w : centre_and_reach.w > 0);
+    const bool holds = hx_warp_all(HAS_CUTOFF ? reach_in_sort_frame(self, CUTOFF) + own_bulge <= centre_and_reach.w
+                                              : centre_and_reach.w > 0);
     return {hx_warp_uniform(holds ? half_and_count.tag : 0), holds};
 }
 

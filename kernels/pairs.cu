@@ -9,10 +9,13 @@
  *
  * Filtering at every step misses no pair and needs no buffer, and about 58% of the pairs in a round interact. Atoms
  * reach the rounds in an order that depends on the positions and the last sort alone, so the float sums do too. A
- * cluster with more than NEAR_CLUSTERS neighbours takes several turns through the stages. */
-#include "pair_formula.cuh"
+ * cluster with more than NEAR_CLUSTERS neighbours takes several turns through the stages.
+ *
+ * One CustomNonbondedForce over all atoms may share the rounds, if it has the same cutoff and exclusions and reads no
+ * global: the host prints it as `shared_pair`. */
+
 #include "pair_search.cuh"
-#include "sums.cuh"
+#include "term.cuh"
 
 constexpr int PAIR_THREADS = PAIR_WARPS * HX_WARP;
 
@@ -22,8 +25,42 @@ template <bool for_energy> constexpr real PAIR_SCALE = for_energy ? 1 : NARROW_S
 struct own_cluster {
     real4 atoms[HX_CLUSTER];
     real3 forces[HX_CLUSTER]; /* that each exerts, and so the opposite of what it feels */
-    real energy;
+    real energy, shared_energy;
+    uint32_t absent; /* a bit for each slot past the last atom */
+    const real *tables;
 };
+
+/* What a lane takes into a round. */
+struct other_atom {
+    uint32_t slot, skips;
+    real3 offset;
+    real4 placed;
+    lennard_jones lj;
+    real parameters[HX_LENGTH(true, SHARED_PARAMETERS)];
+};
+
+HX_FN other_atom fetch_atom(const replica *self, const warp_memory &memory, int first) {
+    const uint32_t item = memory.queue[first + hx_lane()];
+    const tagged3 near = memory.near[item / HX_CLUSTER];
+    const uint32_t slot = near.tag | item % HX_CLUSTER;
+    other_atom other = {slot, ((const uint8_t *)memory.near_masks)[item], xyz(near), self->placed[slot],
+                        self->lj[slot]};
+    HX_UNROLL
+    for (int k = 0; k < SHARED_PARAMETERS; k++)
+        other.parameters[k] = self->pair_parameters[slot * SHARED_PARAMETERS + k];
+    return other;
+}
+
+template <typename Pair>
+HX_FN hx_pair_term shared_term(const own_cluster &own, const real *own_parameters, const other_atom &other, real r2) {
+    real parameter[HX_LENGTH(true, 2 * SHARED_PARAMETERS)];
+    HX_UNROLL
+    for (int k = 0; k < SHARED_PARAMETERS; k++) {
+        parameter[k] = own_parameters[k];
+        parameter[SHARED_PARAMETERS + k] = other.parameters[k];
+    }
+    return custom_pair<Pair>(r2, parameter, nullptr, own.tables);
+}
 
 /* Adds value * d to both sums if r2 is inside the cutoff and the pair is not skipped. Predicated instructions do that
  * for the price of one comparison, and keep a NaN outside the cutoff out of the sums. */
@@ -51,36 +88,46 @@ HX_FN void accumulate(real3 &own_sum, real3 &other_sum, real3 d, real value, rea
 }
 
 template <bool for_energy, int lj_count>
-HX_FN real3 meet_cluster(own_cluster &own, const warp_memory &memory, real4 atom, lennard_jones lj, uint32_t skips) {
+HX_FN real3 meet_cluster(own_cluster &own, const warp_memory &memory, const other_atom &other, real3 position) {
+    /* Slots past the last atom have no charge or Lennard-Jones, but a formula may be anything. */
+    const uint32_t skips = SHARED_FORCE < 0 ? other.skips : other.slot < ATOMS ? other.skips | own.absent : ~0u;
     real3 force = hx_real3(0, 0, 0);
     HX_UNROLL
-    for (int i = HX_CLUSTER - 1; i >= 0; i--) { /* Lennard-Jones last: its parameters are still on their way */
-        const real3 d = hx_sub(xyz(atom), xyz(own.atoms[i]));
-        const real r2 = softened_square<for_energy>(d), qq = own.atoms[i].w * atom.w;
-        const real value = i < lj_count ? pair_value<for_energy, true>(r2, qq, memory.own_lj[i].size + lj.size,
-                                                                       memory.own_lj[i].strength * lj.strength)
-                                        : pair_value<for_energy, false>(r2, qq, 0, 0);
-        if (!for_energy)
+    for (int i = HX_CLUSTER - 1; i >= 0; i--) {
+        const real3 d = hx_sub(position, xyz(own.atoms[i]));
+        const real r2 = softened_square<for_energy>(d), qq = own.atoms[i].w * other.placed.w;
+        real value = i < lj_count ? pair_value<for_energy, true>(r2, qq, memory.own_lj[i].size + other.lj.size,
+                                                                 memory.own_lj[i].strength * other.lj.strength)
+                                  : pair_value<for_energy, false>(r2, qq, 0, 0);
+        hx_pair_term shared = {0, 0};
+        if constexpr (SHARED_FORCE >= 0) {
+            shared = shared_term<shared_pair>(own, memory.own_parameters[i], other, r2);
+            value = for_energy ? value : hx_fma(shared.force_over_r, NARROW_SCALE, value);
+        }
+        if (!for_energy) {
             accumulate(own.forces[i], force, d, value, r2, skips & 1 << i);
-        else if (!(skips & 1 << i) && r2 < CUTOFF * CUTOFF)
+        } else if (!(skips & 1 << i) && r2 < CUTOFF * CUTOFF) {
             own.energy += value;
+            own.shared_energy += shared.energy;
+        }
     }
     return force;
 }
 
+/* The next round's atoms are on their way during this one. */
 template <bool for_energy, int lj_count>
 HX_FN void run_rounds(const replica *self, const force_sums &sums, own_cluster &own, const warp_memory &memory,
-                      int length) {
-    for (int first = 0; first < length; first += HX_WARP) {
-        const uint32_t item = memory.queue[first + hx_lane()];
-        const tagged3 near = memory.near[item / HX_CLUSTER];
-        const uint32_t slot = near.tag | item % HX_CLUSTER;
-        const real4 placed = self->placed[slot];
-        const real3 force =
-            meet_cluster<for_energy, lj_count>(own, memory, with_w(hx_add(xyz(placed), xyz(near)), placed.w),
-                                               self->lj[slot], ((const uint8_t *)memory.near_masks)[item]);
+                      other_atom next, int length) {
+    for (int done = HX_WARP; done < length + HX_WARP; done += HX_WARP) {
+        if (!HX_PREFETCH && done > HX_WARP)
+            next = fetch_atom(self, memory, done - HX_WARP);
+        const other_atom other = next;
+        const real3 position = hx_add(xyz(other.placed), other.offset);
+        if (HX_PREFETCH)
+            next = fetch_atom(self, memory, done < length ? done : 0);
+        const real3 force = meet_cluster<for_energy, lj_count>(own, memory, other, position);
         if (!for_energy)
-            add_force(sums, slot, force, NARROW_SCALE);
+            add_force(sums, other.slot, force, NARROW_SCALE);
     }
 }
 
@@ -110,19 +157,26 @@ HX_FN void meet_queue(const hx_launch &launch, int cluster, int lj_count, const 
     replica *const self = own_replica(launch);
     force_sums sums = forces_of(self, launch);
     sums.narrow_limit = hx_warp_uniform(sums.narrow_limit);
+    const other_atom first = fetch_atom(self, memory, 0);
     own_cluster own = {};
+    own.absent = ~0u << min(ATOMS - cluster * HX_CLUSTER, (int)HX_CLUSTER);
+    own.tables = launch.topology.reals + TABLES_AT;
     HX_UNROLL
     for (int i = 0; i < HX_CLUSTER; i++)
         own.atoms[i] = memory.own[i];
-    if (lj_count <= 3)
-        run_rounds<for_energy, 3>(self, sums, own, memory, length);
+    if constexpr (!HAS_LENNARD_JONES)
+        run_rounds<for_energy, 0>(self, sums, own, memory, first, length);
+    else if (lj_count <= 3)
+        run_rounds<for_energy, 3>(self, sums, own, memory, first, length);
     else if (lj_count <= 5)
-        run_rounds<for_energy, 5>(self, sums, own, memory, length);
+        run_rounds<for_energy, 5>(self, sums, own, memory, first, length);
     else
-        run_rounds<for_energy, HX_CLUSTER>(self, sums, own, memory, length);
-    if (for_energy)
+        run_rounds<for_energy, HX_CLUSTER>(self, sums, own, memory, first, length);
+    if (for_energy && NONBONDED_FORCE >= 0)
         add_warp_to_tally(own_tallies(launch) + NONBONDED_FORCE, own.energy);
-    else
+    if (for_energy && SHARED_FORCE >= 0)
+        add_warp_to_tally(own_tallies(launch) + SHARED_FORCE, own.shared_energy);
+    if (!for_energy)
         add_own_forces(sums, cluster, own.forces);
 }
 
@@ -134,6 +188,8 @@ HX_FN int stage_cluster(const replica *self, int cluster, real3 centre, real sca
     if (hx_lane() < HX_CLUSTER) {
         memory.own[i] = with_w(hx_sub(xyz(atom), centre), atom.w * ((real)HX_COULOMB * scale));
         memory.own_lj[i] = {lj.size, lj.strength * scale};
+        for (int k = 0; k < SHARED_PARAMETERS; k++)
+            memory.own_parameters[i][k] = self->pair_parameters[(cluster * HX_CLUSTER + i) * SHARED_PARAMETERS + k];
     }
     if (hx_lane() == 0) {
         memory.near[PADDING_CLUSTER] = with_tag(hx_negate(centre), cluster * HX_CLUSTER);
@@ -176,7 +232,8 @@ template <bool for_energy> HX_FN void sum_pairs(const hx_launch &launch) {
             __syncwarp();
             const int length = filter(self, box, min(near_count, NEAR_CLUSTERS), memory);
             __syncwarp();
-            meet_queue<for_energy>(launch, cluster, lj_count, memory, length);
+            if (length > 0)
+                meet_queue<for_energy>(launch, cluster, lj_count, memory, length);
             near_count = keep_surplus(memory, near_count);
         }
         if (exhausted && near_count == 0)

@@ -2,6 +2,7 @@
  * force, and enters it in its PME tile; each run of eight lanes finds its cluster's bounding box. */
 #include "bounds.cuh"
 #include "pme_point.cuh"
+#include "sums.cuh"
 
 /* The lanes that share a tile take their places with one atomic. The order in a tile changes no result. */
 HX_FN void enter_tile(replica *self, int slot, real3 position, bool charged) {
@@ -14,6 +15,16 @@ HX_FN void enter_tile(replica *self, int slot, real3 position, bool charged) {
     const int place = hx_warp_read(first, leader) + hx_count_below(peers);
     if (charged && place < MESH_TILE_CAPACITY)
         self->tile_slots[tile * MESH_TILE_CAPACITY + place] = slot;
+}
+
+/* The pair kernel reads a list before it can do anything else, and a large batch's lists do not stay in the cache. */
+HX_FN void prefetch_list(const pair_list *list, int part) {
+#ifdef __CUDA_ARCH__
+    constexpr int LINE_ENTRIES = 128 / sizeof(uint32_t);
+    const void *const line =
+        part == 0 ? (const void *)list : list->entries + min((part - 1) * LINE_ENTRIES, LIST_ENTRIES - 1);
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(line));
+#endif
 }
 
 HX_KERNEL(HX_ATOM_THREADS) place_atoms(HX_ARGUMENT(hx_launch) launch) {
@@ -31,8 +42,9 @@ HX_KERNEL(HX_ATOM_THREADS) place_atoms(HX_ARGUMENT(hx_launch) launch) {
 
     if (slot < SLOTS) {
         self->placed[slot] = with_w(position, slot < ATOMS ? anchor.w : 0);
-        if (MIXED)
-            self->narrow_forces[slot] = self->narrow_forces[SLOTS + slot] = self->narrow_forces[2 * SLOTS + slot] = 0;
+        clear_narrow(self->narrow_forces, slot);
+        if (CLUSTER_PAIRS && PAIR_PARTS == 1)
+            prefetch_list(self->lists + cluster, slot % HX_CLUSTER);
     }
     if (slot < SLOTS && slot % HX_CLUSTER == 0) {
         self->placed_bounds[cluster] = box;

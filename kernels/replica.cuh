@@ -25,6 +25,7 @@
 constexpr bool MIXED = sizeof(real) == 4;
 constexpr int CLUSTERS = (ATOMS + HX_CLUSTER - 1) / HX_CLUSTER;
 constexpr int SLOTS = CLUSTERS * HX_CLUSTER;
+constexpr int FORCE_SLOTS = SLOTS + (CENTROIDS + HX_CLUSTER - 1) / HX_CLUSTER * HX_CLUSTER;
 constexpr int SUPERCLUSTERS = (CLUSTERS + HX_SUPERCLUSTER - 1) / HX_SUPERCLUSTER;
 constexpr int SORT_CELLS = SORT_COLUMNS_X * SORT_COLUMNS_Y * SORT_LAYERS;
 constexpr int PAIR_ITEMS = CLUSTERS * PAIR_PARTS;
@@ -55,8 +56,16 @@ HX_FN tagged3 with_tag(real3 vector, int32_t tag) {
     return {vector.x, vector.y, vector.z, tag};
 }
 
+HX_FN real component(real3 vector, int axis) {
+    return axis == 0 ? vector.x : axis == 1 ? vector.y : vector.z;
+}
+
 HX_FN real3 times(real3 a, real3 b) {
     return hx_real3(a.x * b.x, a.y * b.y, a.z * b.z);
+}
+
+HX_FN real3 sum_over_warp(real3 vector) {
+    return hx_real3(hx_warp_sum(vector.x), hx_warp_sum(vector.y), hx_warp_sum(vector.z));
 }
 
 /* A pair has r_min = the sum of two sizes, and 12 epsilon = the product of two strengths. */
@@ -87,7 +96,13 @@ struct pair_list {
     real4 centre_and_reach;
     tagged3 half_and_count;
     uint64_t masks[HX_LENGTH(true, LIST_MASKS)];
-    uint32_t entries[HX_LENGTH(true, LIST_ENTRIES)];
+    alignas(128) uint32_t entries[HX_LENGTH(true, LIST_ENTRIES)];
+};
+
+/* A constraint in a network: see bundle.cuh. */
+struct constraint_edge {
+    real4 vector; /* w is the inverse of its diagonal element */
+    real residual, direction, change, multiplier;
 };
 
 struct step_constants {
@@ -115,6 +130,7 @@ struct volume_trial {
     double old_box[3][3];
     hx_volume_move move;
     double old_energy;
+    int32_t axis; /* whose tuning and pressure apply */
     int32_t tried, rejected;
 };
 
@@ -133,12 +149,13 @@ struct replica {
     int32_t attempted[3], accepted[3];
     hx_fire fire;
 
-    alignas(128) tagged3 base[ATOMS]; /* the tag is the atom's slot */
-    alignas(128) real4 drift[ATOMS];
+    alignas(128) tagged3 base[ATOMS + CENTROIDS]; /* the tag is the atom's slot */
+    alignas(128) real4 drift[ATOMS + CENTROIDS];
     alignas(128) real4 velocity[ATOMS];                     /* w is the inverse mass */
-    alignas(128) int32_t atom_in[HX_LENGTH(SORTED, SLOTS)]; /* by slot, like the next two */
+    alignas(128) int32_t atom_in[HX_LENGTH(SORTED, SLOTS)]; /* by slot, like the next three */
     alignas(128) real4 anchor[HX_LENGTH(SORTED, SLOTS)];    /* w is the charge */
     alignas(128) lennard_jones lj[HX_LENGTH(SORTED, SLOTS)];
+    alignas(128) real pair_parameters[HX_LENGTH(true, SLOTS *SHARED_PARAMETERS)]; /* see pairs.cu */
     alignas(128) bounds sort_bounds[HX_LENGTH(SORTED, CLUSTERS)];
     alignas(128) bounds super_bounds[HX_LENGTH(SORTED, SUPERCLUSTERS)];
     /* ---- to here. The rest cannot change a result. ---- */
@@ -152,8 +169,11 @@ struct replica {
 
     alignas(128) real4 placed[HX_LENGTH(SORTED, SLOTS)]; /* anchor + drift, and the charge */
     alignas(128) bounds placed_bounds[HX_LENGTH(SORTED, CLUSTERS)];
-    alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * SLOTS)]; /* [axis][slot] */
-    alignas(128) int64_t wide_forces[4 * SLOTS];                     /* [slot][axis, or overflow] */
+    alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * FORCE_SLOTS)]; /* [axis][slot] */
+    alignas(128) int64_t wide_forces[4 * FORCE_SLOTS];                     /* [slot][axis, or overflow] */
+    real born_radii[HX_LENGTH(SOLVATIONS > 0, ATOMS)], born_slopes[HX_LENGTH(SOLVATIONS > 0, ATOMS)];
+    constraint_edge edges[HX_LENGTH(true, EDGES)];
+    real4 at_bundled_atoms[HX_LENGTH(true, BUNDLED_ATOMS)];
     alignas(128) int32_t tile_counts[HX_LENGTH(PME, MESH_TILES)];
     alignas(128) int32_t tile_slots[HX_LENGTH(PME, MESH_TILES *MESH_TILE_CAPACITY)];
     alignas(128) int32_t cell_counts[HX_LENGTH(SORTED, SORT_CELLS)];

@@ -103,6 +103,16 @@ template <typename Set> struct row_search {
                may_reach(cell, position, self->placed_bounds[cluster], Set::Pair::REACH + BOUNDS_MARGIN);
     }
 
+    /* Of the 32 superclusters that are this warp's from `first` on, those that may hold a neighbour. */
+    HX_METHOD uint32_t near_superclusters(int first) const {
+        const int super = first + hx_lane() * ROW_WARPS;
+        const real3 scales = self->to_sort_frame;
+        return hx_warp_ballot(super < SUPERCLUSTERS &&
+                              (!USES_SORT || !Set::Pair::HAS_REACH ||
+                               may_reach(self->sort_cell, times(position, scales), self->super_bounds[super],
+                                         reach_in_sort_frame(self, Set::Pair::REACH))));
+    }
+
     /* Its weight is zero unless the pair counts. Within a class, parity shares the pairs out evenly. */
     HX_METHOD row_pair pair_with(int other_slot) const {
         const int other = self->atom_in[other_slot];
@@ -130,15 +140,23 @@ template <typename Set> struct row_search {
     /* Calls visit(pair) with all lanes, for this warp's share of the pairs; a spare lane's pair has no weight. */
     template <typename Visit> HX_METHOD void for_pairs(row_memory &memory, Visit visit) const {
         constexpr int PER_PASS = HX_WARP / HX_CLUSTER;
-        const int own_offset = (hx_lane() / 2 * ROW_WARPS + hx_warp_in_block()) * 2 + hx_lane() % 2;
-        int queue_start = 0, queue_end = 0;
-        for (int scanned = 0; scanned < CLUSTERS;) {
+        int queue_start = 0, queue_end = 0, first_super = hx_warp_uniform(hx_warp_in_block());
+        uint32_t supers = near_superclusters(first_super);
+        for (bool scanned = false; !scanned;) {
             int count = 0;
-            for (; scanned < CLUSTERS && count <= ROW_QUEUE - HX_WARP; scanned += ROW_THREADS) {
-                const bool keep = scanned + own_offset < CLUSTERS && is_near(scanned + own_offset);
-                const int place = hx_warp_compact(keep, &count);
-                if (keep)
-                    memory.near[place] = scanned + own_offset;
+            while (!scanned && count <= ROW_QUEUE - HX_WARP) {
+                if (supers != 0) {
+                    const int cluster = (first_super + (__ffs(supers) - 1) * ROW_WARPS) * HX_SUPERCLUSTER + hx_lane();
+                    const bool keep = cluster < CLUSTERS && is_near(cluster);
+                    const int place = hx_warp_compact(keep, &count);
+                    if (keep)
+                        memory.near[place] = cluster;
+                    supers &= supers - 1;
+                } else {
+                    first_super += ROW_THREADS;
+                    scanned = first_super >= SUPERCLUSTERS;
+                    supers = scanned ? 0 : near_superclusters(first_super);
+                }
             }
             __syncwarp();
             int first = 0;
@@ -151,7 +169,7 @@ template <typename Set> struct row_search {
                     memory.pairs[place % ROW_QUEUE] = found;
                 first += PER_PASS;
                 __syncwarp();
-                const int least = scanned >= CLUSTERS && first >= count ? 1 : HX_WARP;
+                const int least = scanned && first >= count ? 1 : HX_WARP;
                 for (; queue_end - queue_start >= least; queue_start += HX_WARP) {
                     const bool present = queue_start + hx_lane() < queue_end;
                     row_pair pair = memory.pairs[(queue_start + (present ? hx_lane() : 0)) % ROW_QUEUE];
@@ -178,7 +196,7 @@ template <typename Set> HX_FN void add_row_forces(const hx_launch &launch, row_m
         total = hx_add(total, force);
         add_force(sums, pair.slot, hx_negate(force));
     });
-    total = hx_real3(hx_warp_sum(total.x), hx_warp_sum(total.y), hx_warp_sum(total.z));
+    total = sum_over_warp(total);
     if (hx_lane() == 0)
         add_force(sums, search.slot, total);
 }

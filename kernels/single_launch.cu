@@ -84,7 +84,9 @@ HX_KERNEL(RESIDENT_THREADS, 1) step_resident(HX_ARGUMENT(hx_launch) launch, int3
             __syncthreads();
         }
         if (threadIdx.x < GROUP_THREADS)
-            step_thread(launch.topology, inputs, threadIdx.x, [&](int atom) { return xyz(resident.noise[atom]); });
+            step_thread(
+                inputs, [&](auto visit) { with_group(launch.topology, atoms, threadIdx.x, visit); },
+                [&](int atom) { return xyz(resident.noise[atom]); });
         __syncthreads();
     }
     __syncthreads();

@@ -64,7 +64,7 @@ HX_FN void add_narrow(int32_t *sums, int stride, real3 scaled_force) {
 HX_FN void add_force(const force_sums &sums, uint32_t slot, real3 force, real given_scale = 1) {
     real size = force_size(force);
     if (MIXED && __builtin_expect(size < sums.narrow_limit * given_scale, 1)) {
-        add_narrow(sums.narrow + slot, SLOTS,
+        add_narrow(sums.narrow + slot, FORCE_SLOTS,
                    given_scale == NARROW_SCALE ? force : hx_scale(force, NARROW_SCALE / given_scale));
         return;
     }
@@ -94,7 +94,8 @@ template <bool direction_suffices = false> HX_FN real3 read_force(const force_su
     real3 force = hx_real3(0, 0, 0);
     if (MIXED) {
         const int32_t *narrow = sums.narrow + slot;
-        force = hx_scale(hx_real3((real)narrow[0], (real)narrow[SLOTS], (real)narrow[2 * SLOTS]), 1 / NARROW_SCALE);
+        force = hx_scale(hx_real3((real)narrow[0], (real)narrow[FORCE_SLOTS], (real)narrow[2 * FORCE_SLOTS]),
+                         1 / NARROW_SCALE);
     }
     if (wide_used) {
         const int64_t *wide = sums.wide + 4 * slot;
@@ -105,15 +106,30 @@ template <bool direction_suffices = false> HX_FN real3 read_force(const force_su
     return force;
 }
 
+HX_FN void clear_narrow(int32_t *narrow, int slot) {
+    if (MIXED)
+        narrow[slot] = narrow[FORCE_SLOTS + slot] = narrow[2 * FORCE_SLOTS + slot] = 0;
+}
+
 /* Each evaluation's last reader clears the sums. In a sorted System place_atoms clears the narrow ones, in order. */
 HX_FN void clear_force(const force_sums &sums, int slot, bool wide_used) {
-    if (MIXED && !SORTED)
-        sums.narrow[slot] = sums.narrow[SLOTS + slot] = sums.narrow[2 * SLOTS + slot] = 0;
+    if (!SORTED)
+        clear_narrow(sums.narrow, slot);
     if (wide_used) {
         HX_UNROLL
         for (int k = 0; k < 4; k++)
             sums.wide[4 * slot + k] = 0;
     }
+}
+
+/* For what stands for other atoms: a virtual site or a centroid. */
+HX_FN real3 force_to_pass_on(const hx_launch &launch, const force_sums &sums, int slot) {
+    return launch.flags & HX_LAUNCH_MINIMIZING ? read_force<true>(sums, slot, true) : read_force(sums, slot, true);
+}
+
+HX_FN void empty_force(const force_sums &sums, int slot) {
+    clear_narrow(sums.narrow, slot);
+    clear_force(sums, slot, true);
 }
 
 /* ---- Energies and other totals ----
@@ -167,16 +183,26 @@ HX_FN double take_mesh_energy(const hx_launch &launch, int product) {
     return energy;
 }
 
-/* For the rare sums within one block of HX_REPLICA_THREADS: a fixed tree. Every thread calls it, and gets the total. */
-HX_FN double block_sum(double share) {
-    constexpr int WARPS = HX_REPLICA_THREADS / HX_WARP;
-    __shared__ double sm_shares[WARPS];
-    share = hx_warp_sum(share);
+/* ---- Within one block of HX_REPLICA_THREADS, by a fixed tree. Every thread calls these, and gets the result. ---- */
+
+constexpr int REPLICA_WARPS = HX_REPLICA_THREADS / HX_WARP;
+
+/* Lane k gets warp k's value, and so on round. */
+template <typename T> HX_FN T from_each_warp(T value) {
+    __shared__ T sm_values[REPLICA_WARPS];
     __syncthreads(); /* an earlier call may still be reading */
     if (hx_lane() == 0)
-        sm_shares[hx_warp_in_block()] = share;
+        sm_values[hx_warp_in_block()] = value;
     __syncthreads();
-    return hx_warp_sum<WARPS>(sm_shares[hx_lane() % WARPS]);
+    return sm_values[hx_lane() % REPLICA_WARPS];
+}
+
+template <typename T> HX_FN T block_sum(T share) {
+    return hx_warp_sum<REPLICA_WARPS>(from_each_warp(hx_warp_sum(share)));
+}
+
+HX_FN real block_max(real value) {
+    return hx_warp_max<REPLICA_WARPS>(from_each_warp(hx_warp_max(value)));
 }
 
 #endif

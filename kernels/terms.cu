@@ -25,8 +25,8 @@ HX_KERNEL(HX_TERM_THREADS) term_forces(HX_ARGUMENT(hx_launch) launch, int32_t fi
             continue;
         int32_t *const sums = self->narrow_forces + self->base[window.first_atom + k].tag;
         atomicAdd(sums, x);
-        atomicAdd(sums + SLOTS, y);
-        atomicAdd(sums + 2 * SLOTS, z);
+        atomicAdd(sums + FORCE_SLOTS, y);
+        atomicAdd(sums + 2 * FORCE_SLOTS, z);
     }
 }
 

@@ -1,5 +1,6 @@
 /* What passes between the host and a replica, and the changes that the host asks for. None of it is in a step, so each
  * kernel is one block for each replica, which loops over the atoms. They read and write the host's memory directly. */
+#include "bundle.cuh"
 #include "frame.cuh"
 #include "langevin.cuh"
 
@@ -202,16 +203,26 @@ HX_KERNEL(HX_REPLICA_THREADS)
 constrain(HX_ARGUMENT(hx_launch) launch, double force_tolerance, int32_t max_evaluations) {
     replica *const self = own_replica(launch);
     const atom_arrays atoms = arrays_of(self, launch);
-    const bool halted = self->clock.halted;
-    HX_FOR_OWN(thread, halted ? 0 : GROUP_THREADS) {
-        with_group(launch.topology, atoms, thread, [&](auto &group) {
+    const auto for_groups = [&](auto visit) {
+        HX_FOR_OWN(thread, GROUP_THREADS) {
+            with_group(launch.topology, atoms, thread, visit);
+        }
+        if constexpr (BUNDLES > 0) {
+            for (int bundle = 0; bundle < BUNDLES; bundle++) {
+                bundle_group group(launch.topology, self, atoms, bundle);
+                visit(group);
+            }
+        }
+        __syncthreads();
+    };
+    if (!self->clock.halted) {
+        for_groups([&](auto &group) {
             const real3 no_moves[sizeof group.atom / sizeof(int)] = {};
-            if (!move_group(group, no_moves, HX_FIRE_TOLERANCE, 0, drift_limit(self->cell), &self->clock,
-                            self->clock.step))
-                return;
-            group.store(atoms);
+            if (move_group(group, no_moves, HX_FIRE_TOLERANCE, 0, drift_limit(self->cell), &self->clock,
+                           self->clock.step))
+                group.store(atoms);
         });
-        with_group(launch.topology, atoms, thread, [&](auto &group) {
+        for_groups([&](auto &group) {
             group.project(group.velocity);
             HX_FOR_MEMBERS(group, k) {
                 if (max_evaluations >= 0)

@@ -122,8 +122,8 @@ hx_status hx_with_batches(hx_cuda_context *context, const hx_replica_id *replica
         members[i] = (member){phases ? phases[i] : 0, context->replicas[replicas[i]].memory, i};
     qsort(members, count, sizeof *members, compare_members);
 
-    /* Resident replicas have a block each, so one launch already runs them side by side. */
-    const int wanted = one_stream ? 1 : context->plan.resident ? hx_divide_up(count, HX_LAUNCH_LANES) : count;
+    /* Listed replicas are so small that one launch already runs them side by side. */
+    const int wanted = one_stream ? 1 : context->plan.listed ? hx_divide_up(count, HX_LAUNCH_LANES) : count;
     const int streams = hx_least(wanted, context->workspace_count);
     hx_batches all = {.count = cut_batches(context, members, count, streams, NULL)};
     all.batches = malloc(all.count * sizeof *all.batches);

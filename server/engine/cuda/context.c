@@ -91,11 +91,11 @@ static hx_status build_context(hx_cuda_context *context, const hx_system *system
     HX_TRY(hx_kernels_hash(hash, error));
     snprintf(context->snapshot_tag, sizeof context->snapshot_tag, "cuda %.16s %.32s %.72s %s %s", HREX_VERSION, hash,
              device->base.info.model, plan->precision == HX_PRECISION_MIXED ? "mixed" : "double",
-             plan->resident ? "resident" : "launched");
+             plan->listed ? "listed" : "searched");
 
     context->workspace_count = hx_most(1, hx_least(hx_tunable("STREAMS", 2), HX_WORKSPACES));
     context->branch_count = hx_least(hx_tunable("BRANCHES", HX_BRANCHES), plan->sorted ? HX_BRANCHES : 0);
-    context->overlaps = hx_tunable("OVERLAP", 0);
+
     context->most_lanes = hx_most(1, hx_least(hx_tunable("LANES", HX_LAUNCH_LANES), HX_LAUNCH_LANES));
     HX_TRY(hx_workspace_open(context, &context->workspaces[0], error));
     context->queue.stream = context->workspaces[0].stream;

@@ -77,7 +77,7 @@ typedef struct {
 
     int workspace_count, branch_count;
     int32_t most_lanes;
-    bool overlaps;
+
     hx_workspace workspaces[HX_WORKSPACES];
     hx_step_graph graphs[HX_STEP_GRAPHS_KEPT];
     uint64_t graph_clock;

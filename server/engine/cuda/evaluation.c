@@ -1,5 +1,8 @@
 #include "engine/cuda/evaluation.h"
 
+/* On an H100 a batch this small waits on its chain of short kernels, and overlapping them gains 3%. */
+enum { LATENCY_BOUND_ATOMS = 20000 };
+
 static const hx_state_list own_state = {0};
 
 static int32_t slots_of(const hx_plan *plan) {
@@ -22,6 +25,12 @@ hx_status hx_batch_sort(const hx_batch *batch, hx_error *error) {
     return HX_OK;
 }
 
+hx_status hx_batch_place_sites(const hx_batch *batch, bool is_new_frame, hx_error *error) {
+    int32_t is_new = is_new_frame;
+    HX_LAUNCH(batch, place_sites, .threads = batch->context->plan.system->site_count, .arguments = {&is_new});
+    return HX_OK;
+}
+
 /* ---- Branches. Those without a stream of their own share the last that has one, or else the workspace's. ---- */
 
 typedef struct {
@@ -40,7 +49,8 @@ static hx_status begin_evaluation(const hx_batch *batch, int32_t packs, int32_t 
     if (batch->context->branch_count == 0)
         return HX_OK;
     HX_CUDA(hx_cu.cuEventRecord(workspace->fork, workspace->stream));
-    const bool has_work[HX_BRANCHES] = {plan->pme, packs > 0, rows > 0}; /* without PME, pairs take the main stream */
+    const bool has_work[HX_BRANCHES] = {plan->pme, packs > 0 || plan->solvation_count > 0,
+                                        rows > 0}; /* without PME, pairs take the main stream */
     for (int branch = 0; branch < HX_BRANCHES; branch++) {
         const int host = hx_least(branch, batch->context->branch_count - 1);
         if (!has_work[branch])
@@ -82,12 +92,24 @@ static hx_mesh_batch mesh_batch(const hx_batch *batch, int32_t grids_for_a_lane,
         .energies = with_energies ? batch->launch.mesh_energies : 0,
         .energy_stride = HX_MESH_PRODUCTS * sizeof(int64_t),
         .stream = batch->workspace->stream,
-        .overlap = batch->context->overlaps,
+        .overlap = batch->lanes * batch->context->plan.system->atom_count <= LATENCY_BOUND_ATOMS,
     };
 }
 
 static hx_status term_forces(const hx_batch *batch, int32_t first, int32_t end, CUstream stream, hx_error *error) {
     HX_LAUNCH(batch, term_forces, .threads = (end - first) * HX_PACK, .stream = stream, .arguments = {&first, &end});
+    return HX_OK;
+}
+
+static hx_status solvate(const hx_batch *batch, int32_t for_energy, CUstream stream, hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    const int32_t threads = plan->system->atom_count * HX_PACK;
+    for (hx_gbsa_record *force = plan->solvations; force < plan->solvations + plan->solvation_count; force++) {
+        HX_LAUNCH(batch, gbsa_radii, .threads = threads, .stream = stream, .arguments = {force});
+        HX_LAUNCH(batch, gbsa_polarisation, .threads = threads, .stream = stream, .arguments = {force, &for_energy});
+        HX_LAUNCH(batch, gbsa_screening_forces, .threads = for_energy ? 0 : threads, .stream = stream,
+                  .arguments = {force});
+    }
     return HX_OK;
 }
 
@@ -98,14 +120,20 @@ hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *e
     HX_TRY(begin_evaluation(batch, plan->pack_count - first_pack, plan->first_alchemical_row, &open, error));
     HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
     HX_LAUNCH(batch, row_forces, .blocks = plan->first_alchemical_row, .stream = open.streams[HX_BRANCH_ROWS]);
-    HX_TRY(term_forces(batch, first_pack, plan->pack_count, open.streams[HX_BRANCH_TERMS], error));
+    CUstream of_terms = open.streams[HX_BRANCH_TERMS];
+    HX_LAUNCH(batch, place_centroids, .blocks = plan->centroid_count, .stream = of_terms);
+    HX_TRY(term_forces(batch, first_pack, plan->pack_count, of_terms, error));
+    HX_LAUNCH(batch, pass_on_centroid_forces, .blocks = plan->centroid_count, .stream = of_terms);
+    HX_TRY(solvate(batch, false, of_terms, error));
     HX_LAUNCH(batch, pair_forces, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
     if (plan->pme) {
         const hx_mesh_batch grids = mesh_batch(batch, 1, false);
         HX_TRY(hx_mesh_solve(batch->context->mesh, &grids, batch->launch.mesh_potentials, error));
         HX_LAUNCH(batch, gather_forces, .blocks = mesh_blocks(plan));
     }
-    return end_evaluation(batch, &open, error);
+    HX_TRY(end_evaluation(batch, &open, error));
+    HX_LAUNCH(batch, pass_on_site_forces, .threads = plan->system->site_count);
+    return HX_OK;
 }
 
 hx_status hx_batch_borne_forces(const hx_batch *batch, hx_error *error) {
@@ -140,7 +168,9 @@ static hx_status own_energies(const hx_batch *batch, energy_range range, bool of
         HX_LAUNCH(batch, spread_charge_basis, .blocks = mesh_blocks(plan));
     else
         HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+    HX_LAUNCH(batch, place_centroids, .blocks = plan->centroid_count, .stream = open.streams[HX_BRANCH_TERMS]);
     HX_TRY(listed_energies(batch, range, &own_state, &open, error));
+    HX_TRY(solvate(batch, true, open.streams[HX_BRANCH_TERMS], error));
     HX_LAUNCH(batch, pair_energies, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
     if (plan->pme) {
         const int32_t group_size = of_basis ? plan->charge_basis_count : 1;

@@ -22,8 +22,15 @@ hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error);
 /* After that, adds the rest to each state's tally. */
 hx_status hx_batch_state_energies(const hx_batch *batch, const hx_state_list *states, hx_error *error);
 
-static inline int32_t hx_group_threads(const hx_plan *plan) {
-    return plan->star_threads + plan->water_threads + plan->lone_threads;
-}
+/* Follows every change of the positions. */
+hx_status hx_batch_place_sites(const hx_batch *batch, bool is_new_frame, hx_error *error);
+
+/* Launches the two kernels that HX_GROUP_KERNELS makes. */
+#define HX_LAUNCH_ON_GROUPS(batch, kernel)                                                                             \
+    do {                                                                                                               \
+        const hx_plan *of = &(batch)->context->plan;                                                                   \
+        HX_LAUNCH(batch, kernel, .threads = of->star_threads + of->water_threads + of->lone_threads);                  \
+        HX_LAUNCH(batch, kernel##_bundles, .blocks = of->bundle_count);                                                \
+    } while (0)
 
 #endif

@@ -10,9 +10,11 @@ typedef struct {
 
 static hx_status constrain_batches(const hx_batches *all, void *argument, hx_error *error) {
     start *wanted = argument;
-    for (int32_t b = 0; b < all->count; b++)
+    for (int32_t b = 0; b < all->count; b++) {
         HX_LAUNCH(&all->batches[b], constrain, .blocks = 1,
                   .arguments = {&wanted->tolerance, &wanted->max_evaluations});
+        HX_TRY(hx_batch_place_sites(&all->batches[b], false, error));
+    }
     return HX_OK;
 }
 
@@ -41,9 +43,10 @@ static hx_status minimize_batches(const hx_batches *all, void *argument, hx_erro
             if ((batch->phase + done) % HX_SORT_PERIOD == 0)
                 HX_TRY(hx_batch_sort(batch, error));
             HX_TRY(hx_batch_forces(batch, plan->first_felt_pack, error));
-            HX_LAUNCH(batch, minimize_sum, .threads = hx_group_threads(plan));
+            HX_LAUNCH_ON_GROUPS(batch, minimize_sum);
             HX_LAUNCH(batch, minimize_decide, .blocks = 1);
-            HX_LAUNCH(batch, minimize_move, .threads = hx_group_threads(plan));
+            HX_LAUNCH_ON_GROUPS(batch, minimize_move);
+            HX_TRY(hx_batch_place_sites(batch, false, error));
         }
     }
     return HX_OK;

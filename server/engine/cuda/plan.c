@@ -1,13 +1,14 @@
 /* Chooses how a System runs on the card, and the sizes that follow from its density and its cutoff. */
 #include "engine/cuda/plan.h"
 
-#include "layout.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 /* Atoms in a cubic nanometre of water. Capacities allow for at least this, wherever the System's atoms gather. */
 #define LIQUID_DENSITY 100.0
+
+/* A lane of the hot kernel keeps this many in registers. */
+enum { MOST_SHARED_PARAMETERS = 8 };
 
 int32_t hx_tunable(const char *name, int32_t usual) {
     char variable[64];
@@ -70,15 +71,61 @@ bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item) {
     return false;
 }
 
-static void choose_paths(hx_build *build, hx_plan *plan) {
-    const hx_step_path path = plan->path;
+const hx_term_force *hx_terms_of(const hx_force *force) {
+    return force->kind == HX_FORCE_TERMS       ? &force->terms
+           : force->kind == HX_FORCE_CENTROIDS ? &force->centroids.terms
+                                               : NULL;
+}
+
+static bool needs_own_kernels(const hx_system *system) {
+    for (int f = 0; f < system->force_count; f++)
+        if (system->forces[f].kind == HX_FORCE_CENTROIDS || system->forces[f].kind == HX_FORCE_GBSA)
+            return true;
+    return system->site_count > 0 || system->constraints.networks.count > 0;
+}
+
+static bool searches_alike(const hx_nonbonded_force *nonbonded, const hx_pair_force *pairs, int32_t atom_count) {
+    const hx_lists *own = &nonbonded->exclusions, *other = &pairs->exclusions;
+    return (nonbonded->method == HX_PME ? HX_CUTOFF_PERIODIC : nonbonded->method) == pairs->method &&
+           (pairs->method == HX_NO_CUTOFF || nonbonded->cutoff == pairs->cutoff) &&
+           memcmp(own->starts, other->starts, ((size_t)atom_count + 1) * sizeof(int32_t)) == 0 &&
+           (own->starts[atom_count] == 0 ||
+            memcmp(own->items, other->items, own->starts[atom_count] * sizeof(int32_t)) == 0);
+}
+
+/* Without a NonbondedForce, an empty one does the search. */
+static void choose_shared_force(hx_build *build, hx_plan *plan) {
     const hx_system *system = plan->system;
-    const bool fits_a_block = !system->periodic && system->atom_count <= HX_RESIDENT_ATOMS;
-    if (path == HX_STEP_SINGLE_LAUNCH && !fits_a_block)
-        hx_build_fail(build, HX_UNSUPPORTED, "a single launch takes only Systems without a box, of up to %d atoms",
+    for (int f = 0; f < system->force_count && plan->shared_force < 0; f++) {
+        const hx_pair_force *pairs = &system->forces[f].pairs;
+        if (system->forces[f].kind != HX_FORCE_PAIRS || pairs->group_count > 0 ||
+            pairs->parameter_count > MOST_SHARED_PARAMETERS || hx_formula_varies(system, pairs->formula))
+            continue;
+        if (!plan->nonbonded) {
+            const hx_nonbonded_force empty = {.method = pairs->method,
+                                              .cutoff = pairs->cutoff,
+                                              .switch_distance = -1,
+                                              .reaction_field_dielectric = 1,
+                                              .particles = HX_KEEP(build, system->atom_count, hx_charge_lj),
+                                              .exclusions = pairs->exclusions};
+            plan->nonbonded = hx_keep_copy(build, &empty, 1, sizeof empty);
+        }
+        if (searches_alike(plan->nonbonded, pairs, system->atom_count))
+            plan->shared_force = f;
+    }
+}
+
+static void choose_paths(hx_build *build, hx_plan *plan) {
+    const hx_system *system = plan->system;
+    plan->listed = !system->periodic && system->atom_count <= HX_RESIDENT_ATOMS &&
+                   (plan->path == HX_STEP_FASTEST || plan->path == HX_STEP_SINGLE_LAUNCH);
+    plan->resident = plan->listed && !needs_own_kernels(system);
+    if (plan->path == HX_STEP_SINGLE_LAUNCH && !plan->resident)
+        hx_build_fail(build, HX_UNSUPPORTED,
+                      "a single launch takes up to %d atoms, without a box, virtual sites, centroids, GBSA or "
+                      "constraint networks",
                       HX_RESIDENT_ATOMS);
-    plan->resident = fits_a_block && (path == HX_STEP_FASTEST || path == HX_STEP_SINGLE_LAUNCH);
-    if (plan->resident)
+    if (plan->listed)
         return;
     for (int f = 0; f < system->force_count; f++) {
         if (system->forces[f].kind == HX_FORCE_PAIRS) {
@@ -86,11 +133,19 @@ static void choose_paths(hx_build *build, hx_plan *plan) {
             plan->wrapped = plan->wrapped || system->forces[f].pairs.method == HX_CUTOFF_PERIODIC;
         }
     }
+    choose_shared_force(build, plan);
     if (plan->nonbonded) {
         plan->sorted = plan->cluster_pairs = true;
         plan->pme = plan->nonbonded->method == HX_PME;
         plan->wrapped = plan->pme || plan->nonbonded->method == HX_CUTOFF_PERIODIC;
     }
+}
+
+static int barostat_frequency(const hx_barostat *barostat) {
+    const bool moves =
+        barostat->kind == HX_BAROSTAT_ISOTROPIC ||
+        (barostat->kind != HX_BAROSTAT_NONE && (barostat->scales[0] || barostat->scales[1] || barostat->scales[2]));
+    return moves ? barostat->frequency : 0;
 }
 
 static double default_volume(const hx_system *system) {
@@ -150,7 +205,7 @@ static void size_mesh_tiles(hx_plan *plan, double density) {
     }
     const double capacity = fmin(1.8 * density * volume + HX_PACK, plan->system->atom_count);
     plan->mesh_tile_capacity = hx_tunable("TILE_CAPACITY", hx_round_up((int32_t)capacity, HX_PACK));
-    plan->mesh_threads = hx_tunable("MESH_THREADS", 128);
+    plan->mesh_threads = hx_tunable("MESH_THREADS", 256);
 }
 
 static void make_plan(hx_build *build, void *argument) {
@@ -171,6 +226,7 @@ static void make_plan(hx_build *build, void *argument) {
     hx_plan_particles(build, plan);
     hx_plan_groups(build, plan);
     hx_plan_molecules(build, plan);
+    hx_plan_extras(build, plan);
     hx_plan_terms(build, plan);
     hx_plan_rows(build, plan);
     plan->integers = hx_keep_copy(build, plan->integers, plan->integer_count, sizeof *plan->integers);
@@ -178,13 +234,17 @@ static void make_plan(hx_build *build, void *argument) {
 }
 
 hx_status hx_plan_make(const hx_system *system, const hx_context_options *options, hx_plan *plan, hx_error *error) {
-    HX_TRY(hx_system_check_features(system, HX_FEATURE_TABLES | HX_FEATURE_BOX_MEASURE, "cuda", error));
+    const unsigned features = HX_FEATURE_TABLES | HX_FEATURE_BOX_MEASURE | HX_FEATURE_CENTROIDS | HX_FEATURE_GBSA |
+                              HX_FEATURE_VIRTUAL_SITES | HX_FEATURE_AXIS_BAROSTATS | HX_FEATURE_CONSTRAINT_NETWORKS;
+    HX_TRY(hx_system_check_features(system, features, "cuda", error));
     const bool mixed = options->precision == HX_PRECISION_MIXED;
     *plan = (hx_plan){
         .system = system,
         .nonbonded = system->nonbonded_index >= 0 ? &system->forces[system->nonbonded_index].nonbonded : NULL,
         .precision = options->precision,
         .path = options->path,
+        .shared_force = -1,
+        .barostat_frequency = barostat_frequency(&system->barostat),
         .pair_parts = 1,
         .pair_warps = hx_tunable("PAIR_WARPS", 4),
         .pair_blocks = hx_tunable("PAIR_BLOCKS", mixed ? 4 : 2), /* on an SM, which sets the registers of a thread */

@@ -5,6 +5,7 @@
 #define HX_CUDA_PLAN_H
 
 #include "engine/engine.h"
+#include "layout.h"
 #include "model/support/build.h"
 
 enum {
@@ -49,16 +50,19 @@ typedef struct {
 
 typedef struct {
     const hx_system *system;
-    const hx_nonbonded_force *nonbonded; /* or NULL */
+    const hx_nonbonded_force *nonbonded; /* or NULL; or an empty one, to search pairs for `shared_force` */
     hx_precision precision;
     hx_step_path path;
 
-    bool resident;      /* small and without a box: every pair is a term, and steps take a single launch */
+    bool listed;        /* small and without a box: every pair is a term */
+    bool resident;      /* that, and with nothing but terms and small constraint groups: steps take a single launch */
     bool sorted;        /* atoms are sorted into clusters, for pairs that are searched for */
     bool wrapped;       /* the sort and the search are periodic */
     bool cluster_pairs; /* the hot kernel runs */
     bool pme;
-    bool charged;
+    bool charged, has_lennard_jones;
+    int shared_force;       /* the CustomNonbondedForce that the hot kernel also runs, or -1 */
+    int barostat_frequency; /* 0 if the box never changes */
 
     int32_t sort_columns[2], sort_layers;
     int32_t pair_parts, pair_warps, pair_blocks;
@@ -90,8 +94,18 @@ typedef struct {
     int star_arms;
     int32_t star_threads, water_threads, lone_threads, resident_threads;
     size_t star_atoms_at, star_lengths_at, water_atoms_at, water_shapes_at, lone_atoms_at;
+    int32_t bundle_count, bundle_depth, bundled_atom_count, edge_count;
+    size_t bundle_starts_at, bundled_atoms_at, edges_at, edge_lengths_at, atom_edge_starts_at, atom_edges_at;
     int32_t large_molecule_count;
     size_t molecule_starts_at, molecule_atoms_at;
+
+    int site_parents;
+    size_t site_integers_at, site_reals_at;
+    int32_t centroid_count;
+    int32_t *first_centroids; /* by force */
+    size_t centroid_starts_at, centroid_atoms_at, centroid_weights_at;
+    int solvation_count;
+    hx_gbsa_record *solvations;
 
     int32_t *integers;
     size_t integer_count, integer_capacity;
@@ -134,6 +148,9 @@ size_t hx_plan_add_reals(hx_build *build, hx_plan *plan, size_t count);
 size_t hx_plan_copy_integers(hx_build *build, hx_plan *plan, const int32_t *values, size_t count);
 size_t hx_plan_copy_reals(hx_build *build, hx_plan *plan, const double *values, size_t count);
 
+/* The terms of a force that has them, or NULL. */
+const hx_term_force *hx_terms_of(const hx_force *force);
+
 bool hx_plan_is_alchemical(const hx_plan *plan, int32_t atom);
 bool hx_formula_varies(const hx_system *system, const hx_formula *formula);
 bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item);
@@ -149,6 +166,8 @@ hx_pair_classes hx_classify_atoms(hx_build *build, int32_t atom_count, const hx_
 
 void hx_plan_particles(hx_build *build, hx_plan *plan);
 void hx_plan_groups(hx_build *build, hx_plan *plan);
+void hx_plan_bundles(hx_build *build, hx_plan *plan, bool *grouped);
+void hx_plan_extras(hx_build *build, hx_plan *plan);
 void hx_plan_molecules(hx_build *build, hx_plan *plan);
 void hx_plan_terms(hx_build *build, hx_plan *plan);
 void hx_plan_rows(hx_build *build, hx_plan *plan);

@@ -52,6 +52,7 @@ void hx_plan_groups(hx_build *build, hx_plan *plan) {
     bool *grouped = HX_SCRATCH(build, atom_count, bool);
     add_stars(build, plan, grouped);
     add_waters(build, plan, grouped);
+    hx_plan_bundles(build, plan, grouped);
     int32_t count = 0;
     for (int32_t atom = 0; atom < atom_count; atom++)
         count += !grouped[atom];
@@ -67,7 +68,7 @@ void hx_plan_groups(hx_build *build, hx_plan *plan) {
 void hx_plan_molecules(hx_build *build, hx_plan *plan) {
     enum { MOST_FOR_ONE_THREAD = 8 };
     const hx_lists *molecules = &plan->system->molecules;
-    if (plan->system->barostat.kind == HX_BAROSTAT_NONE)
+    if (plan->barostat_frequency == 0)
         return;
     plan->molecule_starts_at = hx_plan_add_integers(build, plan, (size_t)molecules->count + 1, 0);
     plan->molecule_atoms_at = hx_plan_add_integers(build, plan, plan->system->atom_count, 0);

@@ -74,6 +74,9 @@ void hx_plan_particles(hx_build *build, hx_plan *plan) {
         }
     }
     find_alchemical_atoms(build, plan);
+    for (int32_t atom = 0; atom < system->atom_count; atom++)
+        if (plan->reals[plan->particles_at + (size_t)atom * PARTICLE_REALS + 3] != 0)
+            plan->has_lennard_jones = true;
     plan->charge_basis_count = 1;
     if (plan->pme)
         find_charge_basis(build, plan);

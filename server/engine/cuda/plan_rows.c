@@ -2,8 +2,6 @@
  */
 #include "engine/cuda/plan.h"
 
-#include "layout.h"
-
 /* The table of weights is square in this. */
 enum { MOST_CLASSES = 2048 };
 
@@ -102,6 +100,8 @@ static void add_custom_rows(hx_build *build, hx_plan *plan, bool varying) {
             continue;
         plan->pair_parameters_at[f] =
             hx_plan_copy_reals(build, plan, pairs->parameters, (size_t)system->atom_count * pairs->parameter_count);
+        if (f == plan->shared_force)
+            continue;
         const hx_pair_classes classes = hx_classify_atoms(build, system->atom_count, pairs);
         add_row_set(build, plan, (hx_row_set){.force = f, .uses_box = pairs->method == HX_CUTOFF_PERIODIC}, &classes,
                     &pairs->exclusions);
@@ -124,7 +124,7 @@ void hx_plan_rows(hx_build *build, hx_plan *plan) {
     const hx_system *system = plan->system;
     plan->row_sets = HX_KEEP(build, system->force_count, hx_row_set);
     plan->pair_parameters_at = HX_KEEP(build, system->force_count, size_t);
-    plan->row_warps = system->atom_count > 16384 ? 8 : 4;
+    plan->row_warps = 4;
     if (!plan->sorted)
         return;
     add_custom_rows(build, plan, false);

@@ -1,7 +1,6 @@
 /* Gathers all that has a fixed list of atoms into sets of terms (kernels/term.cuh). */
 #include "engine/cuda/plan.h"
 
-#include "layout.h"
 #include "model/support/lists.h"
 
 #include <stdlib.h>
@@ -25,9 +24,9 @@ static hx_term_set *add_set(hx_build *build, hx_plan *plan, hx_term_set set) {
     return &plan->term_sets[plan->term_set_count++];
 }
 
-static void set_atoms(hx_plan *plan, const hx_term_set *set, int32_t index, const int32_t *atoms) {
+static void set_atoms(hx_plan *plan, const hx_term_set *set, int32_t index, const int32_t *atoms, int32_t first_atom) {
     for (int k = 0; k < set->arity; k++)
-        plan->integers[set->atoms_at + (size_t)k * hx_round_up(set->count, HX_PACK) + index] = atoms[k];
+        plan->integers[set->atoms_at + (size_t)k * hx_round_up(set->count, HX_PACK) + index] = first_atom + atoms[k];
 }
 
 static void set_parameters(hx_plan *plan, const hx_term_set *set, int32_t index, int first, int count,
@@ -45,7 +44,9 @@ static int32_t place_of_term(const hx_plan *plan, int32_t count, int32_t term) {
 }
 
 static void add_formula_terms(hx_build *build, hx_plan *plan, int force) {
-    const hx_term_force *terms = &plan->system->forces[force].terms;
+    const hx_term_force *terms = hx_terms_of(&plan->system->forces[force]);
+    const bool of_centroids = plan->system->forces[force].kind == HX_FORCE_CENTROIDS;
+    const int32_t first_atom = of_centroids ? plan->system->atom_count + plan->first_centroids[force] : 0;
     if (terms->count == 0)
         return;
     const hx_term_set *set = add_set(build, plan,
@@ -57,7 +58,7 @@ static void add_formula_terms(hx_build *build, hx_plan *plan, int force) {
                                                    .uses_box = terms->periodic});
     for (int32_t term = 0; term < terms->count; term++) {
         const int32_t index = place_of_term(plan, terms->count, term);
-        set_atoms(plan, set, index, terms->atoms + (size_t)term * terms->arity);
+        set_atoms(plan, set, index, terms->atoms + (size_t)term * terms->arity, first_atom);
         if (terms->parameter_count > 0)
             set_parameters(plan, set, index, 0, terms->parameter_count,
                            terms->parameters + (size_t)term * terms->parameter_count);
@@ -94,7 +95,7 @@ static void add_nonbonded_set(hx_build *build, hx_plan *plan, hx_term_kind kind,
     for (int32_t term = 0; term < count; term++) {
         const int32_t index = kind == HX_TERMS_OF_NONBONDED_PAIRS ? term : place_of_term(plan, count, term);
         terms[index] = list->terms[term];
-        set_atoms(plan, set, index, terms[index].atoms);
+        set_atoms(plan, set, index, terms[index].atoms, 0);
     }
     if (set->in_state)
         set->nonbonded = terms;
@@ -147,7 +148,7 @@ static void list_nonbonded_pairs(hx_build *build, const hx_plan *plan, nonbonded
     }
 }
 
-/* ---- CustomNonbondedForce in a resident System ---- */
+/* ---- CustomNonbondedForce in a listed System ---- */
 
 static void add_custom_pairs(hx_build *build, hx_plan *plan, int force) {
     const hx_pair_force *pairs = &plan->system->forces[force].pairs;
@@ -172,7 +173,7 @@ static void add_custom_pairs(hx_build *build, hx_plan *plan, int force) {
                                                    .parameter_count = 2 * each});
     for (int32_t term = 0; term < set->count; term++) {
         const int32_t *atoms = list.terms[term].atoms;
-        set_atoms(plan, set, term, atoms);
+        set_atoms(plan, set, term, atoms, 0);
         for (int k = 0; k < 2 && each > 0; k++)
             set_parameters(plan, set, term, k * each, each, pairs->parameters + (size_t)atoms[k] * each);
     }
@@ -182,9 +183,9 @@ static void add_stage(hx_build *build, hx_plan *plan, stage when, const nonbonde
     const hx_system *system = plan->system;
     for (int f = 0; f < system->force_count && when != BORNE_BY_CONSTRAINTS; f++) {
         const hx_force *force = &system->forces[f];
-        if (force->kind == HX_FORCE_TERMS && hx_formula_varies(system, force->terms.formula) == (when == VARYING))
+        if (hx_terms_of(force) && hx_formula_varies(system, hx_terms_of(force)->formula) == (when == VARYING))
             add_formula_terms(build, plan, f);
-        if (force->kind == HX_FORCE_PAIRS && plan->resident &&
+        if (force->kind == HX_FORCE_PAIRS && plan->listed &&
             hx_formula_varies(system, force->pairs.formula) == (when == VARYING))
             add_custom_pairs(build, plan, f);
     }
@@ -214,7 +215,7 @@ void hx_plan_terms(hx_build *build, hx_plan *plan) {
     nonbonded_lists lists = {0};
     if (plan->nonbonded)
         sort_exceptions(build, plan, &lists);
-    if (plan->nonbonded && plan->resident)
+    if (plan->nonbonded && plan->listed)
         list_nonbonded_pairs(build, plan, &lists);
     add_stage(build, plan, BORNE_BY_CONSTRAINTS, &lists);
     plan->first_felt_pack = plan->pack_count;

@@ -12,12 +12,16 @@
     X(term_forces, TERMS) X(term_energies, TERMS) X(row_forces, TERMS) X(row_energies, TERMS)                 \
     X(integrate, MOTION) X(count_steps, MOTION) X(rebase_atoms, MOTION)                                       \
     X(minimize_sum, MOTION) X(minimize_decide, MOTION) X(minimize_move, MOTION)                               \
+    X(integrate_bundles, MOTION) X(minimize_sum_bundles, MOTION) X(minimize_move_bundles, MOTION)             \
     X(describe_sizes, MOTION) X(set_dynamics, MOTION) X(enter_states, MOTION) X(show_alchemical_atoms, MOTION) \
     X(write_frame, MOTION) X(read_frame, MOTION) X(adopt_snapshot, MOTION) X(constrain, MOTION)               \
     X(write_report, MOTION) X(write_energies, MOTION) X(read_forces, MOTION)                                  \
     X(sort_extent, SPACE) X(sort_count, SPACE) X(sort_scan, SPACE) X(sort_scatter, SPACE) X(sort_rank, SPACE) \
     X(sort_finish, SPACE) X(place_atoms, SPACE)                                                               \
     X(spread_charges, SPACE) X(spread_charge_basis, SPACE) X(gather_forces, SPACE)                            \
+    X(place_sites, SPACE) X(pass_on_site_forces, SPACE) X(place_centroids, SPACE)                             \
+    X(pass_on_centroid_forces, SPACE) X(gbsa_radii, SPACE) X(gbsa_polarisation, SPACE)                        \
+    X(gbsa_screening_forces, SPACE)                                                                           \
     X(barostat_propose, SPACE) X(barostat_scale, SPACE) X(barostat_decide, SPACE) X(barostat_restore, SPACE)
 /* clang-format on */
 

@@ -27,7 +27,7 @@ static void print_number(const char *type, const char *name, double value, FILE 
 
 static void print_system(const hx_plan *plan, FILE *out) {
     const hx_system *system = plan->system;
-    const bool has_barostat = system->barostat.kind != HX_BAROSTAT_NONE;
+
     int32_t moving = 0;
     double mass = 0;
     for (int32_t atom = 0; atom < system->atom_count; atom++) {
@@ -35,19 +35,44 @@ static void print_system(const hx_plan *plan, FILE *out) {
         mass += system->masses[atom];
     }
     PRINT_CONSTANTS("bool", out, {"PERIODIC", system->periodic}, {"SORTED", plan->sorted}, {"WRAPPED", plan->wrapped},
-                    {"CLUSTER_PAIRS", plan->cluster_pairs}, {"PME", plan->pme}, {"CHARGED", plan->charged});
-    PRINT_CONSTANTS(
-        "int", out, {"ATOMS", system->atom_count}, {"MOVING_ATOMS", moving}, {"FORCES", system->force_count},
-        {"GLOBALS", system->global_count}, {"NONBONDED_FORCE", system->nonbonded_index},
-        {"MOMENTUM_FREQUENCY", system->centre_of_mass_frequency},
-        {"BAROSTAT_FREQUENCY", has_barostat ? system->barostat.frequency : 0}, {"MOLECULES", system->molecules.count},
-        {"LARGE_MOLECULES", plan->large_molecule_count}, {"MOLECULE_STARTS_AT", plan->molecule_starts_at},
-        {"MOLECULE_ATOMS_AT", plan->molecule_atoms_at}, {"ALCHEMICAL_ATOMS", plan->alchemical_count},
-        {"CHARGE_BASES", plan->charge_basis_count}, {"STATE_PARAMETERS", plan->state_parameter_count},
-        {"TABLES_AT", plan->tables_at}, {"TERM_PACKS", plan->pack_count}, {"TERM_WINDOWS_AT", plan->term_windows_at},
-        {"ROW_WARPS", plan->row_warps});
+                    {"CLUSTER_PAIRS", plan->cluster_pairs}, {"PME", plan->pme}, {"CHARGED", plan->charged},
+                    {"HAS_LENNARD_JONES", plan->has_lennard_jones});
+    PRINT_CONSTANTS("int", out, {"ATOMS", system->atom_count}, {"MOVING_ATOMS", moving},
+                    {"FORCES", system->force_count}, {"GLOBALS", system->global_count},
+                    {"NONBONDED_FORCE", system->nonbonded_index},
+                    {"MOMENTUM_FREQUENCY", system->centre_of_mass_frequency}, {"MOLECULES", system->molecules.count},
+                    {"LARGE_MOLECULES", plan->large_molecule_count}, {"MOLECULE_STARTS_AT", plan->molecule_starts_at},
+                    {"MOLECULE_ATOMS_AT", plan->molecule_atoms_at}, {"ALCHEMICAL_ATOMS", plan->alchemical_count},
+                    {"CHARGE_BASES", plan->charge_basis_count}, {"STATE_PARAMETERS", plan->state_parameter_count},
+                    {"TABLES_AT", plan->tables_at}, {"TERM_PACKS", plan->pack_count},
+                    {"TERM_WINDOWS_AT", plan->term_windows_at}, {"ROW_WARPS", plan->row_warps});
     print_number("real", "INVERSE_TOTAL_MASS", mass > 0 ? 1 / mass : 0, out);
-    print_number("double", "NARROWEST_BOX", 2 * system->periodic_cutoff, out);
+}
+
+static void print_barostat(const hx_plan *plan, FILE *out) {
+    const hx_barostat *barostat = &plan->system->barostat;
+    const int axes = barostat->scales[0] | barostat->scales[1] << 1 | barostat->scales[2] << 2;
+    PRINT_CONSTANTS("int", out, {"BAROSTAT_FREQUENCY", plan->barostat_frequency},
+                    {"BAROSTAT_AXES", barostat->kind == HX_BAROSTAT_ISOTROPIC ? 0 : axes});
+    PRINT_CONSTANTS("bool", out, {"BAROSTAT_COUPLES_XY", barostat->couples_xy},
+                    {"BAROSTAT_KEEPS_VOLUME", barostat->keeps_volume});
+    print_number("double", "PRESSURE_OFFSET_X", barostat->pressure_offsets[0], out);
+    print_number("double", "PRESSURE_OFFSET_Y", barostat->pressure_offsets[1], out);
+    print_number("double", "PRESSURE_OFFSET_Z", barostat->pressure_offsets[2], out);
+    print_number("double", "SURFACE_TENSION", barostat->surface_tension, out);
+    print_number("double", "NARROWEST_BOX", 2 * plan->system->periodic_cutoff, out);
+}
+
+static void print_extras(const hx_plan *plan, FILE *out) {
+    const bool shares = plan->shared_force >= 0;
+    fprintf(out, "#define HX_PREFETCH %d\n", hx_tunable("PREFETCH", 1));
+    PRINT_CONSTANTS("int", out, {"SITES", plan->system->site_count}, {"SITE_PARENTS", plan->site_parents},
+                    {"SITE_INTEGERS_AT", plan->site_integers_at}, {"SITE_REALS_AT", plan->site_reals_at},
+                    {"CENTROIDS", plan->centroid_count}, {"CENTROID_STARTS_AT", plan->centroid_starts_at},
+                    {"CENTROID_ATOMS_AT", plan->centroid_atoms_at}, {"CENTROID_WEIGHTS_AT", plan->centroid_weights_at},
+                    {"SOLVATIONS", plan->solvation_count}, {"SHARED_FORCE", plan->shared_force},
+                    {"SHARED_PARAMETERS", shares ? plan->system->forces[plan->shared_force].pairs.parameter_count : 0},
+                    {"SHARED_PARAMETERS_AT", shares ? plan->pair_parameters_at[plan->shared_force] : 0});
 }
 
 static void print_groups(const hx_plan *plan, FILE *out) {
@@ -57,6 +82,11 @@ static void print_groups(const hx_plan *plan, FILE *out) {
                     {"STAR_ATOMS_AT", plan->star_atoms_at}, {"STAR_LENGTHS_AT", plan->star_lengths_at},
                     {"WATER_ATOMS_AT", plan->water_atoms_at}, {"WATER_SHAPES_AT", plan->water_shapes_at},
                     {"LONE_ATOMS_AT", plan->lone_atoms_at});
+    PRINT_CONSTANTS("int", out, {"BUNDLES", plan->bundle_count}, {"BUNDLE_DEPTH", plan->bundle_depth},
+                    {"BUNDLED_ATOMS", plan->bundled_atom_count}, {"EDGES", plan->edge_count},
+                    {"BUNDLE_STARTS_AT", plan->bundle_starts_at}, {"BUNDLED_ATOMS_AT", plan->bundled_atoms_at},
+                    {"EDGES_AT", plan->edges_at}, {"EDGE_LENGTHS_AT", plan->edge_lengths_at},
+                    {"ATOM_EDGE_STARTS_AT", plan->atom_edge_starts_at}, {"ATOM_EDGES_AT", plan->atom_edges_at});
 }
 
 static void print_search(const hx_plan *plan, FILE *out) {
@@ -91,13 +121,15 @@ static void include_if(bool needed, const char *file, FILE *out) {
 }
 
 static void print_module(const hx_plan *plan, hx_module_id module, FILE *out) {
-    const bool has_barostat = plan->system->barostat.kind != HX_BAROSTAT_NONE && plan->system->barostat.frequency > 0;
+
     if (module == HX_MODULE_PAIRS || module == HX_MODULE_TERMS)
         hx_screening_print(plan->nonbonded, plan->precision, out);
     switch (module) {
     case HX_MODULE_PAIRS:
         if (plan->resident)
             hx_source_print_formulas(plan, out);
+        else
+            hx_source_print_shared_pair(plan, out);
         include_if(true, plan->resident ? "single_launch.cu" : "pairs.cu", out);
         break;
     case HX_MODULE_TERMS:
@@ -114,7 +146,10 @@ static void print_module(const hx_plan *plan, hx_module_id module, FILE *out) {
         include_if(plan->sorted, "sort.cu", out);
         include_if(plan->sorted, "place.cu", out);
         include_if(plan->pme, "pme.cu", out);
-        include_if(has_barostat, "barostat.cu", out);
+        include_if(plan->barostat_frequency > 0, "barostat.cu", out);
+        include_if(plan->system->site_count > 0, "sites.cu", out);
+        include_if(plan->centroid_count > 0, "centroids.cu", out);
+        include_if(plan->solvation_count > 0, "gbsa.cu", out);
     }
 }
 
@@ -136,6 +171,8 @@ hx_status hx_source_print(const hx_plan *plan, hx_module_id module, char **sourc
         fprintf(out, "#define HX_SINGLE\n");
     include_if(true, "physics/pair.h", out);
     print_system(plan, out);
+    print_barostat(plan, out);
+    print_extras(plan, out);
     print_groups(plan, out);
     print_search(plan, out);
     print_nonbonded(plan, out);

@@ -73,7 +73,7 @@ static void print_term_set(const hx_plan *plan, int index, FILE *out) {
     fprintf(out, "template <typename Term>\n"
                  "HX_FN real evaluate(Term &self, const real *parameter, const real *global, const real *tables) {\n");
     if (set->kind == HX_TERMS_OF_FORMULA)
-        print_formula_term(&plan->system->forces[set->force].terms, out);
+        print_formula_term(hx_terms_of(&plan->system->forces[set->force]), out);
     else if (set->kind == HX_TERMS_OF_CUSTOM_PAIRS)
         fprintf(out, "return custom_pair_term<pair_%d>(self, parameter, global, tables);\n", set->force);
     else
@@ -102,6 +102,16 @@ static void print_set_list(const char *name, const char *prefix, int count, FILE
     for (int i = 0; i < count; i++)
         fprintf(out, "%s%s_%d", i > 0 ? ", " : "", prefix, i);
     fprintf(out, ">;\n");
+}
+
+void hx_source_print_shared_pair(const hx_plan *plan, FILE *out) {
+    if (plan->shared_force < 0) {
+        fprintf(out, "struct shared_pair;\n");
+        return;
+    }
+    fprintf(out, "#include \"physics/table.h\"\n");
+    print_custom_pair(plan, plan->shared_force, out);
+    fprintf(out, "using shared_pair = pair_%d;\n", plan->shared_force);
 }
 
 void hx_source_print_formulas(const hx_plan *plan, FILE *out) {

@@ -6,4 +6,7 @@
 
 void hx_source_print_formulas(const hx_plan *plan, FILE *out);
 
+/* The formula that shares the hot kernel. */
+void hx_source_print_shared_pair(const hx_plan *plan, FILE *out);
+
 #endif

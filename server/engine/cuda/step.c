@@ -12,10 +12,6 @@ typedef struct {
     uint32_t volume_moves; /* a bit for each step */
 } stretch;
 
-static int barostat_frequency(const hx_system *system) {
-    return system->barostat.kind == HX_BAROSTAT_NONE ? 0 : system->barostat.frequency;
-}
-
 static hx_status queue_volume_move(const hx_batch *batch, hx_error *error) {
     const hx_plan *plan = &batch->context->plan;
     const int32_t small_molecules = plan->system->molecules.count - plan->large_molecule_count;
@@ -40,8 +36,8 @@ static hx_status queue_step(const hx_batch *batch, bool probed, hx_error *error)
     HX_TRY(hx_batch_forces(batch, plan->first_felt_pack, error));
     is_probe = true;
     HX_LAUNCH(batch, read_forces, .blocks = probed, .arguments = {&is_probe});
-    HX_LAUNCH(batch, integrate, .threads = hx_group_threads(plan));
-    return HX_OK;
+    HX_LAUNCH_ON_GROUPS(batch, integrate);
+    return hx_batch_place_sites(batch, false, error);
 }
 
 /* If the batch has records, its last step is probed. */
@@ -165,7 +161,7 @@ static hx_status step_resident(const hx_batches *all, void *argument, hx_error *
 /* The batches take turns, a period each, so that every stream has work from the start. */
 static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error *error) {
     const step_call *call = argument;
-    const int frequency = barostat_frequency(all->batches[0].context->plan.system);
+    const int frequency = all->batches[0].context->plan.barostat_frequency;
     for (int64_t period = 0; period <= call->steps / HX_SORT_PERIOD + 1; period++) {
         for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
             const int64_t period_start = (batch->phase / HX_SORT_PERIOD + period) * HX_SORT_PERIOD;
@@ -186,7 +182,7 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
 
 /* After this many steps, sorts and volume moves fall as they did. */
 static int64_t cycle_of(const hx_plan *plan) {
-    const int64_t frequency = hx_most(barostat_frequency(plan->system), 1);
+    const int64_t frequency = hx_most(plan->barostat_frequency, 1);
     int64_t cycle = frequency;
     while (cycle % HX_SORT_PERIOD != 0)
         cycle += frequency;

@@ -1,5 +1,5 @@
 /* Frames, snapshots and reports, between the host and a replica. */
-#include "engine/cuda/batch.h"
+#include "engine/cuda/evaluation.h"
 
 #include <string.h>
 
@@ -42,7 +42,7 @@ hx_status hx_cuda_write(hx_context *base, hx_replica_id id, const hx_replica_dat
     HX_LAUNCH(&batch, write_frame, .blocks = 1, .arguments = {&has_velocities});
     context->replicas[id].step = data->step;
     context->replicas[id].needs_sort = context->plan.sorted;
-    return HX_OK;
+    return hx_batch_place_sites(&batch, true, error);
 }
 
 /* Where a parcel's contents go, and how many atoms or bytes they are. */
