@@ -82,7 +82,7 @@ def main():
             outcome, details = check(hrex, name)
             counts[outcome] += 1
             print(f"{outcome:10} {name:45} {details}", flush=True)
-    print(f"{len(names)} systems:", ", ".join(f"{count} {outcome}" for outcome, count in counts.most_common()))
+    print(f"{len(names)} systems;", ", ".join(f"{outcome}: {count}" for outcome, count in counts.most_common()))
     print(f"Figures are shares of the allowed error, on {harness.DEVICE} in {harness.PRECISION} precision.")
     sys.exit(bool(counts["DIFFERS"] or counts["FAILED"]))
 

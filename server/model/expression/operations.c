@@ -5,7 +5,7 @@
 const hx_operation hx_operations[HX_OP_COUNT] = {
     [HX_OP_ADD] = {2, NULL, "$0 + $1"},
     [HX_OP_MULTIPLY] = {2, NULL, "$0 * $1"},
-    [HX_OP_POWER] = {2, "pow", "hx_pow($0, $1)"},
+    [HX_OP_POWER] = {2, NULL, "hx_pow($0, $1)"},
     [HX_OP_EXP] = {1, "exp", "hx_exp($0)"},
     [HX_OP_LOG] = {1, "log", "hx_log($0)"},
     [HX_OP_SIN] = {1, "sin", "hx_sin($0)"},

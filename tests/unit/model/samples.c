@@ -72,7 +72,7 @@ const char barostat_xml[] =
     "<Force type='MonteCarloBarostat' version='1' frequency='25' pressure='1.5' temperature='310'/>\n";
 
 char *pair_force_xml(const char *energy, const char *attributes, const char *children) {
-    return text_of("<Force type='CustomNonbondedForce' version='3' method='2' cutoff='1' energy='%s' %s>"
+    return text_of("<Force type='CustomNonbondedForce' version='2' method='2' cutoff='1' energy='%s' %s>"
                    "<PerParticleParameters><Parameter name='e'/></PerParticleParameters>"
                    "<GlobalParameters><Parameter name='g' default='1'/></GlobalParameters><Particles>"
                    "<Particle param1='1'/><Particle param1='2'/><Particle param1='2'/><Particle param1='0'/>"

@@ -46,7 +46,7 @@ TEST(operators_bind_as_in_openmm) {
     check("1-x-y", -4, -1);
     check("y*-x + --x", -4, -2);
     check(" 1.e1 + .5E-1*x&#10;\t", 10.1, 0.05);
-    check("step(b) + 2*delta(b) + 4*step(z) + 8*delta(z) + pow(x, 3)", 11, 12);
+    check("step(b) + 2*delta(b) + 4*step(z) + 8*delta(z) + cube(x)", 11, 12);
 }
 
 TEST(a_definition_sees_those_after_it) {

@@ -84,6 +84,19 @@ TEST(bonds_make_molecules_and_angles_do_not) {
     hx_system_free(system);
 }
 
+TEST(centroids_are_weighted_and_their_first_groups_are_a_molecule) {
+    hx_system *system = must_parse(four_atoms(
+        "<Force type='CustomCentroidBondForce' version='3' groups='2' energy='distance(g1, g2)'><PerBondParameters/>"
+        "<Groups><Group><Particle p='3' weight='3'/><Particle p='0' weight='1'/></Group><Group><Particle "
+        "p='1'/></Group>"
+        "<Group><Particle p='2'/></Group></Groups><Bonds><Bond g1='1' g2='2'/></Bonds></Force>"));
+    const hx_centroid_force *force = &system->forces[0].centroids;
+    check_list(force->groups, 0, "0 3");
+    assert_memory_equal(force->weights, ((double[]){0.25, 0.75, 1, 1}), 4 * sizeof(double));
+    check_list(system->molecules, 0, "0 1 3");
+    hx_system_free(system);
+}
+
 TEST(exceptions_become_exclusions_and_a_pinned_grid_is_kept) {
     hx_system *system = must_parse(
         four_atoms(edited(nonbonded_xml, "alpha='0' nx='0' ny='0' nz='0'", "alpha='3.5' nx='11' ny='23' nz='8'")));
@@ -236,6 +249,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(constraints_are_sorted_by_solver),
         cmocka_unit_test(bonds_make_molecules_and_angles_do_not),
+        cmocka_unit_test(centroids_are_weighted_and_their_first_groups_are_a_molecule),
         cmocka_unit_test(exceptions_become_exclusions_and_a_pinned_grid_is_kept),
         cmocka_unit_test(an_atom_is_inert_only_if_it_is_so_on_both_sides),
         cmocka_unit_test(barostats_say_which_axes_move),
