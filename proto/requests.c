@@ -48,7 +48,7 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
                                        COORDINATES, DYNAMICS, PLACE, TAKES("replicas", INT), NEEDS("time", REAL),
                                        TAKES("equilibrate", REAL), TAKES("exchange_every", REAL),
                                        TAKES("frames_every", REAL), TAKES("frame_atoms", INTS),
-                                       TAKES("minimize", BOOL))},
+                                       TAKES("minimize", BOOL), TAKES("until_error", REAL), TAKES("min_time", REAL))},
     [HX_OP_WATCH] = {"watch", FIELDS(NEEDS("job", INT), TAKES("timeout", REAL))},
     [HX_OP_JOBS] = {"jobs", FIELDS(TAKES("before", INT), TAKES("count", INT), TAKES("all", BOOL))},
     [HX_OP_RESULT] = {"result", FIELDS(NEEDS("job", INT))},

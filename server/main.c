@@ -59,6 +59,7 @@ static _Noreturn void restart(daemon_state *state) {
     hx_warn("starting again, since the device cannot be used in this process any more");
     mask_signals(SIG_BLOCK);
     setenv(restart_variable, "1", 1);
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); /* the driver may have left some open */
     /* By its name if that still leads to a program, since the process would otherwise be called "exe". */
     if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
         execv(program, state->argv);
@@ -177,6 +178,8 @@ static void prepare_process(void) {
 static hx_status run(daemon_state *state, hx_error *error) {
     if (state->options.config.is_private)
         hx_log_quietly();
+    /* A private daemon may have been started only to read results, and on another kind of card. */
+    state->options.config.starts_paused = state->options.config.is_private && !getenv(restart_variable);
     HX_TRY(hx_options_claim_folders(&state->options, error));
     if (sodium_init() < 0 || uv_loop_init(&state->loop) != 0)
         return hx_fail(error, HX_INTERNAL, "cannot start libsodium and libuv");

@@ -31,8 +31,7 @@ static json_t *last_of(const double *values, int32_t count, double scale) {
     return values ? number(values[count - 1] * scale) : json_null();
 }
 
-/* NaN where temperatures differ. */
-static double common_thermal_energy(const json_t *states) {
+double hx_common_thermal_energy(const json_t *states) {
     const json_t *first = json_object_get(json_array_get(states, 0), "temperature");
     for (size_t i = 1; i < json_array_size(states); i++)
         if (!json_equal(first, json_object_get(json_array_get(states, i), "temperature")))
@@ -67,7 +66,7 @@ hx_status hx_analyse(const hx_samples *samples, const json_t *states, char **ana
     hx_estimate estimate = {0};
     if (samples->count > 0)
         HX_TRY(hx_estimate_compute(samples, NULL, &estimate, error));
-    json_t *json = describe(&estimate, common_thermal_energy(states));
+    json_t *json = describe(&estimate, hx_common_thermal_energy(states));
     hx_estimate_close(&estimate);
     *analysis = json_dumps(json, JSON_COMPACT);
     json_decref(json);

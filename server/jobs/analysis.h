@@ -10,4 +10,7 @@
  * `states` is the protocol's list. There may be no samples. */
 hx_status hx_analyse(const hx_samples *samples, const json_t *states, char **analysis, hx_error *error);
 
+/* kT, or NaN where temperatures differ. */
+double hx_common_thermal_energy(const json_t *states);
+
 #endif

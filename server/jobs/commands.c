@@ -15,22 +15,13 @@ double hx_job_iterations_in(const hx_job_record *record, double time) {
     return round(time / (record->timestep * (double)record->steps_per_iteration));
 }
 
-double hx_job_sample_bytes(const hx_job_record *record, double iterations) {
-    const double replicas = (double)record->replicas;
-    const double states = (double)record->state_count;
-    const double sample = replicas * (8 * states + 28) + 8 * states + 40;
-    const double frame = replicas * (12 * (double)record->frame_atoms + 100);
-    return iterations * (sample + (record->frame_interval > 0 ? frame / (double)record->frame_interval : 0));
-}
-
 hx_status hx_job_check_quota(hx_service *service, const char *owner, int64_t jobs, double bytes, hx_error *error) {
     const hx_limits *limits = &service->config->limits;
     hx_holdings holdings = {0};
     HX_TRY(hx_store_holdings(service->store, owner, &holdings, error));
     if (jobs > 0)
         HX_TRY(HX_CHECK_LIMIT(limits, queued_jobs, holdings.jobs + jobs, error));
-    return bytes > 0 ? HX_CHECK_LIMIT(limits, disk_bytes, fmin((double)holdings.disk_bytes + bytes, 9e18), error)
-                     : HX_OK;
+    return bytes > 0 ? HX_CHECK_LIMIT(limits, disk_bytes, holdings.disk_bytes + bytes, error) : HX_OK;
 }
 
 static void answer_first(hx_job *job, const hx_error *error) {
@@ -99,9 +90,9 @@ static void requeue(hx_job_record *record) {
 }
 
 static void extend(hx_job_record *record, const hx_command *command) {
-    const double iterations = added_iterations(record, command);
-    record->iterations += (int64_t)iterations;
-    record->disk_bytes = (int64_t)fmin((double)record->disk_bytes + hx_job_sample_bytes(record, iterations), 9e18);
+    record->iterations += (int64_t)added_iterations(record, command);
+    record->until_error = 0;
+    record->least_iterations = record->stage_iterations = 0;
     if (record->status == HX_JOB_DONE)
         snprintf(record->phase, sizeof record->phase, "%s", hx_run_phase_name(HX_PHASE_SAMPLING));
     if (record->status != HX_JOB_PAUSED)
@@ -111,17 +102,16 @@ static void extend(hx_job_record *record, const hx_command *command) {
 static void store_change(hx_task *errand) {
     hx_job *job = hx_job_of(errand);
     const bool revives = hx_job_status_is_final(job->record.status) && !hx_job_status_is_final(job->draft.status);
-    const double bytes = (double)(job->draft.disk_bytes - job->record.disk_bytes);
+    const double bytes = hx_job_disk_bytes(&job->draft) - hx_job_disk_bytes(&job->record);
     if (hx_job_check_quota(job->service, job->draft.owner, revives, bytes, &job->error) == HX_OK)
         hx_store_update_job(job->service->store, &job->draft, &job->error);
 }
 
 static void on_changed(hx_job *job) {
     if (job->error.status == HX_OK) {
-        hx_log("job %" PRId64 " is %s, at the request of %s", job->draft.id, hx_job_status_name(job->draft.status),
+        hx_log("job %" PRId64 " is changed at the request of %s", job->draft.id,
                STAILQ_FIRST(&job->commands)->user->name);
-        job->record = job->draft;
-        job->setback.status = job->failure.status = HX_OK;
+        hx_job_accept_draft(job);
     }
     answer_first(job, &job->error);
 }

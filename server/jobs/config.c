@@ -40,11 +40,11 @@ int64_t *hx_limit_field(hx_limits *limits, const hx_limit_spec *spec) {
     return (int64_t *)((char *)limits + spec->offset);
 }
 
-hx_status hx_limit_check(const char *name, int64_t limit, int64_t amount, hx_error *error) {
-    if (amount <= limit)
+hx_status hx_limit_check(const char *name, int64_t limit, double amount, hx_error *error) {
+    if (amount <= (double)limit)
         return HX_OK;
-    return hx_fail(error, HX_LIMIT_EXCEEDED, "this needs %" PRId64 ", past the server's limit %s = %" PRId64, amount,
-                   name, limit);
+    return hx_fail(error, HX_LIMIT_EXCEEDED, "this needs %.0f, past the server's limit %s = %" PRId64, amount, name,
+                   limit);
 }
 
 hx_model_limits hx_limits_for_model(const hx_limits *limits) {

@@ -30,8 +30,8 @@ int64_t hx_limit_value(const hx_limits *limits, const hx_limit_spec *spec);
 int64_t *hx_limit_field(hx_limits *limits, const hx_limit_spec *spec);
 
 /* Refuses `amount` if it is past the limit, by the limit's name. */
-#define HX_CHECK_LIMIT(limits, name, amount, error) hx_limit_check(#name, (limits)->name, (int64_t)(amount), error)
-hx_status hx_limit_check(const char *name, int64_t limit, int64_t amount, hx_error *error);
+#define HX_CHECK_LIMIT(limits, name, amount, error) hx_limit_check(#name, (limits)->name, (double)(amount), error)
+hx_status hx_limit_check(const char *name, int64_t limit, double amount, hx_error *error);
 
 hx_model_limits hx_limits_for_model(const hx_limits *limits);
 
@@ -53,6 +53,7 @@ typedef struct {
     int64_t logged_requests;
     double checkpoint_seconds;
     bool is_private;
+    bool starts_paused; /* unfinished jobs wait for a `resume` */
     hx_limits limits;
 } hx_config;
 

@@ -176,7 +176,10 @@ static void note_device_failure(const hx_activity *activity, hx_job_record *reco
 }
 
 static void note_outcome(const hx_activity *activity, hx_job_record *record) {
-    if (activity->outcome.status == HX_OK) {
+    if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {
+        record->status = HX_JOB_QUEUED;
+        COPY_TEXT(record->phase, hx_run_phase_name(HX_PHASE_SAMPLING));
+    } else if (activity->outcome.status == HX_OK) {
         record->status = HX_JOB_DONE;
         record->finished = hx_clock_time();
     } else if (activity->outcome.status == HX_CANCELLED) {
@@ -210,26 +213,24 @@ static void commit_yield(hx_task *errand) {
     job->draft.storage_seconds += hx_now() - start;
 }
 
-static void log_changes(const hx_job *job) {
+void hx_job_accept_draft(hx_job *job) {
     const hx_job_record *now = &job->draft;
     if (now->retries > job->record.retries)
         hx_log("job %" PRId64 ": replicas went back after a fault, %" PRId64 " times so far", now->id, now->retries);
     if (now->status != job->record.status)
         hx_log("job %" PRId64 " is %s%s%s", now->id, hx_job_status_name(now->status), now->error_code[0] ? ": " : "",
                now->error_message);
+    job->record = job->draft;
+    job->setback.status = job->failure.status = HX_OK;
 }
 
 /* Says whether the draft was stored. If not, the run keeps its place but does no work, until it can be. */
 static bool settle(hx_job *job) {
     const bool stored = job->error.status == HX_OK;
-    if (stored) {
-        log_changes(job);
-        job->record = job->draft;
-        job->setback.status = HX_OK;
-        job->failure.status = HX_OK;
-    } else {
+    if (stored)
+        hx_job_accept_draft(job);
+    else
         set_back(job);
-    }
     if (job->runner && !job->has_ended) {
         job->runner->activity.held = !stored;
         job->runner->activity.suspect = job->record.suspect_until > 0;
@@ -400,13 +401,19 @@ static bool may_start(const hx_job *job) {
 
 /* Jobs are read back one at a time, so that those of one System parse it once. */
 static void start_what_may(hx_service *service) {
-    hx_job *best = NULL;
-    for (hx_job *job = service->is_loading_job ? NULL : TAILQ_FIRST(&service->jobs); job; job = TAILQ_NEXT(job, link))
-        if (may_start(job) && (!best || job->owner->used.running_jobs < best->owner->used.running_jobs))
-            best = job;
-    if (best) {
+    while (!service->is_loading_job) {
+        hx_job *best = NULL;
+        hx_job *job = NULL;
+        TAILQ_FOREACH(job, &service->jobs, link)
+            if (may_start(job) && (!best || job->owner->used.running_jobs < best->owner->used.running_jobs))
+                best = job;
+        if (!best)
+            return;
         best->prepared_from = hx_now();
-        hx_job_reload(best);
+        if (hx_job_needs_review(best))
+            hx_job_review(best);
+        else
+            hx_job_reload(best);
     }
 }
 
@@ -426,6 +433,8 @@ hx_status hx_jobs_take_up(hx_service *service, hx_error *error) {
     hx_status status = hx_store_unfinished_jobs(service->store, &records, &count, error);
     for (size_t i = 0; status == HX_OK && i < count; i++) {
         hx_job *job = create(service, records[i].id);
+        if (service->config->starts_paused)
+            records[i].status = HX_JOB_PAUSED;
         status = job ? adopt_record(job, &records[i], error) : hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a job");
     }
     free(records);
@@ -470,7 +479,7 @@ static const char *reason_to_wait(const hx_job *job) {
     if (job->runner && job->runner->activity.crowded_out)
         return "waiting for memory on the device";
     if (job->runner || job->is_busy)
-        return "being prepared";
+        return hx_job_needs_review(job) ? "its error bar is being checked" : "being prepared";
     return job->service->is_stopping ? "the server is stopping" : "waiting for its owner's other jobs";
 }
 

@@ -62,9 +62,6 @@ int64_t hx_job_total_steps(const hx_job_record *record);
 /* The whole number of iterations nearest to a time in ps. */
 double hx_job_iterations_in(const hx_job_record *record, double time);
 
-/* What so many more sampled iterations will take on disk. */
-double hx_job_sample_bytes(const hx_job_record *record, double iterations);
-
 /* On the store's thread: whether a user may have this many more unfinished jobs and bytes on disk. */
 hx_status hx_job_check_quota(hx_service *service, const char *owner, int64_t jobs, double bytes, hx_error *error);
 

@@ -1,4 +1,4 @@
-/* What job.c, commands.c and reload.c share. */
+/* What the files of a job's life share. */
 #ifndef HX_JOBS_JOB_PRIVATE_H
 #define HX_JOBS_JOB_PRIVATE_H
 
@@ -20,6 +20,10 @@ struct hx_job {
     hx_error error;
     hx_run_setup setup;
     struct hx_reload *reload;
+    struct {
+        char *states;
+        hx_samples samples;
+    } review;
 
     hx_error setback; /* why it cannot go on; it tries again at `retry_at` */
     double retry_at;
@@ -48,6 +52,9 @@ void hx_job_describe(hx_job *job, hx_job_view *view);
 /* For the job's `error`: it tries again later if the cause may pass, and otherwise fails. */
 void hx_job_suffer(hx_job *job);
 
+/* Call it once the draft has been committed. */
+void hx_job_accept_draft(hx_job *job);
+
 /* Puts the job, which has its setup, on a device. */
 void hx_job_start(hx_job *job);
 
@@ -64,5 +71,14 @@ void hx_job_refuse_commands(hx_job *job, const hx_error *error);
 
 /* Reads the setup from the store, and then starts the job. */
 void hx_job_reload(hx_job *job);
+
+/* In an errand to the store: hx_store_recover, on the draft. */
+hx_status hx_job_recover(hx_job *job, hx_checkpoint *checkpoint);
+
+/* ---- review.c ---- */
+
+/* Whether it is at the end of a stage. The review makes it done, or gives it another stage. */
+bool hx_job_needs_review(const hx_job *job);
+void hx_job_review(hx_job *job);
 
 #endif

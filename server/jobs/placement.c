@@ -12,9 +12,10 @@ static bool is_named(const hx_device_info *info, const char *name) {
 static int64_t rank(const hx_service *service, int index, const hx_placement *wishes) {
     const hx_station *station = &service->stations[index];
     const hx_device_info *info = hx_device_describe(station->device);
+    const hx_loaded_system *system = wishes->system;
     const int64_t is_cpu = strcmp(info->name, "cpu") == 0;
     const int64_t is_other_model = wishes->model && strcmp(wishes->model, info->model) != 0;
-    const int64_t is_stranger = !wishes->system->residents[index][0] && !wishes->system->residents[index][1];
+    const int64_t is_stranger = !system || (!system->residents[index][0] && !system->residents[index][1]);
     return is_cpu << 42 | is_other_model << 41 | is_stranger << (wishes->wants_company ? 40 : 0) |
            (int64_t)station->load << 1;
 }

@@ -38,15 +38,20 @@ static hx_status read_frame_atoms(hx_job *job) {
     return HX_OK;
 }
 
+hx_status hx_job_recover(hx_job *job, hx_checkpoint *checkpoint) {
+    int damaged = 0;
+    HX_TRY(hx_store_recover(job->service->store, &job->draft, checkpoint, &damaged, &job->error));
+    if (damaged > 0)
+        hx_warn("job %" PRId64 ": its last %s damaged, so it goes back to sample %" PRId64, job->draft.id,
+                damaged == 1 ? "checkpoint is" : "checkpoints are", job->draft.samples);
+    return HX_OK;
+}
+
 static hx_status read_stored(hx_job *job) {
     hx_store *store = job->service->store;
     hx_reload *reload = job->reload;
     const int64_t id = job->draft.id;
-    int damaged = 0;
-    HX_TRY(hx_store_recover(store, &job->draft, &job->setup.checkpoint, &damaged, &job->error));
-    if (damaged > 0)
-        hx_warn("job %" PRId64 ": its last %s damaged, so it goes back to sample %" PRId64, id,
-                damaged == 1 ? "checkpoint is" : "checkpoints are", job->draft.samples);
+    HX_TRY(hx_job_recover(job, &job->setup.checkpoint));
     HX_TRY(hx_store_read_states(store, id, &reload->states, &job->error));
     if (!job->setup.loaded)
         HX_TRY(hx_store_read_input(store, id, "system", 0, SIZE_MAX, &reload->inputs[HX_INPUT_XML], &job->error));
@@ -118,9 +123,15 @@ static void on_read(hx_job *job) {
 }
 
 void hx_job_reload(hx_job *job) {
-    job->reload = calloc(1, sizeof *job->reload);
-    if (!job->reload)
+    const hx_placement wishes = {.device = job->record.wanted_device};
+    int station = 0;
+    if (hx_service_place(job->service, &wishes, &station, &job->error) == HX_OK &&
+        !(job->reload = calloc(1, sizeof *job->reload)))
+        hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory to read the job back");
+    if (!job->reload) {
+        hx_job_suffer(job);
         return;
+    }
     job->service->is_loading_job = true;
     job->setup.loaded = hx_system_share(job->service, job->record.system);
     job->draft = job->record;

@@ -26,7 +26,7 @@ hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setu
     plan.minimize_evaluations = (int32_t)record->minimize_evaluations;
     plan.steps_per_iteration = (int32_t)record->steps_per_iteration;
     plan.equilibration_iterations = record->equilibration_iterations;
-    plan.iterations = record->iterations;
+    plan.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
     plan.frame_interval = record->frame_interval;
     plan.frame_atom_count = (int32_t)record->frame_atoms;
     plan.frame_atoms = setup->frame_atoms;

@@ -100,10 +100,10 @@ double hx_service_stalled_seconds(hx_service *service);
 /* ---- Choosing a device ---- */
 
 typedef struct {
-    const char *device; /* "auto", "cpu", "cuda" or "cuda:N" */
-    const char *model;  /* one to prefer, or NULL */
-    const struct hx_loaded_system *system;
-    bool wants_company; /* to be where the System is, even if that worker has more to do */
+    const char *device;                    /* "auto", "cpu", "cuda" or "cuda:N" */
+    const char *model;                     /* one to prefer, or NULL */
+    const struct hx_loaded_system *system; /* or NULL */
+    bool wants_company;                    /* to be where the System is, even if that worker has more to do */
 } hx_placement;
 
 hx_status hx_service_place(const hx_service *service, const hx_placement *wishes, int *station, hx_error *error);

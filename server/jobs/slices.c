@@ -10,10 +10,11 @@
 
 static const double slice_seconds = 0.010;
 static const double window_seconds = 0.020;
-/* Energies are usually quick and awaited, so they may go further ahead of a user's share, and of the device. */
+/* Energies are usually quick and awaited, so they may go further ahead of a user's share. */
 static const double energies_window_seconds = 0.250;
-static const double bulk_backlog_seconds = 0.014;
-static const double energies_backlog_seconds = 0.035;
+/* Two slices may always be in flight, and more if they are expected to take less than this. */
+static const double bulk_backlog_seconds = 0.004;
+static const double energies_backlog_seconds = 0.050;
 /* Steps that clients ask for wait for the other clients for this part of their own length, at most. */
 static const double gathering_part = 0.2;
 static const double longest_gathering_seconds = 0.005;
@@ -221,10 +222,18 @@ static hx_activity *most_deserving(hx_resident *resident, hx_work_kind kind) {
     return best;
 }
 
+/* Clients' requests that come while others' energies are all that runs can go together once those are done. */
+static bool should_let_energies_gather(const hx_resident *resident, const hx_activity *first) {
+    const int slot = resident->first_slice;
+    return !first->is_run && resident->slice_count == 1 && resident->slices[slot].kind == HX_WORK_ENERGIES &&
+           first->portions[slot] == 0;
+}
+
 bool hx_resident_queue_energies(hx_resident *resident) {
     hx_activity *first = most_deserving(resident, HX_WORK_ENERGIES);
     batch work = {.kind = HX_WORK_ENERGIES};
-    if (!first || !has_place(resident, energies_backlog_seconds) || !add_to_batch(resident->worker, &work, first))
+    if (!first || !has_place(resident, energies_backlog_seconds) || should_let_energies_gather(resident, first) ||
+        !add_to_batch(resident->worker, &work, first))
         return false;
     const int32_t most = affordable(unit_seconds(resident, HX_WORK_ENERGIES, 1), INT32_MAX);
     work.amount = first->work.amount < most ? first->work.amount : most;
@@ -301,7 +310,7 @@ static bool queue_minimization(hx_resident *resident) {
 }
 
 bool hx_resident_queue_bulk(hx_resident *resident) {
-    if (resident->slice_count >= 2 && !has_place(resident, bulk_backlog_seconds - slice_seconds))
+    if (!has_place(resident, bulk_backlog_seconds))
         return false;
     const hx_slice *last = &resident->slices[slot_of(resident, resident->slice_count + HX_SLICES_IN_FLIGHT - 1)];
     if (last->kind == HX_WORK_MINIMIZE)

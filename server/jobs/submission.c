@@ -5,9 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const double default_exchange_time = 1; /* ps */
 static const double default_equilibration_part = 0.1;
+static const double default_least_part = 0.1;
 /* Past what any plan allows, yet safe to convert to an integer. */
 static const double huge_count = 1e15;
 
@@ -57,9 +59,10 @@ hx_status hx_submission_identify(hx_submission *submission, const hx_value *fiel
     return HX_OK;
 }
 
-static hx_status read_time(const hx_value *fields, const char *name, bool may_be_zero, double *time, hx_error *error) {
-    *time = hx_as_real(hx_find(fields, name), *time);
-    if (*time < 0 || (*time == 0 && !may_be_zero))
+static hx_status read_amount(const hx_value *fields, const char *name, bool may_be_zero, double *amount,
+                             hx_error *error) {
+    *amount = hx_as_real(hx_find(fields, name), *amount);
+    if (*amount < 0 || (*amount == 0 && !may_be_zero))
         return hx_fail(error, HX_BAD_INPUT, "%s: must %s", name, may_be_zero ? "not be negative" : "be positive");
     return HX_OK;
 }
@@ -71,13 +74,13 @@ static int64_t count_iterations(const hx_job_record *record, double time) {
 
 static hx_status read_times(hx_job_record *record, const hx_value *fields, hx_error *error) {
     double time = 0;
-    HX_TRY(read_time(fields, "time", false, &time, error));
+    HX_TRY(read_amount(fields, "time", false, &time, error));
     double exchange = fmin(default_exchange_time, time);
     double equilibration = 0;
     double frames = 0;
-    HX_TRY(read_time(fields, "exchange_every", false, &exchange, error));
-    HX_TRY(read_time(fields, "equilibrate", true, &equilibration, error));
-    HX_TRY(read_time(fields, "frames_every", true, &frames, error));
+    HX_TRY(read_amount(fields, "exchange_every", false, &exchange, error));
+    HX_TRY(read_amount(fields, "equilibrate", true, &equilibration, error));
+    HX_TRY(read_amount(fields, "frames_every", true, &frames, error));
     const double steps = fmax(1, round(exchange / record->timestep));
     if (steps > INT32_MAX)
         return hx_fail(error, HX_BAD_INPUT, "exchange_every: an iteration has at most %d steps", INT32_MAX);
@@ -87,6 +90,25 @@ static hx_status read_times(hx_job_record *record, const hx_value *fields, hx_er
                                            ? count_iterations(record, equilibration)
                                            : llround(default_equilibration_part * (double)record->iterations);
     record->frame_interval = count_iterations(record, frames);
+    return HX_OK;
+}
+
+static hx_status read_target(hx_job_record *record, const hx_ladder *ladder, const hx_value *fields, hx_error *error) {
+    if (!hx_find(fields, "until_error"))
+        return hx_find(fields, "min_time") ? hx_fail(error, HX_BAD_INPUT, "min_time: it needs a target for the error")
+                                           : HX_OK;
+    const double time = hx_as_real(hx_find(fields, "time"), 0);
+    double least_time = default_least_part * time;
+    HX_TRY(read_amount(fields, "until_error", false, &record->until_error, error));
+    HX_TRY(read_amount(fields, "min_time", true, &least_time, error));
+    if (least_time > time)
+        return hx_fail(error, HX_BAD_INPUT, "min_time: it is longer than the run's time");
+    bool has_free_energy = ladder->count > 1;
+    for (int32_t i = 1; i < ladder->count; i++)
+        has_free_energy &= ladder->states[i]->temperature == ladder->states[0]->temperature;
+    if (!has_free_energy)
+        return hx_fail(error, HX_BAD_INPUT, "until_error: it needs a ladder of two or more states at one temperature");
+    record->least_iterations = record->stage_iterations = MAX(1, count_iterations(record, least_time));
     return HX_OK;
 }
 
@@ -126,7 +148,18 @@ static hx_status read_plan(hx_submission *submission, const hx_value *fields, co
     HX_TRY(hx_run_plan_check(&plan, error));
     if (!hx_find(fields, "frames_every"))
         record->frame_interval = hx_run_plan_modest_frame_interval(&plan);
-    return HX_OK;
+    return read_target(record, &submission->setup.ladder, fields, error);
+}
+
+static void estimate_disk_use(hx_submission *submission) {
+    enum { ROW_BYTES = 100, VECTORS_IN_CHECKPOINTS = 8 }; /* two, with positions and velocities in two forms */
+    hx_job_record *record = &submission->record;
+    const int64_t frame_bytes = record->replicas * (record->frame_atoms * (int64_t)sizeof(float[3]) + ROW_BYTES);
+    record->sample_bytes = (record->replicas + 1) * (record->state_count + 4) * (int64_t)sizeof(double) +
+                           (record->frame_interval > 0 ? frame_bytes / record->frame_interval : 0);
+    record->fixed_bytes = VECTORS_IN_CHECKPOINTS * record->replicas * record->atoms * (int64_t)sizeof(double[3]);
+    for (int i = 0; i < submission->input_count; i++)
+        record->fixed_bytes += (int64_t)submission->inputs[i].size;
 }
 
 static hx_status gather_inputs(hx_submission *submission, hx_error *error) {
@@ -144,12 +177,7 @@ static hx_status gather_inputs(hx_submission *submission, hx_error *error) {
               setup->frame_atoms ? (size_t)record->frame_atoms * sizeof(int32_t) : 0);
     submission->inputs[submission->input_count++] =
         (hx_stored_input){"system", setup->loaded->hash, setup->loaded->xml, setup->loaded->xml_size};
-
-    /* Two checkpoints, each with positions and velocities in two forms. */
-    double bytes = 8.0 * (double)(record->replicas * record->atoms) * sizeof(double[3]);
-    for (int i = 0; i < submission->input_count; i++)
-        bytes += (double)submission->inputs[i].size;
-    record->disk_bytes = (int64_t)fmin(bytes + hx_job_sample_bytes(record, (double)record->iterations), 9e18);
+    estimate_disk_use(submission);
     return HX_OK;
 }
 

@@ -18,7 +18,7 @@ static void put_text_or_nil(hx_writer *writer, const char *key, const char *text
     hx_put_text(writer, key, text[0] ? text : NULL);
 }
 
-static void put_positive_or_nil(hx_writer *writer, const char *key, double value) {
+void hx_put_positive_or_nil(hx_writer *writer, const char *key, double value) {
     if (isfinite(value) && value > 0)
         hx_put_real(writer, key, value);
     else
@@ -45,7 +45,7 @@ void hx_put_job(hx_writer *writer, const hx_job_view *view, const hx_user *user)
     hx_put_text(writer, "owner", job->owner);
     hx_put_text(writer, "status", hx_job_status_name(job->status));
     hx_put_real(writer, "progress", fmin(1, (double)job->steps / (double)MAX(1, hx_job_total_steps(job))));
-    put_positive_or_nil(writer, "eta", seconds_left(job));
+    hx_put_positive_or_nil(writer, "eta", seconds_left(job));
     put_text_or_nil(writer, "device", job->device);
     if (!user->is_admin && strcmp(job->owner, user->name) != 0)
         return;
@@ -63,16 +63,16 @@ void hx_put_job(hx_writer *writer, const hx_job_view *view, const hx_user *user)
     hx_put_text(writer, "phase", job->phase);
     hx_put_int(writer, "samples", job->samples);
     hx_put_int(writer, "total_samples", job->iterations);
-    put_positive_or_nil(writer, "ns_per_day", ns_per_day(job));
+    hx_put_positive_or_nil(writer, "ns_per_day", ns_per_day(job));
     hx_put_text(writer, "system", job->system);
     hx_put_int(writer, "atoms", job->atoms);
     hx_put_int(writer, "replicas", job->replicas);
     hx_put_int(writer, "state_count", job->state_count);
     put_text_or_nil(writer, "model", job->model);
     hx_put_text(writer, "precision", job->precision);
-    put_positive_or_nil(writer, "submitted", job->submitted);
-    put_positive_or_nil(writer, "started", job->started);
-    put_positive_or_nil(writer, "finished", job->finished);
+    hx_put_positive_or_nil(writer, "submitted", job->submitted);
+    hx_put_positive_or_nil(writer, "started", job->started);
+    hx_put_positive_or_nil(writer, "finished", job->finished);
 }
 
 /* ---- watch ---- */

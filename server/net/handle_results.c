@@ -80,12 +80,22 @@ static bool is_analysed(const hx_request *request) {
     return ((const fetching *)request->state)->is_analysed;
 }
 
+static void warn_of_missed_target(const hx_job_record *job, json_t *analysis) {
+    const json_t *reached = json_object_get(analysis, "delta_g_error");
+    if (job->status == HX_JOB_DONE && job->until_error > 0 &&
+        (!json_is_number(reached) || json_number_value(reached) > job->until_error))
+        json_array_append_new(
+            json_object_get(analysis, "warnings"),
+            json_sprintf("the time ran out before the error bar came down to %g kJ/mol", job->until_error));
+}
+
 static hx_status analyse(hx_request *request, hx_error *error) {
     fetching *state = request->state;
     json_t *analysis = NULL;
     if (!state->is_analysed)
         HX_TRY(hx_analyse(&state->samples, state->states, &state->analysis, error));
     HX_TRY(parse_json(state->analysis, &analysis, error));
+    warn_of_missed_target(&state->view.record, analysis);
     hx_put_json_members(&request->reply, analysis);
     json_decref(analysis);
     hx_put_json(&request->reply, "states", state->states);
@@ -112,6 +122,8 @@ static void put_settings(hx_writer *reply, const hx_job_record *job) {
     hx_put_real(reply, "equilibrate", iteration * (double)job->equilibration_iterations);
     hx_put_real(reply, "exchange_every", iteration);
     hx_put_real(reply, "frames_every", iteration * (double)job->frame_interval);
+    hx_put_positive_or_nil(reply, "until_error", job->until_error);
+    hx_put_positive_or_nil(reply, "min_time", iteration * (double)job->least_iterations);
     hx_put_int(reply, "steps_per_iteration", job->steps_per_iteration);
     hx_put_bool(reply, "periodic", job->periodic);
     hx_put_int(reply, "degrees_of_freedom", job->degrees_of_freedom);

@@ -85,7 +85,7 @@ static hx_status read_usage(hx_request *request, hx_error *error) {
     char *usage = NULL;
     HX_TRY(hx_store_holdings(store, user->name, &holdings, error));
     HX_TRY(hx_store_read_usage(store, user->is_admin ? NULL : user->name, since, &usage, error));
-    hx_put_int(&request->reply, "disk_bytes", holdings.disk_bytes);
+    hx_put_int(&request->reply, "disk_bytes", (int64_t)holdings.disk_bytes);
     return hx_put_json_text(&request->reply, "users", usage, error);
 }
 

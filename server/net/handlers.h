@@ -47,6 +47,8 @@ extern const hx_handler hx_handle_submit, hx_handle_watch, hx_handle_jobs, hx_ha
 /* Writes, into the map that is open, as much of the job as the user may see. */
 void hx_put_job(hx_writer *writer, const hx_job_view *view, const hx_user *user);
 
+void hx_put_positive_or_nil(hx_writer *writer, const char *key, double value);
+
 enum { HX_EVERY_JOB = -1 };
 
 /* Answers those who watch the job. */

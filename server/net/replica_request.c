@@ -1,7 +1,6 @@
 #include "net/replica_request.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -132,7 +131,7 @@ hx_status hx_read_states(hx_request *request, int32_t count, hx_error *error) {
 }
 
 hx_status hx_check_reply_numbers(const hx_request *request, double numbers, hx_error *error) {
-    const double bytes = fmin(9e18, numbers * sizeof(double) + REPLY_OVERHEAD_BYTES);
+    const double bytes = numbers * sizeof(double) + REPLY_OVERHEAD_BYTES;
     if (HX_CHECK_LIMIT(request->limits, message_bytes, bytes, error) != HX_OK)
         return hx_error_prefix(error, "the reply would be too large, so name fewer replicas at a time");
     return HX_OK;

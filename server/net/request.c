@@ -53,7 +53,7 @@ typedef struct hx_block {
 
 static hx_status reserve(hx_request *request, double bytes) {
     const double total = (double)request->user->used.request_bytes + bytes;
-    HX_TRY(HX_CHECK_LIMIT(request->limits, request_bytes, total < 9e18 ? total : 9e18, &request->error));
+    HX_TRY(HX_CHECK_LIMIT(request->limits, request_bytes, total, &request->error));
     request->user->used.request_bytes += (int64_t)bytes;
     request->bytes += (int64_t)bytes;
     return HX_OK;

@@ -29,12 +29,13 @@ static const column columns[] = {
     COLUMN(minimize_tolerance, REAL), COLUMN(seed, INTEGER), COLUMN(minimize_evaluations, INTEGER),
     COLUMN(steps_per_iteration, INTEGER), COLUMN(equilibration_iterations, INTEGER), COLUMN(iterations, INTEGER),
     COLUMN(frame_interval, INTEGER), COLUMN(max_retries, INTEGER), COLUMN(frame_atoms, INTEGER),
+    COLUMN(until_error, REAL), COLUMN(least_iterations, INTEGER), COLUMN(stage_iterations, INTEGER),
     COLUMN(phase, TEXT), COLUMN(steps, INTEGER), COLUMN(samples, INTEGER), COLUMN(frames, INTEGER),
     COLUMN(retries, INTEGER), COLUMN(digest, TEXT),
     COLUMN(preparation_seconds, REAL), COLUMN(minimization_seconds, REAL), COLUMN(equilibration_seconds, REAL),
     COLUMN(sampling_seconds, REAL), COLUMN(exchange_seconds, REAL), COLUMN(storage_seconds, REAL),
-    COLUMN(device_seconds, REAL), COLUMN(replica_bytes, INTEGER), COLUMN(disk_bytes, INTEGER),
-    COLUMN(suspect_until, INTEGER), COLUMN(strikes, INTEGER),
+    COLUMN(device_seconds, REAL), COLUMN(replica_bytes, INTEGER), COLUMN(fixed_bytes, INTEGER),
+    COLUMN(sample_bytes, INTEGER), COLUMN(suspect_until, INTEGER), COLUMN(strikes, INTEGER),
 };
 /* clang-format on */
 
@@ -46,6 +47,11 @@ static const char *const status_names[] = {"queued", "running", "paused", "done"
 
 const char *hx_job_status_name(hx_job_status status) {
     return status_names[status];
+}
+
+double hx_job_disk_bytes(const hx_job_record *record) {
+    const int64_t samples = hx_job_status_is_final(record->status) ? record->samples : record->iterations;
+    return (double)record->fixed_bytes + (double)record->sample_bytes * (double)samples;
 }
 
 typedef enum { UPDATE, SELECT_ONE, SELECT_NEWEST, SELECT_UNFINISHED } job_statement;
@@ -222,10 +228,12 @@ hx_status hx_store_unfinished_jobs(hx_store *store, hx_job_record **records, siz
 
 hx_status hx_store_holdings(hx_store *store, const char *owner, hx_holdings *holdings, hx_error *error) {
     hx_sql_begin(store);
-    sqlite3_stmt *row = HX_SELECT(store, "SELECT total(" UNFINISHED "), total(disk_bytes) FROM jobs WHERE owner = ?",
+    sqlite3_stmt *row = HX_SELECT(store,
+                                  "SELECT total(" UNFINISHED "), total(fixed_bytes + sample_bytes * iif(" UNFINISHED
+                                  ", iterations, samples)) FROM jobs WHERE owner = ?",
                                   hx_sql_text(owner));
     if (hx_sql_next(store, row))
-        *holdings = (hx_holdings){.jobs = sqlite3_column_int64(row, 0), .disk_bytes = sqlite3_column_int64(row, 1)};
+        *holdings = (hx_holdings){.jobs = sqlite3_column_int64(row, 0), .disk_bytes = sqlite3_column_double(row, 1)};
     return hx_sql_end(store, error);
 }
 

@@ -53,17 +53,24 @@ typedef struct {
     double timestep, friction, constraint_tolerance, minimize_tolerance;
     int64_t seed, minimize_evaluations, steps_per_iteration, equilibration_iterations, iterations, frame_interval;
     int64_t max_retries;
-    int64_t frame_atoms; /* how many a frame has; the input of that name lists them, unless it has all */
+    double until_error;       /* kJ/mol; 0: it has no target, and the next two are 0 */
+    int64_t least_iterations; /* before it may stop at its target */
+    int64_t stage_iterations; /* after which the error is next looked at */
+    int64_t frame_atoms;      /* how many a frame has; the input of that name lists them, unless it has all */
 
     char phase[HX_WORD_BYTES];
     int64_t steps, samples, frames, retries;
     char digest[HX_DIGEST_BYTES];
     double preparation_seconds, minimization_seconds, equilibration_seconds, sampling_seconds, exchange_seconds;
     double storage_seconds, device_seconds;
-    int64_t replica_bytes, disk_bytes;
-    int64_t suspect_until; /* it runs alone until it is past this step; 0: it is no suspect */
-    int64_t strikes;       /* device failures while it was alone */
+    int64_t replica_bytes;
+    int64_t fixed_bytes, sample_bytes; /* on disk: estimates for its inputs and checkpoints, and for each sample */
+    int64_t suspect_until;             /* it runs alone until it is past this step; 0: it is no suspect */
+    int64_t strikes;                   /* device failures while it was alone */
 } hx_job_record;
+
+/* What it has stored if it is final, and otherwise what it will have. */
+double hx_job_disk_bytes(const hx_job_record *record);
 
 typedef struct {
     const char *name;
@@ -73,8 +80,8 @@ typedef struct {
 } hx_stored_input;
 
 typedef struct {
-    int64_t jobs;       /* unfinished */
-    int64_t disk_bytes; /* of all jobs */
+    int64_t jobs;      /* unfinished */
+    double disk_bytes; /* of all jobs */
 } hx_holdings;
 
 /* Sets record->id. `states` is JSON. */

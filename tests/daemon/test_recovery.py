@@ -109,6 +109,17 @@ def test_a_damaged_checkpoint_falls_back(lab, damage):
     assert_same_as_unbroken(client, job)
 
 
+def test_a_job_waits_for_the_kind_of_device_that_it_ran_on(lab):
+    daemon, client = lab.start(device="cpu")
+    job = endless_run(client)
+    daemon.stop()
+    assert query(daemon, "SELECT wanted_device FROM jobs") == [("cpu",)]
+    query(daemon, "UPDATE jobs SET wanted_device = 'cuda'")
+    client = lab.start_again(daemon)
+    wait_until(lambda: "has no 'cuda'" in client.watch(job=job)["reason"], "the job to say why it waits")
+    assert client.cancel(job=job)["status"] == "cancelled"
+
+
 def limit_files(daemon, size):
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
@@ -154,3 +165,7 @@ def test_a_private_daemon_says_it_is_ready_and_ends_with_its_parent(lab):
         parent.kill()
         assert parent.stderr.read() == b"", "the daemon has closed it, and logged nothing"
     assert query(daemon, "SELECT samples > 0 FROM jobs") == [(1,)]
+    client = lab.start_again(daemon)
+    assert client.watch(job=job, timeout=0.05)["status"] == "paused"
+    client.resume(job=job)
+    wait_until(lambda: client.watch(job=job)["status"] == "running", "the job to resume")

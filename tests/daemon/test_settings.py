@@ -105,6 +105,17 @@ def test_freeing_makes_room_under_a_limit(lab):
     assert client.status()["devices"][0]["systems"] == 2
 
 
+def test_a_cancelled_job_is_charged_for_what_it_stored(lab):
+    _, client = lab.start(limits={"disk_bytes": "3G"})
+    first = client.submit(**spring_run(client, time=1e6))["job"]
+    assert client.usage()["disk_bytes"] > 2e9
+    assert "disk_bytes" in client.refusal("extend", job=first, time=1e6).message
+    client.cancel(job=first)
+    assert client.usage()["disk_bytes"] < 2e8
+    client.submit(**spring_run(client, time=1e6))
+    assert "disk_bytes" in client.refusal("resume", job=first).message
+
+
 def test_connections_are_counted_while_they_last(lab):
     daemon, first = lab.start(limits={"connections": 2})
     second, third = lab.connect(daemon.address), lab.connect(daemon.address)

@@ -160,6 +160,21 @@ def test_a_run_that_blows_up_fails_alone(daemon, client):
     assert client.finish(sound)["retries"] == []
 
 
+def test_a_run_stops_at_its_target_with_the_bits_of_one_that_long(client):
+    fields = spring_run(client, time=1000, friction=10, frames_every=1)
+    job = client.submit(**fields, until_error=0.03, min_time=1)["job"]
+    result = client.finish(job)
+    assert 0 < result["delta_g_error"] <= result["until_error"] == 0.03
+    assert result["min_time"] < result["time"] < 1000
+    assert (result["progress"], result["phase"]) == (1, "finished")
+    assert client.outcome(job) == client.outcome(client.submit(**fields | {"time": result["time"]})["job"])
+    client.extend(job=job, time=1)
+    assert client.finish(job)["samples"] == result["samples"] + 10
+    missed = client.finish(client.submit(**fields | {"time": 2}, until_error=1e-6)["job"])
+    assert missed["samples"] == 20
+    assert "the time ran out" in missed["warnings"][-1]
+
+
 def test_jobs_are_listed_in_pages(client):
     jobs = [client.submit(**spring_run(client, time=0.1))["job"] for _ in range(3)]
     assert [line["job"] for line in client.jobs(count=2)["jobs"]] == jobs[:0:-1]
