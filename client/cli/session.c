@@ -132,7 +132,7 @@ void hx_session_hold_job(int64_t job, bool own) {
 }
 
 void hx_session_defer_signals(bool defer) {
-    session.defers_signals = defer;
+    session.defers_signals = defer && session.address;
 }
 
 /* ---- Failures ---- */

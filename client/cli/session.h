@@ -27,7 +27,7 @@ void hx_session_hold_ladder(int64_t ladder);
 /* A signal will say what becomes of this job, and Ctrl-C will cancel it if it is this command's own; -1: none. */
 void hx_session_hold_job(int64_t job, bool own);
 
-/* While this is set, a signal does not cut a request short, so its outcome is always known. */
+/* While this is set, a signal does not cut a request short, so that nothing is left on a server unawares. */
 void hx_session_defer_signals(bool defer);
 
 /* Ends the program on failure, naming the file or flag at fault. */
