@@ -1,11 +1,12 @@
-/* Ewald's screening is a smooth function of r^2, so inside the cutoff a polynomial does it for a few multiply-adds. The
- * degree is the least that meets a bound, checked in the precision that will run. */
+/* Ewald's screening is a smooth function of r^2, so inside the cutoff a polynomial does it for a few multiply-adds. Its
+ * logarithm is smoother still, which pays in single precision, where the card takes a power of two in one instruction.
+ * The fit is the cheapest that meets a bound, checked in the precision that will run. */
 #include "engine/cuda/screening.h"
 
 #include "model/support/text.h"
 #include "physics/pair.h"
 
-enum { NODES = 64, MOST_TERMS = 32, CHECKS = 400 };
+enum { NODES = 128, MOST_TERMS = 32, MOST_EXPONENT_TERMS = 9, CHECKS = 400 };
 
 typedef struct {
     bool for_energy;
@@ -17,6 +18,7 @@ typedef struct {
 /* In x = r^2 * scale + shift. */
 typedef struct {
     int terms;
+    bool is_exponent; /* of 2 */
     double scale, shift;
     double coefficients[MOST_TERMS];
 } polynomial;
@@ -31,7 +33,7 @@ static double evaluate(const polynomial *fit, bool single, double r2) {
     double sum = 0;
     for (int k = fit->terms - 1; k >= 0; k--)
         sum = single ? fmaf((float)sum, (float)x, (float)fit->coefficients[k]) : fma(sum, x, fit->coefficients[k]);
-    return sum;
+    return fit->is_exponent ? exp2(sum) : sum;
 }
 
 static bool is_close_enough(const screen *wanted, const polynomial *fit) {
@@ -44,23 +46,64 @@ static bool is_close_enough(const screen *wanted, const polynomial *fit) {
     return true;
 }
 
-/* The first terms of the Chebyshev series, as powers of r^2 itself or, centred, of a variable from -1 to 1. The first
- * saves an instruction; the second rounds better. */
-static polynomial fit_polynomial(const screen *wanted, int terms, bool centred) {
+typedef struct {
+    double basis[MOST_TERMS]; /* Chebyshev polynomials */
+    double target;
+    double sensitivity; /* turns an error in the target into one in the force or the energy */
+    double emphasis;
+} node;
+
+/* Weighted least squares, by elimination on the normal equations, which the basis keeps well conditioned. */
+static void fit_series(const node *nodes, int terms, double *series) {
+    double rows[MOST_TERMS][MOST_TERMS + 1] = {{0}};
+    for (const node *at = nodes; at < nodes + NODES; at++)
+        for (int i = 0; i < terms; i++)
+            for (int j = 0; j <= terms; j++)
+                rows[i][j] += at->emphasis * at->sensitivity * at->sensitivity * at->basis[i] *
+                              (j < terms ? at->basis[j] : at->target);
+    for (int pivot = 0; pivot < terms; pivot++)
+        for (int i = 0; i < terms; i++)
+            for (int j = terms; j >= pivot && i != pivot; j--)
+                rows[i][j] -= rows[i][pivot] / rows[pivot][pivot] * rows[pivot][j];
+    for (int i = 0; i < terms; i++)
+        series[i] = rows[i][terms] / rows[i][i];
+}
+
+/* An exponent has few terms to spend, so Lawson's reweighting evens out its errors. */
+static void find_series(const screen *wanted, int terms, bool is_exponent, double *series) {
+    node nodes[NODES];
+    for (int k = 0; k < NODES; k++) {
+        const double angle = HX_PI * (k + 0.5) / NODES, r = wanted->cutoff * cos(angle / 2),
+                     value = exact(wanted, r * r);
+        nodes[k] = (node){
+            .target = is_exponent ? log2(value) : value, .sensitivity = is_exponent ? value * r : 1, .emphasis = 1};
+        for (int n = 0; n < terms; n++)
+            nodes[k].basis[n] = cos(n * angle);
+    }
+    fit_series(nodes, terms, series);
+    for (int pass = 0; pass < 20 && is_exponent; pass++) {
+        for (node *at = nodes; at < nodes + NODES; at++) {
+            double error = at->target;
+            for (int n = 0; n < terms; n++)
+                error -= series[n] * at->basis[n];
+            at->emphasis *= fabs(error) * at->sensitivity / wanted->allowed;
+        }
+        fit_series(nodes, terms, series);
+    }
+}
+
+/* In powers of r^2 itself or, centred, of a variable from -1 to 1. The first saves an instruction; the second rounds
+ * better. */
+static polynomial expand_series(const screen *wanted, const double *series, int terms, bool centred) {
     const double stretch = 2 / (wanted->cutoff * wanted->cutoff);
     polynomial fit = {.terms = terms, .scale = centred ? stretch : 1, .shift = centred ? -1 : 0};
     const long double slope = centred ? 1 : stretch, intercept = centred ? 0 : -1;
     long double sums[MOST_TERMS] = {0}, previous[MOST_TERMS + 1] = {0}, current[MOST_TERMS + 1] = {1};
     for (int n = 0; n < terms; n++) {
-        long double weight = 0;
-        for (int node = 0; node < NODES; node++) {
-            const double angle = HX_PI * (node + 0.5) / NODES;
-            weight += exact(wanted, (cos(angle) + 1) / stretch) * cos(n * angle) * (n == 0 ? 1 : 2) / NODES;
-        }
         for (int k = n + 1; k >= 0; k--) {
             const long double here = current[k];
             if (k <= n)
-                sums[k] += weight * here;
+                sums[k] += series[n] * here;
             current[k] = (n == 0 ? 1 : 2) * (intercept * here + (k > 0 ? slope * current[k - 1] : 0)) - previous[k];
             previous[k] = here;
         }
@@ -68,6 +111,20 @@ static polynomial fit_polynomial(const screen *wanted, int terms, bool centred) 
     for (int k = 0; k < terms; k++)
         fit.coefficients[k] = (double)sums[k];
     return fit;
+}
+
+static bool find_fit(const screen *wanted, bool is_exponent, polynomial *fit) {
+    for (int terms = 2; terms <= (is_exponent ? MOST_EXPONENT_TERMS : MOST_TERMS); terms++) {
+        double series[MOST_TERMS];
+        find_series(wanted, terms, is_exponent, series);
+        for (int centred = 0; centred < 2; centred++) {
+            *fit = expand_series(wanted, series, terms, centred);
+            fit->is_exponent = is_exponent;
+            if (is_close_enough(wanted, fit))
+                return true;
+        }
+    }
+    return false;
 }
 
 static void print_polynomial(const polynomial *fit, FILE *out) {
@@ -78,11 +135,11 @@ static void print_polynomial(const polynomial *fit, FILE *out) {
     fprintf(out, "    real sum = (real)%s;\n", hx_number_to_text(fit->coefficients[fit->terms - 1]).text);
     for (int k = fit->terms - 2; k >= 0; k--)
         fprintf(out, "    sum = hx_fma(sum, x, (real)%s);\n", hx_number_to_text(fit->coefficients[k]).text);
-    fprintf(out, "    return sum;\n");
+    fprintf(out, "    return %s;\n", fit->is_exponent ? "exp2f(sum)" : "sum");
 }
 
 /* Mixed precision allows a fiftieth of the force that the cutoff itself drops, between bounds that are relative to the
- * bare force there: at the usual tolerance of 5e-4 that adds about 1e-5 to the forces' relative error. */
+ * bare force there: at the usual tolerance of 5e-4 that adds about 2e-5 to the forces' relative error. */
 static double allowed_error(const hx_nonbonded_force *force, bool single, bool for_energy) {
     const double cutoff = force->cutoff;
     if (!single)
@@ -97,16 +154,11 @@ static double allowed_error(const hx_nonbonded_force *force, bool single, bool f
 static void print_ewald(const hx_nonbonded_force *force, bool single, bool for_energy, FILE *out) {
     const screen wanted = {for_energy, force->ewald_alpha, force->cutoff, single,
                            allowed_error(force, single, for_energy)};
-    for (int terms = 2; terms <= MOST_TERMS; terms++) {
-        for (int centred = 0; centred < 2; centred++) {
-            const polynomial fit = fit_polynomial(&wanted, terms, centred);
-            if (is_close_enough(&wanted, &fit)) {
-                print_polynomial(&fit, out);
-                return;
-            }
-        }
-    }
-    fprintf(out, "    return hx_ewald_excluded(-1, r2, EWALD_ALPHA).%s;\n", for_energy ? "energy" : "force_over_r");
+    polynomial fit;
+    if ((single && !for_energy && find_fit(&wanted, true, &fit)) || find_fit(&wanted, false, &fit))
+        print_polynomial(&fit, out);
+    else
+        fprintf(out, "    return hx_ewald_excluded(-1, r2, EWALD_ALPHA).%s;\n", for_energy ? "energy" : "force_over_r");
 }
 
 static void print_reaction_field(const hx_nonbonded_force *force, bool for_energy, FILE *out) {
