@@ -41,7 +41,7 @@ void hx_command_control(const hx_options *options) {
     hx_options_send(options, HX_WITH(TIME), request);
     hrex_value *reply = NULL;
     const hrex_status status = hrex_call(request, &reply);
-    /* A job that is under way already, as a private one is when its daemon has started, needs no resuming. */
+    /* A job that is under way, or done, needs no resuming before it is followed. */
     if (!follows || extends || status != HREX_CONFLICT)
         hx_check(status);
     if (follows) {

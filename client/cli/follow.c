@@ -112,18 +112,6 @@ void hx_present(const hx_options *options, int64_t job) {
 
 /* ---- Following ---- */
 
-/* A private daemon resumes whatever its folder holds, but the user has asked for one job. */
-static void pause_other_jobs(int64_t job) {
-    hrex_value *status = hx_ask(hrex_request_new(hx_client(), "status"));
-    const hrex_value *jobs = hrex_get(status, "jobs");
-    for (size_t i = 0; i < hrex_count(jobs); i++) {
-        const int64_t other = hrex_as_int(hrex_get(hrex_item(jobs, i), "job"), job);
-        if (other != job)
-            hrex_call(hx_job_request("pause", other), NULL); /* refused only if it has ended meanwhile */
-    }
-    hrex_reply_free(status);
-}
-
 typedef struct {
     hx_progress display;
     int64_t samples; /* that the estimate on display rests on */
@@ -142,7 +130,7 @@ static void refresh_estimate(follower *self, const json_t *job) {
     json_decref(result);
 }
 
-static json_t *await_end(int64_t id, bool is_private) {
+static json_t *await_end(int64_t id) {
     follower self = {.display = hx_progress_begin()};
     bool named_device = false;
     for (bool is_first = true;; is_first = false) {
@@ -152,7 +140,7 @@ static json_t *await_end(int64_t id, bool is_private) {
             hx_progress_end(&self.display);
             return job;
         }
-        if (is_private && is_first && hx_job_is(job, "paused")) /* nobody else could resume it */
+        if (is_first && hx_session_is_private() && hx_job_is(job, "paused")) /* as that daemon starts every job */
             hrex_reply_free(hx_ask(hx_job_request("resume", id)));
         if (hx_progress_is_due(&self.display, job, hx_now())) {
             refresh_estimate(&self, job);
@@ -179,11 +167,8 @@ static _Noreturn void die_with_job(const hx_options *options, const json_t *job)
 }
 
 void hx_follow(const hx_options *options, int64_t job, bool own) {
-    const bool is_private = hx_session_is_private();
     hx_session_hold_job(job, own);
-    if (is_private)
-        pause_other_jobs(job);
-    json_t *ended = await_end(job, is_private);
+    json_t *ended = await_end(job);
     hx_session_hold_job(job, false);
     if (!hx_job_is(ended, "done"))
         die_with_job(options, ended);

@@ -38,6 +38,13 @@ def test_free_energies_match_the_exact_ones(private_hrex, tmp_path):
     assert found["ns_per_day"] > 0
 
 
+def test_until_error_stops_early(hrex, tmp_path):
+    found = hrex.json("run", *write_spring(tmp_path), "--time", "1us", "--equilibrate", "1ps", "--timestep", "10fs",
+                      "--until-error", "0.4", "--min-time", "30ps", "--seed", "1")  # fmt: skip
+    assert found["delta_g_error"] <= 0.4
+    assert 30 <= found["samples"] < 10**5
+
+
 def test_defaults_and_the_recorded_seed(hrex, tmp_path):
     arguments = (*write_spring(tmp_path), "--time", "10ps")
     first = hrex.json("run", *arguments)
@@ -154,7 +161,7 @@ def test_frames_have_boxes_whole_molecules_and_chosen_atoms(hrex, tmp_path):
         assert np.all((centre >= -1e-5) & (centre <= box.diagonal() + 1e-5))
 
 
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.usefixtures("recwarn")  # MDAnalysis warns of its own plans
 def test_mdanalysis_reads_the_boxes_and_times(hrex, tmp_path):
     import MDAnalysis
 

@@ -152,17 +152,12 @@ class Client:
         return self.job(self._submit(self.load_system(system), _run_fields(state, ladder, time, options))["job"])
 
     def _take_up(self, system: System, fields: Fields) -> Job:
-        """In a private folder: finds the job that has these fields and has not failed, or submits it. The daemon has
-        resumed all that the folder holds, but only this one is wanted."""
+        """In a private folder: finds the job that has these fields and has not failed, or submits it."""
         key = _content_key(system, fields)
         for attempt in itertools.count(1):
             reply = self._submit(system, {"key": f"{key}-{attempt}", **fields})
             if "key" in fields or not (reply["existing"] and reply["status"] == "failed"):
                 break
-        for other in self.status()["jobs"]:
-            if other["job"] != reply["job"]:
-                with contextlib.suppress(errors.Conflict):  # it has ended meanwhile
-                    self.job(other["job"]).pause()
         job = self.job(reply["job"])
         if reply["status"] in ("paused", "cancelled"):
             job.resume()
