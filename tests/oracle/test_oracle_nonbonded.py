@@ -66,6 +66,8 @@ def test_counts_around_a_warp(rng, agree, count):
     sample = make_sample(rng, "PME", count, "cube")
     sample.add_nonbonded("PME")
     add_pairs(sample, SOFT_CORE, "CutoffPeriodic")
+    # A lone charge feels no force but the mesh's rounding, of which a relative error means nothing.
+    sample.add(mm.CustomExternalForce("10*x")).addParticle(0, [])
     agree(sample, rows=ROWS)
 
 
