@@ -250,14 +250,14 @@ static void on_saved(hx_job *job) {
 
 static void on_periodic_committed(hx_job *job) {
     const double seconds = job->draft.storage_seconds - job->record.storage_seconds;
-    if (settle(job))
-        job->runner->next_output = hx_now() + fmax(job->service->config->checkpoint_seconds, seconds / storage_duty);
-    else if (is_in_a_hurry(job))
-        job->is_discarding = true;
-    else
+    const bool stored = settle(job);
+    if (!stored && !is_in_a_hurry(job))
         return;
     hx_yield_close(job->yield);
     job->yield = NULL;
+    job->is_discarding = !stored;
+    if (stored) /* last, since this gives the yield back to the worker */
+        job->runner->next_output = hx_now() + fmax(job->service->config->checkpoint_seconds, seconds / storage_duty);
 }
 
 static void on_concluded(hx_job *job) {
