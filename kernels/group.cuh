@@ -154,7 +154,7 @@ HX_FN void with_group(const hx_topology &topology, const atom_arrays &arrays, in
 
 /* An atom that drifts farther than this between two sorts has blown up. Pair lists rely on the bound in a box. */
 HX_FN real drift_limit(const hx_cell &cell) {
-    return WRAPPED ? hx_min(cell.ax, hx_min(cell.by, cell.cz)) : 1000;
+    return WRAPPED ? FARTHEST_DRIFT * hx_min(cell.ax, hx_min(cell.by, cell.cz)) : 1000;
 }
 
 /* Constraints that fail after a longer move than this, in nm, are a symptom and not the cause. */

@@ -13,10 +13,11 @@
 
 #include "bounds.cuh"
 
-/* An entry is, from the lowest bit: an image as three numbers from -7 to 7, a flag for having a mask, and a cluster. */
-constexpr int IMAGE_BITS = 4, IMAGE_RANGE = 7;
+/* An entry is, from the lowest bit: an image as three signed numbers, a flag for having a mask, and a cluster. */
+constexpr int IMAGE_RANGE = (1 << (IMAGE_BITS - 1)) - 1;
 constexpr uint32_t ENTRY_HAS_MASK = 1u << 3 * IMAGE_BITS;
-constexpr int ENTRY_CLUSTER_SHIFT = 32 - HX_CLUSTER_BITS;
+constexpr int ENTRY_CLUSTER_SHIFT = 3 * IMAGE_BITS + 1;
+static_assert(CLUSTERS < 1 << (32 - ENTRY_CLUSTER_SHIFT), "an entry holds any cluster, and NO_ENTRY none");
 constexpr uint32_t NO_ENTRY = ~0u;
 
 HX_FN uint32_t image_code(int x, int y, int z) {

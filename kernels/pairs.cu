@@ -119,12 +119,11 @@ template <bool for_energy, int lj_count>
 HX_FN void run_rounds(const replica *self, const force_sums &sums, own_cluster &own, const warp_memory &memory,
                       other_atom next, int length) {
     for (int done = HX_WARP; done < length + HX_WARP; done += HX_WARP) {
-        if (!HX_PREFETCH && done > HX_WARP)
-            next = fetch_atom(self, memory, done - HX_WARP);
+
         const other_atom other = next;
         const real3 position = hx_add(xyz(other.placed), other.offset);
-        if (HX_PREFETCH)
-            next = fetch_atom(self, memory, done < length ? done : 0);
+
+        next = fetch_atom(self, memory, done < length ? done : 0);
         const real3 force = meet_cluster<for_energy, lj_count>(own, memory, other, position);
         if (!for_energy)
             add_force(sums, other.slot, force, NARROW_SCALE);

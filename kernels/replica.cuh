@@ -30,6 +30,9 @@ constexpr int SUPERCLUSTERS = (CLUSTERS + HX_SUPERCLUSTER - 1) / HX_SUPERCLUSTER
 constexpr int SORT_CELLS = SORT_COLUMNS_X * SORT_COLUMNS_Y * SORT_LAYERS;
 constexpr int PAIR_ITEMS = CLUSTERS * PAIR_PARTS;
 constexpr int MESH_TILES = MESH_TILES_X * MESH_TILES_Y * MESH_TILES_Z;
+/* Of each component of an image in a pair list; and how many boxes an atom may then drift between two sorts. */
+constexpr int IMAGE_BITS = CLUSTERS < 1 << 16 ? 5 : 4;
+constexpr real FARTHEST_DRIFT = IMAGE_BITS == 5 ? (real)2.5 : 1;
 constexpr int TALLIES = FORCES + HX_LAUNCH_STATES;
 
 /* The length of an array that may be empty, or that only some Systems need. */

@@ -5,8 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The text of a plain or gzipped file, or NULL. */
-static char *read_text(const char *folder, const char *name, size_t *size) {
+char *hx_case_read(const char *folder, const char *name, size_t *size) {
     char path[PATH_MAX], block[1 << 16], *text = NULL;
     snprintf(path, sizeof path, "%s/%s", folder, name);
     struct archive *file = archive_read_new();
@@ -27,9 +26,9 @@ static char *read_text(const char *folder, const char *name, size_t *size) {
 hx_status hx_case_open(const char *folder, hx_case *loaded, hx_error *error) {
     const hx_model_limits *limits = &hx_default_model_limits;
     size_t system_size = 0, state_size = 0, ladder_size = 0;
-    char *system = read_text(folder, "system.xml.gz", &system_size),
-         *state = read_text(folder, "state.xml.gz", &state_size);
-    char *ladder = read_text(folder, "states.tsv", &ladder_size);
+    char *system = hx_case_read(folder, "system.xml.gz", &system_size),
+         *state = hx_case_read(folder, "state.xml.gz", &state_size);
+    char *ladder = hx_case_read(folder, "states.tsv", &ladder_size);
     hx_table *table = NULL;
     *loaded = (hx_case){0};
     hx_status status =

@@ -1,2 +1,3 @@
 hx_unit_test(test_cuda_architectures SOURCES test_architectures.c LIBRARIES hx_engine hx_case_files)
 set_tests_properties(test_cuda_architectures PROPERTIES SKIP_RETURN_CODE 77)
+target_compile_definitions(test_cuda_architectures PRIVATE TEST_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")

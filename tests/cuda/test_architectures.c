@@ -18,11 +18,14 @@ static void check(hx_status status) {
         fail_msg("%s", error.message);
 }
 
-static void compile_case(const char *folder, hx_precision precision, int sm) {
-    hx_case loaded;
+static void compile_system(const char *folder, const char *file, hx_context_options options, int sm) {
+    size_t size = 0;
+    char *xml = hx_case_read(folder, file, &size);
+    hx_system *system = NULL;
     hx_plan plan;
-    check(hx_case_open(folder, &loaded, &error));
-    check(hx_plan_make(loaded.system, &(hx_context_options){.precision = precision}, &plan, &error));
+    assert_non_null(xml);
+    check(hx_system_parse(xml, size, &hx_default_model_limits, &system, &error));
+    check(hx_plan_make(system, &options, &plan, &error));
     for (hx_module_id module = 0; module < HX_MODULES; module++) {
         char *source = NULL;
         check(hx_source_print(&plan, module, &source, &error));
@@ -36,12 +39,15 @@ static void compile_case(const char *folder, hx_precision precision, int sm) {
         free(source);
     }
     hx_plan_close(&plan);
-    hx_case_close(&loaded);
+    hx_system_free(system);
+    free(xml);
 }
 
+/* Between them, these three need every kernel. */
 static void compile_all(hx_precision precision, int sm) {
-    compile_case(HREX_CASES "/rbfe-solvent", precision, sm);
-    compile_case(HREX_CASES "/rbfe-vacuum", precision, sm);
+    compile_system(HREX_CASES "/rbfe-solvent", "system.xml.gz", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
+    compile_system(HREX_CASES "/rbfe-vacuum", "system.xml.gz", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
+    compile_system(TEST_FOLDER, "extras.xml", (hx_context_options){precision, HX_STEP_GRAPHS}, sm);
 }
 
 static void mixed_for_sm_75(void **unused) {

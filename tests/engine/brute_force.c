@@ -187,8 +187,8 @@ static double mesh_energy(const scene *s, const hx_nonbonded_force *force, const
         double damping = 1;
         for (int axis = 0; axis < 3; axis++) {
             const bool highest = 2 * m[axis] == n[axis];
-            /* The highest frequency has no sign of its own; the CPU engine takes the opposite of the sign in x. */
-            const bool negative = highest ? 2 * m[0] <= n[0] : 2 * m[axis] > n[axis];
+            /* The highest frequency has no sign of its own; as in OpenMM, it counts as negative. */
+            const bool negative = 2 * m[axis] >= n[axis];
             wave = hx_add_scaled(wave, reciprocal_vector(s->box, axis), m[axis] - negative * n[axis]);
             damping *= cabs(waves[axis][m[axis] - highest]);
         }

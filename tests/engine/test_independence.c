@@ -1,6 +1,7 @@
 /* A replica's bits depend on nothing but the replica. Each test of stepping takes another way to the end of one run. */
 #include "suite.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { FIRST_STEP = 22, ROW = 1, STREAM = 7 };
@@ -207,6 +208,23 @@ static void marks_are_reached_in_order(const fixture *f) {
     assert_true(info.replica_bytes > 0 && info.bytes_in_use >= info.replica_bytes && info.step_quantum > 0);
 }
 
+/* Lists that last a step and come in pieces, tiles that overflow, and other launch shapes. */
+static void however_it_is_tuned(const fixture *f) {
+    static const char *const settings[][2] = {{"HREX_TUNE_SKIN_PM", "0"},     {"HREX_TUNE_LIST_ENTRIES", "32"},
+                                              {"HREX_TUNE_LIST_MASKS", "32"}, {"HREX_TUNE_TILE_CAPACITY", "8"},
+                                              {"HREX_TUNE_TILE_X", "5"},      {"HREX_TUNE_MESH_THREADS", "64"},
+                                              {"HREX_TUNE_PAIR_WARPS", "2"},  {"HREX_TUNE_BRANCHES", "0"}};
+    enum { SETTINGS = sizeof settings / sizeof *settings };
+    const hx_replica_data usual = run_alone(f);
+    for (int i = 0; i < SETTINGS; i++)
+        setenv(settings[i][0], settings[i][1], 1);
+    const rig r = open_rig(f);
+    for (int i = 0; i < SETTINGS; i++)
+        unsetenv(settings[i][0]);
+    const hx_replica_data tuned = run_steps(&r, add_subject(&r), run_length());
+    assert_same_bits("with other tuning", f, &tuned, &usual);
+}
+
 #define CASES "rbfe-vacuum rbfe-solvent"
 
 const test_entry independence_tests[] = {
@@ -215,6 +233,7 @@ const test_entry independence_tests[] = {
     {"steps/bits_in_batch", in_a_batch, {"droplet solution", "brine cloud", CASES}},
     {"steps/bits_in_pieces", in_pieces_with_queries, {"droplet solution", "brine gbsa", CASES}},
     {"steps/bits_restored", across_a_snapshot, {"droplet solution", "brine networks", CASES}},
+    {"steps/bits_when_tuned", however_it_is_tuned, {"solution", NULL, "rbfe-solvent"}},
     {"minimize/bits", minimising_in_pieces, {"droplet solution", "networks", CASES}},
     {"energy/bits_of_matrix", matrix_entries_stand_alone, {"droplet solution", "brine", CASES}},
     {"energy/bits_repeat", evaluations_repeat, {"solution", "droplet", "rbfe-solvent"}},

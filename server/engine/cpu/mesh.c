@@ -64,19 +64,35 @@ static int frequency(int index, int size) {
     return index < (size + 1) / 2 ? index : index - size;
 }
 
+static double falloff(const hx_cpu_mesh *mesh, real3 wave) {
+    const double m2 = hx_norm2(from_reciprocal(&mesh->cell, wave));
+    return m2 > 0 ? exp(-HX_PI * HX_PI / (mesh->alpha * mesh->alpha) * m2) / m2 : 0;
+}
+
+/* The highest frequency of an even size is its own mirror image, and in a skewed box its two signs differ in length. A
+ * transform of all waves, as OpenMM's Reference platform makes, takes the mean of the two. */
+static double mean_falloff(const hx_cpu_mesh *mesh, int x, int y, int z) {
+    const real3 wave = hx_real3(frequency(x, mesh->nx), frequency(y, mesh->ny), frequency(z, mesh->nz));
+    if (2 * x != mesh->nx && 2 * y != mesh->ny && 2 * z != mesh->nz)
+        return falloff(mesh, wave);
+    const real3 mirror =
+        hx_real3(frequency((mesh->nx - x) % mesh->nx, mesh->nx), frequency((mesh->ny - y) % mesh->ny, mesh->ny),
+                 frequency((mesh->nz - z) % mesh->nz, mesh->nz));
+    return (falloff(mesh, wave) + falloff(mesh, mirror)) / 2;
+}
+
 static void compute_influence(hx_cpu_mesh *mesh) {
     const hx_cell *cell = &mesh->cell;
     const double scale = HX_COULOMB / (HX_PI * cell->ax * cell->by * cell->cz);
-    const double decay = HX_PI * HX_PI / (mesh->alpha * mesh->alpha);
+
     double *influence = mesh->influence;
     for (int x = 0; x < mesh->half_nx; x++) {
         const double copies = x == 0 || 2 * x == mesh->nx ? 1 : 2;
         for (int y = 0; y < mesh->ny; y++) {
             for (int z = 0; z < mesh->nz; z++) {
-                const real3 wave = hx_real3(frequency(x, mesh->nx), frequency(y, mesh->ny), frequency(z, mesh->nz));
-                const double m2 = hx_norm2(from_reciprocal(cell, wave));
+
                 const double moduli = mesh->moduli[0][x] * mesh->moduli[1][y] * mesh->moduli[2][z];
-                *influence++ = m2 > 0 ? copies * scale * exp(-decay * m2) / (m2 * moduli) : 0;
+                *influence++ = copies * scale * mean_falloff(mesh, x, y, z) / moduli;
             }
         }
     }

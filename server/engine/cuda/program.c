@@ -26,14 +26,12 @@ static void *compile_module(void *argument) {
     return NULL;
 }
 
-static hx_status find_kernel(CUmodule module, const char *name, hx_kernel *kernel, hx_error *error) {
+static hx_status find_kernel(const hx_program *program, hx_module_id module, const char *name, hx_kernel *kernel,
+                             hx_error *error) {
     kernel->name = name;
-    const CUresult result = module ? hx_cu.cuModuleGetFunction(&kernel->function, module, name) : CUDA_ERROR_NOT_FOUND;
-    if (result == CUDA_ERROR_NOT_FOUND) {
-        kernel->function = NULL;
+    if (module == HX_MODULES)
         return HX_OK;
-    }
-    HX_TRY(hx_cuda_check(result, name, error));
+    HX_CUDA(hx_cu.cuModuleGetFunction(&kernel->function, program->modules[module], name));
     HX_CUDA(hx_cu.cuFuncGetAttribute(&kernel->threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->function));
     return HX_OK;
 }
@@ -47,8 +45,8 @@ static hx_status load_modules(const module_job *jobs, hx_program *program, hx_er
         if (jobs[module].cubin.bytes)
             HX_CUDA(hx_cu.cuModuleLoadData(&program->modules[module], jobs[module].cubin.bytes));
     }
-#define FIND_KERNEL(name, module)                                                                                      \
-    HX_TRY(find_kernel(program->modules[HX_MODULE_##module], #name, &program->name, error));
+#define FIND_KERNEL(name, file)                                                                                        \
+    HX_TRY(find_kernel(program, hx_source_module_of(jobs->plan, HX_FILE_##file), #name, &program->name, error));
     HX_KERNELS(FIND_KERNEL)
     return HX_OK;
 }

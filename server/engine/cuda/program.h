@@ -5,24 +5,29 @@
 #include "engine/cuda/driver.h"
 #include "engine/cuda/source.h"
 
-/* X(name, module). A kernel that the System does not need is not compiled. */
+/* X(name, file) */
 /* clang-format off */
-#define HX_KERNELS(X)                                                                                         \
-    X(pair_forces, PAIRS) X(pair_energies, PAIRS) X(step_resident, PAIRS)                                     \
-    X(term_forces, TERMS) X(term_energies, TERMS) X(row_forces, TERMS) X(row_energies, TERMS)                 \
-    X(integrate, MOTION) X(count_steps, MOTION) X(rebase_atoms, MOTION)                                       \
-    X(minimize_sum, MOTION) X(minimize_decide, MOTION) X(minimize_move, MOTION)                               \
-    X(integrate_bundles, MOTION) X(minimize_sum_bundles, MOTION) X(minimize_move_bundles, MOTION)             \
-    X(describe_sizes, MOTION) X(set_dynamics, MOTION) X(enter_states, MOTION) X(show_alchemical_atoms, MOTION) \
-    X(write_frame, MOTION) X(read_frame, MOTION) X(adopt_snapshot, MOTION) X(constrain, MOTION)               \
-    X(write_report, MOTION) X(write_energies, MOTION) X(read_forces, MOTION)                                  \
-    X(sort_extent, SPACE) X(sort_count, SPACE) X(sort_scan, SPACE) X(sort_scatter, SPACE) X(sort_rank, SPACE) \
-    X(sort_finish, SPACE) X(place_atoms, SPACE)                                                               \
-    X(spread_charges, SPACE) X(spread_charge_basis, SPACE) X(gather_forces, SPACE)                            \
-    X(place_sites, SPACE) X(pass_on_site_forces, SPACE) X(place_centroids, SPACE)                             \
-    X(pass_on_centroid_forces, SPACE) X(gbsa_radii, SPACE) X(gbsa_polarisation, SPACE)                        \
-    X(gbsa_screening_forces, SPACE)                                                                           \
-    X(barostat_propose, SPACE) X(barostat_scale, SPACE) X(barostat_decide, SPACE) X(barostat_restore, SPACE)
+#define HX_KERNELS(X)                                                                                             \
+    X(pair_forces, pairs) X(pair_energies, pairs)                                                                 \
+    X(step_resident, single_launch)                                                                               \
+    X(term_forces, terms) X(term_energies, terms)                                                                 \
+    X(row_forces, rows) X(row_energies, rows)                                                                     \
+    X(count_steps, integrate) X(rebase_atoms, integrate) X(integrate, integrate) X(integrate_bundles, integrate)  \
+    X(minimize_decide, minimize) X(minimize_sum, minimize) X(minimize_sum_bundles, minimize)                      \
+    X(minimize_move, minimize) X(minimize_move_bundles, minimize)                                                 \
+    X(describe_sizes, transfer) X(set_dynamics, transfer) X(enter_states, transfer)                               \
+    X(show_alchemical_atoms, transfer) X(write_frame, transfer) X(read_frame, transfer)                           \
+    X(adopt_snapshot, transfer) X(constrain, transfer) X(write_report, transfer) X(write_energies, transfer)      \
+    X(read_forces, transfer)                                                                                      \
+    X(sort_extent, sort) X(sort_count, sort) X(sort_scan, sort) X(sort_scatter, sort) X(sort_rank, sort)          \
+    X(sort_finish, sort)                                                                                          \
+    X(place_atoms, place)                                                                                         \
+    X(spread_charges, pme) X(spread_charge_basis, pme) X(gather_forces, pme)                                      \
+    X(barostat_propose, barostat) X(barostat_scale, barostat) X(barostat_decide, barostat)                        \
+    X(barostat_restore, barostat)                                                                                 \
+    X(place_sites, sites) X(pass_on_site_forces, sites)                                                           \
+    X(place_centroids, centroids) X(pass_on_centroid_forces, centroids)                                           \
+    X(gbsa_radii, gbsa) X(gbsa_polarisation, gbsa) X(gbsa_screening_forces, gbsa)
 /* clang-format on */
 
 typedef struct {
@@ -31,7 +36,7 @@ typedef struct {
     int threads;         /* in a block: its launch bound */
 } hx_kernel;
 
-#define HX_KERNEL_MEMBER(name, module) hx_kernel name;
+#define HX_KERNEL_MEMBER(name, file) hx_kernel name;
 
 typedef struct {
     CUmodule modules[HX_MODULES];

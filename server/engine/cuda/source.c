@@ -65,7 +65,7 @@ static void print_barostat(const hx_plan *plan, FILE *out) {
 
 static void print_extras(const hx_plan *plan, FILE *out) {
     const bool shares = plan->shared_force >= 0;
-    fprintf(out, "#define HX_PREFETCH %d\n", hx_tunable("PREFETCH", 1));
+
     PRINT_CONSTANTS("int", out, {"SITES", plan->system->site_count}, {"SITE_PARENTS", plan->site_parents},
                     {"SITE_INTEGERS_AT", plan->site_integers_at}, {"SITE_REALS_AT", plan->site_reals_at},
                     {"CENTROIDS", plan->centroid_count}, {"CENTROID_STARTS_AT", plan->centroid_starts_at},
@@ -115,42 +115,30 @@ static void print_nonbonded(const hx_plan *plan, FILE *out) {
     print_number("real", "EWALD_ALPHA", plan->pme ? force->ewald_alpha : 0, out);
 }
 
-static void include_if(bool needed, const char *file, FILE *out) {
-    if (needed)
-        fprintf(out, "#include \"%s\"\n", file);
+hx_module_id hx_source_module_of(const hx_plan *plan, hx_file_id file) {
+#define MODULE_IF_NEEDED(name, module, needed) (needed) ? HX_MODULE_##module : HX_MODULES,
+    return (const hx_module_id[]){HX_KERNEL_FILES(MODULE_IF_NEEDED)}[file];
+}
+
+static bool is_needed(const hx_plan *plan, hx_module_id module) {
+    for (hx_file_id file = 0; file < HX_FILES; file++)
+        if (hx_source_module_of(plan, file) == module)
+            return true;
+    return false;
 }
 
 static void print_module(const hx_plan *plan, hx_module_id module, FILE *out) {
-
+#define FILE_NAME(name, module, needed) #name,
+    static const char *const names[] = {HX_KERNEL_FILES(FILE_NAME)};
     if (module == HX_MODULE_PAIRS || module == HX_MODULE_TERMS)
         hx_screening_print(plan->nonbonded, plan->precision, out);
-    switch (module) {
-    case HX_MODULE_PAIRS:
-        if (plan->resident)
-            hx_source_print_formulas(plan, out);
-        else
-            hx_source_print_shared_pair(plan, out);
-        include_if(true, plan->resident ? "single_launch.cu" : "pairs.cu", out);
-        break;
-    case HX_MODULE_TERMS:
+    if (module == HX_MODULE_TERMS || (module == HX_MODULE_PAIRS && plan->resident))
         hx_source_print_formulas(plan, out);
-        include_if(true, "terms.cu", out);
-        include_if(plan->row_count > 0, "rows.cu", out);
-        break;
-    case HX_MODULE_MOTION:
-        include_if(true, "integrate.cu", out);
-        include_if(true, "minimize.cu", out);
-        include_if(true, "transfer.cu", out);
-        break;
-    default:
-        include_if(plan->sorted, "sort.cu", out);
-        include_if(plan->sorted, "place.cu", out);
-        include_if(plan->pme, "pme.cu", out);
-        include_if(plan->barostat_frequency > 0, "barostat.cu", out);
-        include_if(plan->system->site_count > 0, "sites.cu", out);
-        include_if(plan->centroid_count > 0, "centroids.cu", out);
-        include_if(plan->solvation_count > 0, "gbsa.cu", out);
-    }
+    else if (module == HX_MODULE_PAIRS)
+        hx_source_print_shared_pair(plan, out);
+    for (hx_file_id file = 0; file < HX_FILES; file++)
+        if (hx_source_module_of(plan, file) == module)
+            fprintf(out, "#include \"%s.cu\"\n", names[file]);
 }
 
 const char *hx_module_name(hx_module_id module) {
@@ -160,8 +148,7 @@ const char *hx_module_name(hx_module_id module) {
 
 hx_status hx_source_print(const hx_plan *plan, hx_module_id module, char **source, hx_error *error) {
     *source = NULL;
-    if ((module == HX_MODULE_PAIRS && !plan->resident && !plan->cluster_pairs) ||
-        (module == HX_MODULE_SPACE && plan->resident))
+    if (!is_needed(plan, module))
         return HX_OK;
     size_t size = 0;
     FILE *out = open_memstream(source, &size);
@@ -169,7 +156,7 @@ hx_status hx_source_print(const hx_plan *plan, hx_module_id module, char **sourc
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for the kernels' source");
     if (plan->precision == HX_PRECISION_MIXED)
         fprintf(out, "#define HX_SINGLE\n");
-    include_if(true, "physics/pair.h", out);
+    fprintf(out, "#include \"physics/pair.h\"\n");
     print_system(plan, out);
     print_barostat(plan, out);
     print_extras(plan, out);

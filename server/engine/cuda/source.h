@@ -8,6 +8,31 @@
 /* The kernels are split so that they compile side by side. */
 typedef enum { HX_MODULE_PAIRS, HX_MODULE_TERMS, HX_MODULE_MOTION, HX_MODULE_SPACE, HX_MODULES } hx_module_id;
 
+/* X(name of a .cu file in kernels/, its module, whether `plan` needs it) */
+/* clang-format off */
+#define HX_KERNEL_FILES(X)                             \
+    X(pairs, PAIRS, plan->cluster_pairs)               \
+    X(single_launch, PAIRS, plan->resident)            \
+    X(terms, TERMS, true)                              \
+    X(rows, TERMS, plan->row_count > 0)                \
+    X(integrate, MOTION, true)                         \
+    X(minimize, MOTION, true)                          \
+    X(transfer, MOTION, true)                          \
+    X(sort, SPACE, plan->sorted)                       \
+    X(place, SPACE, plan->sorted)                      \
+    X(pme, SPACE, plan->pme)                           \
+    X(barostat, SPACE, plan->barostat_frequency > 0)   \
+    X(sites, SPACE, plan->system->site_count > 0)      \
+    X(centroids, SPACE, plan->centroid_count > 0)      \
+    X(gbsa, SPACE, plan->solvation_count > 0)
+/* clang-format on */
+
+#define HX_FILE_ID(name, module, needed) HX_FILE_##name,
+typedef enum { HX_KERNEL_FILES(HX_FILE_ID) HX_FILES } hx_file_id;
+
+/* The module that the file is compiled into for this System, or HX_MODULES if none. */
+hx_module_id hx_source_module_of(const hx_plan *plan, hx_file_id file);
+
 const char *hx_module_name(hx_module_id module);
 
 /* The caller frees `source`. It is NULL if the System needs nothing from that module. */

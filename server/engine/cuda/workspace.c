@@ -15,8 +15,7 @@ hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, h
     HX_TRY(open_stream(true, &workspace->stream, &workspace->done, error));
     HX_CUDA(hx_cu.cuEventCreate(&workspace->fork, CU_EVENT_DISABLE_TIMING));
     for (int branch = 0; branch < context->branch_count; branch++)
-        HX_TRY(open_stream(branch != HX_BRANCH_PAIRS || !hx_tunable("PRIORITY", 1), &workspace->branches[branch],
-                           &workspace->joins[branch], error));
+        HX_TRY(open_stream(branch != HX_BRANCH_PAIRS, &workspace->branches[branch], &workspace->joins[branch], error));
     return HX_OK;
 }
 
