@@ -1,0 +1,21 @@
+"""What the commands share in speaking to the user."""
+
+import sys
+
+from hrex import errors
+
+
+def align(rows: list[list[str]], labels: int = 1) -> list[str]:
+    """The lines of a table whose first `labels` columns are set left, and the others right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([*map(str.ljust, row[:labels], widths), *map(str.rjust, row[labels:], widths[labels:])]).rstrip()
+        for row in rows
+    ]
+
+
+def complain(command: str, error: Exception) -> int:
+    """Prints the error, and returns the exit status for it: 2 for bad input, as `hrex` has it."""
+    print(f"hrex {command}: {error}", file=sys.stderr)
+    refusals = (errors.BadInput, errors.BadRequest, errors.Unsupported, errors.LimitExceeded, errors.BoxTooSmall)
+    return 2 if isinstance(error, (*refusals, FileNotFoundError, IsADirectoryError)) else 1
