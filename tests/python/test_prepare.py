@@ -1,0 +1,120 @@
+import shlex
+
+import numpy as np
+import openmm
+import pytest
+from openmm import app, unit
+
+import water_files
+from hrex.prepare import main
+from water_files import ANGSTROMS, amber, charmm, gromacs
+
+FLEXIBLE = ["--constraints", "none", "--flexible-water"]
+each_format = pytest.mark.parametrize("write", [amber, charmm, gromacs])
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "prepared"
+
+
+@pytest.fixture
+def prepare(out, capsys):
+    def call(*words, status=0):
+        found = main([*map(str, words), "--out", str(out)])
+        said = capsys.readouterr()
+        assert found == status, said.err
+        return said
+
+    return call
+
+
+def load(out, name):
+    return openmm.XmlSerializer.deserialize((out / name).read_text())
+
+
+def force_of(system, kind):
+    (found,) = (force for force in system.getForces() if isinstance(force, kind))
+    return found
+
+
+@each_format
+def test_the_energy_is_that_of_the_force_field(write, prepare, out, tmp_path, hrex):
+    prepare(*write(tmp_path), *FLEXIBLE)
+    energy = hrex.json("energy", out / "system.xml", out / "state.xml")["energy"]
+    assert energy == pytest.approx(water_files.vacuum_energy(), abs=2e-3)
+    assert app.PDBFile(str(out / "topology.pdb")).topology.getNumAtoms() == 6
+
+
+@pytest.mark.parametrize(("write", "cutoff", "switch"), [(amber, 1, None), (charmm, 1.2, 1), (gromacs, 1, None)])
+def test_a_box_gives_pme_and_a_command_that_runs(write, cutoff, switch, prepare, out, tmp_path, hrex):
+    said = prepare(*write(tmp_path, edge=30), "--pressure", 2, "--temperature", 310)
+    system = load(out, "system.xml")
+    nonbonded = force_of(system, openmm.NonbondedForce)
+    assert nonbonded.getNonbondedMethod() == nonbonded.PME
+    assert nonbonded.getCutoffDistance() / unit.nanometer == pytest.approx(cutoff)
+    found = nonbonded.getSwitchingDistance() / unit.nanometer if nonbonded.getUseSwitchingFunction() else None
+    assert found == pytest.approx(switch)
+    assert system.getNumConstraints() == (4 if write is amber else 6)  # Amber makes water rigid by an H-H bond
+    assert load(out, "state.xml").getPeriodicBoxVolume() / unit.nanometer**3 == pytest.approx(27)
+    (state,) = hrex.json(*shlex.split(said.out)[1:], "--time", "0.02ps", "--no-minimize")["states"]
+    assert (state["temperature"], state["pressure"]) == (310, 2)
+
+
+def test_a_molecule_that_the_box_cuts_is_made_whole(prepare, out, tmp_path):
+    prepare(*gromacs(tmp_path, edge=30, angstroms=(ANGSTROMS - 1.1) % 30))
+    positions = load(out, "state.xml").getPositions(asNumpy=True) / unit.angstrom
+    for water in (slice(0, 3), slice(3, 6)):
+        assert np.diff(positions[water], axis=0) == pytest.approx(np.diff(ANGSTROMS[water], axis=0))
+
+
+def test_options_reach_the_system(prepare, out, tmp_path):
+    prepare(*amber(tmp_path), "--nonbonded", "obc2", "--hydrogen-mass", 3, *FLEXIBLE)
+    system = load(out, "system.xml")
+    assert force_of(system, openmm.GBSAOBCForce).getNumParticles() == 6
+    assert system.getParticleMass(1) == 3 * unit.dalton
+    box = ["--box", 3, 3, 3, 60, 60, 90]
+    prepare(*charmm(tmp_path), *box, "--nonbonded", "reaction-field", "--cutoff", 0.9, "--switch", 0, "--overwrite")
+    nonbonded = force_of(load(out, "system.xml"), openmm.NonbondedForce)
+    assert (nonbonded.getNonbondedMethod(), nonbonded.getUseSwitchingFunction()) == (nonbonded.CutoffPeriodic, False)
+    assert load(out, "state.xml").getPeriodicBoxVolume() / unit.nanometer**3 == pytest.approx(27 / 2**0.5)
+
+
+def test_other_files_are_not_overwritten(prepare, out, tmp_path):
+    prepare(*amber(tmp_path))
+    before = (out / "system.xml").read_bytes()
+    prepare(*amber(tmp_path))
+    assert "--overwrite" in prepare(*amber(tmp_path), *FLEXIBLE, status=2).err
+    assert (out / "system.xml").read_bytes() == before
+
+
+@each_format
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_file_that_is_cut_short_is_named(write, which, prepare, out, tmp_path):
+    words = write(tmp_path)
+    words[which].write_text(words[which].read_text()[:90])
+    assert words[which].name in prepare(*words, status=2).err
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda folder: amber(folder)[:1], "one file of Amber coordinates"),
+        (lambda folder: amber(folder)[1:], "needs a topology"),
+        (lambda folder: [*amber(folder), gromacs(folder)[1]], "water.gro has no use"),
+        (lambda folder: [folder / "absent.prmtop"], "absent.prmtop"),
+        (lambda folder: charmm(folder)[:2], "parameter files"),
+        (lambda folder: gromacs(folder)[:2], "forcefield.itp"),
+        (lambda folder: [*charmm(folder), "--nonbonded", "pme"], "give --box"),
+        (lambda folder: [*charmm(folder), "--nonbonded", "obc2"], "needs Amber"),
+        (lambda folder: [*charmm(folder), "--box", 3, 3], "three lengths"),
+        (lambda folder: amber(folder, edge=15), "lower --cutoff"),
+        (lambda folder: [*amber(folder, edge=30), "--switch", 1.1], "below the cutoff"),
+        (lambda folder: [*amber(folder), "--pressure", 1], "for periodic systems"),
+        (lambda folder: [*amber(folder), "--temperature", 280], "add --pressure"),
+        (lambda folder: [*amber(folder), "--flexible-water"], "--constraints none"),
+    ],
+)
+def test_what_cannot_be_meant_is_refused(make, cause, prepare, tmp_path):
+    assert cause in prepare(*make(tmp_path), status=2).err
