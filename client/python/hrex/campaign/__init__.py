@@ -1,0 +1,135 @@
+"""Spreads a network of transformations over the workers of a Dask cluster, one hrexd each, and tabulates ΔΔG."""
+
+import argparse
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from typing_extensions import Unpack
+
+from hrex._client import RunOptions
+from hrex._inputs import FilePath, Quantity, to_fields
+from hrex._text import complain
+from hrex.campaign._network import read_network
+from hrex.campaign._plan import Run, plan_leg, replace_file
+from hrex.campaign._table import EdgeResult, Estimate, summarize, to_text, to_tsv
+from hrex.errors import BadInput, Conflict, HrexError
+
+__all__ = ["EdgeResult", "Estimate", "main", "run", "to_text"]
+
+_OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
+
+
+def run(
+    network: FilePath,
+    client: Any = None,
+    *,
+    out: FilePath,
+    time: Quantity,
+    repeats: int = 3,
+    runs_per_card: int = 4,
+    progress: bool | None = None,
+    **options: Unpack[RunOptions],
+) -> list[EdgeResult]:
+    """Carries out the runs that `out` lacks, writes `out`/ddg.tsv, and returns the result of each edge.
+
+    `client` is a `distributed.Client` whose workers have a card each; without one, this host's first card does it all.
+    `options` are those of `hrex.run`. A run that fails stops no other, and is among its edge's `failures`.
+    """
+    if repeats < 1 or runs_per_card < 1:
+        raise BadInput("repeats and runs_per_card must be at least 1")
+    if unfit := sorted(_OF_ONE_RUN & options.keys()):
+        raise BadInput(f"{unfit[0]} cannot be given for a whole campaign")
+    fields, folder = to_fields(time=time, **options), Path(out).resolve()
+    place = {name: fields.pop(name, None) for name in ("device", "precision")}
+    plans = {
+        edge: [each for leg in edge.legs for each in plan_leg(edge, leg, repeats, fields, folder)]
+        for edge in read_network(Path(network))
+    }
+    with _locked(folder):
+        unfinished = [each for runs in plans.values() for each in runs if each.result() is None]
+        causes = _carry_out(unfinished, client, folder, runs_per_card, place, progress) if unfinished else {}
+        results = [summarize(edge, runs, causes) for edge, runs in plans.items()]
+        replace_file(folder / "ddg.tsv", to_tsv(results))
+    return results
+
+
+@contextlib.contextmanager
+def _locked(out: Path) -> Iterator[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Conflict(f"another campaign is in progress in {out}") from None
+        yield
+
+
+@contextlib.contextmanager
+def _local_client() -> Iterator[Any]:
+    """With TLS, since whoever reaches a scheduler can run code as its user."""
+    import dask
+    from distributed import Client, LocalCluster
+
+    no_pages: dict[str, Any] = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
+    private: dict[str, Any] = {"host": "127.0.0.1", "security": True, "dashboard_address": None}
+    private["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or it would take Dask's usual port
+    with (
+        dask.config.set(no_pages),
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **private) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def _carry_out(
+    runs: list[Run], client: Any, out: Path, runs_per_card: int, place: dict[str, Any], progress: bool | None
+) -> dict[str, str]:
+    from hrex.campaign._dispatch import Dispatcher  # a finished campaign can be tabulated without Dask
+
+    with _local_client() if client is None else contextlib.nullcontext(client) as working:
+        return Dispatcher(working, out, runs, runs_per_card, place).run(progress)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m hrex campaign", description=__doc__, argument_default=argparse.SUPPRESS)
+    add = parser.add_argument
+    add("network", type=Path, metavar="NETWORK", help="a table of ligand_a, ligand_b and the folders of two legs")
+    add("--out", type=Path, required=True, metavar="DIR", help="on a file system that all workers share")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster with a card for each worker (this host alone)")
+    add("--repeats", type=int, metavar="N", help="of each leg (3)")
+    add("--runs-per-card", type=int, metavar="N", help="at one time (4)")
+    add = parser.add_argument_group("as for hrex run").add_argument
+    add("--time", required=True, metavar="T")
+    for flag in ("--equilibrate", "--timestep", "--exchange-every", "--frames-every", "--min-time"):
+        add(flag, metavar="T")
+    for flag in ("--until-error", "--temperature", "--pressure", "--friction", "--constraint-tolerance"):
+        add(flag, type=float, metavar="X")
+    add("--seed", type=int, metavar="N", help="each run gets its own, from this and its name")
+    add("--no-minimize", dest="minimize", action="store_false")
+    add("--device", metavar="auto|cpu|cuda[:N]")
+    add("--precision", choices=["mixed", "double"])
+    return parser
+
+
+def _connect(scheduler: str | None) -> Any:
+    if scheduler is None:
+        return contextlib.nullcontext()
+    from distributed import Client
+
+    return Client(scheduler)
+
+
+def main(argv: list[str]) -> int:
+    options = vars(_parser().parse_args(argv))
+    try:
+        with _connect(options.pop("scheduler", None)) as client:
+            edges = run(client=client, **options)
+    except (HrexError, OSError, ImportError) as error:
+        return complain("campaign", error)
+    except KeyboardInterrupt:
+        return complain("campaign", HrexError("stopped; the same command goes on from here"))
+    print(to_text(edges))
+    return 1 if any(edge.failures for edge in edges) else 0

@@ -1,0 +1,114 @@
+"""The runs that a network needs, and what the campaign's folder remembers of them."""
+
+import hashlib
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hrex._inputs import Fields
+from hrex.campaign._network import Edge, Leg
+from hrex.errors import BadInput
+
+_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    """One repeat of one leg."""
+
+    name: str
+    leg: Leg
+    fields: Fields
+    """As submit takes them. `key` is a hash of the name, the inputs and the other fields."""
+    folder: Path
+    """Appears, whole, once the run is done."""
+
+    @property
+    def key(self) -> str:
+        return str(self.fields["key"])
+
+    @property
+    def cost(self) -> float:
+        """Rough, and only to order runs by."""
+        return float(self.leg.state.stat().st_size * self.fields["time"])
+
+    def result(self) -> Fields | None:
+        if not self.folder.exists():
+            return None
+        try:
+            saved: Fields = json.loads((self.folder / "result.json").read_bytes())
+        except (OSError, ValueError) as error:
+            raise BadInput(f"{self.folder} has no sound result.json ({error}): remove it to run it again") from error
+        if saved.get("key") != self.key:
+            raise BadInput(f"{self.folder} was run with other inputs or settings: remove it, or choose another --out")
+        return saved
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def _escape(name: str) -> str:
+    return re.sub(r"[%/,]", lambda found: f"%{ord(found[0]):02X}", name)
+
+
+def plan_leg(edge: Edge, leg: Leg, repeats: int, fields: Fields, out: Path) -> list[Run]:
+    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (leg.system, leg.state, leg.ladder)]
+    runs = []
+    for repeat in range(1, repeats + 1):
+        name = f"{_escape(edge.ligand_a)},{_escape(edge.ligand_b)}/{leg.name}-{repeat}"
+        own = fields | ({} if edge.time is None else {"time": edge.time})
+        if "seed" in own:
+            own["seed"] = int(_digest(own["seed"], name)[:15], 16)
+        labels = {"key": _digest(name, contents, own)[:32], "name": f"{edge.ligand_a} {edge.ligand_b} {leg.name}"}
+        runs.append(Run(name, leg, own | labels, out / "runs" / name))
+    return runs
+
+
+def replace_file(path: Path, text: str) -> None:
+    draft = path.with_name(f"{path.name}.partial")
+    with draft.open("w", encoding="utf-8", newline="") as stream:
+        stream.write(text)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(path)
+
+
+class Ledger:
+    """Which database has each unfinished run, so that a later call finds its checkpoint."""
+
+    def __init__(self, out: Path) -> None:
+        self._path = out / "campaign.json"
+        self._out = out
+        try:
+            self._saved: dict[str, Any] = json.loads(self._path.read_bytes())
+        except FileNotFoundError:
+            self._saved = {"format": _FORMAT, "databases": 0, "runs": {}}
+        except ValueError as error:
+            raise BadInput(f"{self._path} is damaged ({error}): remove it to restart unfinished runs") from error
+        if self._saved["format"] > _FORMAT:
+            raise BadInput(f"{self._path} was written by a later release of hrex")
+
+    def database_of(self, run: Run) -> Path | None:
+        name = self._saved["runs"].get(run.key)
+        return None if name is None else self._out / "daemons" / str(name)
+
+    def new_database(self) -> Path:
+        while True:
+            self._saved["databases"] += 1
+            if not (folder := self._out / "daemons" / str(self._saved["databases"])).exists():
+                return folder
+
+    def assign(self, run: Run, database: Path) -> None:
+        self._saved["runs"][run.key] = database.name
+        self._save()
+
+    def forget(self, run: Run) -> None:
+        del self._saved["runs"][run.key]
+        self._save()
+
+    def _save(self) -> None:
+        replace_file(self._path, json.dumps(self._saved, indent=1))

@@ -1,0 +1,117 @@
+"""What runs on a Dask worker. Its hrexd lives on between tasks, so a task is short and the card never waits for one."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from distributed import get_worker
+
+from hrex import errors
+from hrex._client import Client, connect
+from hrex._jobs import Job
+from hrex.campaign._plan import Run
+
+_SECONDS_IN_A_TASK = 2.0
+_SECONDS_BETWEEN_LOOKS = 0.1
+_FAULTS_OF_A_RUN = (
+    errors.BadInput,
+    errors.BadRequest,
+    errors.Unsupported,
+    errors.LimitExceeded,
+    errors.BoxTooSmall,
+    errors.OutOfMemory,
+)
+
+
+@dataclass
+class News:
+    """By the keys of runs."""
+
+    progress: dict[str, float] = field(default_factory=dict)
+    ended: dict[str, str | None] = field(default_factory=dict)
+    """With why it failed, or None."""
+
+
+class _Daemon:
+    def __init__(self, database: Path, device: str | None, precision: str | None) -> None:
+        self.database = database
+        self.client: Client = connect("private", folder=database, device=device, precision=precision)
+        if not self.client.is_private:
+            self.client.close()
+            raise errors.Conflict(f"another hrexd still has {database}")
+        self._jobs: dict[str, Job] = {}
+
+    def take_up(self, runs: Sequence[Run]) -> None:
+        """The daemon has resumed all that its database holds, but only these are wanted."""
+        keys = {run.key for run in runs}
+        for status in self.client.jobs():
+            job, key = self.client.job(status.job), status.details["key"]
+            if key in keys:
+                self._jobs[key] = job
+                if status.status in ("paused", "cancelled"):
+                    job.resume()
+            elif not status.is_final:
+                job.pause()
+
+    def _job(self, run: Run) -> Job:
+        if run.key not in self._jobs:
+            self._jobs[run.key] = self.client.submit(run.leg.system, run.leg.state, run.leg.ladder, **run.fields)
+        return self._jobs[run.key]
+
+    def look(self, runs: Sequence[Run]) -> News:
+        news = News()
+        for run in runs:
+            try:
+                job = self._job(run)
+            except _FAULTS_OF_A_RUN as error:
+                news.ended[run.key] = str(error)
+                continue
+            status = job.status()
+            news.progress[run.key] = status.progress
+            if status.status == "done":
+                _save(job, run.folder)
+                news.ended[run.key] = None
+            elif status.is_final:
+                news.ended[run.key] = (status.details["error"] or {}).get("message", status.status)
+        return news
+
+
+def _save(job: Job, folder: Path) -> None:
+    if not folder.exists():
+        draft = folder.with_name(f"{folder.name}.partial")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        job.save(draft)
+        draft.rename(folder)
+
+
+_daemons: dict[tuple[Path, str], _Daemon] = {}  # by campaign and worker, as workers may share a process
+
+
+def tend(out: Path, database: Path, runs: Sequence[Run], device: str | None, precision: str | None) -> News:
+    """Has this worker's hrexd carry out these runs in this database. Returns when one has ended, or soon anyway."""
+    place = out, get_worker().address
+    if not out.is_dir():
+        raise FileNotFoundError(f"{out} is not there: all workers must share the campaign's file system")
+    if place in _daemons and _daemons[place].database != database:
+        _daemons.pop(place).client.close()
+    try:
+        if place not in _daemons:
+            _daemons[place] = _Daemon(database, device, precision)
+            _daemons[place].take_up(runs)
+        deadline = time.monotonic() + _SECONDS_IN_A_TASK
+        while not (news := _daemons[place].look(runs)).ended and time.monotonic() < deadline:
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        return news
+    except BaseException:
+        if place in _daemons:
+            _daemons.pop(place).client.close()
+        raise
+
+
+def stop(out: Path) -> None:
+    """Stops this process's daemons of a campaign, each at a checkpoint."""
+    for place in [place for place in _daemons if place[0] == out]:
+        _daemons.pop(place).client.close()
