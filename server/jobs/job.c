@@ -1,29 +1,19 @@
+/* Jobs in memory, and what each does next. */
 #include "jobs/job_private.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const double retry_seconds = 1;
-/* Checkpoints come seldom enough that the disk is busy with one job for this part of the time, at most. */
-static const double storage_duty = 0.1;
-enum { MOST_STRIKES = 2 };
-
-#define COPY_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
-
-static void advance(hx_job *job);
-static void start_what_may(hx_service *service);
 
 /* ---- Errands ---- */
 
 static void on_errand_done(hx_task *task) {
     hx_job *job = hx_job_of(task);
-    hx_service *service = job->service;
     job->is_busy = false;
     job->on_return(job);
-    advance(job);
-    start_what_may(service);
+    hx_job_advance(job);
 }
 
 static void prepare_errand(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
@@ -43,7 +33,7 @@ void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx
     hx_lane_send(&job->owner->lane, &job->errand);
 }
 
-static void set_back(hx_job *job) {
+void hx_job_set_back(hx_job *job) {
     if (job->setback.status == HX_OK)
         hx_warn("job %" PRId64 " waits: %s", job->record.id, job->error.message);
     job->setback = job->error;
@@ -53,164 +43,9 @@ static void set_back(hx_job *job) {
 void hx_job_suffer(hx_job *job) {
     const hx_status status = job->error.status;
     if (status == HX_STORAGE_FAILED || status == HX_OUT_OF_MEMORY || status == HX_NO_DEVICE)
-        set_back(job);
+        hx_job_set_back(job);
     else
         job->failure = job->error;
-}
-
-/* ---- On and off the device ---- */
-
-static hx_worker *worker_of(const hx_job *job) {
-    return job->service->stations[job->runner->station].worker;
-}
-
-static void on_begun(hx_task *task) {
-    hx_job *job = HX_CONTAINER(task, hx_runner, on_begun)->job;
-    job->has_begun = true;
-    job->runner->next_output = hx_now() + job->service->config->checkpoint_seconds;
-    advance(job);
-}
-
-static void on_yield(hx_task *task) {
-    hx_job *job = HX_CONTAINER(task, hx_runner, on_yield)->job;
-    job->yield = &job->runner->periodic;
-    advance(job);
-}
-
-static void on_ended(hx_task *task) {
-    hx_job *job = HX_CONTAINER(task, hx_runner, activity.task)->job;
-    hx_service *service = job->service;
-    job->has_ended = true;
-    service->stations[job->runner->station].load--;
-    advance(job);
-    start_what_may(service);
-}
-
-static hx_status place(hx_job *job, hx_error *error) {
-    hx_service *service = job->service;
-    const hx_job_record *record = &job->record;
-    const hx_placement wishes = {record->wanted_device, record->steps > 0 ? record->model : NULL, job->setup.loaded,
-                                 false};
-    int station = 0;
-    hx_precision precision = HX_PRECISION_DOUBLE;
-    hx_resident *resident = NULL;
-    HX_TRY(hx_service_place(service, &wishes, &station, error));
-    HX_TRY(hx_precision_named(&service->stations[station], record->precision, &precision, error));
-    HX_TRY(hx_system_resident(job->setup.loaded, station, precision, &resident, error));
-    hx_runner *runner = hx_runner_create(record, &job->setup, &service->home);
-    if (!runner)
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to start the run");
-    runner->job = job;
-    runner->station = station;
-    runner->on_begun.done = on_begun;
-    runner->on_yield.done = on_yield;
-    runner->activity.task.done = on_ended;
-    runner->activity.resident = resident;
-    runner->activity.share = &job->owner->shares[station];
-    job->runner = runner;
-    return HX_OK;
-}
-
-void hx_job_start(hx_job *job) {
-    if (place(job, &job->error) != HX_OK) {
-        hx_run_setup_close(&job->setup);
-        hx_job_suffer(job);
-        return;
-    }
-    job->setback.status = HX_OK;
-    job->has_begun = job->has_ended = job->is_discarding = false;
-    job->earlier_device_seconds = job->record.device_seconds;
-    job->owner->used.running_jobs++;
-    job->service->stations[job->runner->station].load++;
-    hx_worker_submit(&job->runner->activity);
-}
-
-static void leave_device(hx_job *job) {
-    hx_runner_free(job->runner);
-    job->runner = NULL;
-    job->yield = NULL;
-    job->owner->used.running_jobs--;
-}
-
-/* ---- What the run yields ---- */
-
-static void note_progress(const hx_job *job, const hx_runner_progress *progress, hx_job_record *record) {
-    const hx_device_info *info = hx_device_describe(job->service->stations[job->runner->station].device);
-    COPY_TEXT(record->device, info->name);
-    COPY_TEXT(record->model, info->model);
-    if (progress->begun == 0)
-        return;
-    if (record->status == HX_JOB_QUEUED)
-        record->preparation_seconds += progress->begun - job->prepared_from;
-    if (record->started == 0)
-        record->started = hx_clock_time() - (hx_now() - progress->begun);
-    record->status = HX_JOB_RUNNING;
-    COPY_TEXT(record->phase, hx_run_phase_name(progress->run.phase));
-    record->steps = progress->run.steps;
-    record->minimization_seconds = progress->run.seconds.minimization;
-    record->equilibration_seconds = progress->run.seconds.equilibration;
-    record->sampling_seconds = progress->run.seconds.sampling;
-    record->exchange_seconds = progress->run.seconds.exchange;
-    record->device_seconds = job->earlier_device_seconds + progress->device_seconds;
-    record->replica_bytes = (int64_t)progress->replica_bytes;
-}
-
-static void note_failure(hx_job_record *record, const hx_error *error) {
-    record->status = HX_JOB_FAILED;
-    record->finished = hx_clock_time();
-    COPY_TEXT(record->error_code, hx_status_name(error->status));
-    COPY_TEXT(record->error_message, error->message);
-}
-
-/* A run repeats to the bit, so one that gets well past where the device failed did not cause it. */
-static void note_device_failure(const hx_activity *activity, hx_job_record *record) {
-    record->status = HX_JOB_QUEUED;
-    if (activity->on_failed_device)
-        record->suspect_until = record->steps + 2 * record->steps_per_iteration;
-    record->strikes += activity->alone;
-    if (record->strikes < MOST_STRIKES)
-        return;
-    hx_error error = activity->outcome;
-    hx_error_prefix(&error, "this job has made the device fail twice");
-    note_failure(record, &error);
-}
-
-static void note_outcome(const hx_activity *activity, hx_job_record *record) {
-    if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {
-        record->status = HX_JOB_QUEUED;
-        COPY_TEXT(record->phase, hx_run_phase_name(HX_PHASE_SAMPLING));
-    } else if (activity->outcome.status == HX_OK) {
-        record->status = HX_JOB_DONE;
-        record->finished = hx_clock_time();
-    } else if (activity->outcome.status == HX_CANCELLED) {
-        record->status = HX_JOB_QUEUED;
-    } else if (activity->outcome.status == HX_DEVICE_FAILED) {
-        note_device_failure(activity, record);
-    } else {
-        note_failure(record, &activity->outcome);
-    }
-}
-
-static hx_status compute_digest(const hx_checkpoint *checkpoint, hx_job_record *record, hx_error *error) {
-    hx_saved_run saved;
-    HX_TRY(hx_saved_run_unpack(checkpoint->portable, checkpoint->portable_size, &saved, error));
-    hx_saved_run_digest(&saved, record->digest);
-    hx_saved_run_close(&saved);
-    return HX_OK;
-}
-
-static void save_draft(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
-    hx_store_update_job(job->service->store, &job->draft, &job->error);
-}
-
-static void commit_yield(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
-    const hx_run_output *output = job->committing;
-    const double start = hx_now();
-    if (job->draft.status != HX_JOB_DONE || compute_digest(&output->checkpoint, &job->draft, &job->error) == HX_OK)
-        hx_store_commit_output(job->service->store, &job->draft, output, &job->error);
-    job->draft.storage_seconds += hx_now() - start;
 }
 
 void hx_job_accept_draft(hx_job *job) {
@@ -222,72 +57,6 @@ void hx_job_accept_draft(hx_job *job) {
                now->error_message);
     job->record = job->draft;
     job->setback.status = job->failure.status = HX_OK;
-}
-
-/* Says whether the draft was stored. If not, the run keeps its place but does no work, until it can be. */
-static bool settle(hx_job *job) {
-    const bool stored = job->error.status == HX_OK;
-    if (stored)
-        hx_job_accept_draft(job);
-    else
-        set_back(job);
-    if (job->runner && !job->has_ended) {
-        job->runner->activity.held = !stored;
-        job->runner->activity.suspect = job->record.suspect_until > 0;
-        hx_worker_wake(worker_of(job));
-    }
-    return stored;
-}
-
-/* A command or a shutdown cannot wait for room on the disk. The run then goes on from its last checkpoint. */
-static bool is_in_a_hurry(hx_job *job) {
-    return job->service->is_stopping || hx_job_screen_commands(job);
-}
-
-static void on_saved(hx_job *job) {
-    settle(job);
-}
-
-static void on_periodic_committed(hx_job *job) {
-    const double seconds = job->draft.storage_seconds - job->record.storage_seconds;
-    const bool stored = settle(job);
-    if (!stored && !is_in_a_hurry(job))
-        return;
-    hx_yield_close(job->yield);
-    job->yield = NULL;
-    job->is_discarding = !stored;
-    if (stored) /* last, since this gives the yield back to the worker */
-        job->runner->next_output = hx_now() + fmax(job->service->config->checkpoint_seconds, seconds / storage_duty);
-}
-
-static void on_concluded(hx_job *job) {
-    if (settle(job) || is_in_a_hurry(job))
-        leave_device(job);
-    if (!job->runner && job->record.status == HX_JOB_RUNNING)
-        job->record.status = HX_JOB_QUEUED;
-}
-
-static void commit_periodic(hx_job *job) {
-    job->draft = job->record;
-    note_progress(job, &job->yield->progress, &job->draft);
-    if (job->draft.steps > job->draft.suspect_until)
-        job->draft.suspect_until = job->draft.strikes = 0;
-    job->committing = &job->yield->output;
-    hx_job_to_store(job, commit_yield, on_periodic_committed);
-}
-
-static void conclude(hx_job *job) {
-    const hx_yield *last = &job->runner->last;
-    const bool commits = last->has_output && !job->is_discarding;
-    job->draft = job->record;
-    note_progress(job, &last->progress, &job->draft);
-    note_outcome(&job->runner->activity, &job->draft);
-    if (!commits) {
-        job->draft.steps = job->record.steps;
-        job->draft.status = job->draft.status == HX_JOB_DONE ? HX_JOB_QUEUED : job->draft.status;
-    }
-    job->committing = &last->output;
-    hx_job_to_store(job, commits ? commit_yield : save_draft, on_concluded);
 }
 
 /* ---- The state machine ---- */
@@ -320,7 +89,7 @@ static hx_job *create(hx_service *service, int64_t id) {
 static void forget(hx_job *job) {
     TAILQ_REMOVE(&job->service->jobs, job, link);
     if (job->runner)
-        leave_device(job);
+        hx_job_leave_device(job);
     hx_run_setup_close(&job->setup);
     free(job);
 }
@@ -343,23 +112,10 @@ static void on_record_read(hx_job *job) {
         hx_job_refuse_commands(job, &job->error);
 }
 
-static void save_changes(hx_job *job) {
-    job->draft = job->record;
-    if (job->runner) {
-        const hx_runner_progress progress = hx_runner_describe(job->runner);
-        note_progress(job, &progress, &job->draft);
-        job->draft.steps = job->record.steps;
-    } else {
-        note_failure(&job->draft, &job->failure);
-    }
-    hx_job_to_store(job, save_draft, on_saved);
-}
-
 static bool may_retry(const hx_job *job) {
     return job->setback.status == HX_OK || hx_now() >= job->retry_at;
 }
 
-/* Does the next thing that the job needs, which may be to free it. */
 static void advance(hx_job *job) {
     hx_service *service = job->service;
     if (job->is_busy)
@@ -373,18 +129,17 @@ static void advance(hx_job *job) {
     const bool may_write = may_retry(job) || has_command || service->is_stopping;
     if (job->yield) {
         if (may_write)
-            commit_periodic(job);
+            hx_job_commit_periodic(job);
     } else if (job->runner && job->has_ended) {
         if (may_write)
-            conclude(job);
+            hx_job_conclude(job);
     } else if (job->runner && has_command) {
-        job->runner->activity.stop = true;
-        hx_worker_wake(worker_of(job));
+        hx_job_stop_run(job);
     } else if (has_command) {
         hx_job_obey(job);
     } else if (job->runner ? job->has_begun && job->record.status == HX_JOB_QUEUED : job->failure.status != HX_OK) {
         if (may_retry(job) && !service->is_stopping)
-            save_changes(job);
+            hx_job_save_changes(job);
     } else if (!job->owner || hx_job_status_is_final(job->record.status)) {
         const int64_t id = job->record.id;
         forget(job);
@@ -415,6 +170,12 @@ static void start_what_may(hx_service *service) {
         else
             hx_job_reload(best);
     }
+}
+
+void hx_job_advance(hx_job *job) {
+    hx_service *service = job->service;
+    advance(job);
+    start_what_may(service);
 }
 
 void hx_jobs_advance(hx_service *service) {
@@ -487,12 +248,12 @@ void hx_job_describe(hx_job *job, hx_job_view *view) {
     view->record = job->record;
     if (job->runner) {
         const hx_runner_progress progress = hx_runner_describe(job->runner);
-        note_progress(job, &progress, &view->record);
+        hx_job_note_progress(job, &progress, &view->record);
     }
     if (job->setback.status == HX_STORAGE_FAILED && !hx_job_status_is_final(view->record.status))
         view->record.status = HX_JOB_PAUSED;
     const bool waits = view->record.status == HX_JOB_QUEUED || view->record.status == HX_JOB_PAUSED;
-    COPY_TEXT(view->reason, waits ? reason_to_wait(job) : "");
+    HX_COPY_TEXT(view->reason, waits ? reason_to_wait(job) : "");
 }
 
 bool hx_jobs_view(hx_service *service, int64_t id, hx_job_view *view) {

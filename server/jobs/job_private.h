@@ -5,6 +5,8 @@
 #include "jobs/job.h"
 #include "jobs/log.h"
 
+#define HX_COPY_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
+
 struct hx_job {
     hx_service *service;
     hx_user *owner;       /* NULL until the record has been read */
@@ -55,8 +57,27 @@ void hx_job_suffer(hx_job *job);
 /* Call it once the draft has been committed. */
 void hx_job_accept_draft(hx_job *job);
 
+/* For the job's `error`: it tries again in a moment. */
+void hx_job_set_back(hx_job *job);
+
+/* Does the next thing that the job needs, which may be to free it, and starts the jobs that may start. */
+void hx_job_advance(hx_job *job);
+
+/* ---- job_run.c ---- */
+
 /* Puts the job, which has its setup, on a device. */
 void hx_job_start(hx_job *job);
+void hx_job_stop_run(hx_job *job);
+
+/* Frees the runner, which has ended. */
+void hx_job_leave_device(hx_job *job);
+
+void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress, hx_job_record *record);
+
+/* Errands to the store: for the periodic yield, for the run's end, and for its start or the job's `failure`. */
+void hx_job_commit_periodic(hx_job *job);
+void hx_job_conclude(hx_job *job);
+void hx_job_save_changes(hx_job *job);
 
 /* ---- commands.c ---- */
 

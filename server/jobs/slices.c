@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static const double slice_seconds = 0.010;
 static const double window_seconds = 0.020;
@@ -236,7 +237,7 @@ bool hx_resident_queue_energies(hx_resident *resident) {
         !add_to_batch(resident->worker, &work, first))
         return false;
     const int32_t most = affordable(unit_seconds(resident, HX_WORK_ENERGIES, 1), INT32_MAX);
-    work.amount = first->work.amount < most ? first->work.amount : most;
+    work.amount = MIN(first->work.amount, most);
     hx_activity *other = NULL;
     TAILQ_FOREACH(other, &resident->activities, link)
         if (other != first && other->type == first->type && first->type->joins && may_work(other, HX_WORK_ENERGIES) &&
@@ -257,7 +258,7 @@ static int32_t align(int32_t amount, int32_t most, int64_t step, int32_t quantum
     const int32_t to_boundary = amount + quantum - excess;
     if (to_boundary > 2 * amount)
         return amount;
-    return to_boundary < most ? to_boundary : most;
+    return MIN(to_boundary, most);
 }
 
 /* Steps that were launched apart would stay apart, taking turns in the context. So a batch waits for those that are
@@ -281,13 +282,47 @@ static bool should_gather(hx_resident *resident, const batch *work, bool has_run
     return true;
 }
 
+/* After this many steps, the engine's quanta and the barostat's moves fall as they did. */
+static int32_t cycle_of(const hx_resident *resident) {
+    enum { MOST_QUANTA = 25 };
+    const int32_t quantum = resident->info.step_quantum;
+    const int frequency = resident->system->barostat.frequency;
+    for (int32_t quanta = 1; quantum > 1 && frequency > 0 && quanta <= MOST_QUANTA; quanta++)
+        if (quanta * quantum % frequency == 0)
+            return quanta * quantum;
+    return quantum > 1 ? quantum : 1;
+}
+
+/* Replicas share launches only at the same point of the cycle. Runs that step together stay so, once they have met. */
+static bool are_runs_out_of_phase(const hx_resident *resident, int32_t cycle) {
+    int64_t phase = -1;
+    const hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &resident->activities, link) {
+        if (!activity->is_run || !may_work(activity, HX_WORK_STEPS))
+            continue;
+        if (phase >= 0 && activity->work.step % cycle != phase)
+            return true;
+        phase = activity->work.step % cycle;
+    }
+    return false;
+}
+
+/* Runs that are out of phase meet at the cycle's start. */
+static int32_t steps_allowed(const hx_activity *activity, bool is_meeting, int32_t cycle) {
+    const int32_t to_start = (int32_t)((cycle - activity->work.step % cycle) % cycle);
+    return is_meeting && activity->is_run ? MIN(to_start, activity->work.amount) : activity->work.amount;
+}
+
 static bool queue_steps(hx_resident *resident) {
+    const int32_t cycle = cycle_of(resident);
+    const bool is_meeting = are_runs_out_of_phase(resident, cycle);
     batch work = {.kind = HX_WORK_STEPS, .amount = INT32_MAX};
     bool has_run = false;
     hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link) {
-        if (may_work(activity, HX_WORK_STEPS) && add_to_batch(resident->worker, &work, activity)) {
-            work.amount = activity->work.amount < work.amount ? activity->work.amount : work.amount;
+        const int32_t allowed = may_work(activity, HX_WORK_STEPS) ? steps_allowed(activity, is_meeting, cycle) : 0;
+        if (allowed > 0 && add_to_batch(resident->worker, &work, activity)) {
+            work.amount = MIN(work.amount, allowed);
             has_run |= activity->is_run;
         }
     }

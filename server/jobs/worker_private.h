@@ -109,13 +109,42 @@ void hx_worker_choose_soloist(hx_worker *worker);
 
 /* ---- residency.c ---- */
 
+typedef struct {
+    int32_t replicas;
+    int32_t states;
+} hx_demand;
+
+uint64_t hx_context_cost(const hx_context_info *info, hx_demand size);
+
+/* On the whole device, with `more` in `grown`. */
+uint64_t hx_worker_bytes_taken(const hx_worker *worker, const hx_resident *grown, hx_demand more);
+
+/* Says that the context has gained so many, or lost them. */
+void hx_resident_account(hx_resident *resident, int32_t replicas, int32_t states);
+
+/* Its waiting activities are considered again, or refused, once the context has opened or failed to. */
+hx_status hx_resident_start_opening(hx_resident *resident, hx_error *error);
+
+/* Whether its context is open, with nothing in it. */
+bool hx_resident_is_empty(const hx_resident *resident);
+
+/* Whether anything is under way that will free room when it ends. */
+bool hx_worker_is_occupied(const hx_worker *worker);
+
+bool hx_activity_needs(const hx_activity *activity, const hx_tenant *tenant);
+
+/* Sends away the one thing that has been idle longest, and that `newcomer` (or NULL) does not need. */
+bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer);
+
+void hx_worker_close_idle_contexts(hx_worker *worker, double now);
+
+/* ---- admission.c ---- */
+
 /* Begins the waiting activities that fit, and ends those that never will. */
 void hx_worker_admit(hx_worker *worker);
 
 /* Gives up the room of an activity that has ended. */
 void hx_activity_vacate(hx_activity *activity);
-
-void hx_worker_close_idle_contexts(hx_worker *worker, double now);
 
 /* ---- slices.c ---- */
 

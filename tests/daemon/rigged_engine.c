@@ -13,18 +13,20 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MOST_CONTEXTS = 256, MOST_REPLICAS = 1024 };
+enum { MOST_CONTEXTS = 256, MOST_REPLICAS = 1024, STEP_QUANTUM = 8 };
 
 typedef struct {
     const hx_context *context;
     double busy_until;
     uint64_t seeds[MOST_REPLICAS];
+    int64_t steps[MOST_REPLICAS]; /* since it was added */
 } timeline;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static timeline timelines[MOST_CONTEXTS];
 static _Atomic double poisoned_from = INFINITY;
 
+hx_context_info __real_hx_context_describe(const hx_context *);
 hx_status __real_hx_context_add_replica(hx_context *, hx_state_id, const hx_dynamics *, hx_replica_id *, hx_error *);
 hx_status __real_hx_context_step(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_step_probe *, hx_error *);
 hx_status __real_hx_context_energy_matrix(hx_context *, const hx_replica_id *, int32_t, const hx_state_id *, int32_t,
@@ -46,20 +48,27 @@ static timeline *timeline_of(const hx_context *context) {
     return line;
 }
 
-/* The last column is how long the context had stood idle. */
-static void trace(const char *call, int32_t replicas, int32_t amount, double idle_seconds) {
+/* The last columns are how long the context had stood idle, and whether the replicas are in phase. */
+static void trace(const char *call, int32_t replicas, int32_t amount, double idle_seconds, bool in_phase) {
     const char *path = getenv("HREX_TEST_TRACE");
     const int file = path ? open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600) : -1;
     if (file >= 0) {
-        dprintf(file, "%s %d %d %g\n", call, replicas, amount, idle_seconds);
+        dprintf(file, "%s %d %d %g %d\n", call, replicas, amount, idle_seconds, in_phase);
         close(file);
     }
+}
+
+hx_context_info __wrap_hx_context_describe(const hx_context *context) {
+    hx_context_info info = __real_hx_context_describe(context);
+    info.step_quantum = STEP_QUANTUM;
+    return info;
 }
 
 hx_status __wrap_hx_context_add_replica(hx_context *context, hx_state_id state, const hx_dynamics *dynamics,
                                         hx_replica_id *id, hx_error *error) {
     HX_TRY(__real_hx_context_add_replica(context, state, dynamics, id, error));
     timeline_of(context)->seeds[*id % MOST_REPLICAS] = dynamics->seed;
+    timeline_of(context)->steps[*id % MOST_REPLICAS] = 0;
     return HX_OK;
 }
 
@@ -68,7 +77,13 @@ hx_status __wrap_hx_context_step(hx_context *context, const hx_replica_id *repli
     timeline *line = timeline_of(context);
     const double now = hx_now();
     const double start = fmax(now, line->busy_until);
-    trace("step", count, steps, start - line->busy_until);
+    bool in_phase = true;
+    for (int32_t i = 0; i < count; i++) {
+        line->steps[replicas[i] % MOST_REPLICAS] += steps;
+        in_phase &=
+            (line->steps[replicas[i] % MOST_REPLICAS] - line->steps[replicas[0] % MOST_REPLICAS]) % STEP_QUANTUM == 0;
+    }
+    trace("step", count, steps, start - line->busy_until, in_phase);
     line->busy_until = start + 1e-6 * steps * fmax(0, setting("HREX_TEST_STEP_MICROSECONDS"));
     for (int32_t i = 0; i < count; i++) {
         const double seed = (double)line->seeds[replicas[i] % MOST_REPLICAS];
@@ -83,7 +98,7 @@ hx_status __wrap_hx_context_step(hx_context *context, const hx_replica_id *repli
 hx_status __wrap_hx_context_energy_matrix(hx_context *context, const hx_replica_id *replicas, int32_t replica_count,
                                           const hx_state_id *states, int32_t state_count, double *energies,
                                           hx_error *error) {
-    trace("matrix", replica_count, state_count, 0);
+    trace("matrix", replica_count, state_count, 0, true);
     return __real_hx_context_energy_matrix(context, replicas, replica_count, states, state_count, energies, error);
 }
 

@@ -1,5 +1,7 @@
 """Batching, slices, admission and workers. They use the CPU engine, whose sizes are known, whatever the test device."""
 
+from typing import NamedTuple
+
 from harness import wait_until
 from toy_systems import SPRING_POSITIONS, spring_replicas, spring_run
 from wire_client import f64
@@ -7,14 +9,20 @@ from wire_client import f64
 ENDLESS = 1e7
 
 
-def traced(path, call):
-    """The replicas, amount and idle seconds before it, of each such call of the engine."""
+class Call(NamedTuple):
+    replicas: float
+    amount: float
+    idle_seconds: float
+    in_phase: float
+
+
+def traced(path, name):
     lines = [line.split() for line in path.read_text().splitlines()]
-    return [(int(replicas), int(amount), float(idle)) for name, replicas, amount, idle in lines if name == call]
+    return [Call(*map(float, numbers)) for first, *numbers in lines if first == name]
 
 
 def mean_batch(calls):
-    return sum(replicas * amount for replicas, amount, _ in calls) / sum(amount for _, amount, _ in calls)
+    return sum(call.replicas * call.amount for call in calls) / sum(call.amount for call in calls)
 
 
 def test_clients_with_one_replica_each_share_their_calls(lab, tmp_path):
@@ -30,18 +38,19 @@ def test_clients_with_one_replica_each_share_their_calls(lab, tmp_path):
         ]
         rows = [client.receive(request)["energies"] for client, request in zip(clients, sent, strict=True)]
     assert mean_batch(traced(trace, "step")) > 6
-    assert max(replicas for replicas, _, _ in traced(trace, "matrix")) > 1
+    assert max(call.replicas for call in traced(trace, "matrix")) > 1
     assert b"".join(rows) == first.step(replicas=together, steps=6000, fields=["energy_matrix"])["energies"]
 
 
 def test_runs_of_one_system_share_their_calls(lab, tmp_path):
     trace = tmp_path / "trace"
     _, client = lab.start(rig={"step_microseconds": 40, "trace": trace})
-    jobs = [client.submit(**spring_run(client, time=ENDLESS, seed=seed))["job"] for seed in range(3)]
+    runs = [spring_run(client, time=ENDLESS, exchange_every=every) for every in (0.102, 0.11, 0.13)]
+    jobs = [client.submit(**fields)["job"] for fields in runs]
     wait_until(lambda: client.watch(job=jobs[-1])["progress"] > 0, "all to run")
     start = len(traced(trace, "step"))
     wait_until(lambda: len(traced(trace, "step")) > start + 50, "more steps")
-    assert {replicas for replicas, _, _ in traced(trace, "step")[start : start + 50]} == {9}
+    assert {(call.replicas, call.in_phase) for call in traced(trace, "step")[start + 10 : start + 50]} == {(9, True)}
 
 
 def test_long_work_is_sliced_and_queued_ahead(lab, tmp_path):
@@ -50,9 +59,9 @@ def test_long_work_is_sliced_and_queued_ahead(lab, tmp_path):
     _, replicas = spring_replicas(client)
     client.step(replicas=replicas, steps=5000)
     calls = traced(trace, "step")
-    assert sum(amount for _, amount, _ in calls) == 5000
+    assert sum(call.amount for call in calls) == 5000
     assert len(calls) >= 25
-    assert sum(idle == 0 for _, _, idle in calls) > len(calls) / 2
+    assert sum(call.idle_seconds == 0 for call in calls) > len(calls) / 2
 
 
 def measure(lab):

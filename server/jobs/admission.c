@@ -1,0 +1,208 @@
+/* Who gets room on the device. An activity begins only once its memory is reserved. */
+#include "jobs/worker_private.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+typedef enum { ADMITTED, WAITS_FOR_CONTEXT, WAITS_FOR_ROOM, REFUSED } verdict;
+
+/* All that the activity needs on the device, or only what is not there yet. */
+static hx_demand demand_of(const hx_activity *activity, bool whole) {
+    hx_demand size = {activity->new_replicas, activity->new_states};
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
+        const hx_tenant *tenant = activity->tenants[i];
+        if (tenant && (whole || !tenant->on_device)) {
+            size.replicas += tenant->replica_count;
+            size.states += tenant->state_count;
+        }
+    }
+    return size;
+}
+
+static verdict refuse_for_size(hx_activity *activity) {
+    const hx_worker *worker = activity->resident->worker;
+    const uint64_t total = worker->options.memory_bytes;
+    hx_fail(&activity->outcome, HX_OUT_OF_MEMORY,
+            "this needs %" PRIu64 " bytes on %s, which has %" PRIu64 " bytes for hrexd, %" PRIu64 " of them free",
+            hx_context_cost(&activity->resident->info, demand_of(activity, true)),
+            hx_device_describe(worker->options.device)->name, total,
+            total - MIN(total, hx_worker_bytes_taken(worker, NULL, (hx_demand){0})));
+    return REFUSED;
+}
+
+static hx_status begin(hx_activity *activity, hx_error *error) {
+    hx_resident *resident = activity->resident;
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
+        hx_tenant *tenant = activity->tenants[i];
+        if (tenant && !tenant->on_device) {
+            HX_TRY(tenant->move_in(tenant, resident->context, error));
+            tenant->on_device = true;
+            LIST_INSERT_HEAD(&resident->tenants, tenant, link);
+            hx_resident_account(resident, tenant->replica_count, tenant->state_count);
+        }
+    }
+    activity->context = resident->context;
+    HX_TRY(activity->type->begin(activity, error));
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++)
+        if (activity->tenants[i])
+            activity->tenants[i]->activities++;
+    hx_resident_account(resident, activity->new_replicas, activity->new_states);
+    activity->share->runs += activity->is_run;
+    return HX_OK;
+}
+
+void hx_activity_vacate(hx_activity *activity) {
+    hx_resident *resident = activity->resident;
+    resident->last_used = hx_now();
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
+        if (activity->tenants[i]) {
+            activity->tenants[i]->activities--;
+            activity->tenants[i]->last_used = resident->last_used;
+        }
+    }
+    activity->share->runs -= activity->is_run;
+    hx_resident_account(resident, -activity->new_replicas, -activity->new_states);
+    resident->worker->admission_due |= !TAILQ_EMPTY(&resident->worker->waiting);
+}
+
+static bool fits(const hx_activity *activity) {
+    const hx_resident *resident = activity->resident;
+    const hx_demand more = demand_of(activity, false);
+    if (!resident->context)
+        return hx_worker_bytes_taken(resident->worker, NULL, more) + hx_context_cost(&resident->info, more) <=
+               resident->worker->options.memory_bytes;
+    return (more.replicas == 0 && more.states == 0) ||
+           hx_worker_bytes_taken(resident->worker, resident, more) <= resident->worker->options.memory_bytes;
+}
+
+/* Whether sending away all that is idle would be enough. If not, it had better stay. */
+static bool could_fit(const hx_activity *activity) {
+    const hx_worker *worker = activity->resident->worker;
+    uint64_t bytes =
+        activity->resident->context ? 0 : hx_context_cost(&activity->resident->info, demand_of(activity, false));
+    const hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        const bool is_own = resident == activity->resident;
+        if (!is_own && TAILQ_EMPTY(&resident->activities))
+            continue;
+        hx_demand size = is_own ? demand_of(activity, false) : (hx_demand){0};
+        size.replicas += resident->replica_count;
+        size.states += resident->state_count;
+        const hx_tenant *tenant = NULL;
+        LIST_FOREACH(tenant, &resident->tenants, link) {
+            if (tenant->activities == 0 && !hx_activity_needs(activity, tenant)) {
+                size.replicas -= tenant->replica_count;
+                size.states -= tenant->state_count;
+            }
+        }
+        bytes += hx_context_cost(&resident->info, size);
+    }
+    return bytes <= worker->options.memory_bytes;
+}
+
+static bool make_room(const hx_activity *activity) {
+    hx_worker *worker = activity->resident->worker;
+    if (!activity->resident->has_info || fits(activity))
+        return true;
+    if (!could_fit(activity))
+        return false;
+    while (hx_worker_make_some_room(worker, activity))
+        if (fits(activity))
+            return true;
+    /* With nothing else at work, waiting would free nothing: the engine has the last word. */
+    return !hx_worker_is_occupied(worker);
+}
+
+static verdict try_to_begin(hx_activity *activity) {
+    hx_worker *worker = activity->resident->worker;
+    while (begin(activity, &activity->outcome) != HX_OK) {
+        hx_worker_note_error(worker, activity, &activity->outcome);
+        if (activity->outcome.status != HX_OUT_OF_MEMORY)
+            return REFUSED;
+        /* The engine knows better than the accounts: other programs may be using the device. */
+        if (!hx_worker_make_some_room(worker, activity))
+            return hx_worker_is_occupied(worker) ? WAITS_FOR_ROOM : REFUSED;
+    }
+    activity->outcome.status = HX_OK;
+    /* If the device fails before it has done what a run queued to begin, that run is among the suspects. */
+    hx_error ignored; /* the run's own next call will meet it */
+    if (activity->is_run && hx_context_mark(activity->context, &activity->work.mark, &ignored) == HX_OK)
+        activity->work.kind = HX_WORK_WAIT;
+    return ADMITTED;
+}
+
+static verdict judge(hx_activity *activity, bool may_take_room) {
+    hx_resident *resident = activity->resident;
+    hx_worker *worker = resident->worker;
+    if (resident->opening)
+        return WAITS_FOR_CONTEXT;
+    if (worker->failure.status != HX_OK) {
+        activity->outcome = worker->failure;
+        return REFUSED;
+    }
+    if (hx_activity_must_stop(activity)) {
+        hx_fail(&activity->outcome, HX_CANCELLED, "the server is stopping");
+        return REFUSED;
+    }
+    activity->replica_bytes = resident->info.replica_bytes;
+    if (resident->has_info &&
+        hx_context_cost(&resident->info, demand_of(activity, true)) > worker->options.memory_bytes)
+        return refuse_for_size(activity);
+    const bool device_is_full = !resident->context && resident->refused_at == worker->departures + 1;
+    if (activity->is_probe && (resident->has_info || device_is_full))
+        return ADMITTED;
+    if (!may_take_room || (device_is_full && hx_worker_is_occupied(worker)) || !make_room(activity))
+        return WAITS_FOR_ROOM;
+    if (resident->context)
+        return try_to_begin(activity);
+    return hx_resident_start_opening(resident, &activity->outcome) == HX_OK ? WAITS_FOR_CONTEXT : REFUSED;
+}
+
+static verdict consider(hx_activity *activity, bool may_take_room) {
+    const verdict outcome = judge(activity, may_take_room);
+    activity->crowded_out = outcome == WAITS_FOR_ROOM;
+    if (outcome == WAITS_FOR_CONTEXT || outcome == WAITS_FOR_ROOM)
+        return outcome;
+    TAILQ_REMOVE(&activity->resident->worker->waiting, activity, link);
+    if (outcome == ADMITTED && !activity->is_probe)
+        TAILQ_INSERT_TAIL(&activity->resident->activities, activity, link);
+    else
+        hx_activity_return(activity);
+    return outcome;
+}
+
+/* The oldest run of the users who have the fewest on the device, of those that do not wait for their context. */
+static hx_activity *next_run(hx_worker *worker) {
+    hx_activity *best = NULL;
+    hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &worker->waiting, link)
+        if (activity->is_run && !activity->resident->opening && !hx_activity_is_held(activity) &&
+            (!best || activity->share->runs < best->share->runs))
+            best = activity;
+    return best;
+}
+
+/* No run passes one that waits for room, or a large one might wait for ever. Requests are short, and may. */
+void hx_worker_admit(hx_worker *worker) {
+    hx_worker_choose_soloist(worker);
+    for (hx_activity *activity = TAILQ_FIRST(&worker->waiting), *next; activity; activity = next) {
+        next = TAILQ_NEXT(activity, link);
+        if (!activity->is_run)
+            consider(activity, true);
+    }
+    hx_activity *run = next_run(worker);
+    while (run && consider(run, true) != WAITS_FOR_ROOM)
+        run = next_run(worker);
+    for (hx_activity *activity = run ? TAILQ_FIRST(&worker->waiting) : NULL, *next; activity; activity = next) {
+        next = TAILQ_NEXT(activity, link);
+        if (activity->is_run)
+            consider(activity, false);
+    }
+    worker->admission_due = false;
+    hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        worker->admission_due |=
+            resident->just_opened && hx_resident_is_empty(resident) && !TAILQ_EMPTY(&worker->waiting);
+        resident->just_opened = false;
+    }
+}
