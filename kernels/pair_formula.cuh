@@ -12,9 +12,9 @@
 #include "physics/pair.h"
 #include "replica.cuh"
 
-/* Added to r^2, so that atoms without parameters may coincide. Forces take the least that cannot overflow (x stays
- * finite); energies take far less, so that two charges at one point do overflow. */
-constexpr real FORCE_SOFTENING = MIXED ? (real)1e-10 : (real)1e-40;
+/* Added to r^2, so that atoms without parameters may coincide, while atoms with them overflow there. For forces, x must
+ * stay finite and x^2 must not; for energies, two charges must be past the range of a tally. */
+constexpr real FORCE_SOFTENING = MIXED ? (real)1e-10 : (real)1e-60;
 constexpr real ENERGY_SOFTENING = (real)1e-36;
 
 template <bool for_energy> HX_FN real softened_square(real3 d) {

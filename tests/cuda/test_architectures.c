@@ -69,6 +69,9 @@ static void mixed_for_sm_120(void **unused) {
 static void double_for_sm_75(void **unused) {
     (void)unused;
     compile_all(HX_PRECISION_DOUBLE, 75);
+    /* Its long cutoff gives the pair kernel its largest queues. */
+    compile_system(HREX_CASES "/charmm36", "system.xml.gz", (hx_context_options){HX_PRECISION_DOUBLE, HX_STEP_FASTEST},
+                   75);
 }
 
 int main(int argc, char **argv) {

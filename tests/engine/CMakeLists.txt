@@ -8,6 +8,7 @@ add_test(NAME engine_cpu COMMAND test_engine --device cpu)
 set(cuda test_engine --device cuda --cache ${CMAKE_CURRENT_BINARY_DIR}/kernels)
 hx_simt_test(engine_simt_mixed ${cuda} --effort light ENVIRONMENT HREX_SIMT_SHUFFLE=1)
 hx_simt_test(engine_simt_double ${cuda} --effort light --precision double steps/same_physics/*)
+hx_simt_test(engine_simt_double_clash ${cuda} --effort light --precision double steps/clash/*)
 hx_simt_test(engine_simt_plain ${cuda} --effort light --path plain steps/same_physics/*)
 hx_simt_test(engine_simt_extras ${cuda} --effort light --on "all-pairs centroids gbsa sites networks" steps/same_physics/*)
 

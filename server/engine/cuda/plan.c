@@ -246,8 +246,8 @@ hx_status hx_plan_make(const hx_system *system, const hx_context_options *option
         .shared_force = -1,
         .barostat_frequency = barostat_frequency(&system->barostat),
         .pair_parts = 1,
-        .pair_warps = hx_tunable("PAIR_WARPS", 4),
-        .pair_blocks = hx_tunable("PAIR_BLOCKS", mixed ? 5 : 2), /* on an SM, which sets the registers of a thread */
+        .pair_warps = hx_tunable("PAIR_WARPS", mixed ? 4 : 2),
+        .pair_blocks = hx_tunable("PAIR_BLOCKS", mixed ? 5 : 4), /* on an SM, which sets the registers of a thread */
         .mesh_tile = {1, 1, 1},
         .mesh_tiles = {1, 1, 1},
     };
