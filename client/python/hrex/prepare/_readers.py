@@ -15,7 +15,7 @@ from hrex.errors import BadInput
 from hrex.prepare._files import reading
 
 _AMBER, _CHARMM, _GROMACS = (".prmtop", ".parm7"), (".psf",), (".top",)
-_AMBER_COORDINATES = (".inpcrd", ".rst7", ".rst", ".restrt", ".ncrst", ".crd")
+_AMBER_COORDINATES = (".inpcrd", ".rst7", ".rst", ".restrt", ".ncrst", ".crd", ".prmcrd")
 _CHARMM_PARAMETERS = (".rtf", ".top", ".prm", ".par", ".str", ".inp")
 
 
