@@ -47,6 +47,13 @@ typedef struct {
     HX_ON_DEVICE(const real) reals;
 } hx_topology;
 
+enum { HX_PHASE_CLOCKS = 16 };
+
+typedef struct {
+    uint64_t last;
+    uint64_t nanoseconds[HX_PHASE_CLOCKS], stamps[HX_PHASE_CLOCKS];
+} hx_phase_clocks;
+
 /* Every kernel's first argument. blockIdx.y is the lane: it picks the replica, and its share of the workspace. */
 typedef struct {
     hx_topology topology;
@@ -55,7 +62,8 @@ typedef struct {
     HX_ON_DEVICE(void) mesh_charges;     /* [lane][grid] */
     HX_ON_DEVICE(real) mesh_potentials;
     HX_ON_DEVICE(real) mesh_boxes; /* [lane][6] */
-    HX_ON_DEVICE(char) records;    /* host memory that the kernel reads or writes: record_bytes for each lane */
+    HX_ON_DEVICE(hx_phase_clocks) phase_clocks;
+    HX_ON_DEVICE(char) records; /* host memory that the kernel reads or writes: record_bytes for each lane */
     uint64_t record_bytes;
     int32_t step_offset; /* steps since the replicas' counts were last advanced */
     int32_t flags;
@@ -67,6 +75,7 @@ enum {
     HX_LAUNCH_MINIMIZING = 1 << 1,
     HX_LAUNCH_ALL_ON_GRID = 1 << 2, /* atoms without a charge too: it may be hidden for the energy matrix */
     HX_LAUNCH_NONE_ON_GRID = 1 << 3,
+    HX_LAUNCH_PROFILED = 1 << 4,
 };
 
 typedef struct {
@@ -123,6 +132,11 @@ typedef struct {
     int32_t evaluations;
     int32_t minimized;
 } hx_report_record;
+
+typedef struct {
+    double pairs_evaluated, pairs_inside, list_builds;
+    hx_phase_clocks clocks;
+} hx_profile_record;
 
 /* Where the kernels have put things, since only they know the layout of a replica. */
 typedef struct {

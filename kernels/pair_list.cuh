@@ -163,7 +163,7 @@ struct list_piece {
 };
 
 /* Makes `list` hold the piece that follows the first `skipped` entries: nearly always the whole. */
-HX_FN list_piece build_list(const replica *self, const hx_topology &topology, pair_list *list, int item,
+HX_FN list_piece build_list(replica *self, const hx_topology &topology, pair_list *list, int item,
                             const bounds &present, int skipped) {
     const bounds box = scaled(present, self->to_sort_frame);
     const real reach = reach_in_sort_frame(self, CUTOFF) + LIST_SKIN;
@@ -190,6 +190,7 @@ HX_FN list_piece build_list(const replica *self, const hx_topology &topology, pa
     if (hx_lane() == 0) {
         list->centre_and_reach = with_w(xyz(box.centre), is_last && skipped == 0 ? reach : 0);
         list->half_and_count = with_tag(search.half, count);
+        atomicAdd(&self->list_builds, 1);
     }
     __syncwarp();
     return {count, is_last};

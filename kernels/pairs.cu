@@ -19,9 +19,6 @@
 
 constexpr int PAIR_THREADS = PAIR_WARPS * HX_WARP;
 
-/* Forces are computed in the units of the narrow sums. */
-template <bool for_energy> constexpr real PAIR_SCALE = for_energy ? 1 : NARROW_SCALE;
-
 struct own_cluster {
     real4 atoms[HX_CLUSTER];
     real3 forces[HX_CLUSTER]; /* that each exerts, and so the opposite of what it feels */
@@ -197,7 +194,8 @@ HX_FN int stage_cluster(const replica *self, int cluster, real3 centre, real sca
     return HX_WARP - __clz(hx_warp_ballot(lj.strength != 0) & 0xff);
 }
 
-template <bool for_energy> HX_FN void sum_pairs(const hx_launch &launch) {
+/* Calls meet(launch, cluster, lj_count, memory, length) with each turn's queue. */
+template <typename Meet> HX_FN void search_pairs(const hx_launch &launch, real scale, Meet meet) {
     __shared__ warp_memory sm_warps[PAIR_WARPS];
     const int warp = hx_warp_uniform(hx_warp_in_block());
     warp_memory &memory = *hx_warp_uniform_shared(sm_warps + warp);
@@ -211,7 +209,7 @@ template <bool for_energy> HX_FN void sum_pairs(const hx_launch &launch) {
     fetch_entries(list, 0, entries);
     bounds box = self->placed_bounds[cluster];
     list_piece piece = kept_list(self, list, box);
-    const int lj_count = stage_cluster(self, cluster, xyz(box.centre), PAIR_SCALE<for_energy>, memory);
+    const int lj_count = stage_cluster(self, cluster, xyz(box.centre), scale, memory);
 
     list_reader reader = {list, piece.count, 0, 0};
     int near_count = 0, walked = 0;
@@ -232,7 +230,7 @@ template <bool for_energy> HX_FN void sum_pairs(const hx_launch &launch) {
             const int length = filter(self, box, min(near_count, NEAR_CLUSTERS), memory);
             __syncwarp();
             if (length > 0)
-                meet_queue<for_energy>(launch, cluster, lj_count, memory, length);
+                meet(launch, cluster, lj_count, memory, length);
             near_count = keep_surplus(memory, near_count);
         }
         if (exhausted && near_count == 0)
@@ -245,9 +243,25 @@ template <bool for_energy> HX_FN void sum_pairs(const hx_launch &launch) {
 }
 
 HX_KERNEL(PAIR_THREADS, PAIR_BLOCKS) pair_forces(HX_ARGUMENT(hx_launch) launch) {
-    sum_pairs<false>(launch);
+    /* They are computed in the units of the narrow sums. */
+    search_pairs(launch, NARROW_SCALE, [](const auto &...turn) { meet_queue<false>(turn...); });
 }
 
 HX_KERNEL(PAIR_THREADS, PAIR_BLOCKS) pair_energies(HX_ARGUMENT(hx_launch) launch) {
-    sum_pairs<true>(launch);
+    search_pairs(launch, 1, [](const auto &...turn) { meet_queue<true>(turn...); });
+}
+
+/* For a profile: tallies the pairs that the rounds take, and those of them that interact. */
+HX_KERNEL(PAIR_THREADS) pair_counts(HX_ARGUMENT(hx_launch) launch) {
+    search_pairs(launch, 1, [](const hx_launch &launch, int, int, const warp_memory &memory, int length) {
+        int evaluated = 0, inside = 0;
+        for (int first = 0; first < length; first += HX_WARP) {
+            const other_atom other = fetch_atom(own_replica(launch), memory, first);
+            const real3 position = hx_add(xyz(other.placed), other.offset);
+            for (int i = 0; i < HX_CLUSTER; i++, evaluated++)
+                inside += !(other.skips & 1 << i) && hx_norm2(hx_sub(position, xyz(memory.own[i]))) < CUTOFF * CUTOFF;
+        }
+        add_warp_to_tally(own_tallies(launch) + FORCES, (real)evaluated);
+        add_warp_to_tally(own_tallies(launch) + FORCES + 1, (real)inside);
+    });
 }

@@ -165,6 +165,7 @@ struct replica {
 
     alignas(128) int32_t wide_forces_used;
     int32_t largest_bulge_bits; /* a float: how far any cluster has reached out of its sort_bounds */
+    uint32_t list_builds;
     real3 sort_origin, sort_extent;
     volume_trial trial;
     tally fire_sums[4];

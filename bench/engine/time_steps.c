@@ -1,13 +1,14 @@
 /* Times an engine alone, for work on its kernels: time_steps CASE REPLICAS STEPS [DEVICE [double]]
  *
- * Every replica is in the ladder's first state. The line it prints ends with the kinetic temperature and a hash of the
- * first replica's positions, so that a variant which changes the physics, or the bits, shows at once. */
+ * Every replica is in the ladder's first state. The first line that it prints ends with the kinetic temperature and a
+ * hash of the first replica's positions, so that a variant which changes the physics, or the bits, shows at once. */
 #include "case_files.h"
 #include "engine/engine.h"
 #include "physics/geometry.h"
 #include "physics/random.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 #include <xxhash.h>
 
@@ -71,6 +72,18 @@ static hx_status time_matrix(bench *b, double *elapsed, hx_error *error) {
     return HX_OK;
 }
 
+static hx_status print_profile(bench *b, hx_error *error) {
+    hx_profile profile;
+    HX_TRY(hx_context_profile(b->context, b->replicas, b->count, STEPS_IN_A_CALL, &profile, error));
+    HX_TRY(hx_context_finish(b->context, error));
+    for (hx_phase phase = 0; phase < HX_PHASES; phase++)
+        if (profile.microseconds[phase] > 0)
+            printf("  %s %.2f", hx_phase_name(phase), profile.microseconds[phase]);
+    printf("; %.0f pairs inside of %.0f, %.3f list builds\n", profile.pairs_inside, profile.pairs_evaluated,
+           profile.list_builds);
+    return HX_OK;
+}
+
 static hx_status run(bench *b, const char *folder, int32_t steps, const char *device, hx_precision precision,
                      hx_error *error) {
     HX_TRY(hx_case_open(folder, &b->input, error));
@@ -99,7 +112,7 @@ static hx_status run(bench *b, const char *folder, int32_t steps, const char *de
            (double)hx_context_describe(b->context).replica_bytes / system->atom_count, b->matrix[0],
            2 * report.kinetic_energy / HX_BOLTZMANN / (double)hx_system_degrees_of_freedom(system),
            (unsigned)XXH3_64bits(b->vectors, system->atom_count * sizeof(real3)));
-    return HX_OK;
+    return strcmp(device, "cpu") == 0 ? HX_OK : print_profile(b, error);
 }
 
 int main(int argc, char **argv) {

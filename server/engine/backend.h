@@ -25,6 +25,7 @@ typedef struct {
     hx_status (*constrain)(hx_context *, const hx_replica_id *, int32_t, hx_error *);
     hx_status (*report)(hx_context *, const hx_replica_id *, int32_t, hx_replica_report *, hx_error *);
     hx_status (*step)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_step_probe *, hx_error *);
+    hx_status (*profile)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_profile *, hx_error *); /* or NULL */
     hx_status (*minimize_begin)(hx_context *, const hx_replica_id *, int32_t, double, int32_t, hx_error *);
     hx_status (*minimize)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_minimize_progress *, hx_error *);
     hx_status (*evaluate)(hx_context *, const hx_query *, int32_t, hx_error *);

@@ -117,6 +117,19 @@ hx_status hx_context_step(hx_context *context, const hx_replica_id *replicas, in
     return context->backend->step(context, replicas, count, steps, probes, error);
 }
 
+const char *hx_phase_name(hx_phase phase) {
+    static const char *const names[HX_PHASES] = {"sort",  "place", "pairs",     "spread",   "mesh",         "gather",
+                                                 "terms", "rows",  "integrate", "barostat", "single_launch"};
+    return names[phase];
+}
+
+hx_status hx_context_profile(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                             hx_profile *profile, hx_error *error) {
+    if (!context->backend->profile)
+        return hx_fail(error, HX_UNSUPPORTED, "only a GPU can profile its steps");
+    return context->backend->profile(context, replicas, count, steps, profile, error);
+}
+
 hx_status hx_context_minimize_begin(hx_context *context, const hx_replica_id *replicas, int32_t count, double tolerance,
                                     int32_t max_evaluations, hx_error *error) {
     return context->backend->minimize_begin(context, replicas, count, tolerance, max_evaluations, error);

@@ -166,6 +166,37 @@ typedef struct {
 hx_status hx_context_step(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
                           hx_step_probe *probes, hx_error *error);
 
+typedef enum {
+    HX_PHASE_SORT,
+    HX_PHASE_PLACE,
+    HX_PHASE_PAIRS,
+    HX_PHASE_SPREAD,
+    HX_PHASE_MESH,
+    HX_PHASE_GATHER,
+    HX_PHASE_TERMS,
+    HX_PHASE_ROWS,
+    HX_PHASE_INTEGRATE,
+    HX_PHASE_BAROSTAT,
+    HX_PHASE_SINGLE_LAUNCH,
+    HX_PHASES,
+} hx_phase;
+
+/* Clients see these names, so one never changes. */
+const char *hx_phase_name(hx_phase phase);
+
+/* All for one step of one replica. */
+typedef struct {
+    double microseconds[HX_PHASES]; /* with the phases run one after another; ordinarily they overlap */
+    double pairs_evaluated;         /* by the pair kernel, in the last frame */
+    double pairs_inside;            /* those of them that interact */
+    double list_builds;             /* of each cluster's outer list */
+} hx_profile;
+
+/* Queued. Does what hx_context_step does, to the same bits but more slowly, and says where the time went. `count` and
+ * `steps` are positive. The CPU engine answers HX_UNSUPPORTED. */
+hx_status hx_context_profile(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                             hx_profile *profile, hx_error *error);
+
 typedef struct {
     int32_t evaluations;
     bool done;        /* converged, out of evaluations, or faulted */

@@ -208,6 +208,41 @@ static void marks_are_reached_in_order(const fixture *f) {
     assert_true(info.replica_bytes > 0 && info.bytes_in_use >= info.replica_bytes && info.step_quantum > 0);
 }
 
+/* In a periodic System, the pairs that the profile counts are also those of a plain count. */
+static void while_profiled(const fixture *f) {
+    const hx_replica_data alone = run_alone(f);
+    const rig r = open_rig(f);
+    const hx_replica_id id = add_subject(&r);
+    hx_profile *profile = scratch(1, sizeof *profile);
+    const hx_status status = hx_context_profile(r.context, &id, 1, run_length(), profile, &last_error);
+    if (strcmp(hx_device_describe(suite.device)->name, "cpu") == 0) {
+        assert_int_equal(status, HX_UNSUPPORTED);
+        return;
+    }
+    assert_ok(status);
+    assert_subject("in a profile", &r, id, &alone);
+    if (!f->system->periodic)
+        return;
+    const hx_nonbonded_force *force = &f->system->forces[f->system->nonbonded_index].nonbonded;
+    const hx_cell cell = cell_of(&alone.box);
+    const real3 *x = as_vectors(alone.positions);
+    double inside = 0;
+    for (int32_t i = 0; i < f->system->atom_count; i++) {
+        for (int32_t j = 0; j < f->system->atom_count; j++)
+            inside += j != i && hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[j]))) < force->cutoff * force->cutoff
+                          ? 0.5
+                          : 0;
+        for (int32_t k = force->exclusions.starts[i]; k < force->exclusions.starts[i + 1]; k++)
+            inside -= hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[force->exclusions.items[k]]))) <
+                              force->cutoff * force->cutoff
+                          ? 0.5
+                          : 0;
+    }
+    /* One pair may be within rounding of the cutoff. */
+    assert_close("pairs inside the cutoff", profile->pairs_inside, inside, (allowance){1, 0});
+    assert_true(profile->pairs_evaluated > profile->pairs_inside && profile->list_builds >= 1.0 / run_length());
+}
+
 /* Lists that last a step and come in pieces, tiles that overflow, and other launch shapes. */
 static void however_it_is_tuned(const fixture *f) {
     static const char *const settings[][2] = {{"HREX_TUNE_SKIN_PM", "0"},     {"HREX_TUNE_LIST_ENTRIES", "32"},
@@ -234,6 +269,7 @@ const test_entry independence_tests[] = {
     {"steps/bits_in_pieces", in_pieces_with_queries, {"droplet solution", "brine gbsa", CASES}},
     {"steps/bits_restored", across_a_snapshot, {"droplet solution", "brine networks", CASES}},
     {"steps/bits_when_tuned", however_it_is_tuned, {"solution", NULL, "rbfe-solvent"}},
+    {"steps/bits_profiled", while_profiled, {"droplet solution", NULL, "rbfe-solvent"}},
     {"minimize/bits", minimising_in_pieces, {"droplet solution", "networks", CASES}},
     {"energy/bits_of_matrix", matrix_entries_stand_alone, {"droplet solution", "brine", CASES}},
     {"energy/bits_repeat", evaluations_repeat, {"solution", "droplet", "rbfe-solvent"}},

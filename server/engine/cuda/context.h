@@ -143,6 +143,19 @@ hx_status hx_cuda_queue_reports(hx_cuda_context *context, const hx_replica_id *r
 hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
                        hx_step_probe *probes, hx_error *error);
 
+typedef struct {
+    int32_t steps;
+    hx_step_probe *probes;
+    bool profiled;
+} hx_step_call;
+
+hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count, hx_step_call call,
+                              hx_error *error);
+
+/* profile.c */
+hx_status hx_cuda_profile(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                          hx_profile *profile, hx_error *error);
+
 /* minimize.c */
 hx_status hx_cuda_constrain(hx_context *base, const hx_replica_id *replicas, int32_t count, hx_error *error);
 hx_status hx_cuda_minimize_begin(hx_context *base, const hx_replica_id *replicas, int32_t count, double tolerance,

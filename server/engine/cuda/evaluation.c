@@ -46,7 +46,7 @@ static hx_status begin_evaluation(const hx_batch *batch, int32_t packs, int32_t 
     if (!plan->sorted)
         return HX_OK;
     HX_LAUNCH(batch, place_atoms, .threads = slots_of(plan));
-    if (batch->context->branch_count == 0)
+    if (batch->context->branch_count == 0 || batch->launch.flags & HX_LAUNCH_PROFILED)
         return HX_OK;
     HX_CUDA(hx_cu.cuEventRecord(workspace->fork, workspace->stream));
     const bool has_work[HX_BRANCHES] = {plan->pme, packs > 0 || plan->solvation_count > 0,
@@ -118,31 +118,49 @@ hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *e
     int32_t gather_follows = true;
     branches open;
     HX_TRY(begin_evaluation(batch, plan->pack_count - first_pack, plan->first_alchemical_row, &open, error));
+    HX_STAMP(batch, HX_PHASE_PLACE);
     HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+    HX_STAMP(batch, plan->pme ? HX_PHASE_SPREAD : -1);
     HX_LAUNCH(batch, row_forces, .blocks = plan->first_alchemical_row, .stream = open.streams[HX_BRANCH_ROWS]);
+    HX_STAMP(batch, plan->first_alchemical_row > 0 ? HX_PHASE_ROWS : -1);
     CUstream of_terms = open.streams[HX_BRANCH_TERMS];
     HX_LAUNCH(batch, place_centroids, .blocks = plan->centroid_count, .stream = of_terms);
     HX_TRY(term_forces(batch, first_pack, plan->pack_count, of_terms, error));
     HX_LAUNCH(batch, pass_on_centroid_forces, .blocks = plan->centroid_count, .stream = of_terms);
     HX_TRY(solvate(batch, false, of_terms, error));
+    HX_STAMP(batch, HX_PHASE_TERMS);
     HX_LAUNCH(batch, pair_forces, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
+    HX_STAMP(batch, plan->cluster_pairs ? HX_PHASE_PAIRS : -1);
     if (plan->pme) {
         const hx_mesh_batch grids = mesh_batch(batch, 1, false);
         HX_TRY(hx_mesh_solve(batch->context->mesh, &grids, batch->launch.mesh_potentials, error));
+        HX_STAMP(batch, HX_PHASE_MESH);
         HX_LAUNCH(batch, gather_forces, .blocks = mesh_blocks(plan));
+        HX_STAMP(batch, HX_PHASE_GATHER);
     }
     HX_TRY(end_evaluation(batch, &open, error));
     HX_LAUNCH(batch, pass_on_site_forces, .threads = plan->system->site_count);
     return HX_OK;
 }
 
-hx_status hx_batch_borne_forces(const hx_batch *batch, hx_error *error) {
+/* For work that never reaches the mesh, and so would leave its tiles full. */
+static hx_status place_off_grid(const hx_batch *batch, hx_error *error) {
     const hx_plan *plan = &batch->context->plan;
-    /* Placing clears the sums. Nothing here empties the mesh's tiles, so they must stay as they are. */
-    hx_batch unbinned = *batch;
-    unbinned.launch.flags |= HX_LAUNCH_NONE_ON_GRID;
-    HX_LAUNCH(&unbinned, place_atoms, .threads = plan->sorted ? slots_of(plan) : 0);
-    return term_forces(batch, 0, plan->first_felt_pack, NULL, error);
+    hx_batch off_grid = *batch;
+    off_grid.launch.flags |= HX_LAUNCH_NONE_ON_GRID;
+    HX_LAUNCH(&off_grid, place_atoms, .threads = plan->sorted ? slots_of(plan) : 0);
+    return HX_OK;
+}
+
+hx_status hx_batch_borne_forces(const hx_batch *batch, hx_error *error) {
+    HX_TRY(place_off_grid(batch, error));
+    return term_forces(batch, 0, batch->context->plan.first_felt_pack, NULL, error);
+}
+
+hx_status hx_batch_count_pairs(const hx_batch *batch, hx_error *error) {
+    HX_TRY(place_off_grid(batch, error));
+    HX_LAUNCH(batch, pair_counts, .threads = pair_threads(&batch->context->plan));
+    return HX_OK;
 }
 
 typedef struct {

@@ -22,6 +22,14 @@ hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error);
 /* After that, adds the rest to each state's tally. */
 hx_status hx_batch_state_energies(const hx_batch *batch, const hx_state_list *states, hx_error *error);
 
+/* Adds the pair kernel's two counts to the first two states' tallies. */
+hx_status hx_batch_count_pairs(const hx_batch *batch, hx_error *error);
+
+/* In a profiled batch, ends a phase: an hx_phase, HX_PHASES for one that holds no work, or -1 to start the clock. */
+#define HX_STAMP(batch, phase)                                                                                         \
+    HX_LAUNCH(batch, stamp_phase, .blocks = ((batch)->launch.flags & HX_LAUNCH_PROFILED) != 0,                         \
+              .arguments = {&(int32_t){phase}})
+
 /* Follows every change of the positions. */
 hx_status hx_batch_place_sites(const hx_batch *batch, bool is_new_frame, hx_error *error);
 

@@ -8,7 +8,7 @@
 /* X(name, file) */
 /* clang-format off */
 #define HX_KERNELS(X)                                                                                             \
-    X(pair_forces, pairs) X(pair_energies, pairs)                                                                 \
+    X(pair_forces, pairs) X(pair_energies, pairs) X(pair_counts, pairs)                                           \
     X(step_resident, single_launch)                                                                               \
     X(term_forces, terms) X(term_energies, terms)                                                                 \
     X(row_forces, rows) X(row_energies, rows)                                                                     \
@@ -19,6 +19,7 @@
     X(show_alchemical_atoms, transfer) X(write_frame, transfer) X(read_frame, transfer)                           \
     X(adopt_snapshot, transfer) X(constrain, transfer) X(write_report, transfer) X(write_energies, transfer)      \
     X(read_forces, transfer)                                                                                      \
+    X(stamp_phase, profile) X(write_profile, profile)                                                             \
     X(sort_extent, sort) X(sort_count, sort) X(sort_scan, sort) X(sort_scatter, sort) X(sort_rank, sort)          \
     X(sort_finish, sort)                                                                                          \
     X(place_atoms, place)                                                                                         \

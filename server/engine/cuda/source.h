@@ -18,6 +18,7 @@ typedef enum { HX_MODULE_PAIRS, HX_MODULE_TERMS, HX_MODULE_MOTION, HX_MODULE_SPA
     X(integrate, MOTION, true)                         \
     X(minimize, MOTION, true)                          \
     X(transfer, MOTION, true)                          \
+    X(profile, MOTION, true)                           \
     X(sort, SPACE, plan->sorted)                       \
     X(place, SPACE, plan->sorted)                      \
     X(pme, SPACE, plan->pme)                           \

@@ -37,17 +37,25 @@ static hx_status queue_step(const hx_batch *batch, bool probed, hx_error *error)
     is_probe = true;
     HX_LAUNCH(batch, read_forces, .blocks = probed, .arguments = {&is_probe});
     HX_LAUNCH_ON_GROUPS(batch, integrate);
-    return hx_batch_place_sites(batch, false, error);
+    HX_TRY(hx_batch_place_sites(batch, false, error));
+    HX_STAMP(batch, HX_PHASE_INTEGRATE);
+    HX_STAMP(batch, HX_PHASES);
+    return HX_OK;
 }
 
 /* If the batch has records, its last step is probed. */
 static hx_status queue_stretch(hx_batch batch, stretch part, hx_error *error) {
-    if (part.sorts)
+    HX_STAMP(&batch, -1);
+    if (part.sorts) {
         HX_TRY(hx_batch_sort(&batch, error));
+        HX_STAMP(&batch, HX_PHASE_SORT);
+    }
     for (int32_t step = 0; step < part.steps; step++) {
         batch.launch.step_offset = step;
-        if (part.volume_moves >> step & 1)
+        if (part.volume_moves >> step & 1) {
             HX_TRY(queue_volume_move(&batch, error));
+            HX_STAMP(&batch, HX_PHASE_BAROSTAT);
+        }
         HX_TRY(queue_step(&batch, batch.launch.records && step == part.steps - 1, error));
     }
     HX_LAUNCH(&batch, count_steps, .blocks = 1, .arguments = {&part.steps});
@@ -103,7 +111,7 @@ static hx_status run_stretch(const hx_batch *batch, stretch part, hx_error *erro
     bool known = false;
     hx_step_graph *graph = find_graph(batch, part, &known);
     graph->last_used = ++context->graph_clock;
-    if (!known && context->plan.path != HX_STEP_GRAPHS)
+    if (!known && context->plan.path != HX_STEP_GRAPHS && !(batch->launch.flags & HX_LAUNCH_PROFILED))
         return queue_stretch(*batch, part, error);
     if (!graph->executable)
         HX_TRY(capture(batch, part, &graph->executable, error));
@@ -143,24 +151,22 @@ static hx_status attach_probes(hx_batch *batch, hx_step_probe *probes, hx_error 
 
 /* ---- A whole call ---- */
 
-typedef struct {
-    int32_t steps;
-    hx_step_probe *probes;
-} step_call;
-
 static hx_status step_resident(const hx_batches *all, void *argument, hx_error *error) {
-    step_call *call = argument;
+    hx_step_call *call = argument;
     for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
         if (call->probes)
             HX_TRY(attach_probes(batch, call->probes, error));
+        batch->launch.flags = call->profiled ? HX_LAUNCH_PROFILED : 0;
+        HX_STAMP(batch, -1);
         HX_LAUNCH(batch, step_resident, .blocks = 1, .arguments = {&call->steps});
+        HX_STAMP(batch, HX_PHASE_SINGLE_LAUNCH);
     }
     return HX_OK;
 }
 
 /* The batches take turns, a period each, so that every stream has work from the start. */
 static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error *error) {
-    const step_call *call = argument;
+    const hx_step_call *call = argument;
     const int frequency = all->batches[0].context->plan.barostat_frequency;
     for (int64_t period = 0; period <= call->steps / HX_SORT_PERIOD + 1; period++) {
         for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
@@ -174,6 +180,7 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
                 part.volume_moves |= (uint32_t)((first + step) % frequency == 0) << step;
             if (call->probes && end == last)
                 HX_TRY(attach_probes(batch, call->probes, error));
+            batch->launch.flags = call->profiled ? HX_LAUNCH_PROFILED : 0;
             HX_TRY(run_stretch(batch, part, error));
         }
     }
@@ -204,11 +211,9 @@ static hx_status poison_if_asked(hx_cuda_context *context, const hx_replica_id *
 }
 #endif
 
-hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
-                       hx_step_probe *probes, hx_error *error) {
-    hx_cuda_context *context = NULL;
-    HX_TRY(hx_cuda_enter(base, &context, error));
-    if (count == 0 || steps == 0)
+hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count, hx_step_call call,
+                              hx_error *error) {
+    if (count == 0 || call.steps == 0)
         return HX_OK;
 #ifdef HREX_TEST_HOOKS
     HX_TRY(poison_if_asked(context, replicas, count, error));
@@ -219,11 +224,18 @@ hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t 
     const int64_t cycle = cycle_of(&context->plan);
     for (int32_t i = 0; i < count; i++)
         phases[i] = context->replicas[replicas[i]].step % cycle;
-    step_call call = {steps, probes};
-    const hx_status status = hx_with_batches(context, replicas, phases, count, false,
+
+    const hx_status status = hx_with_batches(context, replicas, phases, count, call.profiled,
                                              context->plan.resident ? step_resident : step_in_periods, &call, error);
     free(phases);
     for (int32_t i = 0; i < count && status == HX_OK; i++)
-        context->replicas[replicas[i]].step += steps;
+        context->replicas[replicas[i]].step += call.steps;
     return status;
+}
+
+hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                       hx_step_probe *probes, hx_error *error) {
+    hx_cuda_context *context = NULL;
+    HX_TRY(hx_cuda_enter(base, &context, error));
+    return hx_cuda_queue_steps(context, replicas, count, (hx_step_call){.steps = steps, .probes = probes}, error);
 }

@@ -36,12 +36,12 @@ void hx_workspace_close(hx_workspace *workspace) {
     *workspace = (hx_workspace){0};
 }
 
-enum { TALLIES, MESH_ENERGIES, MESH_BOXES, MESH_CHARGES, MESH_POTENTIALS, MESH_SCRATCH, PARTS };
+enum { PHASE_CLOCKS, TALLIES, MESH_ENERGIES, MESH_BOXES, MESH_CHARGES, MESH_POTENTIALS, MESH_SCRATCH, PARTS };
 
 /* Writes where each part starts, and after them the total. */
 static void lay_out(const hx_cuda_context *context, int32_t lanes, size_t starts[PARTS + 1]) {
     const hx_plan *plan = &context->plan;
-    size_t bytes[PARTS] = {[TALLIES] = context->sizes.tally_bytes};
+    size_t bytes[PARTS] = {[PHASE_CLOCKS] = sizeof(hx_phase_clocks), [TALLIES] = context->sizes.tally_bytes};
     if (plan->pme) {
         const int *size = plan->nonbonded->grid;
         const size_t grid = (size_t)size[0] * size[1] * size[2] * hx_cuda_real_bytes(context);
@@ -81,6 +81,7 @@ hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace
     workspace->lane_capacity = lanes;
     workspace->launch = (hx_launch){
         .topology = context->topology,
+        .phase_clocks = workspace->memory + starts[PHASE_CLOCKS],
         .tallies = workspace->memory + starts[TALLIES],
         .mesh_energies = workspace->memory + starts[MESH_ENERGIES],
         .mesh_boxes = workspace->memory + starts[MESH_BOXES],
