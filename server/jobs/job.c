@@ -159,9 +159,11 @@ static void start_what_may(hx_service *service) {
     while (!service->is_loading_job) {
         hx_job *best = NULL;
         hx_job *job = NULL;
+        /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the list's head. */
         TAILQ_FOREACH(job, &service->jobs, link)
             if (may_start(job) && (!best || job->owner->used.running_jobs < best->owner->used.running_jobs))
                 best = job;
+        /* NOLINTEND(clang-analyzer-unix.Malloc) */
         if (!best)
             return;
         best->prepared_from = hx_now();

@@ -36,6 +36,7 @@ struct hx_job {
     double earlier_device_seconds;
     hx_yield *yield;                 /* a periodic one, to be committed */
     const hx_run_output *committing; /* by the errand */
+    int shortages;                   /* times that memory has run out since its last checkpoint */
     bool has_begun;
     bool has_ended;
     bool is_discarding; /* an output was dropped, so later ones must be */

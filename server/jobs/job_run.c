@@ -5,7 +5,7 @@
 
 /* Checkpoints come seldom enough that the disk is busy with one job for this part of the time, at most. */
 static const double storage_duty = 0.1;
-enum { MOST_STRIKES = 2 };
+enum { MOST_STRIKES = 2, MOST_SHORTAGES = 3 };
 
 /* ---- On and off the device ---- */
 
@@ -29,6 +29,7 @@ static void on_yield(hx_task *task) {
 static void on_ended(hx_task *task) {
     hx_job *job = HX_CONTAINER(task, hx_runner, activity.task)->job;
     job->has_ended = true;
+    job->shortages += job->runner->activity.outcome.status == HX_OUT_OF_MEMORY;
     job->service->stations[job->runner->station].load--;
     hx_job_advance(job);
 }
@@ -127,14 +128,21 @@ static void note_device_failure(const hx_activity *activity, hx_job_record *reco
     note_failure(record, &error);
 }
 
-static void note_outcome(const hx_activity *activity, hx_job_record *record) {
+/* Memory may have run out for a batch because of another job in it, so a run gets a few chances. */
+static bool deserves_another_chance(const hx_job *job) {
+    return job->runner->activity.outcome.status == HX_OUT_OF_MEMORY && job->has_begun &&
+           job->shortages < MOST_SHORTAGES;
+}
+
+static void note_outcome(const hx_job *job, hx_job_record *record) {
+    const hx_activity *activity = &job->runner->activity;
     if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {
         record->status = HX_JOB_QUEUED;
         HX_COPY_TEXT(record->phase, hx_run_phase_name(HX_PHASE_SAMPLING));
     } else if (activity->outcome.status == HX_OK) {
         record->status = HX_JOB_DONE;
         record->finished = hx_clock_time();
-    } else if (activity->outcome.status == HX_CANCELLED) {
+    } else if (activity->outcome.status == HX_CANCELLED || deserves_another_chance(job)) {
         record->status = HX_JOB_QUEUED;
     } else if (activity->outcome.status == HX_DEVICE_FAILED) {
         note_device_failure(activity, record);
@@ -197,6 +205,7 @@ static void on_periodic_committed(hx_job *job) {
     hx_yield_close(job->yield);
     job->yield = NULL;
     job->is_discarding = !stored;
+    job->shortages = 0;
     if (stored) /* last, since this gives the yield back to the worker */
         job->runner->next_output = hx_now() + fmax(job->service->config->checkpoint_seconds, seconds / storage_duty);
 }
@@ -222,7 +231,7 @@ void hx_job_conclude(hx_job *job) {
     const bool commits = last->has_output && !job->is_discarding;
     job->draft = job->record;
     hx_job_note_progress(job, &last->progress, &job->draft);
-    note_outcome(&job->runner->activity, &job->draft);
+    note_outcome(job, &job->draft);
     if (!commits) {
         job->draft.steps = job->record.steps;
         job->draft.status = job->draft.status == HX_JOB_DONE ? HX_JOB_QUEUED : job->draft.status;

@@ -1,9 +1,10 @@
 /* Wraps the CPU engine, at link time, so that the daemon's scheduling and recovery can be tested without a card.
  *
- *   HREX_TEST_STEP_MICROSECONDS  a step seems to take this long, for any number of replicas. Marks are reached late,
- * and contexts overlap HREX_TEST_POISON_SEED        stepping a replica with this seed makes all later marks fail as
- * HX_DEVICE_FAILED HREX_TEST_HANG_SEED          stepping a replica with this seed never ends HREX_TEST_TRACE a file
- * that gets a line for each call that steps or fills a matrix */
+ *   HREX_TEST_STEP_MICROSECONDS  a step seems to take this long, for any number of replicas; contexts overlap
+ *   HREX_TEST_POISON_SEED        stepping a replica with this seed makes all later marks fail as HX_DEVICE_FAILED
+ *   HREX_TEST_HANG_SEED          stepping a replica with this seed never ends
+ *   HREX_TEST_GREEDY_SEED        a call that steps a replica with this seed is HX_OUT_OF_MEMORY
+ *   HREX_TEST_TRACE              a file that gets a line for each call that steps or fills a matrix */
 #include "engine/engine.h"
 #include "jobs/log.h"
 
@@ -89,6 +90,8 @@ hx_status __wrap_hx_context_step(hx_context *context, const hx_replica_id *repli
         const double seed = (double)line->seeds[replicas[i] % MOST_REPLICAS];
         if (seed == setting("HREX_TEST_POISON_SEED"))
             poisoned_from = fmin(poisoned_from, start);
+        if (seed == setting("HREX_TEST_GREEDY_SEED"))
+            return hx_fail(error, HX_OUT_OF_MEMORY, "the device is out of memory, on purpose");
         if (seed == setting("HREX_TEST_HANG_SEED"))
             line->busy_until += 1e6;
     }

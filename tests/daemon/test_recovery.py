@@ -1,11 +1,15 @@
 """Nothing is lost: kills, restarts, damage and a full disk."""
 
+import contextlib
 import os
+import pwd
 import random
 import resource
+import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -118,6 +122,25 @@ def test_a_job_waits_for_the_kind_of_device_that_it_ran_on(lab):
     client = lab.start_again(daemon)
     wait_until(lambda: "has no 'cuda'" in client.watch(job=job)["reason"], "the job to say why it waits")
     assert client.cancel(job=job)["status"] == "cancelled"
+
+
+def test_a_database_of_the_first_release_opens_whole(lab):
+    """version1.sql is a dump of one, with a run that is done and one that is paused. It must never be made again."""
+    daemon = lab.prepare(device="cpu")
+    daemon.data.mkdir()
+    with contextlib.closing(sqlite3.connect(daemon.database)) as database:
+        database.executescript(Path(__file__).with_name("version1.sql").read_text())
+    query(daemon, "UPDATE jobs SET owner = ?", pwd.getpwuid(os.getuid()).pw_name)
+    ((digest, states),) = query(daemon, "SELECT digest, s.states FROM jobs JOIN samples s ON id = job AND sample = 4")
+    client = lab.start_again(daemon)
+    result = client.result(job=1)
+    assert (result["digest"], result["samples"], result["frames"]) == (digest, 5, 1)
+    assert result["delta_g"] == pytest.approx(0.1581932)
+    assert client.fetch_samples(job=1, start=4)["states"] == states
+    assert client.fetch_last(job=1, track=2)["step"] == 250
+    client.extend(job=1, time=0.5)
+    client.resume(job=2)
+    assert [client.finish(job)["samples"] for job in (1, 2)] == [10, 5]
 
 
 def limit_files(daemon, size):

@@ -95,6 +95,17 @@ def test_what_cannot_fit_waits_and_what_never_can_is_refused(lab):
     assert client.status()["devices"][0]["bytes_in_use"] <= room
 
 
+def test_a_run_survives_a_batch_that_runs_out_of_memory(lab):
+    daemon, client = lab.start(rig={"greedy_seed": 13, "step_microseconds": 20})
+    job = client.submit(**spring_run(client, time=ENDLESS, exchange_every=1e5))["job"]
+    _, greedy = spring_replicas(client, seed=13)
+    wait_until(lambda: client.watch(job=job)["progress"] > 0, "the job to step")
+    assert client.refusal("step", replicas=greedy, steps=10).code == "out_of_memory"
+    wait_until(lambda: daemon.log().count(f"job {job} is running") == 2, "the job to go on")
+    client.cancel(job=job)
+    assert client.wait(client.submit(**spring_run(client, time=1, seed=13))["job"])["error"]["code"] == "out_of_memory"
+
+
 def test_idle_replicas_leave_the_device_and_come_back_unnoticed(lab):
     context, replica = measure(lab)
     positions = []
