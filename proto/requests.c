@@ -62,6 +62,7 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
     [HX_OP_EXTEND] = {"extend", FIELDS(NEEDS("job", INT), NEEDS("time", REAL))},
     [HX_OP_DELETE] = {"delete", FIELDS(NEEDS("job", INT))},
     [HX_OP_USAGE] = {"usage", FIELDS(TAKES("since", REAL))},
+    [HX_OP_PROFILE] = {"profile", FIELDS(NEEDS("replicas", INTS), NEEDS("steps", INT))},
 };
 /* clang-format on */
 

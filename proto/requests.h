@@ -45,6 +45,7 @@ typedef enum {
     HX_OP_EXTEND,
     HX_OP_DELETE,
     HX_OP_USAGE,
+    HX_OP_PROFILE,
     HX_OP_COUNT,
 } hx_op;
 

@@ -279,6 +279,27 @@ static hx_status minimize(hx_operation *op, hx_run_work *work, hx_error *error) 
     return ask(op, HX_WORK_MINIMIZE, left, work, error);
 }
 
+static void add_slice_profile(hx_operation *op) {
+    const hx_profile *slice = &op->slice_profile;
+    const double weight = op->slice_steps / (double)op->steps;
+    for (int phase = 0; phase < HX_PHASES; phase++)
+        op->profile.microseconds[phase] += weight * slice->microseconds[phase];
+    op->profile.list_builds += weight * slice->list_builds;
+    op->profile.pairs_evaluated = slice->pairs_evaluated;
+    op->profile.pairs_inside = slice->pairs_inside;
+    op->slice_steps = 0;
+}
+
+/* Its steps are scheduled as a minimisation is: in slices that hold nobody else's replicas. */
+static hx_status profile(hx_operation *op, hx_run_work *work, hx_error *error) {
+    op->slice_is_awaited = op->slice_steps > 0 && !op->slice_is_awaited;
+    if (op->slice_is_awaited)
+        return await(op, work, error);
+    if (op->slice_steps > 0)
+        add_slice_profile(op);
+    return ask(op, HX_WORK_MINIMIZE, op->steps - op->cursor, work, error);
+}
+
 /* ---- The activity ---- */
 
 #define STAGES(...) ((const stage[]){__VA_ARGS__, NULL})
@@ -294,6 +315,7 @@ static const stage *const stages[] = {
     [HX_OPERATION_STEP] = STAGES(refuse_faults, step, MATRIX_STAGES),
     [HX_OPERATION_MINIMIZE] = STAGES(refuse_faults, minimize, evaluate, take_reports, refuse_faults),
     [HX_OPERATION_EXCHANGE] = STAGES(refuse_faults, MATRIX_STAGES, swap, wait_for_device),
+    [HX_OPERATION_PROFILE] = STAGES(refuse_faults, profile, take_reports, refuse_faults),
 };
 
 static stage current_stage(const hx_operation *op) {
@@ -391,6 +413,10 @@ static hx_status queue(hx_activity *const *members, int count, int32_t amount, h
     }
     const int64_t first = op->cursor;
     op->cursor += amount;
+    if (current_stage(op) == profile) {
+        op->slice_steps = amount;
+        return hx_context_profile(context, op->ids, op->count, amount, &op->slice_profile, error);
+    }
     if (current_stage(op) == evaluate)
         return hx_context_evaluate(context, op->queries + first, amount, error);
     return hx_context_energy_matrix(context, op->ids + first, amount, op->state_ids, op->state_count,

@@ -15,6 +15,7 @@ typedef enum {
     HX_OPERATION_STEP, /* followed by the matrix, if there is room for `energies` */
     HX_OPERATION_MINIMIZE,
     HX_OPERATION_EXCHANGE,
+    HX_OPERATION_PROFILE,
 } hx_operation_kind;
 
 typedef struct {
@@ -47,6 +48,7 @@ typedef struct {
     double *energies; /* of a matrix: [count][state_count], as the next */
     double *reduced_energies;
     double *by_force;
+    hx_profile profile;
 
     /* Room to work in. */
     hx_replica_id *ids;
@@ -61,6 +63,9 @@ typedef struct {
     int64_t cursor;
     struct hx_shared_rows *shared;
     size_t shared_offset;
+    hx_profile slice_profile;
+    int32_t slice_steps; /* that it is of, until it is added in */
+    bool slice_is_awaited;
 } hx_operation;
 
 /* Whether a write gives the replicas anything that hx_context_write must carry. */

@@ -102,6 +102,30 @@ const hx_handler hx_handle_energy_matrix = DYNAMICS_HANDLER(plan_matrix, put_mat
 const hx_handler hx_handle_step = DYNAMICS_HANDLER(plan_steps, put_matrix);
 const hx_handler hx_handle_exchange = DYNAMICS_HANDLER(plan_exchange, put_matrix);
 
+/* ---- profile ---- */
+
+static hx_status plan_profile(hx_request *request, hx_error *error) {
+    hx_operation *op = hx_operation_of(request);
+    HX_TRY(plan_steps(request, error));
+    op->kind = HX_OPERATION_PROFILE;
+    return op->steps > 0 ? HX_OK : hx_fail(error, HX_BAD_REQUEST, "steps: at least 1");
+}
+
+static hx_status put_profile(hx_request *request, hx_error *error) {
+    (void)error;
+    const hx_operation *op = hx_operation_of(request);
+    hx_put_reports(&request->reply, op);
+    hx_put_real(&request->reply, "pairs_evaluated", op->profile.pairs_evaluated);
+    hx_put_real(&request->reply, "pairs_inside", op->profile.pairs_inside);
+    hx_put_real(&request->reply, "list_builds", op->profile.list_builds);
+    hx_begin_map(&request->reply, "microseconds");
+    for (hx_phase phase = 0; phase < HX_PHASES; phase++)
+        hx_put_real(&request->reply, hx_phase_name(phase), op->profile.microseconds[phase]);
+    return HX_OK;
+}
+
+const hx_handler hx_handle_profile = DYNAMICS_HANDLER(plan_profile, put_profile);
+
 /* ---- minimize ---- */
 
 static hx_status plan_minimization(hx_request *request, hx_error *error) {

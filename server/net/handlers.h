@@ -38,7 +38,7 @@ hx_status hx_request_place(hx_request *request, bool wants_company, hx_loaded_sy
 extern const hx_handler hx_handle_create_replicas, hx_handle_read_replicas, hx_handle_write_replicas,
     hx_handle_free_replicas;
 extern const hx_handler hx_handle_evaluate, hx_handle_energy_matrix, hx_handle_step, hx_handle_minimize,
-    hx_handle_exchange;
+    hx_handle_exchange, hx_handle_profile;
 
 /* ---- handle_submit.c and handle_jobs.c ---- */
 

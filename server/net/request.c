@@ -42,6 +42,7 @@ static const hx_handler *const handlers[HX_OP_COUNT] = {
     [HX_OP_EXTEND] = &hx_handle_command,
     [HX_OP_DELETE] = &hx_handle_command,
     [HX_OP_USAGE] = &hx_handle_usage,
+    [HX_OP_PROFILE] = &hx_handle_profile,
 };
 
 /* ---- Memory ---- */

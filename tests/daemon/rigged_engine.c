@@ -98,6 +98,14 @@ hx_status __wrap_hx_context_step(hx_context *context, const hx_replica_id *repli
     return __real_hx_context_step(context, replicas, count, steps, probes, error);
 }
 
+/* The pairs of a replica's step n take n microseconds. */
+hx_status __wrap_hx_context_profile(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
+                                    hx_profile *profile, hx_error *error) {
+    const double first = (double)timeline_of(context)->steps[replicas[0] % MOST_REPLICAS];
+    *profile = (hx_profile){.microseconds[HX_PHASE_PAIRS] = first + (steps - 1) / 2.0, .pairs_inside = first + steps};
+    return __wrap_hx_context_step(context, replicas, count, steps, NULL, error);
+}
+
 hx_status __wrap_hx_context_energy_matrix(hx_context *context, const hx_replica_id *replicas, int32_t replica_count,
                                           const hx_state_id *states, int32_t state_count, double *energies,
                                           hx_error *error) {

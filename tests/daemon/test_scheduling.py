@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import pytest
+
 from harness import wait_until
 from toy_systems import SPRING_POSITIONS, spring_replicas, spring_run
 from wire_client import f64
@@ -62,6 +64,14 @@ def test_long_work_is_sliced_and_queued_ahead(lab, tmp_path):
     assert sum(call.amount for call in calls) == 5000
     assert len(calls) >= 25
     assert sum(call.idle_seconds == 0 for call in calls) > len(calls) / 2
+
+
+def test_a_profile_is_the_mean_of_its_slices(lab, tmp_path):
+    trace = tmp_path / "trace"
+    _, client = lab.start(rig={"step_microseconds": 100, "trace": trace})
+    reply = client.profile(replicas=spring_replicas(client)[1], steps=401)
+    assert len(traced(trace, "step")) > 3
+    assert (reply["microseconds"]["pairs"], reply["pairs_inside"]) == (pytest.approx(200), 401)
 
 
 def measure(lab):

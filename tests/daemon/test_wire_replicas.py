@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import zmq
 
-from harness import ROOT, wait_until
+from harness import DEVICE, ROOT, wait_until
 from toy_systems import SPRING_POSITIONS, argon_run, spring_replicas, spring_xml
 from wire_client import RefusedError, case_text, f64, i32
 
@@ -150,6 +150,16 @@ def test_requests_sent_without_waiting_keep_their_order(client):
     read = client.send("read_replicas", replicas=split)
     client.step(replicas=whole, steps=60)
     assert client.receive(read)["positions"] == client.read_replicas(replicas=whole)["positions"]
+
+
+def test_a_gpu_profiles_its_steps_without_changing_them(client):
+    profiled, plain = (client.case_replicas("lj-switch", seed=1)[1] for _ in range(2))
+    if DEVICE == "cpu":
+        assert client.refusal("profile", replicas=profiled, steps=60).code == "unsupported"
+        return
+    reply = client.profile(replicas=profiled, steps=60)
+    assert reply["kinetic_energies"] == client.step(replicas=plain, steps=60)["kinetic_energies"]
+    assert 0 < reply["pairs_inside"] <= reply["pairs_evaluated"]
 
 
 def test_minimising_finds_the_springs_length(client):
