@@ -1,19 +1,14 @@
-"""Compares `hrex energy` with OpenMM on one System and frame."""
+"""Saves one System and frame with OpenMM's results for it, as saved_case.py reads them."""
 
 import copy
 import dataclasses
+import lzma
 
 import numpy as np
 import openmm as mm
 from openmm import unit
 
-import harness
-
-# Errors are shares of the sum of the energies' sizes, and of the rms force.
-TOLERANCES = {"double": {"energy": 2e-7, "forces": 2e-7}, "mixed": {"energy": 2e-5, "forces": 1e-4}}
-
-# OpenMM integrates a CustomNonbondedForce's long-range correction in single precision, to about this share.
-LONG_RANGE_ERROR = 1e-5
+import saved_case
 
 
 @dataclasses.dataclass
@@ -64,19 +59,8 @@ def _ask_openmm(context, rows):
     )
 
 
-def _ask_hrex(hrex, folder, system, state, rows):
-    (folder / "system.xml").write_text(mm.XmlSerializer.serialize(system))
-    (folder / "state.xml").write_text(mm.XmlSerializer.serialize(state))
-    lines = [["temperature", *rows[0]], *([300, *row.values()] for row in rows)]
-    (folder / "states.tsv").write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
-    files = [folder / "system.xml", folder / "state.xml", "--ladder", folder / "states.tsv"]
-    reply = hrex.json("energy", *files, "--forces", folder / "forces.txt")
-    by_force = np.array([energy for _, energy in reply["by_force"]], dtype=float)
-    return Result(by_force, np.array(reply["energies"], dtype=float), np.loadtxt(folder / "forces.txt", ndmin=2))
-
-
 def _long_range_size(system, positions, box, rows, platform, expected):
-    """How much of each row's energy OpenMM knows only to LONG_RANGE_ERROR."""
+    """How much of each row's energy OpenMM knows only to saved_case.LONG_RANGE_ERROR."""
     bare = copy.deepcopy(system)
     corrected = [
         f for f in bare.getForces() if isinstance(f, mm.CustomNonbondedForce) and f.getUseLongRangeCorrection()
@@ -88,22 +72,32 @@ def _long_range_size(system, positions, box, rows, platform, expected):
     return np.abs(_ask_openmm(_open(bare, positions, box, platform), rows).energies - expected.energies).max()
 
 
-def measure_errors(hrex, folder, system, positions, box=None, rows=({},), platform="Reference"):
-    """Returns each kind of error as a share of what is allowed. `rows` are dictionaries of global parameters."""
-    grouped = _with_own_groups(system)
-    context = _open(grouped, positions, box, platform)
-    state = context.getState(getPositions=True, getParameters=True)
-    found = _ask_hrex(hrex, folder, system, state, rows)
-    expected = _ask_openmm(context, rows)
+def save_inputs(folder, system, positions, box=None, rows=({},)):
+    """`rows` are dictionaries of global parameters."""
+    state = _open(system, positions, box, "Reference").getState(getPositions=True, getParameters=True)
+    for name, content in (saved_case.SYSTEM, system), (saved_case.STATE, state):
+        (folder / name).write_bytes(lzma.compress(mm.XmlSerializer.serialize(content).encode(), preset=1))
+    lines = [["temperature", *rows[0]], *([300, *row.values()] for row in rows)]
+    (folder / saved_case.LADDER).write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
 
-    tolerance = TOLERANCES[harness.PRECISION if platform == "Reference" else "mixed"]
-    size = max(1, np.abs(expected.by_force).sum(), np.abs(expected.energies).max())
-    allowed = tolerance["energy"] * size
-    allowed += LONG_RANGE_ERROR * _long_range_size(grouped, positions, box, rows, platform, expected)
-    real = [not system.isVirtualSite(atom) for atom in range(system.getNumParticles())]
-    force_size = max(np.sqrt(np.sum(real)), np.linalg.norm(expected.forces[real]))
-    return {
-        "by_force": np.abs(found.by_force - expected.by_force).max(initial=0) / allowed,
-        "energies": np.abs(found.energies - expected.energies).max() / allowed,
-        "forces": np.linalg.norm((found.forces - expected.forces)[real]) / force_size / tolerance["forces"],
-    }
+
+def save_expected(folder, system, positions, box=None, rows=({},), platform="Reference"):
+    grouped = _with_own_groups(system)
+    expected = _ask_openmm(_open(grouped, positions, box, platform), rows)
+    np.savez_compressed(
+        folder / saved_case.EXPECTED,
+        **dataclasses.asdict(expected),
+        long_range_size=_long_range_size(grouped, positions, box, rows, platform, expected),
+        is_real=[not system.isVirtualSite(atom) for atom in range(system.getNumParticles())],
+        has_ewald_sum=any(
+            isinstance(f, mm.NonbondedForce) and f.getNonbondedMethod() == f.Ewald for f in system.getForces()
+        ),
+        is_double=platform == "Reference",
+    )
+
+
+def measure_errors(hrex, folder, system, positions, box=None, rows=({},), platform="Reference"):
+    """Returns each kind of error as a share of what is allowed."""
+    save_inputs(folder, system, positions, box, rows)
+    save_expected(folder, system, positions, box, rows, platform)
+    return saved_case.compare(saved_case.ask_hrex(hrex, folder, folder), folder)
