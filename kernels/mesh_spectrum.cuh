@@ -34,19 +34,20 @@ HX_FN const real *box_of(const hx_mesh_arguments &arguments, int group) {
 }
 
 /* One over the squared transform of the spline, whose values at whole numbers are (1, 11, 11, 1) / 24. At the highest
- * frequency it vanishes and, as in OpenMM, its neighbour stands in. */
-template <int N> struct spline_table {
+ * frequency it vanishes and, as in OpenMM, its neighbour stands in. Waves from number WAVES up get zero, which cuts an
+ * Ewald sum. */
+template <int N, int WAVES> struct spline_table {
     real at[N] = {};
     HX_CONSTANT_FN spline_table() {
         for (int k = 0; k < N; k++) {
             const int wave = 2 * k == N ? k - 1 : k;
             const double amplitude = (11 * cos_of_turn(wave, 2 * N) + cos_of_turn(3 * wave, 2 * N)) / 12;
-            at[k] = (real)(1 / (amplitude * amplitude));
+            at[k] = k >= WAVES && N - k >= WAVES ? 0 : (real)(1 / (amplitude * amplitude));
         }
     }
 };
 
-template <int N> __device__ const spline_table<N> spline_factors{};
+template <int N, int WAVES> __device__ const spline_table<N, WAVES> spline_factors{};
 
 /* A division proper is a branch, which would keep the loads around it from overlapping. */
 HX_FN real reciprocal(real x) {
@@ -69,8 +70,8 @@ struct influence_function {
         decay = (real)arguments.decay;
         ky = MESH_FUSED ? (unsigned)column % KEPT : (unsigned)column / KEPT;
         kz = MESH_FUSED ? (unsigned)column / KEPT : (unsigned)column % KEPT;
-        scale = spline_factors<NY>.at[ky] * spline_factors<NZ>.at[kz] * (real)(HX_COULOMB / HX_PI * SPECTRUM_UNIT) *
-                per_ax * per_by * per_cz;
+        scale = spline_factors<NY, Y_WAVES>.at[ky] * spline_factors<NZ, Z_WAVES>.at[kz] *
+                (real)(HX_COULOMB / HX_PI * SPECTRUM_UNIT) * per_ax * per_by * per_cz;
     }
 
     /* `highest` is the sign given to the frequency n / 2. */
@@ -90,7 +91,7 @@ struct influence_function {
         real factors[N];
         HX_UNROLL
         for (int j = 0; j < N; j++) {
-            factors[j] = scale * spline_factors<NX>.at[first + step * j];
+            factors[j] = scale * spline_factors<NX, X_WAVES>.at[first + step * j];
             weights[j] = screened(first + step * j, -1);
         }
         /* In a skewed box the sign of the highest frequency matters, and only the mean keeps the potential real. */

@@ -92,6 +92,7 @@ typedef struct {
     double reaction_field_dielectric;
     double ewald_alpha; /* with the grid: the XML's if it has them, else derived from its tolerance and default box */
     int grid[3];
+    int wave_limits[3]; /* 0, but for an Ewald sum: it is HX_PME without the waves from this number up on any axis */
     bool dispersion_correction;
     bool exceptions_periodic;
     hx_charge_lj *particles; /* [atom_count], before offsets */
@@ -287,20 +288,6 @@ extern const hx_model_limits hx_default_model_limits;
 hx_status hx_system_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_system **system,
                           hx_error *error);
 void hx_system_free(hx_system *system);
-
-/* What an engine may lack. */
-typedef enum {
-    HX_FEATURE_TABLES = 1 << 0,      /* a formula reads `tables` */
-    HX_FEATURE_BOX_MEASURE = 1 << 1, /* HX_MEASURE_BOX */
-    HX_FEATURE_CENTROIDS = 1 << 2,
-    HX_FEATURE_GBSA = 1 << 3,
-    HX_FEATURE_VIRTUAL_SITES = 1 << 4,
-    HX_FEATURE_AXIS_BAROSTATS = 1 << 5, /* anisotropic and membrane */
-    HX_FEATURE_CONSTRAINT_NETWORKS = 1 << 6,
-} hx_feature;
-
-/* Refuses, by name, all that the System uses beyond `features`, the hx_feature bits of the engine so named. */
-hx_status hx_system_check_features(const hx_system *system, unsigned features, const char *engine, hx_error *error);
 
 /* The index of a global parameter, or -1. */
 int hx_system_find_global(const hx_system *system, const char *name);

@@ -43,6 +43,20 @@ def test_nonbonded_with_offsets(rng, agree, method, switched):
     agree(sample, rows=ROWS)
 
 
+@pytest.mark.parametrize(("box", "tolerance"), [("cube", 5e-4), ("brick", 0.02), ("brick", 1e-6)])
+def test_ewald_sum(rng, agree, box, tolerance):
+    """A loose tolerance cuts waves that matter, so only OpenMM's very cut agrees."""
+    sample = Sample(rng, 65, box, scattered=True)
+    force = sample.add_nonbonded("Ewald")
+    force.setEwaldErrorTolerance(tolerance)
+    force.setExceptionsUsePeriodicBoundaryConditions(True)
+    add_exceptions(sample, force)
+    add_globals(force)
+    force.addParticleParameterOffset("s", 3, 0.8, 0, 0)
+    force.addParticleParameterOffset("t", 4, -0.5, 0, 0)
+    agree(sample, rows=ROWS)
+
+
 def test_repeated_offsets_add_up(rng, agree):
     sample = make_sample(rng, "PME", box="cube")
     force = sample.add_nonbonded("PME")

@@ -10,7 +10,7 @@ enum { ORDER = HX_SPLINE_ORDER, OVERHANG = ORDER - 1 };
 /* Real data has a symmetric spectrum, so only the first half of the frequencies in x is kept. */
 struct hx_cpu_mesh {
     int nx, ny, nz, half_nx;
-    double alpha;
+    const hx_nonbonded_force *force;
     hx_cell cell;
     double *values;    /* [nx][ny][nz + OVERHANG]: a row repeats its first points, so that a stencil is contiguous */
     double *re, *im;   /* [half_nx][ny][nz] */
@@ -38,9 +38,10 @@ static double *spline_moduli(hx_build *build, const hx_fft *fft) {
     return moduli;
 }
 
-hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const int sizes[3], double alpha) {
+hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force) {
+    const int *sizes = force->grid;
     hx_cpu_mesh *mesh = HX_KEEP(build, 1, hx_cpu_mesh);
-    *mesh = (hx_cpu_mesh){.nx = sizes[0], .ny = sizes[1], .nz = sizes[2], .half_nx = sizes[0] / 2 + 1, .alpha = alpha};
+    *mesh = (hx_cpu_mesh){.nx = sizes[0], .ny = sizes[1], .nz = sizes[2], .half_nx = sizes[0] / 2 + 1, .force = force};
     const size_t spectrum = (size_t)mesh->half_nx * mesh->ny * mesh->nz;
     mesh->values = HX_KEEP(build, (size_t)mesh->nx * mesh->ny * (mesh->nz + OVERHANG), double);
     mesh->re = HX_KEEP(build, spectrum, double);
@@ -64,9 +65,16 @@ static int frequency(int index, int size) {
     return index < (size + 1) / 2 ? index : index - size;
 }
 
+static bool is_cut(const int limits[3], real3 wave) {
+    return limits[0] && (fabs(wave.x) >= limits[0] || fabs(wave.y) >= limits[1] || fabs(wave.z) >= limits[2]);
+}
+
 static double falloff(const hx_cpu_mesh *mesh, real3 wave) {
+    if (is_cut(mesh->force->wave_limits, wave))
+        return 0;
+    const double alpha = mesh->force->ewald_alpha;
     const double m2 = hx_norm2(from_reciprocal(&mesh->cell, wave));
-    return m2 > 0 ? exp(-HX_PI * HX_PI / (mesh->alpha * mesh->alpha) * m2) / m2 : 0;
+    return m2 > 0 ? exp(-HX_PI * HX_PI / (alpha * alpha) * m2) / m2 : 0;
 }
 
 /* The highest frequency of an even size is its own mirror image, and in a skewed box its two signs differ in length. A
@@ -90,7 +98,6 @@ static void compute_influence(hx_cpu_mesh *mesh) {
         const double copies = x == 0 || 2 * x == mesh->nx ? 1 : 2;
         for (int y = 0; y < mesh->ny; y++) {
             for (int z = 0; z < mesh->nz; z++) {
-
                 const double moduli = mesh->moduli[0][x] * mesh->moduli[1][y] * mesh->moduli[2][z];
                 *influence++ = copies * scale * mean_falloff(mesh, x, y, z) / moduli;
             }

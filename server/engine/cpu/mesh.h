@@ -3,11 +3,12 @@
 #define HX_ENGINE_CPU_MESH_H
 
 #include "model/support/build.h"
+#include "model/system.h"
 #include "physics/geometry.h"
 
 typedef struct hx_cpu_mesh hx_cpu_mesh;
 
-hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const int sizes[3], double alpha);
+hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force);
 
 /* Empties the mesh, and lays it over this box. */
 void hx_cpu_mesh_begin(hx_cpu_mesh *mesh, const hx_cell *cell);

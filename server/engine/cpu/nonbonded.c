@@ -54,7 +54,7 @@ hx_cpu_nonbonded *hx_cpu_nonbonded_create(hx_build *build, const hx_system *syst
         .force = force,
         .atom_count = atom_count,
         .direct = hx_direct_create(build, force),
-        .mesh = force->method == HX_PME ? hx_cpu_mesh_create(build, force->grid, force->ewald_alpha) : NULL,
+        .mesh = force->method == HX_PME ? hx_cpu_mesh_create(build, force) : NULL,
         .exceptions_periodic = force->exceptions_periodic && force->method >= HX_CUTOFF_PERIODIC,
         .particles = hx_keep_copy(build, force->particles, atom_count, sizeof(hx_charge_lj)),
         .exceptions = hx_keep_copy(build, force->exceptions, force->exception_count, sizeof(hx_charge_lj)),

@@ -80,8 +80,9 @@ static hx_status build_context(hx_cuda_context *context, const hx_system *system
     HX_CUDA(hx_cu.cuCtxSetCurrent(device->primary));
     HX_TRY(hx_program_open(plan, device->sm, device->cache_directory, &context->program, error));
     if (plan->pme) {
-        const int *grid = plan->nonbonded->grid;
+        const int *grid = plan->nonbonded->grid, *limits = plan->nonbonded->wave_limits;
         const hx_mesh_options mesh = {.size = {grid[0], grid[1], grid[2]},
+                                      .wave_limits = {limits[0], limits[1], limits[2]},
                                       .alpha = plan->nonbonded->ewald_alpha,
                                       .precision = plan->precision,
                                       .cache_directory = device->cache_directory};

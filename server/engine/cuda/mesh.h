@@ -17,7 +17,8 @@ typedef struct hx_mesh hx_mesh;
 
 typedef struct {
     int32_t size[3];
-    double alpha; /* 1/nm */
+    int32_t wave_limits[3]; /* if not 0, waves from this number up on the axis are left out */
+    double alpha;           /* 1/nm */
     hx_precision precision;
     const char *cache_directory; /* for its kernels; may be NULL */
 } hx_mesh_options;

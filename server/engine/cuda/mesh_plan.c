@@ -56,6 +56,7 @@ hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_b
     hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED, .fused = true, .tile_columns = 16};
     for (int axis = 0; axis < 3; axis++) {
         plan.size[axis] = options->size[axis];
+        plan.wave_limits[axis] = options->wave_limits[axis] ? options->wave_limits[axis] : options->size[axis];
         plan.first_radix[axis] = larger_factor(options->size[axis]);
         plan.fused &= plan.first_radix[axis] <= MAX_RADIX;
     }
@@ -71,10 +72,11 @@ hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char s
     /* The influence function's tail may as well be zero, and its exponential is then one instruction. */
     static const char *const options[] = {"-ftz=true", NULL};
     const hx_mesh_shape shape = hx_mesh_plan_shape(plan);
-    const int32_t *size = plan->size;
+    const int32_t *size = plan->size, *limits = plan->wave_limits;
     const int *first = plan->first_radix;
     snprintf(source, HX_MESH_SOURCE_BYTES,
              "%sconstexpr int NX = %d, NY = %d, NZ = %d;\n"
+             "constexpr int X_WAVES = %d, Y_WAVES = %d, Z_WAVES = %d;\n"
              "constexpr int MESH_FUSED = %d, MESH_PITCH = %d;\n"
              "constexpr unsigned long MESH_REALS_AT = %zu;\n"
              "constexpr int X_FIRST = %d, Y_FIRST = %d, Z_FIRST = %d;\n"
@@ -82,9 +84,9 @@ hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char s
              "constexpr int PLANE_THREADS = %d, PLANE_SHARED_BYTES = %zu;\n"
              "constexpr int TILE_THREADS = %d, TILE_COLUMNS = %d, TILE_SHARED_BYTES = %zu;\n"
              "#include \"%s\"\n",
-             plan->single ? "#define HX_SINGLE\n" : "", size[0], size[1], size[2], plan->fused, shape.pitch,
-             shape.reals_at, first[0], first[1], first[2], plan->plane_threads, shape.plane_shared_bytes,
-             shape.tile_threads, plan->tile_columns, shape.tile_shared_bytes,
+             plan->single ? "#define HX_SINGLE\n" : "", size[0], size[1], size[2], limits[0], limits[1], limits[2],
+             plan->fused, shape.pitch, shape.reals_at, first[0], first[1], first[2], plan->plane_threads,
+             shape.plane_shared_bytes, shape.tile_threads, plan->tile_columns, shape.tile_shared_bytes,
              plan->fused ? "mesh_fused.cu" : "mesh_library.cu");
     return (hx_compilation){.name = "mesh", .source = source, .sm = sm, .options = options};
 }

@@ -6,7 +6,7 @@
 #include "engine/cuda/mesh.h"
 
 typedef struct {
-    int32_t size[3];
+    int32_t size[3], wave_limits[3];
     bool single;
     bool fused;         /* else cuFFT transforms, and the rest is unused */
     int first_radix[3]; /* the larger of each size's two factors */

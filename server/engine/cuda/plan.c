@@ -234,9 +234,6 @@ static void make_plan(hx_build *build, void *argument) {
 }
 
 hx_status hx_plan_make(const hx_system *system, const hx_context_options *options, hx_plan *plan, hx_error *error) {
-    const unsigned features = HX_FEATURE_TABLES | HX_FEATURE_BOX_MEASURE | HX_FEATURE_CENTROIDS | HX_FEATURE_GBSA |
-                              HX_FEATURE_VIRTUAL_SITES | HX_FEATURE_AXIS_BAROSTATS | HX_FEATURE_CONSTRAINT_NETWORKS;
-    HX_TRY(hx_system_check_features(system, features, "cuda", error));
     const bool mixed = options->precision == HX_PRECISION_MIXED;
     *plan = (hx_plan){
         .system = system,

@@ -7,6 +7,9 @@
 enum { EWALD_METHOD = 3, PME_METHOD = 4, LJPME_METHOD = 5 };
 enum { LEAST_GRID_SIZE = 6, MAX_GRID_SIZE = 2048, MAX_GRID_POINTS = 1 << 29 };
 
+/* The error of interpolated forces falls as the fourth power of this, and the cost grows as its cube. */
+enum { SUM_POINTS_PER_ALPHA_WIDTH = 12 };
+
 /* ---- The PME grid ---- */
 
 static bool has_only_small_factors(int size) {
@@ -16,25 +19,49 @@ static bool has_only_small_factors(int size) {
     return size == 1;
 }
 
-/* As OpenMM's CUDA platform does it. */
-static void derive_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
+static int round_grid_size(double least) {
+    int size = (int)fmin(fmax(ceil(least), LEAST_GRID_SIZE), MAX_GRID_SIZE + 1);
+    while (!has_only_small_factors(size))
+        size++;
+    return size;
+}
+
+static double sum_error(int wave, double alpha_width) {
+    return 0.05 * sqrt(alpha_width) * wave * exp(-pow(M_PI * wave / alpha_width, 2));
+}
+
+/* OpenMM's cut on an Ewald sum: the odd number at which its estimate of the error falls below the tolerance. */
+static int choose_wave_limit(double alpha_width, double tolerance) {
+    int limit = 10;
+    while (limit < MAX_GRID_SIZE && sum_error(limit, alpha_width) > tolerance)
+        limit++;
+    while (limit > 1 && sum_error(limit - 1, alpha_width) < tolerance)
+        limit--;
+    return limit | 1;
+}
+
+/* PME gets the grid of OpenMM's CUDA platform. An Ewald sum gets one so fine that only its cut on waves is felt. */
+static void derive_mesh(hx_reader *reader, const hx_element *element, bool ewald_sum, hx_nonbonded_force *force) {
     const double tolerance = hx_xml_positive(reader->build, element, "ewaldTolerance");
     if (tolerance >= 0.5)
         hx_xml_fail(reader->build, element, HX_BAD_INPUT, "ewaldTolerance is %g, but must be below 0.5", tolerance);
     force->ewald_alpha = 1 / force->cutoff * sqrt(-log(2 * tolerance));
     for (int axis = 0; axis < 3; axis++) {
-        const double width = reader->system->default_box.vectors[axis][axis];
-        const double size = ceil(2 * force->ewald_alpha * width / (3 * pow(tolerance, 0.2)));
-        force->grid[axis] = (int)fmin(fmax(size, LEAST_GRID_SIZE), MAX_GRID_SIZE + 1);
-        while (!has_only_small_factors(force->grid[axis]))
-            force->grid[axis]++;
+        const double alpha_width = force->ewald_alpha * reader->system->default_box.vectors[axis][axis];
+        if (ewald_sum) {
+            force->wave_limits[axis] = choose_wave_limit(alpha_width, tolerance);
+            force->grid[axis] =
+                round_grid_size(fmax(SUM_POINTS_PER_ALPHA_WIDTH * alpha_width, 4 * force->wave_limits[axis]));
+        } else {
+            force->grid[axis] = round_grid_size(2 * alpha_width / (3 * pow(tolerance, 0.2)));
+        }
     }
 }
 
-static void read_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
+static void read_mesh(hx_reader *reader, const hx_element *element, bool ewald_sum, hx_nonbonded_force *force) {
     static const char *const sizes[] = {"nx", "ny", "nz"};
-    if (hx_xml_number_or(reader->build, element, "alpha", 0) == 0) {
-        derive_mesh(reader, element, force);
+    if (ewald_sum || hx_xml_number_or(reader->build, element, "alpha", 0) == 0) {
+        derive_mesh(reader, element, ewald_sum, force);
     } else {
         force->ewald_alpha = hx_xml_positive(reader->build, element, "alpha");
         for (int axis = 0; axis < 3; axis++)
@@ -43,8 +70,8 @@ static void read_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded
     const int *grid = force->grid;
     if (fmax(grid[0], fmax(grid[1], grid[2])) > MAX_GRID_SIZE || (double)grid[0] * grid[1] * grid[2] > MAX_GRID_POINTS)
         hx_xml_fail(reader->build, element, HX_LIMIT_EXCEEDED,
-                    "the PME grid is past the limit of %d points along an axis, or %d in all", MAX_GRID_SIZE,
-                    MAX_GRID_POINTS);
+                    "the PME grid is past the limit of %d points along an axis, or %d in all%s", MAX_GRID_SIZE,
+                    MAX_GRID_POINTS, ewald_sum ? ": the Ewald method needs a very fine one, so use PME" : "");
 }
 
 /* ---- Parameters ---- */
@@ -114,15 +141,13 @@ static void read_parameters(hx_reader *reader, const hx_element *element, hx_non
 static bool refuses_options(hx_reader *reader, const hx_element *element, int method) {
     const bool second = reader->system->nonbonded_index >= 0;
     const bool reciprocal_only = !hx_xml_flag_or(reader->build, element, "includeDirectSpace", true);
-    if (method == EWALD_METHOD)
-        hx_reader_refuse(reader, "NonbondedForce with the Ewald method (use PME)");
     if (method == LJPME_METHOD)
         hx_reader_refuse(reader, "NonbondedForce with the LJPME method");
     if (reciprocal_only)
         hx_reader_refuse(reader, "NonbondedForce with includeDirectSpace off");
     if (second)
         hx_reader_refuse(reader, "more than one NonbondedForce");
-    return method == EWALD_METHOD || method == LJPME_METHOD || reciprocal_only || second;
+    return method == LJPME_METHOD || reciprocal_only || second;
 }
 
 void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *force) {
@@ -133,7 +158,7 @@ void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *f
     reader->system->nonbonded_index = (int)(force - reader->system->forces);
     force->kind = HX_FORCE_NONBONDED;
     hx_nonbonded_force *nonbonded = &force->nonbonded;
-    nonbonded->method = method == PME_METHOD ? HX_PME : (hx_pair_method)method;
+    nonbonded->method = method == EWALD_METHOD || method == PME_METHOD ? HX_PME : (hx_pair_method)method;
     nonbonded->cutoff = hx_reader_cutoff(reader, element, nonbonded->method);
     nonbonded->switch_distance = hx_reader_switch_distance(reader, element, nonbonded->method, nonbonded->cutoff);
     const bool reaction_field = nonbonded->method != HX_NO_CUTOFF && nonbonded->method != HX_PME;
@@ -143,7 +168,7 @@ void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *f
     nonbonded->dispersion_correction = periodic && hx_xml_number(build, element, "dispersionCorrection") != 0;
     nonbonded->exceptions_periodic = periodic && hx_xml_flag_or(build, element, "exceptionsUsePeriodic", false);
     if (nonbonded->method == HX_PME)
-        read_mesh(reader, element, nonbonded);
+        read_mesh(reader, element, method == EWALD_METHOD, nonbonded);
     read_parameters(reader, element, nonbonded);
     if (nonbonded->dispersion_correction)
         nonbonded->dispersion_coefficient = hx_dispersion_coefficient(build, reader->system, nonbonded);

@@ -36,8 +36,10 @@ static double modulus(int k, int n) {
     return square < 1e-7 ? (modulus(k - 1, n) + modulus(k + 1, n)) / 2 : square;
 }
 
-void reference_potential(const int32_t size[3], double alpha, const double box[6], const double *charges,
+void reference_potential(const hx_mesh_options *options, const double box[6], const double *charges,
                          double *potential) {
+    const int32_t *size = options->size, *limits = options->wave_limits;
+    const double alpha = options->alpha;
     const int points = size[0] * size[1] * size[2];
     const real3 a = {box[0], 0, 0}, b = {box[1], box[2], 0}, c = {box[3], box[4], box[5]};
     const real3 faces[3] = {hx_cross(b, c), hx_cross(c, a), hx_cross(a, b)};
@@ -51,9 +53,11 @@ void reference_potential(const int32_t size[3], double alpha, const double box[6
         real3 m = {0, 0, 0};
         double moduli = 1;
         for (int axis = 2, rest = i; axis >= 0; rest /= size[axis--]) {
-            const int n = size[axis], k = rest % n;
-            m = hx_add_scaled(m, faces[axis], (k < (n + 1) / 2 ? k : k - n) / volume);
+            const int n = size[axis], k = rest % n, wave = k < (n + 1) / 2 ? k : k - n;
+            m = hx_add_scaled(m, faces[axis], wave / volume);
             moduli *= modulus(k, n);
+            if (limits[axis] && abs(wave) >= limits[axis])
+                grid[i] = 0;
         }
         const double m2 = hx_norm2(m);
         grid[i] *= HX_COULOMB * exp(-M_PI * M_PI * m2 / (alpha * alpha)) / (M_PI * volume * m2 * moduli);

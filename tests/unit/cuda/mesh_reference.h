@@ -3,10 +3,9 @@
 #ifndef HX_TEST_MESH_REFERENCE_H
 #define HX_TEST_MESH_REFERENCE_H
 
-#include <stdint.h>
+#include "engine/cuda/mesh.h"
 
 /* `box` is ax, bx, by, cx, cy, cz. */
-void reference_potential(const int32_t size[3], double alpha, const double box[6], const double *charges,
-                         double *potential);
+void reference_potential(const hx_mesh_options *options, const double box[6], const double *charges, double *potential);
 
 #endif

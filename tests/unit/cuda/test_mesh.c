@@ -129,7 +129,7 @@ static char *solve(fixture *f, hx_mesh_batch batch) {
 
 static double *expected_potential(const fixture *f, int grid, int box) {
     double *potential = malloc(f->points * sizeof *potential);
-    reference_potential(f->options.size, f->options.alpha, f->boxes[box], f->charges + grid * f->points, potential);
+    reference_potential(&f->options, f->boxes[box], f->charges + grid * f->points, potential);
     return potential;
 }
 
@@ -220,6 +220,13 @@ static void matches_plain_sums(void **state) {
         }                                                                                                              \
     }
 
+#define CUT_MESH(name, ...)                                                                                            \
+    {                                                                                                                  \
+        name, matches_plain_sums, open_fixture, close_fixture, &(hx_mesh_options) {                                    \
+            __VA_ARGS__                                                                                                \
+        }                                                                                                              \
+    }
+
 int main(int count, char **arguments) {
     card_open();
     /* Between them: odd and even on each axis, each kind of butterfly, a plane with more butterflies than threads, and
@@ -228,13 +235,18 @@ int main(int count, char **arguments) {
         MESH(27, 27, 20, MIXED), MESH(30, 4, 15, MIXED), MESH(12, 10, 14, DOUBLE), MESH(7, 22, 9, DOUBLE),
         MESH(6, 72, 70, DOUBLE), MESH(37, 5, 7, MIXED),  MESH(6, 37, 8, DOUBLE),
     };
+    const struct CMUnitTest cut[] = {
+        CUT_MESH("fewer waves, fused", .size = {12, 15, 14}, .wave_limits = {3, 5, 2},
+                 .precision = HX_PRECISION_DOUBLE),
+        CUT_MESH("fewer waves, cuFFT", .size = {37, 6, 8}, .wave_limits = {5, 2, 3}, .precision = HX_PRECISION_DOUBLE),
+    };
     const struct CMUnitTest large[] = {
         MESH(56, 56, 56, MIXED),  MESH(80, 80, 56, MIXED),  MESH(25, 25, 18, MIXED),  MESH(64, 45, 49, DOUBLE),
         MESH(8, 128, 125, MIXED), MESH(256, 31, 12, MIXED), MESH(6, 216, 216, MIXED),
     };
     const bool wants_large = count > 1 && strcmp(arguments[1], "large") == 0;
-    const int failures =
-        cmocka_run_group_tests(small, NULL, NULL) + (wants_large ? cmocka_run_group_tests(large, NULL, NULL) : 0);
+    const int failures = cmocka_run_group_tests(small, NULL, NULL) + cmocka_run_group_tests(cut, NULL, NULL) +
+                         (wants_large ? cmocka_run_group_tests(large, NULL, NULL) : 0);
     card_close();
     return failures;
 }

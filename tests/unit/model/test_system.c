@@ -62,11 +62,6 @@ TEST(constraints_are_sorted_by_solver) {
     check_list(found->networks, 1, "10 11 12");
     assert_int_equal(hx_system_degrees_of_freedom(system), 3 * 16 - 13);
     assert_int_equal(system->molecules.count, 6);
-
-    hx_error error;
-    check_failure(hx_system_check_features(system, HX_FEATURE_GBSA, "toy", &error), &error, HX_UNSUPPORTED,
-                  "the toy engine does not support: constraints other than");
-    assert_int_equal(hx_system_check_features(system, HX_FEATURE_CONSTRAINT_NETWORKS, "toy", &error), HX_OK);
     hx_system_free(system);
 }
 
@@ -150,7 +145,6 @@ TEST(all_that_is_lacking_is_named_in_one_message) {
                   "support: SymmetrySite; CustomGBForce; DrudeForce; HarmonicBondForce in XML version 9 (the newest "
                   "known is 2); NonbondedForce with the LJPME method; more than one barostat");
     check_refused(four_atoms(repeated(nonbonded_xml, 2)), HX_UNSUPPORTED, "more than one NonbondedForce");
-    check_refused(four_atoms(edited(nonbonded_xml, "method='4'", "method='3'")), HX_UNSUPPORTED, "Ewald");
     check_refused(four_atoms(edited(nonbonded_xml, "Space='1'", "Space='0'")), HX_UNSUPPORTED, "includeDirectSpace");
     check_refused(four_atoms(edited(barostat_xml, "/>", " rigidScaling='0'/>")), HX_UNSUPPORTED, "rigidScaling");
 }
