@@ -1,6 +1,7 @@
 """Requests and replies over one ZeroMQ socket."""
 
 import contextlib
+import copy
 import itertools
 import math
 import os
@@ -66,7 +67,7 @@ class Pending(Generic[T]):
         self._connection.receive_until(self)
         assert self._outcome is not None
         if isinstance(self._outcome, errors.HrexError):
-            raise self._outcome
+            raise copy.copy(self._outcome)  # a cycle through the traceback would keep all the callers' objects alive
         return self._read(self._outcome)
 
 
