@@ -1,0 +1,305 @@
+"""The protocols and their page, against the real OpenFE. .ci/openfe runs these."""
+
+import importlib
+import json
+import logging
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+pytest.importorskip("openfecli", reason="needs OpenFE from conda-forge: run .ci/openfe")
+
+import gufe
+import openmm
+from openfe.protocols import openmm_afe, openmm_md, openmm_rfe
+from openfe.protocols.openmm_utils.multistate_analysis import MultistateEquilFEAnalysis
+from openff.units import unit
+from openmmtools import cache, multistate
+from openmmtools.multistate.utils import SimulationNaNError
+from rdkit import Chem
+from rdkit.Chem import AllChem
+
+import hrex.openfe
+import openfe
+from harness import CASES, DEVICE, ROOT
+from hrex.openfe.__main__ import main as convert_files
+from hrex.openmmtools import ReplicaExchangeSampler
+
+PAGE = (ROOT / "docs" / "openfe.md").read_text()
+PLATFORM = DEVICE.split(":")[0]
+
+
+@pytest.fixture(autouse=True)
+def fewer_bootstraps(monkeypatch):
+    """OpenFE's thousand take longer than the sampling."""
+    estimate = MultistateEquilFEAnalysis._get_free_energy
+
+    def quick(analyzer, u_ln, counts, bootstraps, units):
+        return estimate(analyzer, u_ln, counts, min(20, bootstraps), units)
+
+    monkeypatch.setattr(MultistateEquilFEAnalysis, "_get_free_energy", staticmethod(quick))
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
+
+
+def molecule(name, smiles):
+    """With charges, so that no test needs AmberTools."""
+    made = Chem.AddHs(Chem.MolFromSmiles(smiles))
+    AllChem.EmbedMolecule(made, randomSeed=1)
+    AllChem.ComputeGasteigerCharges(made)
+    made.SetProp("atom.dprop.PartialCharge", " ".join(atom.GetProp("_GasteigerCharge") for atom in made.GetAtoms()))
+    made.SetProp("_Name", name)
+    return made
+
+
+@pytest.fixture(scope="module")
+def ligands(tmp_path_factory):
+    path = tmp_path_factory.mktemp("ligands") / "ligands.sdf"
+    a, b = molecule("methanol", "CO"), molecule("fluoromethane", "CF")
+    AllChem.AlignMol(b, a, atomMap=[(index, index) for index in range(5)])
+    with Chem.SDWriter(str(path)) as writer:
+        writer.write(a)
+        writer.write(b)
+    return path
+
+
+def components(ligands):
+    return [openfe.SmallMoleculeComponent(each) for each in Chem.SDMolSupplier(str(ligands), removeHs=False)]
+
+
+def shorten(simulation, output, each, iterations):
+    simulation.time_per_iteration = each * unit.picosecond
+    simulation.equilibration_length = max(1, iterations // 10) * each * unit.picosecond
+    simulation.production_length = iterations * each * unit.picosecond
+    simulation.real_time_analysis_interval = output.checkpoint_interval = iterations // 2 * each * unit.picosecond
+    output.positions_write_frequency = iterations // 4 * each * unit.picosecond
+
+
+def shorten_relative(settings, iterations=100):
+    settings.protocol_repeats = 2
+    settings.engine_settings.compute_platform = PLATFORM
+    settings.forcefield_settings.nonbonded_method = "nocutoff"
+    settings.lambda_settings.lambda_windows = settings.simulation_settings.n_replicas = 5
+    settings.simulation_settings.minimization_steps = 100
+    shorten(settings.simulation_settings, settings.output_settings, 0.2, iterations)
+    return settings
+
+
+def edge(ligands, protocol):
+    a, b = components(ligands)
+    mapping = next(openfe.KartografAtomMapper().suggest_mappings(a, b))
+    return openfe.Transformation(*(openfe.ChemicalSystem({"ligand": each}) for each in (a, b)), protocol, mapping)
+
+
+def execute(transformation, folder, **options):
+    done = gufe.protocols.execute_DAG(
+        transformation.create(), shared_basedir=folder, scratch_basedir=folder, keep_shared=True, **options
+    )
+    return done, transformation.protocol.gather([done])
+
+
+def shell(script, folder):
+    paths = {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PYTHONPATH": str(ROOT / "client" / "python"),
+    }
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=os.environ | paths, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def quickrun(ligands, tmp_path_factory):
+    """The page's example, shortened: its folder, and what it printed."""
+    folder = tmp_path_factory.mktemp("quickrun")
+    example = blocks("python")[0].replace("Protocol(settings)", "Protocol(shorten_relative(settings))")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        (folder / "ligands.sdf").symlink_to(ligands)
+        exec(example, {"shorten_relative": shorten_relative})
+    return folder, shell(blocks("sh")[0], folder)
+
+
+def test_gather_lists_each_repeat_of_quickrun(quickrun):
+    folder, printed = quickrun
+    assert len(re.findall(r"^vacuum\tmethanol\tfluoromethane\t-?\d", printed, re.M)) == 2
+    assert len(list(folder.glob("work/shared_SamplingUnit*/repeat_?/simulation_real_time_analysis.yaml"))) == 2
+    assert len(list(folder.glob("work/*/structural_analysis.npz"))) == 2
+
+
+def what_was_sampled(trajectory):
+    reporter = multistate.MultiStateReporter(str(trajectory), "r", checkpoint_storage="checkpoint.chk")
+    ladder = reporter.read_thermodynamic_states()[0]
+    return {
+        "states": [(state.temperature, state.pressure, state._composable_states) for state in ladder],
+        "intervals": (reporter.checkpoint_interval, reporter._storage_analysis.PositionInterval),
+        "atoms": reporter.analysis_particle_indices,
+        "iterations": reporter.read_last_iteration(),
+        "moves": reporter.read_dict("mcmc_moves"),
+        "options": reporter.read_dict("options"),
+    }
+
+
+def test_the_run_agrees_with_openfe_on_openmm(quickrun, ligands, tmp_path):
+    settings = shorten_relative(openmm_rfe.RelativeHybridTopologyProtocol.default_settings())
+    settings.protocol_repeats, settings.engine_settings.compute_platform = 1, "cpu"
+    _, stock = execute(edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
+    ((expected, _),) = stock.get_individual_estimates()
+    saved = json.loads((quickrun[0] / "results" / "edge.json").read_text(), cls=gufe.tokenization.JSON_HANDLER.decoder)
+    ours = gufe.ProtocolResult.from_dict(saved["protocol_result"]).get_individual_estimates()
+    assert len(ours) == 2
+    for estimate, _ in ours:  # each of these short runs has a standard error of 0.12 kcal/mol
+        assert abs(estimate - expected) < 1 * unit.kilocalorie_per_mole
+    files = next(quickrun[0].glob("work/*/repeat_0/simulation.nc")), next(tmp_path.glob("*/simulation.nc"))
+    assert what_was_sampled(files[0]) == what_was_sampled(files[1])
+
+
+def assert_energies_are_openmms(trajectory, checkpoint, platform="Reference", **tolerance):
+    reporter = multistate.MultiStateReporter(str(trajectory), "r", checkpoint_storage=checkpoint.name)
+    last = reporter.read_last_iteration()
+    assert last > 0
+    contexts = cache.ContextCache(platform=openmm.Platform.getPlatformByName(platform))
+    expected = []
+    for state in reporter.read_thermodynamic_states()[0]:
+        context, _ = contexts.get_context(state)
+        reporter.read_sampler_states(last)[0].apply_to_context(context)
+        expected.append(state.reduced_potential(context))
+    energies = reporter.read_energies(last)[0][0]
+    np.testing.assert_allclose(energies - energies[0], np.subtract(expected, expected[0]), **tolerance)
+    reporter.close()
+
+
+def test_stored_energies_are_openmms(quickrun):
+    (repeat,) = quickrun[0].glob("work/*/repeat_1")
+    assert_energies_are_openmms(repeat / "simulation.nc", repeat / "checkpoint.chk", rtol=1e-4, atol=1e-3)
+
+
+def test_from_openfe_example_reads_a_real_setup_folder(quickrun, tmp_path, private_hrex):
+    setup = next(quickrun[0].glob("work/shared_HybridTopologySetupUnit*"))
+    script = shlex.join([sys.executable, str(ROOT / "examples" / "from_openfe.py"), str(setup), "--windows", "5"])
+    inputs = shlex.split(shell(script, tmp_path))[2:6]
+    schedule = openmm_rfe._rfe_utils.lambdaprotocol.LambdaProtocol(windows=5)
+    table = np.genfromtxt(tmp_path / "ladder.tsv", names=True)
+    for name, function in schedule.functions.items():
+        np.testing.assert_allclose(table[name], [function(value) for value in schedule.lambda_schedule], atol=1e-12)
+    assert np.isfinite(private_hrex.json("energy", *inputs, cwd=tmp_path)["energies"]).all()
+
+
+def test_a_failed_repeat_is_sampled_again_alone(ligands, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "gufekey")
+    running, calls = ReplicaExchangeSampler._running, iter(range(10))
+
+    def fails_once(sampler, n_iterations):
+        if next(calls) == 0:
+            raise SimulationNaNError("on purpose")
+        return running(sampler, n_iterations)
+
+    monkeypatch.setattr(ReplicaExchangeSampler, "_running", fails_once)
+    settings = shorten_relative(hrex.openfe.RelativeHybridTopologyProtocol.default_settings(), iterations=20)
+    settings.simulation_settings.sampler_method = "independent"
+    settings.alchemical_settings.endstate_dispersion_correction = True
+    _, result = execute(edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
+    files = [repeat[0].outputs["trajectory"] for repeat in result.data.values()]
+    makers = sorted(re.match(r"shared_(\w+)", file.relative_to(tmp_path).parts[0])[1] for file in files)
+    assert makers == ["RelativeRepeatUnit", "SamplingUnit"]
+    assert any(name.endswith("SamplingUnit") and "iteration 20/20" in text for name, _, text in caplog.record_tuples)
+    for file in files:
+        reporter = multistate.MultiStateReporter(str(file), "r", checkpoint_storage="checkpoint.chk")
+        assert (reporter.read_replica_thermodynamic_states() == np.tile(range(5), (21, 1))).all()
+        assert np.isfinite(reporter.read_energies()[2]).sum() == 21 * 5 * 2
+
+
+def solvation(ligands):
+    settings = hrex.openfe.AbsoluteSolvationProtocol.default_settings()
+    settings.protocol_repeats = 1
+    settings.lambda_settings = type(settings.lambda_settings)(
+        lambda_elec=[0, 0.5, 1, 1], lambda_vdw=[0, 0, 0, 1], lambda_restraints=[0] * 4
+    )
+    settings.solvent_forcefield_settings.nonbonded_cutoff = 0.6 * unit.nanometer
+    settings.solvation_settings.solvent_padding = 1.0 * unit.nanometer
+    for leg in ("solvent", "vacuum"):
+        simulation, plain = (getattr(settings, f"{leg}_{kind}simulation_settings") for kind in ("", "equil_"))
+        simulation.n_replicas, simulation.minimization_steps = 4, 10
+        shorten(simulation, getattr(settings, f"{leg}_output_settings"), 0.008, 20)
+        plain.minimization_steps = 50
+        plain.equilibration_length = plain.production_length = 0.04 * unit.picosecond
+        getattr(settings, f"{leg}_engine_settings").compute_platform = PLATFORM
+    settings.solvent_equil_simulation_settings.equilibration_length_nvt = 0.04 * unit.picosecond
+    water = {"solvent": openfe.SolventComponent()}
+    ends = openfe.ChemicalSystem({"ligand": components(ligands)[0], **water}), openfe.ChemicalSystem(water)
+    return openfe.Transformation(*ends, openmm_afe.AbsoluteSolvationProtocol(settings))
+
+
+def test_absolute_solvation(ligands, tmp_path):
+    _, result = execute(hrex.openfe.convert(solvation(ligands)), tmp_path)
+    assert np.isfinite(result.get_estimate().m)
+    for leg in ("solvent", "vacuum"):
+        ((analysis,),) = result.data[leg].values()
+        trajectory, checkpoint = analysis.outputs["trajectory"], analysis.outputs["checkpoint"]
+        assert "SamplingUnit" in str(trajectory)
+        assert_energies_are_openmms(trajectory, checkpoint, "CPU", rtol=1e-3, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("group", "name", "value"),
+    [
+        ("engine_settings", "compute_platform", "opencl"),
+        ("engine_settings", "gpu_device_index", [0, 1]),
+        ("simulation_settings", "sampler_method", "sams"),
+    ],
+)
+def test_settings_are_refused_by_name(ligands, group, name, value):
+    settings = hrex.openfe.RelativeHybridTopologyProtocol.default_settings()
+    setattr(getattr(settings, group), name, value)
+    with pytest.raises(hrex.Unsupported, match=f"{group}.{name}"):
+        edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings)).create()
+
+
+def test_planned_files_are_converted(ligands, tmp_path):
+    (tmp_path / "transformations").mkdir()
+    settings = shorten_relative(openmm_rfe.RelativeHybridTopologyProtocol.default_settings())
+    edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings)).to_json(tmp_path / "transformations" / "a.json")
+    shell(blocks("sh")[1], tmp_path)
+    converted = openfe.Transformation.from_json(tmp_path / "on-hrexd" / "a.json")
+    assert converted == edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings))
+
+
+@pytest.mark.parametrize("fault", ["no counterpart of PlainMDProtocol", "not a valid", "exists already"])
+def test_conversion_names_its_fault(ligands, tmp_path, capsys, fault):
+    file = tmp_path / "a.json"
+    edge(ligands, openmm_md.PlainMDProtocol(openmm_md.PlainMDProtocol.default_settings())).to_json(file)
+    if fault == "not a valid":
+        file.write_text('{"estimate": 1}')
+    with pytest.raises(SystemExit, match="2"):
+        convert_files([str(file), "--out", str(tmp_path if fault == "exists already" else tmp_path / "out")])
+    assert fault in capsys.readouterr().err
+
+
+def test_another_version_of_openfe_is_refused(monkeypatch):
+    monkeypatch.setattr(openfe, "__version__", "1.10.0")
+    with pytest.raises(ImportError, match=r"needs OpenFE 1\.9"):
+        importlib.reload(hrex.openfe)
+
+
+@pytest.mark.parametrize("what", ["host", "speed"])
+def test_the_benchmark_runs(what, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    monkeypatch.setattr(sys, "argv", ["", what, "--case", str(CASES / "rbfe-vacuum"), "--iterations", "2"])
+    importlib.import_module("openfe_sampler").main()
+    assert min(json.loads(capsys.readouterr().out.splitlines()[-1]).values()) > 0
+
+
+def test_the_openmmtools_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("python")[1], {})
+    iterations = [ReplicaExchangeSampler.read_status(path).iteration for path in ("alanine.nc", "repeat2.nc")]
+    assert iterations == [100, 50]
+    assert (len(blocks("python")), len(blocks("sh"))) == (2, 2), "each example needs a test"
