@@ -45,10 +45,27 @@ HX_FN void store_resident(replica *self, resident_replica &resident, int steps) 
     }
 }
 
+/* The warps take the packs in turn, through all the sets and then the noise. */
+constexpr int RESIDENT_WARPS = RESIDENT_THREADS / HX_WARP;
+
+HX_FN int first_own_pack(int first_pack, int warp) {
+    return first_pack + (uint32_t)(warp + RESIDENT_WARPS - first_pack % RESIDENT_WARPS) % RESIDENT_WARPS;
+}
+
+template <typename Set> HX_FN void add_set_forces(const term_inputs &inputs, int warp) {
+    _Pragma("unroll 1") for (int pack = first_own_pack(Set::FIRST_PACK, warp); pack < Set::END_PACK;
+                             pack += RESIDENT_WARPS) run_terms<Set, false>(inputs, pack);
+}
+
+template <typename... Sets> HX_FN void add_all_forces(set_list<Sets...>, const term_inputs &inputs, int warp) {
+    (add_set_forces<Sets>(inputs, warp), ...);
+}
+
 /* With records, it also writes the frame and the forces of the last step. */
 HX_KERNEL(RESIDENT_THREADS, 1) step_resident(HX_ARGUMENT(hx_launch) launch, int32_t steps) {
-    constexpr int WARPS = RESIDENT_THREADS / HX_WARP, NOISE_PACKS = (ATOMS + HX_WARP - 1) / HX_WARP;
-    __shared__ resident_replica resident;
+    const int warp = hx_warp_uniform(hx_warp_in_block());
+    __shared__ resident_replica sm_resident;
+    resident_replica &resident = *hx_warp_uniform_shared(&sm_resident);
     replica *const self = own_replica(launch);
     load_resident(resident, self);
     const atom_arrays atoms = {
@@ -68,13 +85,10 @@ HX_KERNEL(RESIDENT_THREADS, 1) step_resident(HX_ARGUMENT(hx_launch) launch, int3
             __syncthreads();
         }
         phase = phase == HX_SORT_PERIOD - 1 ? 0 : phase + 1;
-        for (int pack = hx_warp_in_block(); pack < TERM_PACKS + NOISE_PACKS; pack += WARPS) {
-            const int atom = (pack - TERM_PACKS) * HX_WARP + hx_lane();
-            if (pack < TERM_PACKS)
-                add_pack_forces(term_sets(), terms, pack);
-            else if (atom < ATOMS)
-                resident.noise[atom] = with_w(thermostat_noise(inputs.constants, inputs.step, atom), 0);
-        }
+        add_all_forces(term_sets(), terms, warp);
+        for (int atom = (first_own_pack(TERM_PACKS, warp) - TERM_PACKS) * HX_WARP + hx_lane(); atom < ATOMS;
+             atom += RESIDENT_THREADS)
+            resident.noise[atom] = with_w(thermostat_noise(inputs.constants, inputs.step, atom), 0);
         __syncthreads();
         if (left == 1 && launch.records) {
             hx_frame_record *const record = own_record<hx_frame_record>(launch);
@@ -83,7 +97,7 @@ HX_KERNEL(RESIDENT_THREADS, 1) step_resident(HX_ARGUMENT(hx_launch) launch, int3
             write_forces(frame_vectors(record), atoms, false);
             __syncthreads();
         }
-        if (threadIdx.x < GROUP_THREADS)
+        if (warp < GROUP_THREADS / HX_WARP)
             step_thread(
                 inputs, [&](auto visit) { with_group(launch.topology, atoms, threadIdx.x, visit); },
                 [&](int atom) { return xyz(resident.noise[atom]); });

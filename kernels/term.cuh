@@ -107,12 +107,32 @@ struct term_inputs {
     force_window window;
 };
 
-HX_FN void add_term_force(const term_inputs &inputs, int atom, int slot, real3 force) {
-    const uint32_t place = atom - inputs.window.first_atom;
-    if (inputs.window.sums && place < HX_TERM_WINDOW && force_size(force) < inputs.atoms.forces.narrow_limit)
-        add_narrow(inputs.window.sums + place, HX_TERM_WINDOW, hx_scale(force, NARROW_SCALE));
-    else
-        add_force(inputs.atoms.forces, slot, force);
+/* Out of line, it leaves the usual path short enough for the instruction cache. */
+static __device__ __noinline__ void add_large_force(force_sums sums, int slot, real3 force) {
+    add_force(sums, slot, force);
+}
+
+template <int arity, typename Term>
+HX_FN void add_term_forces(const term_inputs &inputs, const int (&atom)[arity], const Term &self) {
+    const force_sums &sums = inputs.atoms.forces;
+    real size = 0;
+    HX_UNROLL
+    for (int k = 0; k < arity; k++)
+        size += force_size(self.force[k]);
+    if (!MIXED || !(size < sums.narrow_limit)) {
+        HX_UNROLL
+        for (int k = 0; k < arity; k++)
+            add_large_force(sums, self.base[k].tag, self.force[k]);
+        return;
+    }
+    HX_UNROLL
+    for (int k = 0; k < arity; k++) {
+        const uint32_t place = atom[k] - inputs.window.first_atom;
+        if (inputs.window.sums && place < HX_TERM_WINDOW)
+            add_narrow(inputs.window.sums + place, HX_TERM_WINDOW, hx_scale(self.force[k], NARROW_SCALE));
+        else
+            add_narrow(sums.narrow + self.base[k].tag, FORCE_SLOTS, hx_scale(self.force[k], NARROW_SCALE));
+    }
 }
 
 /* Returns this lane's energy, or adds its forces. */
@@ -142,9 +162,8 @@ template <typename Set, bool for_energy> HX_FN real run_terms(const term_inputs 
         self.force[k] = hx_real3(0, 0, 0);
     }
     const real energy = Set::evaluate(self, parameter, inputs.in->global, inputs.topology.reals + TABLES_AT);
-    HX_UNROLL
-    for (int k = 0; !for_energy && k < Set::ARITY; k++)
-        add_term_force(inputs, atom[k], self.base[k].tag, self.force[k]);
+    if (!for_energy)
+        add_term_forces(inputs, atom, self);
     return energy;
 }
 
