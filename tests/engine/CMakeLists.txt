@@ -1,6 +1,7 @@
 pkg_check_modules(ENGINE_TESTS REQUIRED IMPORTED_TARGET libarchive jansson)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 hx_test_program(test_engine SOURCES ${sources} LIBRARIES hx_engine PkgConfig::ENGINE_TESTS)
+target_link_options(test_engine PRIVATE -Wl,--wrap=calloc,--wrap=reallocarray)
 
 add_test(NAME engine_cpu COMMAND test_engine --device cpu)
 

@@ -104,6 +104,11 @@ TEST(exceptions_become_exclusions_and_a_pinned_grid_is_kept) {
     hx_system_free(system);
 }
 
+TEST(an_ewald_sum_too_large_for_a_mesh_is_told_to_use_pme) {
+    const char *force = edited(nonbonded_xml, "method='4' cutoff='1'", "method='3' cutoff='.05'");
+    check_refused(four_atoms(force), HX_LIMIT_EXCEEDED, "so use PME");
+}
+
 TEST(an_atom_is_inert_only_if_it_is_so_on_both_sides) {
     static const char *const energies[] = {"g*sqrt(e1*e2)/r",
                                            "select(step(r - g), e1*e2, e1*e2*r)",
@@ -245,6 +250,7 @@ int main(void) {
         cmocka_unit_test(bonds_make_molecules_and_angles_do_not),
         cmocka_unit_test(centroids_are_weighted_and_their_first_groups_are_a_molecule),
         cmocka_unit_test(exceptions_become_exclusions_and_a_pinned_grid_is_kept),
+        cmocka_unit_test(an_ewald_sum_too_large_for_a_mesh_is_told_to_use_pme),
         cmocka_unit_test(an_atom_is_inert_only_if_it_is_so_on_both_sides),
         cmocka_unit_test(barostats_say_which_axes_move),
         cmocka_unit_test(all_that_is_lacking_is_named_in_one_message),
