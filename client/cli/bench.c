@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_REPLICAS = 16, MOST_REPLICAS = 65536, FIRST_STEPS = 10 };
+enum { DEFAULT_REPLICAS = 16, MOST_REPLICAS = 65536, FIRST_STEPS = 10, PROFILE_STEPS = 250 };
 static const double DEFAULT_TIMESTEP = 0.002, SECONDS_TO_WARM = 0.2, SECONDS_TO_MEASURE = 1;
 
 static void add_replicas(const hx_resident *resident, int64_t *replicas, size_t first, size_t count) {
@@ -56,19 +56,55 @@ static int64_t bytes_in_use(const char *name) {
     return bytes;
 }
 
+/* Where the time of a step goes; null on a device that cannot say. */
+static json_t *profile(const int64_t *replicas, size_t count, int64_t steps) {
+    hrex_request *request = hrex_request_new(hx_client(), "profile");
+    hrex_set_ints(request, "replicas", replicas, count);
+    hrex_set_int(request, "steps", steps > 0 && steps < PROFILE_STEPS ? steps : PROFILE_STEPS);
+    hrex_value *reply = NULL;
+    const hrex_status status = hrex_call(request, &reply);
+    if (status == HREX_UNSUPPORTED)
+        return json_null();
+    hx_check(status);
+    json_t *found = hx_reply_to_json(reply);
+    json_t *kept =
+        json_pack("{s:O?,s:O?,s:O?,s:O?}", "microseconds", json_object_get(found, "microseconds"), "pairs_evaluated",
+                  json_object_get(found, "pairs_evaluated"), "pairs_inside", json_object_get(found, "pairs_inside"),
+                  "list_builds", json_object_get(found, "list_builds"));
+    json_decref(found);
+    return kept;
+}
+
+static void print_profile(json_t *found) {
+    if (json_is_null(found))
+        return;
+    puts("\nµs/replica-step in the last row, with the phases timed one after another:");
+    const char *phase = NULL;
+    const json_t *microseconds = NULL;
+    json_object_foreach(json_object_get(found, "microseconds"), phase, microseconds) {
+        if (json_number_value(microseconds) > 0)
+            printf("  %-22s %10.3f\n", phase, json_number_value(microseconds));
+    }
+    const double pairs = hx_json_real(found, "pairs_evaluated");
+    if (pairs > 0)
+        printf("%.0f pairs evaluated, %.0f%% of them inside the cutoff; %.3g list builds a replica-step\n", pairs,
+               100 * hx_json_real(found, "pairs_inside") / pairs, hx_json_real(found, "list_builds"));
+}
+
 void hx_command_bench(const hx_options *options) {
     const bool json = hx_has(options, HX_FLAG_JSON);
     const size_t most = hx_has(options, HX_FLAG_REPLICAS)
                             ? hx_parse_integer("--replicas", options->text[HX_FLAG_REPLICAS], 1, MOST_REPLICAS)
                             : DEFAULT_REPLICAS;
     const double timestep = hx_has(options, HX_FLAG_TIMESTEP) ? options->real[HX_FLAG_TIMESTEP] : DEFAULT_TIMESTEP;
+    const double asked = fmin(fmax(1, round(options->real[HX_FLAG_TIME] / timestep)), INT32_MAX);
+    const int64_t steps = hx_has(options, HX_FLAG_TIME) ? (int64_t)asked : 0;
     hx_resident resident = hx_resident_open(options);
     int64_t *replicas = hx_must_allocate(calloc(most, sizeof *replicas));
     json_t *rows = json_array();
     for (size_t had = 0, count = 1; had < most; had = count, count = 2 * count < most ? 2 * count : most) {
         add_replicas(&resident, replicas, had, count);
-        const double steps = fmin(fmax(1, round(options->real[HX_FLAG_TIME] / timestep)), INT32_MAX);
-        const double seconds = measure(replicas, count, hx_has(options, HX_FLAG_TIME) ? (int64_t)steps : 0);
+        const double seconds = measure(replicas, count, steps);
         const double microseconds = 1e6 * seconds / (double)count, ns_per_day = 86400e3 * timestep / microseconds;
         const int64_t bytes = bytes_in_use(hx_json_text(resident.ladder, "device"));
         json_array_append_new(rows, json_pack("{s:I,s:f,s:f,s:I}", "replicas", (json_int_t)count, "ns_per_day",
@@ -82,8 +118,11 @@ void hx_command_bench(const hx_options *options) {
     }
     json_t *result = hx_resident_describe(&resident);
     json_object_set_new(result, "rows", rows);
+    json_object_set_new(result, "profile", profile(replicas, most, steps));
     if (json)
         hx_print_json(json_incref(result));
+    else
+        print_profile(json_object_get(result, "profile"));
     json_decref(result);
     free(replicas);
     hx_resident_close(&resident);

@@ -83,6 +83,16 @@ def test_nothing_stays_resident_even_after_a_failure(start_daemon, private_hrex,
     assert [device["replicas"] for device in private_hrex.json("status", *server)["devices"]] == [0]
 
 
+def test_bench_has_a_profile_only_on_a_gpu(hrex, device):
+    profile = hrex.json("bench", *case_files("lj-switch"), "--replicas", "1", "--time", "4fs", "--no-minimize")[
+        "profile"
+    ]
+    if device == "cpu":
+        assert profile is None
+    else:
+        assert 0 < profile["pairs_inside"] < profile["pairs_evaluated"]
+
+
 def test_bench_has_a_row_for_each_number_of_replicas(hrex, tmp_path):
     rows = hrex.json("bench", *write_spring(tmp_path), "--replicas", "5", "--time", "1ps", "--timestep", "4fs")["rows"]
     assert [row["replicas"] for row in rows] == [1, 2, 4, 5]

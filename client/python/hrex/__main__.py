@@ -1,18 +1,14 @@
-"""python -m hrex COMMAND: each public module of the package, but for `errors`, is a command with a `main(argv)`."""
+"""python -m hrex COMMAND: each command is a subpackage with a `main(argv)`, imported only when it is asked for."""
 
 import argparse
 import importlib
-import pkgutil
 
-import hrex
+COMMANDS = ("prepare", "verify", "report", "campaign")
 
 
 def main() -> object:
-    modules = (module.name for module in pkgutil.iter_modules(hrex.__path__))
-    parser = argparse.ArgumentParser(
-        prog="python -m hrex", description="The tools of hrexd that are written in Python."
-    )
-    parser.add_argument("command", choices=[name for name in modules if not name.startswith("_") and name != "errors"])
+    parser = argparse.ArgumentParser(prog="python -m hrex", description="The tools of hrexd that are in Python.")
+    parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see COMMAND --help")
     chosen = parser.parse_args()
     return importlib.import_module(f"hrex.{chosen.command}").main(chosen.arguments)
