@@ -88,7 +88,7 @@ static hx_status run(bench *b, const char *folder, int32_t steps, const char *de
                      hx_error *error) {
     HX_TRY(hx_case_open(folder, &b->input, error));
     const hx_system *system = b->input.system;
-    b->vectors = calloc(system->atom_count, sizeof(real3));
+    b->vectors = calloc(system->atom_count, 3 * sizeof(double));
     b->matrix = calloc((size_t)b->count * b->input.ladder.count, sizeof(double));
     HX_TRY(hx_device_open(device, &(hx_device_options){.cache_directory = getenv("HREX_KERNEL_CACHE")}, &b->device,
                           error));

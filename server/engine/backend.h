@@ -44,6 +44,6 @@ struct hx_context {
 };
 
 hx_status hx_cpu_open(const hx_device_options *options, hx_device **device, hx_error *error);
-hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **device, hx_error *error);
+hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **opened, hx_error *error);
 
 #endif

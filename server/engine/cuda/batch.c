@@ -126,7 +126,7 @@ hx_status hx_with_batches(hx_cuda_context *context, const hx_replica_id *replica
     const int wanted = one_stream ? 1 : context->plan.listed ? hx_divide_up(count, HX_LAUNCH_LANES) : count;
     const int streams = hx_least(wanted, context->workspace_count);
     hx_batches all = {.count = cut_batches(context, members, count, streams, NULL)};
-    all.batches = malloc(all.count * sizeof *all.batches);
+    all.batches = malloc(hx_most(all.count, 1) * sizeof *all.batches);
     if (all.batches)
         cut_batches(context, members, count, streams, all.batches);
     free(members);

@@ -75,7 +75,7 @@ static hx_status attach(hx_cuda_device *device, int ordinal, hx_error *error) {
     return HX_OK;
 }
 
-hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **result, hx_error *error) {
+hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **opened, hx_error *error) {
     hx_cuda_device *device = calloc(1, sizeof *device);
     if (!device || (options->cache_directory && !(device->cache_directory = strdup(options->cache_directory)))) {
         free(device);
@@ -87,6 +87,6 @@ hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device 
         close_device(&device->base);
         return hx_error_prefix(error, "cuda:%d", ordinal);
     }
-    *result = &device->base;
+    *opened = &device->base;
     return HX_OK;
 }

@@ -36,7 +36,7 @@ typedef struct {
 /* The stream stays the caller's. Closing drops what was not delivered; the stream must be idle. */
 void hx_queue_close(hx_queue *queue);
 
-hx_status hx_queue_parcel(hx_queue *queue, size_t bytes, size_t note_bytes, hx_parcel **parcel, hx_error *error);
+hx_status hx_queue_parcel(hx_queue *queue, size_t bytes, size_t note_bytes, hx_parcel **result, hx_error *error);
 hx_status hx_queue_mark(hx_queue *queue, hx_mark *mark, hx_error *error);
 
 /* Delivers all that has been reached, up to `mark`. */
