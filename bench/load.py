@@ -222,6 +222,7 @@ def main() -> None:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--runs", default="rbfe-solvent", help="the case whose runs fill the device")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the length of every measurement")
+    parser.add_argument("--only", action="append", choices=("crowd", "cycles", "sharing"), help="run just this part")
     options = parser.parse_args()
     target = Target(options.hrex.resolve().parent, options.device, None)
     library = Library([options.cases, SHIPPED])
@@ -232,11 +233,11 @@ def main() -> None:
         "sharing": lambda lab: sharing(lab, small, library.load(options.runs), 20 * options.scale),
     }
     results = {}
-    for name, measure in parts.items():
+    for name in options.only or parts:
         with serve_lab(target) as lab:
-            results[name] = measure(lab)
+            results[name] = parts[name](lab)
         print(name, json.dumps(results[name]), flush=True)
-    sys.exit(bool(results["crowd"]["wrong"] or results["crowd"]["lost"]))
+    sys.exit(any(result.get("wrong") or result.get("lost") for result in results.values()))
 
 
 if __name__ == "__main__":

@@ -253,13 +253,14 @@ HX_KERNEL(PAIR_THREADS, PAIR_BLOCKS) pair_energies(HX_ARGUMENT(hx_launch) launch
 
 /* For a profile: tallies the pairs that the rounds take, and those of them that interact. */
 HX_KERNEL(PAIR_THREADS) pair_counts(HX_ARGUMENT(hx_launch) launch) {
-    search_pairs(launch, 1, [](const hx_launch &launch, int, int, const warp_memory &memory, int length) {
+    search_pairs(launch, 1, [](const hx_launch &launch, int cluster, int, const warp_memory &memory, int length) {
         int evaluated = 0, inside = 0;
         for (int first = 0; first < length; first += HX_WARP) {
             const other_atom other = fetch_atom(own_replica(launch), memory, first);
             const real3 position = hx_add(xyz(other.placed), other.offset);
             for (int i = 0; i < HX_CLUSTER; i++, evaluated++)
-                inside += !(other.skips & 1 << i) && hx_norm2(hx_sub(position, xyz(memory.own[i]))) < CUTOFF * CUTOFF;
+                inside += other.slot < ATOMS && cluster * HX_CLUSTER + i < ATOMS && !(other.skips & 1 << i) &&
+                          hx_norm2(hx_sub(position, xyz(memory.own[i]))) < CUTOFF * CUTOFF;
         }
         add_warp_to_tally(own_tallies(launch) + FORCES, (real)evaluated);
         add_warp_to_tally(own_tallies(launch) + FORCES + 1, (real)inside);

@@ -269,7 +269,7 @@ const test_entry independence_tests[] = {
     {"steps/bits_in_pieces", in_pieces_with_queries, {"droplet solution", "brine gbsa", CASES}},
     {"steps/bits_restored", across_a_snapshot, {"droplet solution", "brine networks", CASES}},
     {"steps/bits_when_tuned", however_it_is_tuned, {"solution", NULL, "rbfe-solvent"}},
-    {"steps/bits_profiled", while_profiled, {"droplet solution", NULL, "rbfe-solvent"}},
+    {"steps/bits_profiled", while_profiled, {"droplet solution gas-33", NULL, "rbfe-solvent"}},
     {"minimize/bits", minimising_in_pieces, {"droplet solution", "networks", CASES}},
     {"energy/bits_of_matrix", matrix_entries_stand_alone, {"droplet solution", "brine", CASES}},
     {"energy/bits_repeat", evaluations_repeat, {"solution", "droplet", "rbfe-solvent"}},
