@@ -120,12 +120,12 @@ class Visitor:
 
 
 def known_frames(lab: Lab, case: Case) -> list[tuple[bytes, bytes]]:
-    """Positions, and the forces that an idle daemon gives for them."""
+    """Positions that the device holds exactly (mixed precision keeps 48 bits), and an idle daemon's forces for them."""
     frames = []
     with lab.connect(0) as client:
         for stretch in np.linspace(0.99, 1.01, 8):
-            positions = (stretch * case.positions).tobytes()
-            replicas = client.create_replicas(case, positions=positions)
+            replicas = client.create_replicas(case, positions=(stretch * case.positions).tobytes())
+            positions = client.call("read_replicas", replicas=replicas)["positions"]
             frames.append((positions, client.call("evaluate", replicas=replicas, fields=["forces"])["forces"]))
     return frames
 

@@ -126,7 +126,7 @@ def jobs_together_and_in_turn(setting: Setting, cases: list[Case]) -> tuple[floa
             return client.submit(case, seed=seed, time=picoseconds, exchange_every=STEPS * case.timestep)
 
         for case in cases[:2]:  # compiles the kernels
-            client.run(case, time=case.timestep, minimize=False)
+            client.run(case, time=case.timestep)
         began = time.perf_counter()
         for job in [submit(seed, case, 10 * setting.scale) for seed, case in enumerate(cases)]:
             client.wait(job)

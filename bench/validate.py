@@ -29,6 +29,7 @@ MORE: dict[str, Check] = {
     "umbrella": checks.umbrella,
     "tyk2-vacuum": partial(checks.tyk2_leg, "rbfe-vacuum"),
     "tyk2-solvent": partial(checks.tyk2_leg, "rbfe-solvent"),
+    "tyk2-complex": partial(checks.tyk2_leg, "rbfe-complex"),
     "error-bars": checks.error_bars,
 }
 CHECKS = MAIN | MORE
