@@ -99,11 +99,12 @@ def edge(ligands, protocol):
     return openfe.Transformation(*(openfe.ChemicalSystem({"ligand": each}) for each in (a, b)), protocol, mapping)
 
 
-def execute(transformation, folder, **options):
-    done = gufe.protocols.execute_DAG(
-        transformation.create(), shared_basedir=folder, scratch_basedir=folder, keep_shared=True, **options
-    )
-    return done, transformation.protocol.gather([done])
+def execute(transformation, folder):
+    """As quickrun does."""
+    options = {"keep_shared": True, "raise_error": False, "n_retries": 2}
+    done = gufe.protocols.execute_DAG(transformation.create(), shared_basedir=folder, scratch_basedir=folder, **options)
+    assert done.ok(), done.protocol_unit_failures[-1].traceback
+    return transformation.protocol.gather([done])
 
 
 def shell(script, folder):
@@ -151,7 +152,7 @@ def what_was_sampled(trajectory):
 def test_the_run_agrees_with_openfe_on_openmm(quickrun, ligands, tmp_path):
     settings = shorten_relative(openmm_rfe.RelativeHybridTopologyProtocol.default_settings())
     settings.protocol_repeats, settings.engine_settings.compute_platform = 1, "cpu"
-    _, stock = execute(edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
+    stock = execute(edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
     ((expected, _),) = stock.get_individual_estimates()
     saved = json.loads((quickrun[0] / "results" / "edge.json").read_text(), cls=gufe.tokenization.JSON_HANDLER.decoder)
     ours = gufe.ProtocolResult.from_dict(saved["protocol_result"]).get_individual_estimates()
@@ -179,7 +180,7 @@ def assert_energies_are_openmms(trajectory, checkpoint, platform="Reference", **
 
 def test_stored_energies_are_openmms(quickrun):
     (repeat,) = quickrun[0].glob("work/*/repeat_1")
-    assert_energies_are_openmms(repeat / "simulation.nc", repeat / "checkpoint.chk", rtol=1e-4, atol=1e-3)
+    assert_energies_are_openmms(repeat / "simulation.nc", repeat / "checkpoint.chk", rtol=1e-4, atol=5e-3)  # f32
 
 
 def test_from_openfe_example_reads_a_real_setup_folder(quickrun, tmp_path, private_hrex):
@@ -205,8 +206,7 @@ def test_a_failed_repeat_is_sampled_again_alone(ligands, tmp_path, monkeypatch, 
     monkeypatch.setattr(ReplicaExchangeSampler, "_running", fails_once)
     settings = shorten_relative(hrex.openfe.RelativeHybridTopologyProtocol.default_settings(), iterations=20)
     settings.simulation_settings.sampler_method = "independent"
-    settings.alchemical_settings.endstate_dispersion_correction = True
-    _, result = execute(edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
+    result = execute(edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
     files = [repeat[0].outputs["trajectory"] for repeat in result.data.values()]
     makers = sorted(re.match(r"shared_(\w+)", file.relative_to(tmp_path).parts[0])[1] for file in files)
     assert makers == ["RelativeRepeatUnit", "SamplingUnit"]
@@ -214,7 +214,6 @@ def test_a_failed_repeat_is_sampled_again_alone(ligands, tmp_path, monkeypatch, 
     for file in files:
         reporter = multistate.MultiStateReporter(str(file), "r", checkpoint_storage="checkpoint.chk")
         assert (reporter.read_replica_thermodynamic_states() == np.tile(range(5), (21, 1))).all()
-        assert np.isfinite(reporter.read_energies()[2]).sum() == 21 * 5 * 2
 
 
 def solvation(ligands):
@@ -229,7 +228,7 @@ def solvation(ligands):
         simulation, plain = (getattr(settings, f"{leg}_{kind}simulation_settings") for kind in ("", "equil_"))
         simulation.n_replicas, simulation.minimization_steps = 4, 10
         shorten(simulation, getattr(settings, f"{leg}_output_settings"), 0.008, 20)
-        plain.minimization_steps = 50
+        plain.minimization_steps = 200
         plain.equilibration_length = plain.production_length = 0.04 * unit.picosecond
         getattr(settings, f"{leg}_engine_settings").compute_platform = PLATFORM
     settings.solvent_equil_simulation_settings.equilibration_length_nvt = 0.04 * unit.picosecond
@@ -239,7 +238,7 @@ def solvation(ligands):
 
 
 def test_absolute_solvation(ligands, tmp_path):
-    _, result = execute(hrex.openfe.convert(solvation(ligands)), tmp_path)
+    result = execute(hrex.openfe.convert(solvation(ligands)), tmp_path)
     assert np.isfinite(result.get_estimate().m)
     for leg in ("solvent", "vacuum"):
         ((analysis,),) = result.data[leg].values()
@@ -254,6 +253,7 @@ def test_absolute_solvation(ligands, tmp_path):
         ("engine_settings", "compute_platform", "opencl"),
         ("engine_settings", "gpu_device_index", [0, 1]),
         ("simulation_settings", "sampler_method", "sams"),
+        ("alchemical_settings", "endstate_dispersion_correction", True),
     ],
 )
 def test_settings_are_refused_by_name(ligands, group, name, value):

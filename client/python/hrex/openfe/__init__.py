@@ -30,6 +30,10 @@ class RelativeHybridTopologyProtocol(openmm_rfe.RelativeHybridTopologyProtocol):
 
     def _validate(self, **arguments: Any) -> None:
         _check(self.settings)
+        if self.settings.alchemical_settings.endstate_dispersion_correction:
+            raise Unsupported(
+                "alchemical_settings.endstate_dispersion_correction: OpenFE 1.9's analysis fails on unsampled states"
+            )
         super()._validate(**arguments)
 
     def _create(self, *arguments: Any, **options: Any) -> list[Any]:

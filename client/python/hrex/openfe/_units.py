@@ -17,9 +17,8 @@ from openfe.protocols.openmm_afe.ahfe_units import AHFESolventSimUnit, AHFEVacuu
 from openfe.protocols.openmm_afe.base_afe_units import make_vec3_box
 from openfe.protocols.openmm_rfe._rfe_utils.lambdaprotocol import LambdaProtocol
 from openfe.protocols.openmm_rfe.hybridtop_units import HybridTopologyMultiStateSimulationUnit
-from openfe.protocols.openmm_utils import omm_compute, settings_validation
+from openfe.protocols.openmm_utils import settings_validation
 from openfe.protocols.openmm_utils.serialization import deserialize
-from openmmtools.cache import ContextCache
 
 from hrex._inputs import Fields
 from hrex.errors import Unsupported
@@ -97,9 +96,6 @@ class _Repeat:
                 sampler.number_of_iterations = _iterations(settings, "production_length")
                 if simulation.sampler_method.lower() == "independent":
                     sampler.replica_mixing_scheme = None
-                if sampler._unsampled_states:  # they use LJPME, which is left to OpenMM
-                    platform = omm_compute.get_openmm_platform(engine.compute_platform, engine.gpu_device_index)
-                    sampler.energy_context_cache = ContextCache(capacity=None, time_to_live=None, platform=platform)
                 self._minimize(sampler)
                 yield sampler
 

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import logging
 import math
+import signal
 import time
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, TypeAlias
@@ -25,6 +26,7 @@ Work: TypeAlias = Generator[None, None, None]
 """Yields whenever another sampler may have a turn. NetCDF is not thread-safe, so one thread writes for all."""
 
 _EVALUATIONS_TO_CONVERGE = 10_000
+_TERMINATION = (signal.SIGINT, signal.SIGTERM)
 _HOOKS_NEVER_CALLED = (
     "_propagate_replicas",
     "_propagate_replica",
@@ -261,13 +263,16 @@ class ReplicaExchangeSampler(multistate.ReplicaExchangeSampler):  # type: ignore
 
 @contextlib.contextmanager
 def _termination_delayed() -> Generator[None, None, None]:
-    """mpiplus leaves its handlers in place if an exception passes through it, and Ctrl-C would never work again."""
-    delay = mpiplus.delay_termination()
-    delay.__enter__()
+    """Not mpiplus's, which keeps its handlers after an exception, and turns SIGTERM into a TypeError."""
+    received: list[int] = []
+    handlers = {kind: signal.signal(kind, lambda number, _: received.append(number)) for kind in _TERMINATION}
     try:
         yield
     finally:
-        delay.__exit__(None, None, None)
+        for kind, handler in handlers.items():
+            signal.signal(kind, handler)
+        for number in received:
+            signal.raise_signal(number)
 
 
 def _finish(works: list[Work]) -> None:
