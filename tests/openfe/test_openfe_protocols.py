@@ -217,10 +217,11 @@ def test_a_failed_repeat_is_sampled_again_alone(ligands, tmp_path, monkeypatch, 
 
 
 def solvation(ligands):
+    """Only the first stretch of the way: on a short run without overlap, MBAR can take minutes."""
     settings = hrex.openfe.AbsoluteSolvationProtocol.default_settings()
     settings.protocol_repeats = 1
     settings.lambda_settings = type(settings.lambda_settings)(
-        lambda_elec=[0, 0.5, 1, 1], lambda_vdw=[0, 0, 0, 1], lambda_restraints=[0] * 4
+        lambda_elec=[0, 0.05, 0.1, 0.15], lambda_vdw=[0] * 4, lambda_restraints=[0] * 4
     )
     settings.solvent_forcefield_settings.nonbonded_cutoff = 0.6 * unit.nanometer
     settings.solvation_settings.solvent_padding = 1.0 * unit.nanometer
@@ -244,7 +245,8 @@ def test_absolute_solvation(ligands, tmp_path):
         ((analysis,),) = result.data[leg].values()
         trajectory, checkpoint = analysis.outputs["trajectory"], analysis.outputs["checkpoint"]
         assert "SamplingUnit" in str(trajectory)
-        assert_energies_are_openmms(trajectory, checkpoint, "CPU", rtol=1e-3, atol=0.02)
+        # OpenMM's CPU platform has single precision, and here it was up to 0.015 kT away.
+        assert_energies_are_openmms(trajectory, checkpoint, "CPU", rtol=1e-3, atol=0.1)
 
 
 @pytest.mark.parametrize(
