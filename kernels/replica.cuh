@@ -260,7 +260,7 @@ HX_FN void refresh_cell(replica *self) {
 
 /* ---- Faults. Keys order them by step, kind and atom, so the one that is kept does not depend on timing. ---- */
 
-constexpr int FAULT_KIND_SHIFT = 23, FAULT_STEP_SHIFT = 25;
+constexpr int FAULT_KIND_SHIFT = 22, FAULT_STEP_SHIFT = 24; /* room for 10^12 steps */
 
 HX_FN void record_fault(progress *clock, int64_t step, int atom, int kind) {
     const uint64_t key = (uint64_t)step << FAULT_STEP_SHIFT | kind << FAULT_KIND_SHIFT | (atom + 1);
