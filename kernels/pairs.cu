@@ -7,7 +7,7 @@
  *   rounds  every lane holds all eight and their forces in registers, and meets them with one kept atom at a time,
  *           with no shuffle, branch or minimum image
  *
- * Filtering at every step misses no pair and needs no buffer, and about 58% of the pairs in a round interact. Atoms
+ * Filtering at every step misses no pair and needs no buffer, and over half of the pairs in a round interact. Atoms
  * reach the rounds in an order that depends on the positions and the last sort alone, so the float sums do too. A
  * cluster with more than NEAR_CLUSTERS neighbours takes several turns through the stages.
  *

@@ -7,6 +7,7 @@ HREX_TEST_PRECISION  mixed or double (default: the device's own)
 
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -16,6 +17,9 @@ os.environ.setdefault("OPENMM_CPU_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["HREX_BIN"] = str(harness.BIN)
 os.environ["HREX_SERVER"] = "private"  # never the user's server, nor this machine's system daemon
+
+# A shell starts a background job with Ctrl-C ignored, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -218,7 +218,7 @@ hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *rep
 #ifdef HREX_TEST_HOOKS
     HX_TRY(poison_if_asked(context, replicas, count, error));
 #endif
-    int64_t *phases = malloc(count * sizeof *phases);
+    int64_t *phases = calloc(count, sizeof *phases);
     if (!phases)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a batch");
     const int64_t cycle = cycle_of(&context->plan);
