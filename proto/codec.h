@@ -51,9 +51,6 @@ char *hx_copy_text(const hx_value *value, char *out, size_t capacity);
 /* Copies a bin, if it has exactly this size. */
 bool hx_copy_array(const hx_value *value, void *out, size_t size);
 
-/* How many of the bytes, from the start, are valid UTF-8. */
-size_t hx_utf8_span(const char *text, size_t size);
-
 /* ---- Writing ---- */
 
 enum { HX_MAX_DEPTH = 16 };

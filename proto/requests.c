@@ -1,4 +1,5 @@
 #include "proto/requests.h"
+#include "proto/text.h"
 
 #include <math.h>
 #include <stdio.h>

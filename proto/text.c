@@ -1,7 +1,9 @@
-#include "proto/codec.h"
+#include "proto/text.h"
 
-/* The length of the character at `text`, or 0 if it is cut short, overlong, a surrogate or out of range. */
-static size_t character_size(const unsigned char *text, size_t available) {
+#include <stdbool.h>
+#include <stdint.h>
+
+size_t hx_utf8_character_size(const unsigned char *text, size_t available) {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     if (text[0] < 0x80)
         return 1;
@@ -21,7 +23,7 @@ static size_t character_size(const unsigned char *text, size_t available) {
 size_t hx_utf8_span(const char *text, size_t size) {
     size_t valid = 0;
     while (valid < size) {
-        const size_t next = character_size((const unsigned char *)text + valid, size - valid);
+        const size_t next = hx_utf8_character_size((const unsigned char *)text + valid, size - valid);
         if (next == 0)
             break;
         valid += next;

@@ -1,4 +1,5 @@
 #include "proto/codec.h"
+#include "proto/text.h"
 
 #include <arpa/inet.h>
 #include <stdlib.h>

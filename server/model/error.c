@@ -1,33 +1,26 @@
 #include "model/error.h"
 
-#include <stdarg.h>
-#include <stdio.h>
+#include "proto/text.h"
 
-/* How many bytes the UTF-8 character at `text` has, or 0 if it is malformed or a control code. */
-static int character_size(const unsigned char *text) {
-    const unsigned lead = text[0];
-    if (lead < 0x80)
-        return lead >= ' ' || lead == '\n' || lead == '\t';
-    if (lead < 0xC2 || lead > 0xF4)
-        return 0;
-    const int size = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    unsigned code = lead & (0x7FU >> size);
-    for (int i = 1; i < size; i++) {
-        if ((text[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3F);
-    }
-    static const unsigned smallest[] = {[2] = 0xA0, [3] = 0x800, [4] = 0x10000};
-    return code >= smallest[size] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? size : 0;
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+/* U+0000 to U+001F but for newline and tab, and U+0080 to U+009F. */
+static bool is_control_code(const unsigned char *text) {
+    return (text[0] < ' ' && text[0] != '\n' && text[0] != '\t') || (text[0] == 0xC2 && text[1] < 0xA0);
 }
 
 /* Messages quote users' bytes and cut them short, yet must be text for MessagePack, JSON and terminals. */
 static void make_printable(char *message) {
-    while (*message) {
-        const int size = character_size((const unsigned char *)message);
+    unsigned char *text = (unsigned char *)message;
+    const unsigned char *end = text + strlen(message);
+    while (text < end) {
+        const size_t size = is_control_code(text) ? 0 : hx_utf8_character_size(text, (size_t)(end - text));
         if (size == 0)
-            *message = '?';
-        message += size ? size : 1;
+            *text = '?';
+        text += size ? size : 1;
     }
 }
 

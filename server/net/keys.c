@@ -2,6 +2,7 @@
 
 #include "jobs/log.h"
 #include "proto/codec.h"
+#include "proto/text.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 #include "proto/json.h"
 #include "proto/requests.h"
+#include "proto/text.h"
 
 #include <math.h>
 #include <setjmp.h>
