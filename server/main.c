@@ -1,6 +1,7 @@
 /* hrexd's life: it starts, serves until it is told to stop or a device fails, checkpoints, and then exits or starts
  * again as a fresh process. */
 #include "jobs/log.h"
+#include "model/support/clock.h"
 #include "net/handlers.h"
 #include "net/notify.h"
 #include "options.h"

@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 #include "proto/requests.h"
 
 #include <errno.h>

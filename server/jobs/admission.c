@@ -1,5 +1,6 @@
 /* Who gets room on the device. An activity begins only once its memory is reserved. */
 #include "jobs/worker_private.h"
+#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

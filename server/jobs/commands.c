@@ -1,5 +1,6 @@
 /* Cancel, pause, resume, extend and delete. */
 #include "jobs/job_private.h"
+#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

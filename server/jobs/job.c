@@ -1,5 +1,6 @@
 /* Jobs in memory, and what each does next. */
 #include "jobs/job_private.h"
+#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 /* A job's time on a device: placing its run, and committing what that yields. */
 #include "jobs/job_private.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 

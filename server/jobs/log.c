@@ -4,7 +4,6 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
-#include <time.h>
 
 static bool quiet;
 
@@ -35,18 +34,4 @@ void hx_warn(const char *format, ...) {
     va_start(arguments, format);
     write_line(format, arguments);
     va_end(arguments);
-}
-
-static double read_clock(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-double hx_now(void) {
-    return read_clock(CLOCK_MONOTONIC);
-}
-
-double hx_clock_time(void) {
-    return read_clock(CLOCK_REALTIME);
 }

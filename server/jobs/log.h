@@ -1,4 +1,4 @@
-/* The daemon's log, which is standard error, and its clocks. Any thread may call these. */
+/* The daemon's log, which is standard error. Any thread may call these. */
 #ifndef HX_JOBS_LOG_H
 #define HX_JOBS_LOG_H
 
@@ -8,9 +8,5 @@ void hx_log_quietly(void);
 /* Each writes one line, whatever the arguments hold. */
 void hx_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void hx_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* In seconds: the first never jumps, and the second counts from 1970. */
-double hx_now(void);
-double hx_clock_time(void);
 
 #endif

@@ -1,6 +1,7 @@
 /* What is on the device, and what it takes. To make room, idle tenants go to the host and empty contexts close, the
  * longest unused first. */
 #include "jobs/worker_private.h"
+#include "model/support/clock.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -2,6 +2,7 @@
  * next, so where it stops depends on its inputs alone, and not on when it was checkpointed. */
 #include "jobs/analysis.h"
 #include "jobs/job_private.h"
+#include "model/support/clock.h"
 #include "sampling/estimate.h"
 
 #include <stdlib.h>

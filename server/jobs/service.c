@@ -3,6 +3,7 @@
 #include "jobs/ensemble.h"
 #include "jobs/job.h"
 #include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 #include <pwd.h>

@@ -4,6 +4,7 @@
  * during which any are in flight is shared equally between their contexts, and within a slice by replicas. A user who
  * is ahead of another by more than a window gets no slices until that one has caught up. */
 #include "jobs/worker_private.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "jobs/submission.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "jobs/task.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 

@@ -1,5 +1,6 @@
 /* The worker's thread: it takes in activities, asks each what it wants next, and rests when nothing can move. */
 #include "jobs/worker_private.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 /* Describing, watching, listing and commanding jobs. */
 #include "net/handlers.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

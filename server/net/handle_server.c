@@ -1,7 +1,7 @@
 /* hello, status and usage. */
 #include "net/handlers.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Large fields, sent ahead in pieces. */
 #include "net/handlers.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Connections: who is at the other end, how many a user has, and how much they have left unread. */
 #include "net/request.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <errno.h>
 #include <search.h>

@@ -1,6 +1,6 @@
 #include "net/request.h"
 
-#include "jobs/log.h"
+#include "model/support/clock.h"
 #include "net/handlers.h"
 
 #include <stdalign.h>

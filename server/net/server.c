@@ -1,6 +1,7 @@
 #include "net/server.h"
 
 #include "jobs/log.h"
+#include "model/support/clock.h"
 #include "net/handlers.h"
 
 #include <errno.h>

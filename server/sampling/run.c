@@ -1,16 +1,10 @@
+#include "model/support/clock.h"
 #include "sampling/run_private.h"
 #include "sampling/velocities.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-double hx_run_clock(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 void hx_run_activate(hx_run *run, int32_t replica) {
     run->active[run->active_count] = replica;
@@ -140,7 +134,7 @@ static hx_run_phase phase_of(const hx_run *run) {
 }
 
 static void charge_time(hx_run *run) {
-    const double now = hx_run_clock();
+    const double now = hx_now();
     hx_run_times *seconds = &run->saved.seconds;
     const hx_run_phase phase = phase_of(run);
     if (phase == HX_PHASE_MINIMIZATION)

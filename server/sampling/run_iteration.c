@@ -1,4 +1,5 @@
 /* The end of an iteration: the one place where the device waits for the host. */
+#include "model/support/clock.h"
 #include "sampling/exchange.h"
 #include "sampling/run_private.h"
 
@@ -208,7 +209,7 @@ hx_status hx_run_end_iteration(hx_run *run, hx_error *error) {
         samples->count++;
         run->frame_due = run->plan.frame_interval > 0 && taken % run->plan.frame_interval == 0;
         run->frame_mark = run->read_mark;
-        run->saved.seconds.exchange += hx_run_clock() - run->clock;
+        run->saved.seconds.exchange += hx_now() - run->clock;
     }
     return HX_OK;
 }

@@ -1,3 +1,4 @@
+#include "model/support/clock.h"
 #include "sampling/run_private.h"
 
 #include <stdlib.h>
@@ -116,7 +117,7 @@ static hx_status create(hx_context *context, const hx_run_plan *plan, const hx_r
     if (!*run)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a run");
     (*run)->context = context;
-    (*run)->clock = hx_run_clock();
+    (*run)->clock = hx_now();
     const hx_status status = build(*run, plan, start, checkpoint, error);
     if (status != HX_OK) {
         hx_run_close(*run);

@@ -70,7 +70,6 @@ struct hx_run {
 
 /* ---- run.c ---- */
 
-double hx_run_clock(void);
 void hx_run_activate(hx_run *run, int32_t replica);
 hx_dynamics hx_run_dynamics(const hx_run *run, int32_t replica);
 

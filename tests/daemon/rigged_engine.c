@@ -6,7 +6,7 @@
  *   HREX_TEST_GREEDY_SEED        a call that steps a replica with this seed is HX_OUT_OF_MEMORY
  *   HREX_TEST_TRACE              a file that gets a line for each call that steps or fills a matrix */
 #include "engine/engine.h"
-#include "jobs/log.h"
+#include "model/support/clock.h"
 
 #include <fcntl.h>
 #include <math.h>

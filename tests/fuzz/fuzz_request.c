@@ -3,6 +3,7 @@
 #include "fuzz.h"
 #include "jobs/ensemble.h"
 #include "jobs/log.h"
+#include "model/support/clock.h"
 #include "net/handlers.h"
 
 #include <sodium.h>
