@@ -148,7 +148,6 @@ template <bool for_energy, int lj_count>
 HX_FN void run_rounds(const replica *self, const force_sums &sums, own_cluster &own, const warp_memory &memory,
                       other_atom next, int length) {
     for (int done = HX_WARP; done < length + HX_WARP; done += HX_WARP) {
-
         const other_atom other = next;
         const real3 position = hx_add(xyz(other.placed), other.offset);
 
@@ -180,7 +179,13 @@ HX_FN void add_own_forces(const force_sums &sums, int cluster, real3 (&forces)[H
         add_force(sums, cluster * HX_CLUSTER + hx_lane() / 4, hx_negate(force), NARROW_SCALE);
 }
 
-/* Only the first `lj_count` atoms have Lennard-Jones. In water, four clusters in five have at most three oxygens. */
+/* The rounds are compiled for a few numbers of atoms with Lennard-Jones. In water, four clusters in five have at most
+ * three oxygens, and nearly all at most four. With three versions the kernel fills an H100's instruction cache, so a
+ * small System, whose other kernels run beside it most of the time, gets two. The choice changes no bit. */
+constexpr bool IS_SMALL_SYSTEM = ATOMS < 10000;
+constexpr int FEW_LJ = IS_SMALL_SYSTEM ? 4 : 3, MORE_LJ = 5;
+
+/* Only the first `lj_count` atoms have Lennard-Jones. */
 template <bool for_energy>
 HX_FN void meet_queue(const hx_launch &launch, int cluster, int lj_count, const warp_memory &memory, int length) {
     replica *const self = own_replica(launch);
@@ -195,10 +200,10 @@ HX_FN void meet_queue(const hx_launch &launch, int cluster, int lj_count, const 
         own.atoms[i] = memory.own[i];
     if constexpr (!HAS_LENNARD_JONES)
         run_rounds<for_energy, 0>(self, sums, own, memory, first, length);
-    else if (lj_count <= 3)
-        run_rounds<for_energy, 3>(self, sums, own, memory, first, length);
-    else if (lj_count <= 5)
-        run_rounds<for_energy, 5>(self, sums, own, memory, first, length);
+    else if (lj_count <= FEW_LJ)
+        run_rounds<for_energy, FEW_LJ>(self, sums, own, memory, first, length);
+    else if (!IS_SMALL_SYSTEM && lj_count <= MORE_LJ)
+        run_rounds<for_energy, MORE_LJ>(self, sums, own, memory, first, length);
     else
         run_rounds<for_energy, HX_CLUSTER>(self, sums, own, memory, first, length);
     if (for_energy && NONBONDED_FORCE >= 0)
@@ -216,11 +221,13 @@ HX_FN int stage_cluster(const replica *self, int cluster, real3 centre, real sca
     const lennard_jones lj = self->lj[cluster * HX_CLUSTER + i];
     if (hx_lane() < HX_CLUSTER) {
         memory.own[i] = with_w(hx_sub(xyz(atom), centre), atom.w * ((real)HX_COULOMB * scale));
-        memory.operands.set(i, hx_sub(xyz(atom), centre));
         memory.own_lj[i] = {lj.size, lj.strength * scale};
         for (int k = 0; k < SHARED_PARAMETERS; k++)
             memory.own_parameters[i][k] = self->pair_parameters[(cluster * HX_CLUSTER + i) * SHARED_PARAMETERS + k];
     }
+    /* Were one branch the atom's only use, the compiler would load it there, after the wait for the list. */
+    if (hx_lane() >= HX_WARP - HX_CLUSTER)
+        memory.operands.set(i, hx_sub(xyz(atom), centre));
     if (hx_lane() == 0) {
         memory.near[PADDING_CLUSTER] = with_tag(hx_negate(centre), cluster * HX_CLUSTER);
         memory.near_masks[PADDING_CLUSTER] = ~(uint64_t)0;
