@@ -11,6 +11,8 @@ hx_simt_test(engine_simt_mixed ${cuda} --effort light ENVIRONMENT HREX_SIMT_SHUF
 hx_simt_test(engine_simt_double ${cuda} --effort light --precision double steps/same_physics/*)
 hx_simt_test(engine_simt_double_clash ${cuda} --effort light --precision double steps/clash/*)
 hx_simt_test(engine_simt_plain ${cuda} --effort light --path plain steps/same_physics/*)
+# Strong charges within a short cutoff: the hardest case for the fit of Ewald's screening.
+hx_simt_test(engine_simt_short_cutoff ${cuda} --on sites frames/queries/*)
 hx_simt_test(engine_simt_extras ${cuda} --effort light --on "all-pairs centroids gbsa sites networks" steps/same_physics/*)
 
 foreach(precision mixed double)

@@ -139,7 +139,8 @@ static void print_polynomial(const polynomial *fit, FILE *out) {
 }
 
 /* Mixed precision allows a fiftieth of the force that the cutoff itself drops, between bounds that are relative to the
- * bare force there: at the usual tolerance of 5e-4 that adds about 2e-5 to the forces' relative error. */
+ * bare force there: at the usual tolerance of 5e-4 that adds about 2e-5 to the forces' relative error. Forces do not
+ * grow as the cutoff shrinks, so below the usual one the error may not grow either. */
 static double allowed_error(const hx_nonbonded_force *force, bool single, bool for_energy) {
     const double cutoff = force->cutoff;
     if (!single)
@@ -148,7 +149,8 @@ static double allowed_error(const hx_nonbonded_force *force, bool single, bool f
         return 6e-7 / cutoff;
     const double dropped =
         hx_ewald_direct(1, cutoff * cutoff, 1 / cutoff, force->ewald_alpha).force_over_r * pow(cutoff, 3);
-    return fmax(3e-6, fmin(dropped / 50, 5e-5)) / (cutoff * cutoff);
+    const double usual_cutoff = 0.9, reach = fmax(cutoff, usual_cutoff);
+    return fmax(3e-6 / (cutoff * cutoff), fmin(dropped / 50, 5e-5) / (reach * reach));
 }
 
 static void print_ewald(const hx_nonbonded_force *force, bool single, bool for_energy, FILE *out) {
