@@ -13,14 +13,14 @@ HX_FN double *frame_vectors(hx_frame_record *record) {
     return frame_positions(record) + 3 * (size_t)ATOMS;
 }
 
-/* Threads of a block take consecutive numbers, and not atoms, so that writes over the bus are whole. */
+/* Threads take consecutive numbers, and not atoms, so that writes over the bus are whole. */
 template <typename Value> HX_FN void write_components(double *out, Value value_of) {
-    for (int index = threadIdx.x; index < 3 * ATOMS; index += blockDim.x)
+    for (int index = thread_in_replica(); index < 3 * ATOMS; index += gridDim.x * blockDim.x)
         out[index] = value_of(index / 3, index % 3);
 }
 
 HX_FN void write_box(hx_frame_record *record, const replica *self) {
-    if (threadIdx.x < 9)
+    if (thread_in_replica() < 9)
         record->box[threadIdx.x / 3][threadIdx.x % 3] = self->box[threadIdx.x / 3][threadIdx.x % 3];
 }
 

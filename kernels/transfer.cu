@@ -1,5 +1,6 @@
 /* What passes between the host and a replica, and the changes that the host asks for. None of it is in a step, so each
- * kernel is one block for each replica, which loops over the atoms. They read and write the host's memory directly. */
+ * kernel but read_frame is one block for each replica, which loops over the atoms. They read and write the host's
+ * memory directly. */
 #include "bundle.cuh"
 #include "frame.cuh"
 #include "momentum.cuh"
@@ -156,16 +157,17 @@ write_scratch_frame(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_state_list) li
         load_frame<double>(launch, false);
 }
 
+/* Runs read every replica at each exchange, and one block does not fill the bus, so any number may share the work. */
 HX_KERNEL(HX_REPLICA_THREADS)
 read_frame(HX_ARGUMENT(hx_launch) launch, int32_t wants_positions, int32_t wants_velocities) {
     replica *const self = own_replica(launch);
     hx_frame_record *const record = own_record<hx_frame_record>(launch);
-    if (threadIdx.x < 3) {
+    if (thread_in_replica() < 3) {
         record->volume_steps[threadIdx.x] = self->volume_steps[threadIdx.x];
         record->attempted[threadIdx.x] = self->attempted[threadIdx.x];
         record->accepted[threadIdx.x] = self->accepted[threadIdx.x];
     }
-    if (threadIdx.x == 0)
+    if (thread_in_replica() == 0)
         record->step = self->clock.step;
     write_box(record, self);
     if (wants_positions)

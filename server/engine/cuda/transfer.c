@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+enum { BLOCKS_THAT_FILL_THE_BUS = 64 };
+
 static size_t vector_bytes(int32_t atom_count) {
     return 3 * sizeof(double) * atom_count;
 }
@@ -69,7 +71,9 @@ hx_status hx_cuda_read(hx_context *base, hx_replica_id id, hx_replica_data *data
     hx_parcel *parcel = NULL;
     HX_TRY(hx_batch_records(&batch, hx_cuda_frame_bytes(context), sizeof(destination), &parcel, error));
     int32_t wants_positions = data->positions != NULL, wants_velocities = data->velocities != NULL;
-    HX_LAUNCH(&batch, read_frame, .blocks = 1, .arguments = {&wants_positions, &wants_velocities});
+    const int32_t blocks =
+        hx_least(hx_divide_up(3 * context->plan.system->atom_count, HX_REPLICA_THREADS), BLOCKS_THAT_FILL_THE_BUS);
+    HX_LAUNCH(&batch, read_frame, .blocks = blocks, .arguments = {&wants_positions, &wants_velocities});
     *(destination *)parcel->note = (destination){data, context->plan.system->atom_count};
     parcel->deliver = deliver_frame;
     return HX_OK;
