@@ -15,7 +15,7 @@ HX_FN double *frame_vectors(hx_frame_record *record) {
 
 /* Threads take consecutive numbers, and not atoms, so that writes over the bus are whole. */
 template <typename Value> HX_FN void write_components(double *out, Value value_of) {
-    for (int index = thread_in_replica(); index < 3 * ATOMS; index += gridDim.x * blockDim.x)
+    HX_FOR_THREADS(index, 3 * ATOMS)
         out[index] = value_of(index / 3, index % 3);
 }
 

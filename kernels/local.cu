@@ -12,9 +12,7 @@
 #include "place.cuh"
 #include "term.cuh"
 
-/* Those of all the threads, or all the warps, that work on a replica. */
-#define HX_FOR_THREADS(index, count)                                                                                   \
-    for (int index = thread_in_replica(); index < (count); index += gridDim.x * blockDim.x)
+/* As HX_FOR_THREADS, with a warp for each index. */
 #define HX_FOR_WARPS(index, count)                                                                                     \
     for (int index = hx_warp_uniform(thread_in_replica() / HX_WARP); index < (count);                                  \
          index += gridDim.x * blockDim.x / HX_WARP)

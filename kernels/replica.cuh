@@ -219,6 +219,10 @@ HX_FN int thread_in_replica(void) {
     return blockIdx.x * blockDim.x + threadIdx.x;
 }
 
+/* Shares the indices among all the threads that work on a replica. */
+#define HX_FOR_THREADS(index, count)                                                                                   \
+    for (int index = thread_in_replica(); index < (count); index += gridDim.x * blockDim.x)
+
 template <typename Record> HX_FN Record *own_record(const hx_launch &launch) {
     return (Record *)(launch.records + blockIdx.y * launch.record_bytes);
 }

@@ -59,7 +59,7 @@ HX_FN void take_ticket(verlet_scratch *scratch, int atom, real3 drift) {
 HX_KERNEL(HX_ATOM_THREADS) lay_out_cells(HX_ARGUMENT(hx_launch) launch) {
     replica *const self = own_replica(launch);
     verlet_scratch *const scratch = scratch_of(self);
-    for (int bucket = thread_in_replica(); bucket < CELL_BUCKETS; bucket += gridDim.x * blockDim.x)
+    HX_FOR_THREADS(bucket, CELL_BUCKETS)
         scratch->bucket_counts[bucket] = 0;
     if (thread_in_replica() != 0)
         return;
