@@ -64,7 +64,7 @@ typedef struct {
 } test_entry;
 
 /* Each ends with an empty entry. */
-extern const test_entry neighbour_tests[], velocity_force_tests[];
+extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[];
 extern const test_entry energy_tests[], extreme_tests[], step_tests[], barostat_tests[], independence_tests[],
     fault_tests[], minimize_tests[], memory_tests[];
 extern const test_entry frame_tests[], local_tests[], water_tests[], table_tests[];
