@@ -211,13 +211,19 @@ HX_FN void add_row_energies(const hx_launch &launch, const hx_state_picks &picks
     replica *const self = own_replica(launch);
     const row_search<Set> search(self, launch.topology, row);
     search.for_pairs(memory, [&](const row_pair &pair) {
-        for (uint64_t left = wanted; left != 0; left &= left - 1) {
-            const int k = __ffsll(left) - 1;
-            const state *const in = list.count > 0 ? list.states[k] : self->current_state;
-            const real energy =
-                Set::Pair::evaluate(launch.topology, in, search.atom, pair.atom, hx_norm2(pair.d)).energy;
-            add_warp_to_tally(own_tallies(launch) + (list.count > 0 ? FORCES + k : Set::FORCE),
-                              pair.weight != 0 ? pair.weight * energy : 0);
+        /* Each lane keeps the sum of one state, so that the warp adds 32 to their tallies at once. */
+        for (int first = 0; first < HX_LAUNCH_STATES && wanted >> first != 0; first += HX_WARP) {
+            real own_sum = 0;
+            for (uint32_t left = (uint32_t)(wanted >> first); left != 0; left &= left - 1) {
+                const int lane = __ffs(left) - 1;
+                const state *const in = list.count > 0 ? list.states[first + lane] : self->current_state;
+                const real energy =
+                    Set::Pair::evaluate(launch.topology, in, search.atom, pair.atom, hx_norm2(pair.d)).energy;
+                const real sum = hx_warp_sum(pair.weight != 0 ? pair.weight * energy : 0);
+                own_sum = hx_lane() == lane ? sum : own_sum;
+            }
+            if (own_sum != 0)
+                add_to_tally(own_tallies(launch) + (list.count > 0 ? FORCES + first + hx_lane() : Set::FORCE), own_sum);
         }
     });
 }
