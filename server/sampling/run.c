@@ -208,6 +208,8 @@ hx_status hx_run_next(hx_run *run, hx_run_work *work, hx_error *error) {
     *work = (hx_run_work){.kind = HX_WORK_END};
     if (run->ended)
         return HX_OK;
+    if (run->stage == HX_STAGE_MEASURED)
+        HX_TRY(hx_run_queue_reading(run, error));
     HX_TRY(take_results(run, error));
     if (!is_waiting(run) && hx_run_must_collect_moves(run, run->output_wanted || run->stopping))
         HX_TRY(await(run, HX_STAGE_AWAITING_MOVES, error));

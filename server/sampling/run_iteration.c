@@ -57,8 +57,14 @@ hx_status hx_run_queue_energies(hx_run *run, int32_t rows, hx_error *error) {
     if (run->rows_done < plan->replica_count)
         return HX_OK;
     HX_TRY(hx_context_report(run->context, run->replica_ids, plan->replica_count, run->reports, error));
-    HX_TRY(hx_context_mark(run->context, &run->mark, error));
-    for (int32_t i = 0; i < plan->replica_count; i++)
+    run->stage = HX_STAGE_MEASURED;
+    return hx_context_mark(run->context, &run->mark, error);
+}
+
+/* Kept apart from the energies, because an owner polls a mark of its own after those. Were the replicas read before
+ * that mark, the host would copy them all while the device stood idle, and not after it has queued the next steps. */
+hx_status hx_run_queue_reading(hx_run *run, hx_error *error) {
+    for (int32_t i = 0; i < run->plan.replica_count; i++)
         HX_TRY(hx_context_read(run->context, run->replica_ids[i], &run->incoming.replicas[i].data, error));
     HX_TRY(hx_context_mark(run->context, &run->read_mark, error));
     if (run->system->barostat.surface_tension != 0)

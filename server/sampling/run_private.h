@@ -10,6 +10,7 @@ typedef enum {
     HX_STAGE_MINIMIZING,
     HX_STAGE_STEPPING,
     HX_STAGE_MEASURING,
+    HX_STAGE_MEASURED, /* lasts until the next call of hx_run_next */
     /* In these the run waits for `mark`, and no output begins. */
     HX_STAGE_AWAITING_PROGRESS,
     HX_STAGE_AWAITING_MINIMA,
@@ -120,6 +121,7 @@ hx_status hx_run_begin(hx_run *run, hx_error *error);
 
 void hx_run_begin_iteration(hx_run *run);
 hx_status hx_run_queue_energies(hx_run *run, int32_t rows, hx_error *error);
+hx_status hx_run_queue_reading(hx_run *run, hx_error *error);
 
 /* Once the energies are in: retries, fails, or records a sample and exchanges. */
 hx_status hx_run_end_iteration(hx_run *run, hx_error *error);

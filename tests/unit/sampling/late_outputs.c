@@ -28,6 +28,10 @@ void late_outputs_begin(int32_t atom_count) {
     queue.atom_count = atom_count;
 }
 
+int late_outputs_pending(void) {
+    return queue.end - queue.first;
+}
+
 static void delay(void *place, size_t size) {
     assert_true(queue.end - queue.first < MOST_OUTPUTS);
     const int slot = queue.end++ % MOST_OUTPUTS;

@@ -1,6 +1,7 @@
 /* However a run is cut up, stopped or extended, it yields the bits of an unbroken one. */
 #include "check.h"
 #include "driver.h"
+#include "late_outputs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -126,6 +127,29 @@ static void a_shortened_run_finishes_its_iteration(void **state) {
     hx_run_close(run);
 }
 
+/* An owner that follows each piece of work with a mark, as the worker does, gets to the next steps without them. */
+static void steps_go_on_before_the_replicas_are_copied(void **state) {
+    fixture *test = *state;
+    hx_context *context = test->setup.context;
+    hx_run *run = NULL;
+    hx_run_work work;
+    hx_mark of_last_piece = 0;
+    assert_ok(hx_run_open(context, &test->plan, &test->setup.start, &run, &error));
+    for (;;) {
+        assert_ok(hx_run_next(run, &work, &error));
+        assert_ok(hx_context_wait(context, work.kind == HX_WORK_WAIT ? work.mark : of_last_piece, &error));
+        if (work.kind == HX_WORK_STEPS && work.step == test->plan.steps_per_iteration)
+            break;
+        if (work.kind != HX_WORK_WAIT) {
+            assert_ok(hx_run_queue(run, work.amount, &error));
+            assert_ok(hx_context_mark(context, &of_last_piece, &error));
+        }
+    }
+    enum { OUTPUTS_OF_A_READ = 4 };
+    assert_int_equal(late_outputs_pending(), OUTPUTS_OF_A_READ * test->plan.replica_count);
+    hx_run_close(run);
+}
+
 /* As after an upgrade. The engine may then round differently, but this system is not chaotic. */
 static void the_portable_part_alone_goes_on(void **state) {
     fixture *test = *state;
@@ -208,6 +232,7 @@ int main(void) {
         cmocka_unit_test(another_seed_gives_another_digest),
         cmocka_unit_test(an_extended_run_is_a_longer_one),
         cmocka_unit_test(a_shortened_run_finishes_its_iteration),
+        cmocka_unit_test(steps_go_on_before_the_replicas_are_copied),
         cmocka_unit_test(the_portable_part_alone_goes_on),
         cmocka_unit_test(a_wrong_checkpoint_is_refused),
         cmocka_unit_test(version_1_stays_readable),
