@@ -13,6 +13,8 @@ hx_simt_test(engine_simt_double_clash ${cuda} --effort light --precision double 
 hx_simt_test(engine_simt_plain ${cuda} --effort light --path plain steps/same_physics/*)
 # Strong charges within a short cutoff: the hardest case for the fit of Ewald's screening.
 hx_simt_test(engine_simt_short_cutoff ${cuda} --on sites frames/queries/*)
+# The row kernel takes states 32 at a time, and only a sorted System has rows.
+hx_simt_test(engine_simt_many_states ${cuda} --on coupled+few tables/rows/*)
 hx_simt_test(engine_simt_extras ${cuda} --effort light --on "all-pairs centroids gbsa sites networks" steps/same_physics/*)
 
 foreach(precision mixed double)
