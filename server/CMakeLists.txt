@@ -1,5 +1,5 @@
 # An object library, so that the tests can link the same daemon to an engine that fails on purpose.
-add_library(hx_daemon OBJECT main.c options.c)
+add_library(hx_daemon OBJECT main.c options.c folders.c)
 target_link_libraries(hx_daemon PUBLIC hx_net)
 
 add_executable(hrexd)

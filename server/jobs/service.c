@@ -1,5 +1,6 @@
 #include "jobs/service.h"
 
+#include "jobs/devices.h"
 #include "jobs/ensemble.h"
 #include "jobs/job.h"
 #include "jobs/log.h"
@@ -14,8 +15,6 @@
 
 enum { HELPERS = 12, HELPERS_PER_USER = 3, MOST_UNWRITTEN_REQUESTS = 1 << 20 };
 
-/* The rest is left for the driver, for lists that grow, and for other programs. */
-static const double usable_memory_part = 0.9;
 static const double log_interval_seconds = 1;
 
 /* ---- Users ---- */
@@ -126,63 +125,17 @@ static void on_drained(void *context) {
         service->listener.progressed(service->listener.context);
 }
 
-static void on_device_failure(void *context, const hx_error *error) {
-    hx_service *service = context;
-    hx_warn("the device failed: %s", error->message);
-    service->device_failed = true;
-    hx_service_wind_down(service);
-}
-
-static hx_status open_device(hx_service *service, const char *name, hx_error *error) {
-    if (service->station_count == HX_MAX_WORKERS)
-        return hx_fail(error, HX_BAD_INPUT, "hrexd drives at most %d devices", HX_MAX_WORKERS);
-    const hx_device_options options = {.cache_directory = service->config->cache,
-                                       .threads = (int)service->config->threads};
-    HX_TRY(hx_device_open(name, &options, &service->stations[service->station_count].device, error));
-    service->station_count++;
-    return HX_OK;
-}
-
-static hx_status open_devices(hx_service *service, const char *name, hx_error *error) {
-    const int gpus = strcmp(name, "auto") == 0 && !service->config->is_private ? hx_gpu_count() : 0;
-    for (int i = 0; i < gpus; i++) {
-        char numbered[HX_WORD_BYTES];
-        snprintf(numbered, sizeof numbered, "cuda:%d", i);
-        HX_TRY(open_device(service, numbered, error));
-    }
-    return gpus > 0 ? HX_OK : open_device(service, name, error);
-}
-
-static hx_status start_worker(hx_service *service, hx_station *station, hx_error *error) {
-    const hx_device_info *info = hx_device_describe(station->device);
-    int sharers = 0;
-    for (int i = 0; i < service->station_count; i++)
-        sharers += strcmp(hx_device_describe(service->stations[i].device)->name, info->name) == 0;
-    const int64_t allowed = service->config->device_bytes;
-    const hx_worker_options options = {
-        .device = station->device,
-        .memory_bytes = allowed ? (uint64_t)allowed : (uint64_t)(usable_memory_part * info->memory_bytes / sharers),
-        .home = &service->home,
-        .on_failure = on_device_failure,
-        .context = service,
-    };
-    hx_log("device %s: %s", info->name, info->model);
-    return hx_worker_start(&options, &station->worker, error);
-}
-
 hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_t *loop, hx_error *error) {
     *service = (hx_service){.config = config, .started = hx_now(), .first_id = (int64_t)(hx_clock_time() * 1e6)};
     service->next_id = service->first_id;
     TAILQ_INIT(&service->jobs);
     hx_home_init(&service->home, loop, on_drained, service);
-    for (int i = 0; i < config->devices.count; i++)
-        HX_TRY(open_devices(service, config->devices.items[i], error));
+    HX_TRY(hx_devices_open(service, error));
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/hrexd.db", config->data);
     HX_TRY(hx_store_open(path, config->is_private, &service->store, error));
     HX_TRY(hx_crew_start(&service->helpers, &service->home, config->is_private ? HELPERS_PER_USER : HELPERS, error));
-    for (int i = 0; i < service->station_count; i++)
-        HX_TRY(start_worker(service, &service->stations[i], error));
+    HX_TRY(hx_devices_start_workers(service, error));
     HX_TRY(appoint_admin(service, 0, error));
     HX_TRY(appoint_admin(service, geteuid(), error));
     HX_TRY(hx_jobs_take_up(service, error));
