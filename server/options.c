@@ -84,6 +84,7 @@ hx_status hx_options_read(hx_options *options, int argc, char **argv, hx_error *
     hx_config_init(config);
     HX_TRY(read_first_pass(options, argc, argv, error));
     HX_TRY(read_settings(config, argc, argv, error));
+    hx_config_fit_to_host(config);
     if (config->listen.count == 0)
         HX_TRY(hx_config_set(config, "server", "listen", HX_STANDARD_ADDRESS, error));
     if (config->devices.count == 0)

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <uv.h>
 
 #define MIB (INT64_C(1) << 20)
 #define GIB (INT64_C(1) << 30)
@@ -21,6 +23,7 @@ const hx_limit_spec hx_limit_specs[] = {
     LIMIT(unread_bytes, 512 * MIB, INT64_MAX / 4),
     LIMIT(connections, 2048, INT32_MAX),
     LIMIT(requests, 8192, INT32_MAX),
+    LIMIT(host_bytes, HX_AUTO, INT64_MAX / 4),
     LIMIT(request_bytes, 8 * GIB, INT64_MAX / 4),
     LIMIT(upload_bytes, 4 * GIB, INT64_MAX / 4),
     LIMIT(systems, 64, INT32_MAX),
@@ -73,11 +76,23 @@ void hx_words_clear(hx_words *words) {
 }
 
 void hx_config_init(hx_config *config) {
-    *config = (hx_config){.socket_mode = 0666, .logged_requests = 1000000, .checkpoint_seconds = 5};
+    *config = (hx_config){
+        .socket_mode = 0666, .total_host_bytes = HX_AUTO, .logged_requests = 1000000, .checkpoint_seconds = 5};
     for (const hx_limit_spec *spec = hx_limit_specs; spec->name; spec++)
         *hx_limit_field(&config->limits, spec) = spec->standard;
     config->limits.expression_bytes = (int64_t)hx_default_model_limits.expression_bytes;
     config->limits.expression_depth = hx_default_model_limits.expression_depth;
+}
+
+/* The last quarter is for what no budget counts: the engines, the driver, SQLite and the messages in transit. */
+void hx_config_fit_to_host(hx_config *config) {
+    const uint64_t allowed = uv_get_constrained_memory(); /* by its cgroup; 0: unknown */
+    const int64_t quarter = (int64_t)(MIN(uv_get_total_memory(), allowed ? allowed : UINT64_MAX) / 4);
+    int64_t *each = &config->limits.host_bytes;
+    if (config->total_host_bytes == HX_AUTO)
+        config->total_host_bytes = MAX(3 * quarter, *each);
+    if (*each == HX_AUTO)
+        *each = config->is_private ? config->total_host_bytes : MAX(1, config->total_host_bytes / 3);
 }
 
 void hx_config_close(hx_config *config) {
@@ -121,6 +136,11 @@ static hx_status set_count(int64_t *count, const char *value, int64_t least, int
     return HX_OK;
 }
 
+static hx_status set_count_or_auto(int64_t *count, const char *value, int64_t most, hx_error *error) {
+    *count = HX_AUTO;
+    return strcmp(value, "auto") == 0 ? HX_OK : set_count(count, value, 1, most, error);
+}
+
 static hx_status set_mode(int64_t *mode, const char *value, hx_error *error) {
     char *end = NULL;
     *mode = strtol(value, &end, 8);
@@ -156,6 +176,8 @@ static hx_status set_server(hx_config *config, const char *key, const char *valu
         return set_count(&config->threads, value, 0, 4096, error);
     if (strcmp(key, "device_bytes") == 0)
         return set_count(&config->device_bytes, value, 0, INT64_MAX / 4, error);
+    if (strcmp(key, "total_host_bytes") == 0)
+        return set_count_or_auto(&config->total_host_bytes, value, INT64_MAX / 4, error);
     if (strcmp(key, "logged_requests") == 0)
         return set_count(&config->logged_requests, value, 0, INT64_MAX / 4, error);
     if (strcmp(key, "checkpoint_seconds") == 0)
@@ -166,7 +188,8 @@ static hx_status set_server(hx_config *config, const char *key, const char *valu
 static hx_status set_limit(hx_limits *limits, const char *key, const char *value, hx_error *error) {
     for (const hx_limit_spec *spec = hx_limit_specs; spec->name; spec++)
         if (strcmp(key, spec->name) == 0)
-            return set_count(hx_limit_field(limits, spec), value, 1, spec->most, error);
+            return spec->standard == HX_AUTO ? set_count_or_auto(hx_limit_field(limits, spec), value, spec->most, error)
+                                             : set_count(hx_limit_field(limits, spec), value, 1, spec->most, error);
     return hx_fail(error, HX_BAD_INPUT, "[limits] has no such setting");
 }
 

@@ -4,7 +4,7 @@
 
 #include "model/system.h"
 
-enum { HX_MAX_WORKERS = 32, HX_MAX_WORDS = 64 };
+enum { HX_MAX_WORKERS = 32, HX_MAX_WORDS = 64, HX_AUTO = -1 };
 
 typedef struct {
     /* Of one request. */
@@ -12,14 +12,14 @@ typedef struct {
     /* Of one connection. */
     int64_t unread_bytes;
     /* Of one user. */
-    int64_t connections, requests, request_bytes, upload_bytes, systems, ladders, table_bytes, replicas;
+    int64_t connections, requests, host_bytes, request_bytes, upload_bytes, systems, ladders, table_bytes, replicas;
     int64_t queued_jobs, running_jobs, disk_bytes;
 } hx_limits;
 
 typedef struct {
     const char *name;
-    size_t offset; /* in hx_limits */
-    int64_t standard;
+    size_t offset;    /* in hx_limits */
+    int64_t standard; /* HX_AUTO: it follows the host, and may be set to "auto" */
     int64_t most;
 } hx_limit_spec;
 
@@ -50,6 +50,7 @@ typedef struct {
     int64_t socket_mode;
     int64_t threads;      /* of each CPU engine; 0: one for each core */
     int64_t device_bytes; /* that each worker may use; 0: most of its device's */
+    int64_t total_host_bytes;
     int64_t logged_requests;
     double checkpoint_seconds;
     bool is_private;
@@ -59,6 +60,9 @@ typedef struct {
 
 void hx_config_init(hx_config *config);
 void hx_config_close(hx_config *config);
+
+/* Settles the limits on memory that are still HX_AUTO. */
+void hx_config_fit_to_host(hx_config *config);
 
 /* Sets one key. A list gains the value's words. */
 hx_status hx_config_set(hx_config *config, const char *section, const char *key, const char *value, hx_error *error);

@@ -46,6 +46,8 @@ hx_user *hx_service_user(hx_service *service, const char *name) {
         return NULL;
     snprintf(user->name, sizeof user->name, "%s", name);
     user->is_admin = is_admin(service->config, name);
+    user->budget.limit = service->config->limits.host_bytes;
+    user->budget.total = &service->budget;
     hx_lane_init(&user->lane, &service->helpers, HELPERS_PER_USER);
     TAILQ_INIT(&user->systems);
     TAILQ_INIT(&user->ensembles);
@@ -128,6 +130,7 @@ static void on_drained(void *context) {
 hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_t *loop, hx_error *error) {
     *service = (hx_service){.config = config, .started = hx_now(), .first_id = (int64_t)(hx_clock_time() * 1e6)};
     service->next_id = service->first_id;
+    service->budget.limit = config->total_host_bytes;
     TAILQ_INIT(&service->jobs);
     hx_home_init(&service->home, loop, on_drained, service);
     HX_TRY(hx_devices_open(service, error));

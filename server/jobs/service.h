@@ -2,6 +2,7 @@
 #ifndef HX_JOBS_SERVICE_H
 #define HX_JOBS_SERVICE_H
 
+#include "jobs/budget.h"
 #include "jobs/config.h"
 #include "jobs/worker.h"
 #include "store/store.h"
@@ -14,6 +15,8 @@ typedef struct hx_user {
     hx_limits used;                       /* of the limits that are one user's */
     TAILQ_HEAD(, hx_system_hold) systems; /* the least recently used is first */
     TAILQ_HEAD(, hx_ensemble) ensembles;
+    hx_budget budget; /* of the host's memory */
+    LIST_HEAD(, hx_system_charge) system_charges;
     LIST_ENTRY(hx_user) link;
 } hx_user;
 
@@ -39,6 +42,7 @@ typedef struct hx_service {
     hx_station stations[HX_MAX_WORKERS];
 
     LIST_HEAD(, hx_user) users;
+    hx_budget budget; /* of all users together */
     LIST_HEAD(, hx_loaded_system) systems;
     void *ensembles; /* search trees, by id */
     void *replicas;

@@ -59,9 +59,17 @@ typedef struct hx_block {
     alignas(max_align_t) char data[];
 } hx_block;
 
+hx_status hx_request_charge(hx_request *request, double bytes, const char *what, hx_error *error) {
+    if ((double)request->charge.bytes + bytes >= HX_SMALL_BYTES)
+        return hx_charge_add(&request->charge, &request->user->budget, bytes, what, error);
+    hx_charge_force(&request->charge, &request->user->budget, bytes);
+    return HX_OK;
+}
+
 hx_status hx_request_reserve(hx_request *request, double bytes) {
     const double total = (double)request->user->used.request_bytes + bytes;
     HX_TRY(HX_CHECK_LIMIT(request->limits, request_bytes, total, &request->error));
+    HX_TRY(hx_request_charge(request, bytes, "the request", &request->error));
     request->user->used.request_bytes += (int64_t)bytes;
     request->bytes += (int64_t)bytes;
     return HX_OK;
@@ -95,6 +103,7 @@ static void free_request(hx_request *request) {
     hx_message_close(&request->message);
     zmq_msg_close(&request->frame);
     request->user->used.request_bytes -= request->bytes;
+    hx_charge_release(&request->charge);
     request->user->used.requests--;
     request->peer->requests--;
     request->server->requests--;

@@ -61,7 +61,8 @@ struct hx_request {
     hx_message message;
     char *uploads[HX_INPUT_COUNT];
     struct hx_block *blocks;
-    int64_t bytes; /* that it holds */
+    int64_t bytes;    /* that it holds */
+    hx_charge charge; /* to its user's budget */
 };
 
 /* Takes the frame. If `refusal` is an error, that is the reply. */
@@ -77,8 +78,12 @@ static inline hx_status hx_request_allocated(const hx_request *request) {
     return request->error.status;
 }
 
-/* On the loop: counts memory that the request holds in another way against its user's limit. */
+/* On the loop: counts memory that the request holds in another way against its user's limits. */
 hx_status hx_request_reserve(hx_request *request, double bytes);
+
+/* On the thread that has the request: charges its user's budget, until the request ends. Small requests always pass, so
+ * that a user whose budget is spent can still free things. */
+hx_status hx_request_charge(hx_request *request, double bytes, const char *what, hx_error *error);
 
 /* Less than this is dealt with on the loop. */
 enum { HX_SMALL_BYTES = 128 << 10 };

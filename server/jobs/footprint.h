@@ -1,0 +1,25 @@
+/* What Systems and ladders take of the host's memory, for their users' budgets. */
+#ifndef HX_JOBS_FOOTPRINT_H
+#define HX_JOBS_FOOTPRINT_H
+
+#include "jobs/systems.h"
+
+/* The most that parsing a System's or a State's XML takes while it lasts. */
+double hx_xml_parsing_bytes(size_t xml_size);
+
+/* So many states, with their own tables. */
+double hx_ladder_bytes(const hx_system *system, int32_t state_count);
+
+/* Their description, as the protocol gives it or the store keeps it. */
+double hx_ladder_text_bytes(const hx_system *system, int32_t state_count);
+
+/* On the loop. A user pays for a System once, however many of their holds, ladders and jobs need it; and for a
+ * variant's origin too. Each call that succeeds needs its hx_user_release_system, while the System still exists. To
+ * make room, it drops the user's least recently used holds. With a NULL `error` it charges even past the limit, and
+ * fails only if memory ran out. */
+hx_status hx_user_charge_system(hx_user *user, const hx_loaded_system *loaded, hx_error *error);
+
+/* Does nothing for NULL. */
+void hx_user_release_system(hx_user *user, const hx_loaded_system *loaded);
+
+#endif
