@@ -290,6 +290,7 @@ typedef struct {
     int32_t atom_count;
     double *masses; /* 0: the atom does not move */
     hx_box default_box;
+    hx_box sizing_box;      /* engines size their lists for it: the default box, unless a fit (fit.h) has another */
     bool periodic;          /* some force uses the box */
     double periodic_cutoff; /* the longest cutoff of a periodic pair force, or 0 */
     hx_constraints constraints;

@@ -107,6 +107,13 @@ typedef struct {
 bool hx_run_take_output(hx_run *run, hx_run_output *output);
 void hx_run_output_close(hx_run_output *output);
 
+/* The states whose minimisation ended far above its tolerance. All zero if none did. */
+typedef struct {
+    int64_t state_count;
+    int64_t worst_state;
+    double worst_rms_force; /* kJ/mol/nm */
+} hx_unminimized;
+
 typedef struct {
     hx_run_phase phase;
     int64_t steps;       /* of each replica, equilibration included */
@@ -115,9 +122,10 @@ typedef struct {
     int32_t retries;
     int32_t failed_state; /* that the replica was in whose fault ended the run, if one did */
     hx_run_times seconds;
-    hx_move_counts moves;   /* of all the samples, summed over resumes */
-    int64_t profiled_steps; /* of each replica, since the run was last opened or resumed */
-    hx_profile profile;     /* their mean; zero if there are none */
+    hx_unminimized unminimized; /* zero, too, if the minimisation ended before the run was last resumed */
+    hx_move_counts moves;       /* of all the samples, summed over resumes */
+    int64_t profiled_steps;     /* of each replica, since the run was last opened or resumed */
+    hx_profile profile;         /* their mean; zero if there are none */
 } hx_run_progress;
 
 hx_run_progress hx_run_describe(const hx_run *run);

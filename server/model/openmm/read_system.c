@@ -122,6 +122,7 @@ static void read_system(hx_build *build, void *argument) {
     hx_read_constraints(reader, hx_xml_child(build, root, "Constraints"));
     read_forces(reader, hx_xml_child(build, root, "Forces"));
     check_whole(reader);
+    system->sizing_box = system->default_box;
     list_molecules(reader);
     hx_list_parameter_tables(build, system);
 }
