@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from hrex._inputs import Fields, FilePath, Quantity, Reals, array
+from hrex._output import write_file
+from hrex._printable import printable
 from hrex._replicas import Ladder
 from hrex._tables import Override
 from hrex.errors import BadInput
@@ -52,11 +53,11 @@ class ChosenLadder:
         return len(self.path)
 
     def save(self, path: FilePath) -> None:
-        """Writes `columns` as a ladder file."""
+        """Writes `columns` as a ladder file. It replaces only a file that hrex wrote."""
         if self.tables:
             raise BadInput("a ladder file cannot hold parameter tables: give a run `columns` and `tables` as they are")
         rows = np.column_stack(list(self.columns.values())).tolist()
-        Path(path).write_text("".join("\t".join(map(str, cells)) + "\n" for cells in (self.columns, *rows)))
+        write_file(path, "".join("\t".join(map(str, cells)) + "\n" for cells in (self.columns, *rows)))
 
 
 def _read_tables(rows: Ladder, reply: Fields) -> dict[str, Override]:
@@ -79,7 +80,7 @@ def choose(rows: Ladder, fields: Fields, progress: bool | None) -> ChosenLadder:
             bar.update()
             bar.set_postfix_str(f"{len(reply['path'])} states, least overlap {min(reply['overlaps']):.3f}")
     for warning in reply["warnings"]:
-        _log.warning("%s", warning)
+        _log.warning("%s", printable(warning))
     values = array(reply, "values", len(reply["path"]), len(reply["columns"]))
     return ChosenLadder(
         columns=dict(zip(reply["columns"], values.T, strict=True)),
