@@ -2,7 +2,6 @@
 
 import bz2
 import difflib
-import gzip
 import lzma
 import os
 import zlib
@@ -44,10 +43,10 @@ _UNITS = {
 _ARRAYS = ("positions", "velocities", "boxes")
 _INDEX_LISTS = ("replicas", "states", "streams", "steps", "atoms", "frame_atoms", "local_atoms", "water_atoms")
 _FEMTOSECONDS = {"fs": 1, "ps": 1e3, "ns": 1e6, "us": 1e9, "µs": 1e9, "μs": 1e9, "ms": 1e12}
-_DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
-    b"\x1f\x8b": gzip.decompress,
-    b"BZh": bz2.decompress,
-    b"\xfd7zXZ": lzma.decompress,
+_DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
+    b"\x1f\x8b": lambda: zlib.decompressobj(16 + zlib.MAX_WBITS),
+    b"BZh": bz2.BZ2Decompressor,
+    b"\xfd7zXZ": lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ),
 }
 
 
@@ -153,12 +152,24 @@ def to_fields(**values: Any) -> Fields:
     return {name: _convert(name, value) for name, value in values.items() if value is not None}
 
 
+def _decompress(content: bytes, make_decompressor: Callable[[], Any]) -> bytes:
+    """Every stream of a file. bz2.decompress and lzma.decompress would drop a damaged one that follows the first."""
+    pieces = []
+    while content:
+        decompressor = make_decompressor()
+        pieces.append(decompressor.decompress(content))
+        if not decompressor.eof:
+            raise EOFError("it ends before its checksum")
+        content = decompressor.unused_data.lstrip(b"\0")
+    return b"".join(pieces)
+
+
 def read_file(path: FilePath) -> bytes:
     content = Path(path).read_bytes()
-    for magic, decompress in _DECOMPRESSORS.items():
+    for magic, make_decompressor in _DECOMPRESSORS.items():
         if content.startswith(magic):
             try:
-                return decompress(content)
+                return _decompress(content, make_decompressor)
             except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError) as error:
                 raise BadInput(f"{path}: the file is damaged or cut short ({error})") from error
     return content

@@ -14,6 +14,7 @@ import hrex_programs
 from hrex import errors
 from hrex._connection import Connection, join_pages
 from hrex._inputs import Fields, FilePath, Quantity, array, to_fields
+from hrex._printable import printable
 from hrex._results import Frames, LastFrame, Result, Samples, build, read_result, read_states
 
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -39,6 +40,7 @@ class JobStatus:
     ns_per_day: float | None
     device: str | None
     details: Fields = field(repr=False)
+    """The server's reply as it is. In `owner`, `name` and `reason`, control characters have become "?"."""
 
     @property
     def is_final(self) -> bool:
@@ -46,7 +48,8 @@ class JobStatus:
 
 
 def read_status(reply: Fields) -> JobStatus:
-    return build(JobStatus, reply, details=reply)
+    texts = {name: printable(reply[name]) for name in ("owner", "name", "reason") if reply.get(name)}
+    return build(JobStatus, reply, **texts, details=reply)
 
 
 class Job:

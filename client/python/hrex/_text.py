@@ -3,10 +3,12 @@
 import sys
 
 from hrex import errors
+from hrex._printable import printable
 
 
 def align(rows: list[list[str]], labels: int = 1) -> list[str]:
     """The lines of a table whose first `labels` columns are set left, and the others right."""
+    rows = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([*map(str.ljust, row[:labels], widths), *map(str.rjust, row[labels:], widths[labels:])]).rstrip()
@@ -16,6 +18,6 @@ def align(rows: list[list[str]], labels: int = 1) -> list[str]:
 
 def complain(command: str, error: Exception) -> int:
     """Prints the error, and returns the exit status for it: 2 for bad input, as `hrex` has it."""
-    print(f"hrex {command}: {error}", file=sys.stderr)
+    print(*map(printable, f"hrex {command}: {error}".split("\n")), sep="\n", file=sys.stderr)
     refusals = (errors.BadInput, errors.BadRequest, errors.Unsupported, errors.LimitExceeded, errors.BoxTooSmall)
     return 2 if isinstance(error, (*refusals, FileNotFoundError, IsADirectoryError)) else 1

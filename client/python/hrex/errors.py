@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hrex._printable import printable
+
 
 class HrexError(Exception):
     """The base of them all, and the class of any code that this release does not know."""
@@ -125,6 +127,6 @@ _CLASSES = {kind.code: kind for kind in HrexError.__subclasses__()}
 
 def from_reply(error: Mapping[str, Any]) -> HrexError:
     """The exception for the `error` of a reply or of a job."""
-    made = _CLASSES.get(error["code"], HrexError)(error["message"])
+    made = _CLASSES.get(error["code"], HrexError)(printable(error["message"]))
     made.code, made.field = error["code"], error.get("field")
     return made
