@@ -1,5 +1,7 @@
 #include "jobs/systems.h"
 
+#include "jobs/footprint.h"
+
 #include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
@@ -64,7 +66,7 @@ hx_loaded_system *hx_system_adopt_variant(hx_loaded_system *origin, const char *
     return adopt(&newcomer);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): an origin is no variant. */
+/* NOLINTBEGIN(misc-no-recursion): it goes only as deep as variants are made of variants. */
 
 static void destroy_resident(hx_task *task) {
     hx_resident_destroy(HX_CONTAINER(task, hx_loaded_system, retirement)->retiring);
@@ -130,6 +132,8 @@ static hx_system_hold *find_hold(hx_user *user, const char *hash) {
 }
 
 static void drop_hold(hx_user *user, hx_system_hold *hold) {
+    hx_user_release_system(user, hold->variant);
+    hx_user_release_system(user, hold->loaded);
     TAILQ_REMOVE(&user->systems, hold, link);
     user->used.systems--;
     hx_system_release(hold->variant);
@@ -140,9 +144,12 @@ static void drop_hold(hx_user *user, hx_system_hold *hold) {
 hx_status hx_user_hold_system(hx_user *user, hx_loaded_system *loaded, hx_error *error) {
     if (find_hold(user, loaded->hash))
         return HX_OK;
+    HX_TRY(hx_user_charge_system(user, loaded, error));
     hx_system_hold *hold = malloc(sizeof *hold);
-    if (!hold)
+    if (!hold) {
+        hx_user_release_system(user, loaded);
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to keep the system");
+    }
     *hold = (hx_system_hold){.loaded = loaded};
     loaded->references++;
     TAILQ_INSERT_TAIL(&user->systems, hold, link);
@@ -161,7 +168,10 @@ hx_status hx_user_find_system(hx_user *user, const char *hash, hx_loaded_system 
 }
 
 void hx_user_keep_variant(hx_user *user, hx_loaded_system *loaded) {
-    hx_system_hold *hold = loaded->origin ? find_hold(user, loaded->hash) : NULL;
+    if (!loaded->origin || hx_user_charge_system(user, loaded, NULL) != HX_OK)
+        return;
+    hx_system_hold *hold = find_hold(user, loaded->hash); /* only now, since the charge may have dropped it */
+    hx_user_release_system(user, hold ? hold->variant : loaded);
     if (!hold)
         return;
     loaded->references++;

@@ -19,6 +19,7 @@ typedef struct hx_transfer {
     char *data;
     int64_t size;
     int64_t received;
+    hx_charge charge;
     double last_used;
     LIST_ENTRY(hx_transfer) link;
 } hx_transfer;
@@ -31,6 +32,7 @@ static void drop(hx_server *server, hx_transfer *transfer) {
     hx_index_remove(&server->transfer_index, transfer);
     LIST_REMOVE(transfer, link);
     transfer->owner->used.upload_bytes -= charge_for(transfer->size);
+    hx_charge_release(&transfer->charge);
     free(transfer->data);
     free(transfer);
 }
@@ -59,11 +61,17 @@ static hx_status find(const hx_request *request, int64_t id, bool is_download, h
 static hx_status add(hx_request *request, int64_t size, hx_transfer **transfer, hx_error *error) {
     HX_TRY(HX_CHECK_LIMIT(request->limits, upload_bytes, size, error));
     HX_TRY(HX_CHECK_LIMIT(request->limits, upload_bytes, request->user->used.upload_bytes + charge_for(size), error));
+    hx_charge charge = {0};
+    HX_TRY(hx_charge_add(&charge, &request->user->budget, (double)charge_for(size), "the transfer", error));
     hx_transfer *added = malloc(sizeof *added);
     if (added)
-        *added = (hx_transfer){
-            .id = request->service->next_id++, .owner = request->user, .size = size, .last_used = hx_now()};
+        *added = (hx_transfer){.id = request->service->next_id++,
+                               .owner = request->user,
+                               .size = size,
+                               .charge = charge,
+                               .last_used = hx_now()};
     if (!added || !hx_index_add(&request->server->transfer_index, added)) {
+        hx_charge_release(&charge);
         free(added);
         hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a transfer");
         return HX_OUT_OF_MEMORY;

@@ -168,6 +168,8 @@ typedef struct {
     double received; /* clock time */
     double seconds;
     double device_seconds;
+    double counted_seconds; /* of device_seconds, that earlier records of this request have added to the usage */
+    bool is_unfinished;     /* it only adds to the usage, and gets no row */
 } hx_request_record;
 
 /* Adds them to the log and to the usage, and trims the log to its newest `keep` rows. */

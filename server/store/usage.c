@@ -12,13 +12,16 @@ hx_status hx_store_log_requests(hx_store *store, const hx_request_record *reques
                                 hx_error *error) {
     hx_sql_begin(store);
     for (const hx_request_record *request = requests; request < requests + count; request++) {
-        HX_EXECUTE(store, "INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", hx_sql_text(request->owner),
-                   hx_sql_text(request->op), hx_sql_text(request->system[0] ? request->system : NULL),
-                   hx_sql_int(request->replicas), hx_sql_text(request->device),
-                   hx_sql_text(hx_status_name(request->outcome)), hx_sql_real(request->received),
-                   hx_sql_real(request->seconds), hx_sql_real(request->device_seconds));
+        if (!request->is_unfinished)
+            HX_EXECUTE(store, "INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                       hx_sql_text(request->owner), hx_sql_text(request->op),
+                       hx_sql_text(request->system[0] ? request->system : NULL), hx_sql_int(request->replicas),
+                       hx_sql_text(request->device), hx_sql_text(hx_status_name(request->outcome)),
+                       hx_sql_real(request->received), hx_sql_real(request->seconds),
+                       hx_sql_real(request->device_seconds));
         if (request->device)
-            hx_usage_add(store, request->owner, request->device, request->device_seconds, 1);
+            hx_usage_add(store, request->owner, request->device, request->device_seconds - request->counted_seconds,
+                         !request->is_unfinished);
     }
     HX_EXECUTE(store, "DELETE FROM requests WHERE id <= (SELECT max(id) FROM requests) - ?", hx_sql_int(keep));
     return hx_sql_end(store, error);
