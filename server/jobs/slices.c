@@ -103,7 +103,7 @@ static void retire_first(hx_resident *resident, double now) {
     hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link) {
         const double seconds = activity->portions[slot] * slice->charged_seconds;
-        activity->device_seconds += seconds;
+        activity->device_seconds = activity->device_seconds + seconds;
         activity->share->seconds += seconds;
         activity->portions[slot] = 0;
     }

@@ -77,7 +77,7 @@ struct hx_activity {
     /* The worker's, until it has ended. */
     hx_context *context;
     hx_error outcome;
-    double device_seconds;
+    _Atomic double device_seconds; /* any thread may read it */
     uint64_t replica_bytes;
     bool on_failed_device; /* it had work on the device when that failed */
     bool alone;            /* and nothing else had */
