@@ -63,6 +63,7 @@ const char *hx_status_name(hx_status status) {
         [HX_REPLICA_LOST] = "replica_lost",
         [HX_DEVICE_FAILED] = "device_failed",
         [HX_STORAGE_FAILED] = "storage_failed",
+        [HX_DAMAGED] = "storage_failed",
         [HX_INTERNAL] = "internal",
     };
     return names[status];

@@ -21,6 +21,7 @@ typedef enum {
     HX_REPLICA_LOST,  /* the replica did not survive a restart of the daemon */
     HX_DEVICE_FAILED, /* CUDA has poisoned the process: nothing more runs on the card until it restarts */
     HX_STORAGE_FAILED,
+    HX_DAMAGED, /* stored bytes fail their checksum, so trying again cannot help; clients see storage_failed */
     HX_INTERNAL,
 } hx_status;
 

@@ -22,6 +22,7 @@
 
 #include "sampling/checkpoint.h"
 #include "sampling/samples.h"
+#include "sampling/warnings.h"
 
 typedef struct hx_run hx_run;
 
@@ -100,19 +101,13 @@ typedef struct {
     hx_frames frames;
     int32_t retry_count;
     hx_retry *retries;
+    hx_warnings warnings;
     hx_checkpoint checkpoint;
 } hx_run_output;
 
 /* False if none is ready. Call it after every hx_run_next. */
 bool hx_run_take_output(hx_run *run, hx_run_output *output);
 void hx_run_output_close(hx_run_output *output);
-
-/* The states whose minimisation ended far above its tolerance. All zero if none did. */
-typedef struct {
-    int64_t state_count;
-    int64_t worst_state;
-    double worst_rms_force; /* kJ/mol/nm */
-} hx_unminimized;
 
 typedef struct {
     hx_run_phase phase;
@@ -122,10 +117,9 @@ typedef struct {
     int32_t retries;
     int32_t failed_state; /* that the replica was in whose fault ended the run, if one did */
     hx_run_times seconds;
-    hx_unminimized unminimized; /* zero, too, if the minimisation ended before the run was last resumed */
-    hx_move_counts moves;       /* of all the samples, summed over resumes */
-    int64_t profiled_steps;     /* of each replica, since the run was last opened or resumed */
-    hx_profile profile;         /* their mean; zero if there are none */
+    hx_move_counts moves;   /* of all the samples, summed over resumes */
+    int64_t profiled_steps; /* of each replica, since the run was last opened or resumed */
+    hx_profile profile;     /* their mean; zero if there are none */
 } hx_run_progress;
 
 hx_run_progress hx_run_describe(const hx_run *run);

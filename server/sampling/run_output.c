@@ -155,6 +155,7 @@ void hx_run_output_close(hx_run_output *output) {
     hx_samples_close(&output->samples);
     hx_frames_close(&output->frames);
     free(output->retries);
+    hx_warnings_close(&output->warnings);
     hx_checkpoint_close(&output->checkpoint);
     *output = (hx_run_output){0};
 }
