@@ -12,7 +12,7 @@ static const char *const type_descriptions[] = {
     [HX_FIELD_BOOL] = "true or false",
     [HX_FIELD_INT] = "an integer from 0 to 2^63 - 1",
     [HX_FIELD_REAL] = "a finite number",
-    [HX_FIELD_NAME] = "a UTF-8 str of under 256 bytes, without control characters",
+    [HX_FIELD_NAME] = "a UTF-8 str of under 256 bytes, without control characters, bidirectional ones included",
     [HX_FIELD_INTS] = "a list of integers, none negative",
     [HX_FIELD_NAMES] = "a list of names",
     [HX_FIELD_REALS_BY_NAME] = "a map from names to finite numbers",
@@ -34,12 +34,8 @@ static bool is_real(const hx_value *value) {
 
 static bool is_name(const hx_value *value) {
     const hx_bytes text = hx_as_bytes(value);
-    if (value->type != MSGPACK_OBJECT_STR || text.size >= HX_NAME_BYTES)
-        return false;
-    for (size_t i = 0; i < text.size; i++)
-        if ((unsigned char)text.data[i] < ' ' || text.data[i] == '\x7f')
-            return false;
-    return hx_utf8_span(text.data, text.size) == text.size;
+    return value->type == MSGPACK_OBJECT_STR && text.size < HX_NAME_BYTES &&
+           hx_printable_span(text.data, text.size) == text.size;
 }
 
 static bool is_str(const hx_value *value) {

@@ -62,6 +62,7 @@ typedef struct {
     size_t size;
     size_t capacity;
     bool failed;
+    bool keeps_text_printable; /* as a reply does, whose text may be another user's */
     int depth;
     struct {
         size_t offset;
@@ -85,7 +86,7 @@ void hx_put_bool(hx_writer *writer, const char *key, bool value);
 void hx_put_int(hx_writer *writer, const char *key, int64_t value);
 void hx_put_real(hx_writer *writer, const char *key, double value);
 
-/* NULL is written as nil, and a byte that is not UTF-8 as '?'. */
+/* NULL is written as nil, and a byte that is not UTF-8 as '?'; and see keeps_text_printable. */
 void hx_put_text(hx_writer *writer, const char *key, const char *text);
 void hx_put_bin(hx_writer *writer, const char *key, const void *data, size_t size);
 void hx_put_value(hx_writer *writer, const char *key, const hx_value *value);

@@ -1,6 +1,7 @@
 #include "proto/json.h"
 
 #include <math.h>
+#include <string.h>
 
 /* NOLINTBEGIN(misc-no-recursion): both decoders bound the depth. */
 
@@ -79,3 +80,12 @@ void hx_put_json(hx_writer *writer, const char *key, const json_t *json) {
 }
 
 /* NOLINTEND(misc-no-recursion) */
+
+json_t *hx_json_next_item(const char **cursor) {
+    json_error_t outcome;
+    *cursor += strspn(*cursor, "[, \t\r\n");
+    json_t *item = **cursor == '{' ? json_loads(*cursor, JSON_DISABLE_EOF_CHECK, &outcome) : NULL;
+    if (item)
+        *cursor += outcome.position;
+    return item;
+}

@@ -33,7 +33,7 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
     [HX_OP_FREE_SYSTEM] = {"free_system", FIELDS(NEEDS("system", NAME))},
     [HX_OP_DEFINE_STATES] = {"define_states", FIELDS(NEEDS("system", NAME), STATES, TAKES("frame", DATA), PLACE)},
     [HX_OP_FREE_STATES] = {"free_states", FIELDS(NEEDS("ladder", INT))},
-    [HX_OP_RESIDENT] = {"resident", NO_FIELDS},
+    [HX_OP_RESIDENT] = {"resident", FIELDS(TAKES("all", BOOL))},
     [HX_OP_CREATE_REPLICAS] = {"create_replicas", FIELDS(NEEDS("ladder", INT), TAKES("states", INTS), COORDINATES,
                                                          DYNAMICS, TAKES("streams", INTS), TAKES("steps", INTS),
                                                          TAKES("thermalize", BOOL), TAKES("constrain", BOOL))},
@@ -94,6 +94,7 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
                                                      TAKES("time", REAL), TAKES("equilibrate", REAL),
                                                      TAKES("exchange_every", REAL), TAKES("overlap", REAL),
                                                      TAKES("max_states", INT), TAKES("search", DATA))},
+    [HX_OP_STOP] = {"stop", FIELDS(TAKES("request", INT), TAKES("user", NAME))},
 };
 /* clang-format on */
 
@@ -112,11 +113,13 @@ void hx_request_begin(hx_writer *writer, hx_op op, int64_t id) {
 
 void hx_reply_begin(hx_writer *writer, int64_t id) {
     begin_message(writer, id);
+    writer->keeps_text_printable = true;
     hx_put_bool(writer, "ok", true);
 }
 
 void hx_reply_error(hx_writer *writer, int64_t id, const char *code, const char *message, const char *field) {
     begin_message(writer, id);
+    writer->keeps_text_printable = true;
     hx_put_bool(writer, "ok", false);
     hx_begin_map(writer, "error");
     hx_put_text(writer, "code", code);

@@ -55,6 +55,7 @@ typedef enum {
     HX_OP_CLUSTERS,
     HX_OP_DOWNLOAD,
     HX_OP_CHOOSE_LADDER,
+    HX_OP_STOP,
     HX_OP_COUNT,
 } hx_op;
 

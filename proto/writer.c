@@ -33,14 +33,15 @@ static int append(void *context, const char *data, size_t size) {
 }
 
 static void pack_text(msgpack_packer *packer, const char *text) {
+    const bool is_strict = ((const hx_writer *)packer->data)->keeps_text_printable;
     size_t left = strlen(text);
     msgpack_pack_str(packer, left);
     while (left > 0) {
-        size_t valid = hx_utf8_span(text, left);
+        size_t valid = is_strict ? hx_printable_span(text, left) : hx_utf8_span(text, left);
         if (valid > 0)
             msgpack_pack_str_body(packer, text, valid);
         else
-            msgpack_pack_str_body(packer, "?", ++valid);
+            msgpack_pack_str_body(packer, &(char){hx_printable_stand_in(*text)}, ++valid);
         text += valid;
         left -= valid;
     }

@@ -1,9 +1,13 @@
 #include "jobs/ensemble.h"
 
+#include "jobs/footprint.h"
 #include "jobs/inputs.h"
+#include "model/support/build.h"
+#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Ids start from the microseconds since 1970, so an unknown one above this was given out by an earlier start. */
 static const int64_t least_real_id = INT64_C(1000000000000000);
@@ -15,12 +19,27 @@ static hx_status add_replica(const hx_ensemble *ensemble, hx_context *context, h
                                   error);
 }
 
+/* A replica pays for its snapshot from the start, so that it can always be sent to the host to make room. */
+static hx_status charge_replicas(hx_ensemble *ensemble, hx_context *context, int32_t count, hx_error *error) {
+    const hx_context_info info = hx_context_describe(context);
+    const bool lives_on_host = strcmp(hx_ensemble_device(ensemble), "cpu") == 0;
+    ensemble->replica_host_bytes = (int64_t)(info.snapshot_bytes + (lives_on_host ? info.replica_bytes : 0));
+    return hx_charge_add(&ensemble->replica_charge, &ensemble->owner->budget,
+                         (double)ensemble->replica_host_bytes * count, "keeping the replicas", error);
+}
+
+static void charge_only(hx_ensemble *ensemble, int32_t replica_count) {
+    hx_charge_shrink(&ensemble->replica_charge, (double)ensemble->replica_host_bytes * replica_count);
+}
+
 hx_status hx_ensemble_house(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count, hx_error *error) {
     hx_context *context = hx_tenant_context(ensemble->resident, &ensemble->tenant);
+    HX_TRY(charge_replicas(ensemble, context, count, error));
     for (int32_t i = 0; i < count; i++) {
         if (add_replica(ensemble, context, replicas[i], error) != HX_OK) {
             while (i-- > 0)
                 hx_context_remove_replica(context, replicas[i]->engine_id);
+            charge_only(ensemble, ensemble->tenant.replica_count);
             return error->status;
         }
     }
@@ -39,6 +58,7 @@ void hx_ensemble_unhouse(hx_ensemble *ensemble, hx_replica *const *replicas, int
         LIST_REMOVE(replicas[i], housed);
     }
     hx_tenant_resize(ensemble->resident, &ensemble->tenant, ensemble->tenant.replica_count - count);
+    charge_only(ensemble, ensemble->tenant.replica_count);
 }
 
 /* Removes the replicas before `end`, and the first `states` states. */
@@ -111,9 +131,19 @@ static void vacate(hx_task *task) {
         free(replica->snapshot);
         free(replica);
     }
+    hx_charge_release(&ensemble->replica_charge);
 }
 
 /* ---- On the loop ---- */
+
+static hx_status charge_ladder(hx_user *owner, const hx_loaded_system *loaded, int32_t state_count, hx_charge *charge,
+                               hx_error *error) {
+    HX_TRY(hx_charge_add(charge, &owner->budget, hx_ladder_bytes(loaded->system, state_count), "the ladder", error));
+    const hx_status status = hx_user_charge_system(owner, loaded, error);
+    if (status != HX_OK)
+        hx_charge_release(charge);
+    return status;
+}
 
 hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int station, hx_precision precision,
                              hx_ladder *ladder, hx_ensemble **ensemble, hx_error *error) {
@@ -125,6 +155,10 @@ hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int stati
     hx_ensemble *created = calloc(1, sizeof *created + (size_t)ladder->count * sizeof(hx_state_id));
     if (!created)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a ladder");
+    if (charge_ladder(owner, loaded, ladder->count, &created->charge, error) != HX_OK) {
+        free(created);
+        return error->status;
+    }
     created->owner = owner;
     created->loaded = loaded;
     created->station = station;
@@ -163,10 +197,34 @@ hx_status hx_ensemble_find(hx_service *service, const hx_user *user, int64_t id,
     if (!found)
         return hx_fail(error, HX_NOT_FOUND, "ladder: there is no ladder %" PRId64 "%s", id,
                        is_from_earlier_start(service, id) ? "; the daemon has restarted since it was defined" : "");
-    if (found->owner != user)
+    if (user && found->owner != user)
         return hx_fail(error, HX_FORBIDDEN, "ladder: %" PRId64 " belongs to another user", id);
     found->references++;
     *ensemble = found;
+    return HX_OK;
+}
+
+const char *hx_ensemble_device(const hx_ensemble *ensemble) {
+    return hx_device_describe(ensemble->loaded->service->stations[ensemble->station].device)->name;
+}
+
+int64_t hx_ensemble_host_bytes(const hx_ensemble *ensemble) {
+    const int64_t derivative_bytes = ensemble->derivatives ? ensemble->derivatives->charge.bytes : 0;
+    return ensemble->charge.bytes + ensemble->replica_count * ensemble->replica_host_bytes + derivative_bytes;
+}
+
+double hx_ensemble_idle_seconds(const hx_ensemble *ensemble) {
+    const bool is_in_use = ensemble->references > 1; /* the first is its owner's */
+    return is_in_use ? 0 : hx_now() - ensemble->last_used;
+}
+
+hx_status hx_ensemble_keep_derivatives(hx_ensemble *ensemble, hx_shared_derivatives *shared, hx_error *error) {
+    hx_shared_derivatives_release(ensemble->derivatives);
+    ensemble->derivatives = NULL;
+    HX_TRY(hx_charge_add(&shared->charge, &ensemble->owner->budget, (double)hx_arena_bytes(shared->derivatives->arena),
+                         "keeping the derivatives", error));
+    ensemble->derivatives = shared;
+    shared->references++;
     return HX_OK;
 }
 
@@ -182,6 +240,7 @@ void hx_shared_derivatives_release(hx_shared_derivatives *shared) {
         return;
     if (shared->derivatives)
         hx_derivatives_free(shared->derivatives);
+    hx_charge_release(&shared->charge);
     free(shared);
 }
 
@@ -189,12 +248,17 @@ static void on_vacated(hx_task *task) {
     hx_ensemble *ensemble = HX_CONTAINER(task, hx_ensemble, disposal);
     hx_shared_derivatives_release(ensemble->derivatives);
     hx_ladder_close(&ensemble->ladder);
+    hx_charge_release(&ensemble->charge);
+    hx_user_release_system(ensemble->owner, ensemble->loaded);
     hx_system_release(ensemble->loaded);
     free(ensemble);
 }
 
 void hx_ensemble_release(hx_ensemble *ensemble) {
-    if (!ensemble || --ensemble->references > 0)
+    if (!ensemble)
+        return;
+    ensemble->last_used = hx_now();
+    if (--ensemble->references > 0)
         return;
     hx_station *station = &ensemble->loaded->service->stations[ensemble->station];
     station->load--;
@@ -219,7 +283,7 @@ hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, 
         return hx_fail(error, HX_REPLICA_LOST, "replicas: %" PRId64 " was lost when the daemon restarted", id);
     if (!*replica)
         return hx_fail(error, HX_NOT_FOUND, "replicas: there is no replica %" PRId64, id);
-    if ((*replica)->ensemble->owner != user)
+    if (user && (*replica)->ensemble->owner != user)
         return hx_fail(error, HX_FORBIDDEN, "replicas: %" PRId64 " belongs to another user", id);
     return HX_OK;
 }
@@ -231,6 +295,7 @@ hx_status hx_replica_publish(hx_replica *replica, hx_error *error) {
     if (!hx_index_add(&ensemble->loaded->service->replicas, replica))
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a replica");
     TAILQ_INSERT_TAIL(&ensemble->replicas, replica, listed);
+    ensemble->replica_count++;
     ensemble->owner->used.replicas++;
     return HX_OK;
 }
@@ -240,6 +305,7 @@ void hx_replica_withdraw(hx_replica *replica) {
     replica->withdrawn = true;
     hx_index_remove(&ensemble->loaded->service->replicas, replica);
     TAILQ_REMOVE(&ensemble->replicas, replica, listed);
+    ensemble->replica_count--;
     ensemble->owner->used.replicas--;
 }
 
@@ -265,6 +331,14 @@ bool hx_claim_stake(hx_ensemble *ensemble, hx_claim *claim) {
     TAILQ_INSERT_TAIL(&ensemble->claims, claim, link);
     grant_turns(ensemble, claim);
     return claim->has_turn;
+}
+
+bool hx_claim_cut_short(hx_service *service, hx_claim *claim) {
+    if (claim->has_turn)
+        return false;
+    claim->has_turn = true;
+    hx_home_defer(&service->home, claim->on_turn);
+    return true;
 }
 
 void hx_claim_give_up(hx_ensemble *ensemble, hx_claim *claim) {

@@ -44,6 +44,7 @@ typedef struct {
     int references;
     uint64_t wanted; /* a hash of the parameters */
     hx_derivatives *derivatives;
+    hx_charge charge;
 } hx_shared_derivatives;
 
 void hx_shared_derivatives_release(hx_shared_derivatives *shared);
@@ -59,6 +60,9 @@ struct hx_ensemble {
 
     /* The loop's. */
     int references;
+    hx_charge charge; /* for its states */
+    int32_t replica_count;
+    double last_used;
     uint64_t marks;
     int64_t exchanges;
     hx_shared_derivatives *derivatives; /* the last that were asked for, or NULL */
@@ -67,7 +71,10 @@ struct hx_ensemble {
     TAILQ_ENTRY(hx_ensemble) link;
     hx_task disposal;
 
+    _Atomic int64_t replica_host_bytes; /* what each replica is charged, once one has been housed */
+
     /* The worker's. */
+    hx_charge replica_charge;
     hx_tenant tenant;
     LIST_HEAD(, hx_replica) housed;
     hx_state_id state_ids[];
@@ -78,10 +85,21 @@ hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int stati
                              hx_ladder *ladder, hx_ensemble **ensemble, hx_error *error);
 hx_status hx_ensemble_publish(hx_ensemble *ensemble, hx_error *error);
 
-/* Gives the caller a reference. */
+/* Gives the caller a reference. Here and in hx_replica_find, a NULL user finds anyone's. */
 hx_status hx_ensemble_find(hx_service *service, const hx_user *user, int64_t id, hx_ensemble **ensemble,
                            hx_error *error);
 void hx_ensemble_release(hx_ensemble *ensemble);
+
+const char *hx_ensemble_device(const hx_ensemble *ensemble);
+
+/* What its states and replicas are charged. */
+int64_t hx_ensemble_host_bytes(const hx_ensemble *ensemble);
+
+/* Since a request last used it. */
+double hx_ensemble_idle_seconds(const hx_ensemble *ensemble);
+
+/* Charges new derivatives to its owner, and keeps a reference to them in place of the last. */
+hx_status hx_ensemble_keep_derivatives(hx_ensemble *ensemble, hx_shared_derivatives *shared, hx_error *error);
 
 /* Gives its worker an activity of its owner's that needs it on the device. */
 void hx_ensemble_submit(hx_ensemble *ensemble, hx_activity *activity);
@@ -98,6 +116,9 @@ void hx_replica_withdraw(hx_replica *replica);
 /* Says whether its turn has come already. */
 bool hx_claim_stake(hx_ensemble *ensemble, hx_claim *claim);
 void hx_claim_give_up(hx_ensemble *ensemble, hx_claim *claim);
+
+/* Calls `on_turn` of a claim that still waits, so that it can be given up. Says whether it did. */
+bool hx_claim_cut_short(hx_service *service, hx_claim *claim);
 
 /* On the worker's thread. The first adds all the replicas to the context, or none. The second takes them out of the
  * ensemble, after which the caller frees them. */

@@ -1,6 +1,7 @@
 #include "jobs/log.h"
 
-#include <ctype.h>
+#include "proto/text.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -14,9 +15,7 @@ void hx_log_quietly(void) {
 __attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list arguments) {
     char line[2048];
     vsnprintf(line, sizeof line, format, arguments);
-    for (char *c = line; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = ' ';
+    hx_text_make_printable(line);
     fprintf(stderr, "hrexd: %s\n", line);
 }
 

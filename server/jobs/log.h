@@ -5,7 +5,7 @@
 /* Drops hx_log's lines from now on. Call it before any thread starts. */
 void hx_log_quietly(void);
 
-/* Each writes one line, whatever the arguments hold. */
+/* Each writes one line that is safe to show, whatever the arguments hold. */
 void hx_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void hx_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -216,6 +216,22 @@ static hx_status profile(hx_operation *op, hx_run_work *work, hx_error *error) {
     return hx_operation_ask(op, HX_WORK_MINIMIZE, op->steps - op->cursor, work, error);
 }
 
+/* ---- Ending early. The replicas live on, so they are left as a request that ran its course would leave them. ---- */
+
+/* A minimisation keeps values of its own in the velocities until it ends. */
+static hx_status end_minimization(hx_operation *op, hx_run_work *work, hx_error *error) {
+    (void)work;
+    if (!op->was_minimizing)
+        return HX_OK;
+    HX_TRY(hx_context_minimize_begin(op->activity.context, op->ids, op->count, op->tolerance, 1, error));
+    return hx_context_minimize(op->activity.context, op->ids, op->count, 1, op->progress, error);
+}
+
+static hx_status admit_cancellation(hx_operation *op, hx_run_work *work, hx_error *error) {
+    (void)work;
+    return check_wanted(op, error);
+}
+
 /* ---- The activity ---- */
 
 #define STAGES(...) ((hx_stage *const[]){__VA_ARGS__, NULL})
@@ -237,8 +253,10 @@ static hx_stage *const *const stages[] = {
     [HX_OPERATION_SEARCH] = STAGES(refuse_faults, hx_stage_search),
 };
 
+static hx_stage *const *const tidying_stages = STAGES(end_minimization, take_reports, admit_cancellation);
+
 static hx_stage *current_stage(const hx_operation *op) {
-    return stages[op->kind][op->stage];
+    return (op->is_cut_short ? tidying_stages : stages[op->kind])[op->stage];
 }
 
 static hx_status begin(hx_activity *activity, hx_error *error) {
@@ -252,14 +270,25 @@ static hx_status begin(hx_activity *activity, hx_error *error) {
     return HX_OK;
 }
 
-static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error) {
-    hx_operation *op = hx_operation_in(activity);
+static hx_status run_stages(hx_operation *op, hx_run_work *work, hx_error *error) {
     for (*work = (hx_run_work){.kind = HX_WORK_END}; current_stage(op); op->stage++, op->cursor = 0) {
         HX_TRY(current_stage(op)(op, work, error));
         if (work->kind != HX_WORK_END)
             break;
     }
     return HX_OK;
+}
+
+static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error) {
+    hx_operation *op = hx_operation_in(activity);
+    const hx_status status = run_stages(op, work, error);
+    if (status != HX_CANCELLED || op->is_cut_short || !op->reports)
+        return status;
+    op->was_minimizing = current_stage(op) == minimize;
+    op->is_cut_short = true;
+    op->stage = 0;
+    op->cursor = 0;
+    return run_stages(op, work, error);
 }
 
 static hx_status queue_each(hx_operation *op, hx_status (*one)(hx_operation *, hx_error *), int32_t amount,

@@ -75,6 +75,8 @@ typedef struct {
 
     /* The worker's. */
     int stage;
+    bool is_cut_short; /* `stage` then counts the stages that tidy up */
+    bool was_minimizing;
     int64_t cursor;
     int64_t listed_pairs;
     hx_profile slice_profile;

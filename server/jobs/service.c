@@ -36,11 +36,18 @@ static bool is_admin(const hx_config *config, const char *name) {
     return false;
 }
 
-hx_user *hx_service_user(hx_service *service, const char *name) {
+hx_user *hx_service_find_user(const hx_service *service, const char *name) {
     hx_user *user = NULL;
     LIST_FOREACH(user, &service->users, link)
         if (strcmp(user->name, name) == 0)
-            return user;
+            break;
+    return user;
+}
+
+hx_user *hx_service_user(hx_service *service, const char *name) {
+    hx_user *user = hx_service_find_user(service, name);
+    if (user)
+        return user;
     user = calloc(1, sizeof *user);
     if (!user)
         return NULL;

@@ -84,6 +84,9 @@ bool hx_service_drain(hx_service *service);
 /* It must be drained. Its handle is closed by the loop's next turn. */
 void hx_service_close(hx_service *service);
 
+/* NULL if there has been none of that name. */
+hx_user *hx_service_find_user(const hx_service *service, const char *name);
+
 /* Finds or adds a user, who then lasts as long as the service. NULL if memory ran out. */
 hx_user *hx_service_user(hx_service *service, const char *name);
 

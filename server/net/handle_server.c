@@ -2,6 +2,7 @@
 #include "net/handlers.h"
 
 #include "model/support/clock.h"
+#include "net/in_flight.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -68,6 +69,7 @@ static hx_status report(hx_request *request, hx_error *error) {
     hx_put_real(&request->reply, "uptime", hx_now() - request->service->started);
     hx_put_text(&request->reply, "storage_error", hx_jobs_storage_error(request->service));
     put_devices(request, true);
+    hx_put_holdings(request);
     hx_begin_list(&request->reply, "jobs");
     hx_jobs_visit_unfinished(request->service, put_queue_line, request);
     return HX_OK;
@@ -77,6 +79,7 @@ const hx_handler hx_handle_status = {.steps = HX_STEPS(HX_LOOP(report))};
 
 static hx_status flush_log(hx_request *request, hx_error *error) {
     (void)error;
+    hx_requests_log_progress(request->server);
     hx_service_write_log(request->service);
     return HX_OK;
 }

@@ -1,18 +1,36 @@
 /* Ladders. */
 #include "net/handlers.h"
 
-#include "jobs/ensemble.h"
+#include "jobs/footprint.h"
+#include "jobs/log.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
 
 /* ---- define_states ---- */
 
-hx_status hx_request_read_tables(const hx_request *request, const hx_loaded_system *loaded, hx_own_tables *tables,
+/* No fewer than the ladder will have, if it is accepted. */
+static int32_t most_states(const hx_request *request, const hx_own_tables *tables) {
+    const hx_bytes text = request->inputs.bytes[HX_INPUT_TABLE];
+    const size_t row_bytes = MAX(1, hx_list_size(hx_field_of(request, "columns"))) * sizeof(double);
+    size_t rows = request->inputs.bytes[HX_INPUT_VALUES].size / row_bytes;
+    for (size_t i = 0; i < text.size; i++)
+        rows += text.data[i] == '\r' || (text.data[i] == '\n' && (i == 0 || text.data[i - 1] != '\r'));
+    return MAX(MAX(1, tables->state_count), (int32_t)MIN(rows, (size_t)request->limits->states));
+}
+
+hx_status hx_request_read_tables(hx_request *request, const hx_loaded_system *loaded, hx_own_tables *tables,
                                  hx_error *error) {
-    return hx_own_tables_read(tables, loaded->system, hx_field_of(request, "overrides"),
-                              request->inputs.bytes[HX_INPUT_OVERRIDE_VALUES], request->limits, error);
+    HX_TRY(hx_own_tables_read(tables, loaded->system, hx_field_of(request, "overrides"),
+                              request->inputs.bytes[HX_INPUT_OVERRIDE_VALUES], request->limits, error));
+    const hx_system *system = tables->variant ? tables->variant : loaded->system;
+    const int32_t count = most_states(request, tables);
+    return hx_request_charge(request, hx_ladder_bytes(system, count) + hx_ladder_text_bytes(system, count),
+                             "the ladder", error);
 }
 
 bool hx_request_has_no_tables(const hx_request *request) {
-    return !hx_field_of(request, "overrides");
+    return !hx_field_of(request, "overrides") && request->inputs.bytes[HX_INPUT_TABLE].size < HX_SMALL_BYTES;
 }
 
 hx_status hx_request_place(hx_request *request, bool wants_company, const hx_loaded_system *loaded, hx_place *place,
@@ -56,6 +74,20 @@ static hx_status choose_place(hx_request *request, hx_error *error) {
     return hx_system_resident(state->loaded, state->place.station, state->place.precision, &resident, error);
 }
 
+/* One at a time, since the JSON of a whole ladder takes many times the reply's bytes. */
+static hx_status put_states(hx_writer *reply, const hx_ladder *ladder, hx_error *error) {
+    hx_begin_list(reply, "states");
+    for (int32_t i = 0; i < ladder->count; i++) {
+        json_t *one = hx_ladder_to_json(&(hx_ladder){.count = 1, .states = &ladder->states[i]});
+        if (!one)
+            return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to describe the states");
+        hx_put_json(reply, NULL, json_array_get(one, 0));
+        json_decref(one);
+    }
+    hx_end(reply);
+    return HX_OK;
+}
+
 static hx_status read_states(hx_request *request, hx_error *error) {
     defining *state = request->state;
     const hx_system *system = state->loaded->system;
@@ -63,16 +95,13 @@ static hx_status read_states(hx_request *request, hx_error *error) {
     HX_TRY(hx_coordinates_read_frame(&state->coordinates, system, &request->inputs, &limits, error));
     HX_TRY(hx_ladder_read(system, request->fields, &request->inputs, state->coordinates.frame, &state->tables, &limits,
                           &state->ladder, error));
-    json_t *states = hx_ladder_to_json(&state->ladder);
-    if (!states)
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to describe the states");
-    hx_put_json(&request->reply, "states", states);
-    json_decref(states);
-    return HX_OK;
+    return put_states(&request->reply, &state->ladder, error);
 }
 
 static hx_status prepare_device(hx_request *request, hx_error *error) {
     defining *state = request->state;
+    /* The ensemble pays for the states from here on. */
+    hx_charge_shrink(&request->charge, (double)request->bytes + (double)request->reply.size);
     HX_TRY(hx_ensemble_create(request->user, state->loaded, state->place.station, state->place.precision,
                               &state->ladder, &state->ensemble, error));
     hx_request_probe(request, &state->probe, state->ensemble->resident, 0, state->ensemble->ladder.count);
@@ -112,42 +141,14 @@ const hx_handler hx_handle_define_states = {
 
 static hx_status free_states(hx_request *request, hx_error *error) {
     hx_ensemble *ensemble = NULL;
-    HX_TRY(hx_ensemble_find(request->service, request->user, hx_as_int(hx_field_of(request, "ladder"), 0), &ensemble,
-                            error));
+    const hx_user *user = request->user;
+    HX_TRY(hx_ensemble_find(request->service, user->is_admin ? NULL : user,
+                            hx_as_int(hx_field_of(request, "ladder"), 0), &ensemble, error));
+    if (ensemble->owner != user)
+        hx_log("%s frees ladder %" PRId64 " of %s", user->name, ensemble->id, ensemble->owner->name);
     hx_ensemble_withdraw(ensemble);
     hx_ensemble_release(ensemble);
     return HX_OK;
 }
 
 const hx_handler hx_handle_free_states = {.steps = HX_STEPS(HX_LOOP(free_states)), .is_logged = true};
-
-/* ---- resident ---- */
-
-static void put_ladder(hx_writer *reply, const hx_service *service, const hx_ensemble *ensemble) {
-    hx_begin_map(reply, NULL);
-    hx_put_int(reply, "ladder", ensemble->id);
-    hx_put_text(reply, "system", ensemble->loaded->hash);
-    hx_put_text(reply, "device", hx_device_describe(service->stations[ensemble->station].device)->name);
-    hx_begin_list(reply, "replicas");
-    const hx_replica *replica = NULL;
-    TAILQ_FOREACH(replica, &ensemble->replicas, listed)
-        hx_put_int(reply, NULL, replica->id);
-    hx_end(reply);
-    hx_end(reply);
-}
-
-static hx_status list_holdings(hx_request *request, hx_error *error) {
-    (void)error;
-    hx_begin_list(&request->reply, "systems");
-    const hx_system_hold *hold = NULL;
-    TAILQ_FOREACH(hold, &request->user->systems, link)
-        hx_put_text(&request->reply, NULL, hold->loaded->hash);
-    hx_end(&request->reply);
-    hx_begin_list(&request->reply, "ladders");
-    const hx_ensemble *ensemble = NULL;
-    TAILQ_FOREACH(ensemble, &request->user->ensembles, link)
-        put_ladder(&request->reply, request->service, ensemble);
-    return HX_OK;
-}
-
-const hx_handler hx_handle_resident = {.steps = HX_STEPS(HX_LOOP(list_holdings))};

@@ -9,6 +9,13 @@
 
 extern const hx_handler hx_handle_hello, hx_handle_status, hx_handle_usage;
 
+/* ---- handle_holdings.c ---- */
+
+extern const hx_handler hx_handle_resident, hx_handle_stop;
+
+/* Writes the requests, ladders and users of `status`. */
+void hx_put_holdings(hx_request *request);
+
 /* ---- handle_transfers.c ---- */
 
 extern const hx_handler hx_handle_upload, hx_handle_download;
@@ -40,10 +47,11 @@ hx_status hx_request_write_velocity_force(hx_request *request, const hx_loaded_s
 
 /* ---- handle_states.c ---- */
 
-extern const hx_handler hx_handle_define_states, hx_handle_free_states, hx_handle_resident;
+extern const hx_handler hx_handle_define_states, hx_handle_free_states;
 
-/* On any thread: from the fields overrides and override_values. */
-hx_status hx_request_read_tables(const hx_request *request, const hx_loaded_system *loaded, hx_own_tables *tables,
+/* On any thread: from the fields overrides and override_values. It also charges the request for the states that it is
+ * about to build, and for their description. */
+hx_status hx_request_read_tables(hx_request *request, const hx_loaded_system *loaded, hx_own_tables *tables,
                                  hx_error *error);
 bool hx_request_has_no_tables(const hx_request *request);
 

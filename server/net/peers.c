@@ -1,12 +1,17 @@
 /* Connections: who is at the other end, how many a user has, and how much they have left unread. */
-#include "net/request.h"
+#include "net/in_flight.h"
 
 #include "model/support/clock.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/socket.h>
 
 /* A connection that is silent for this long is no longer counted. */
 static const double silence_seconds = 120;
@@ -24,13 +29,50 @@ static int compare_peers(const void *first, const void *second) {
     return memcmp(a->routing_id, b->routing_id, a->routing_id_size);
 }
 
-/* Its replies are dropped from now on, since another client may take its routing id. */
+/* Its replies are dropped from now on, since another client may take its routing id, and its work stops. */
 static void part_with(hx_server *server, hx_peer *peer) {
     if (peer->is_gone)
         return;
     peer->is_gone = true;
     peer->user->used.connections -= peer->is_counted;
     tdelete(peer, &server->peer_index, compare_peers);
+    for (hx_request *request = peer->requests ? TAILQ_FIRST(&server->in_flight) : NULL; request;
+         request = TAILQ_NEXT(request, link))
+        if (request->peer == peer)
+            hx_request_stop(request, NULL);
+}
+
+/* ZeroMQ hands over a connection's messages even after it has announced the connection's end. */
+static bool is_connected(int descriptor) {
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+    struct pollfd end = {.fd = descriptor, .events = POLLRDHUP};
+    return getpeername(descriptor, (struct sockaddr *)&address, &size) == 0 && poll(&end, 1, 0) <= 0;
+}
+
+/* Of two connections that came by one descriptor, the earlier has ended. ZeroMQ's own routing ids are a zero and a
+ * count in network order, which may wrap around; an id that a client chose tells nothing. */
+static bool came_before(const hx_peer *a, const hx_peer *b) {
+    uint32_t counts[2];
+    if (a->listener != b->listener || a->descriptor != b->descriptor || a->routing_id[0] != 0 || b->routing_id[0] != 0)
+        return false;
+    memcpy(&counts[0], a->routing_id + 1, sizeof *counts);
+    memcpy(&counts[1], b->routing_id + 1, sizeof *counts);
+    return (int32_t)(ntohl(counts[0]) - ntohl(counts[1])) < 0;
+}
+
+static void part_with_the_departed(hx_server *server, hx_peer *newcomer) {
+    hx_peer *peer = NULL;
+    LIST_FOREACH(peer, &server->peers, link) {
+        if (peer->is_gone || peer->user != newcomer->user)
+            continue;
+        if (came_before(peer, newcomer))
+            part_with(server, peer);
+        else if (came_before(newcomer, peer))
+            part_with(server, newcomer);
+    }
+    if (!is_connected(newcomer->descriptor))
+        part_with(server, newcomer);
 }
 
 void hx_peers_sweep(hx_server *server, bool all) {
@@ -112,6 +154,7 @@ static hx_peer *meet(hx_server *server, const hx_peer *stranger) {
         return NULL;
     }
     LIST_INSERT_HEAD(&server->peers, peer, link);
+    part_with_the_departed(server, peer);
     return peer;
 }
 
@@ -136,6 +179,12 @@ static hx_peer *identify(hx_listener *listener, zmq_msg_t *routing_id, zmq_msg_t
     return meet(server, &sender);
 }
 
+/* Unread replies are charged to their user, and once the budget is spent only a few more may pile up. */
+static int64_t most_unread_bytes(const hx_peer *peer, const hx_limits *limits) {
+    return hx_budget_is_overdrawn(&peer->user->budget) ? MIN(limits->unread_bytes, HX_SMALL_BYTES)
+                                                       : limits->unread_bytes;
+}
+
 static hx_status admit(hx_server *server, hx_peer *peer, hx_error *error) {
     const hx_limits *limits = &server->service->config->limits;
     peer->last_heard = hx_now();
@@ -144,12 +193,18 @@ static hx_status admit(hx_server *server, hx_peer *peer, hx_error *error) {
         if (!holder || strcmp(holder, peer->user->name) != 0)
             return hx_fail(error, HX_FORBIDDEN, "this connection's key has been withdrawn");
     }
-    if (!peer->is_counted) {
+    if (!peer->is_counted && !peer->is_gone) {
         HX_TRY(HX_CHECK_LIMIT(limits, connections, peer->user->used.connections + 1, error));
         peer->is_counted = true;
         peer->user->used.connections++;
     }
-    return HX_CHECK_LIMIT(limits, unread_bytes, peer->unread_bytes, error);
+    HX_TRY(HX_CHECK_LIMIT(limits, unread_bytes, peer->unread_bytes, error));
+    if (peer->unread_bytes > most_unread_bytes(peer, limits))
+        return hx_fail(error, HX_LIMIT_EXCEEDED,
+                       "this connection's unread replies take you past the server's limit host_bytes = %" PRId64
+                       "; read them first",
+                       limits->host_bytes);
+    return HX_OK;
 }
 
 bool hx_listener_read_request(hx_socket *router) {
@@ -178,14 +233,16 @@ bool hx_listener_read_request(hx_socket *router) {
 
 typedef struct {
     hx_peer *peer;
-    int64_t bytes;
+    hx_charge charge;
 } parcel;
 
 /* On whichever thread lets go of the message last. */
 static void on_delivered(void *data, void *hint) {
     parcel *sent = hint;
     free(data);
-    sent->peer->unread_bytes -= sent->bytes;
+    const int64_t bytes = sent->charge.bytes;
+    hx_charge_release(&sent->charge);
+    sent->peer->unread_bytes -= bytes;
     free(sent);
 }
 
@@ -205,8 +262,9 @@ void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size) {
         free(data);
         return;
     }
-    *sent = (parcel){peer, (int64_t)size + MESSAGE_OVERHEAD_BYTES};
-    peer->unread_bytes += sent->bytes;
+    *sent = (parcel){.peer = peer};
+    hx_charge_force(&sent->charge, &peer->user->budget, (double)size + MESSAGE_OVERHEAD_BYTES);
+    peer->unread_bytes += sent->charge.bytes;
     if (zmq_msg_init_size(&frame, peer->routing_id_size) != 0) {
         zmq_msg_close(&body);
         return;

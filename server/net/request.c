@@ -1,7 +1,9 @@
 #include "net/request.h"
 
+#include "jobs/footprint.h"
 #include "model/support/clock.h"
 #include "net/handlers.h"
+#include "net/in_flight.h"
 
 #include <stdalign.h>
 #include <stdlib.h>
@@ -50,6 +52,7 @@ static const hx_handler *const handlers[HX_OP_COUNT] = {
     [HX_OP_CLUSTERS] = &hx_handle_search,
     [HX_OP_DOWNLOAD] = &hx_handle_download,
     [HX_OP_CHOOSE_LADDER] = &hx_handle_choose_ladder,
+    [HX_OP_STOP] = &hx_handle_stop,
 };
 
 /* ---- Memory ---- */
@@ -107,6 +110,7 @@ static void free_request(hx_request *request) {
     request->user->used.requests--;
     request->peer->requests--;
     request->server->requests--;
+    TAILQ_REMOVE(&request->server->in_flight, request, link);
     free(request);
 }
 
@@ -124,13 +128,23 @@ static const char *field_at_fault(const hx_request *request) {
     return NULL;
 }
 
+/* The request's own memory is about to be freed, so the reply takes its place in the budget. */
+static hx_status check_large_reply(hx_request *request, hx_error *error) {
+    HX_TRY(HX_CHECK_LIMIT(request->limits, unread_bytes, request->peer->unread_bytes, error));
+    const double more_bytes = (double)request->reply.size - (double)request->charge.bytes;
+    const bool is_piling_up = request->peer->unread_bytes > 0;
+    return is_piling_up && more_bytes > 0 ? hx_request_charge(request, more_bytes, "the reply", error) : HX_OK;
+}
+
 static void send_reply(hx_request *request) {
     hx_writer *reply = &request->reply;
     hx_error *error = &request->error;
     if (error->status == HX_OK && !hx_writer_finish(reply))
         hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the reply");
     if (error->status == HX_OK && reply->size > HX_SMALL_BYTES)
-        HX_CHECK_LIMIT(request->limits, unread_bytes, request->peer->unread_bytes, error);
+        check_large_reply(request, error);
+    if (error->status == HX_CANCELLED && request->is_stopped)
+        hx_request_fail_as_stopped(request, error);
     if (error->status != HX_OK) {
         hx_writer_close(reply);
         hx_reply_error(reply, request->id, hx_status_name(error->status), error->message, field_at_fault(request));
@@ -161,12 +175,17 @@ static void finish(hx_request *request) {
 
 static void run_step(hx_task *task) {
     hx_request *request = HX_CONTAINER(task, hx_request, task);
-    request->error.status = (request->step++)->run(request, &request->error);
+    const hx_step *step = request->step++;
+    request->error.status = request->is_stopped && step->thread == HX_ON_HELPER
+                                ? hx_request_fail_as_stopped(request, &request->error)
+                                : step->run(request, &request->error);
 }
 
 static void proceed(hx_task *task) {
     hx_request *request = HX_CONTAINER(task, hx_request, task);
     request->is_suspended = false;
+    request->activity = NULL;
+    request->ensemble = NULL;
     while (request->error.status == HX_OK && request->step->run) {
         const hx_step *step = request->step;
         if (step->thread != HX_ON_LOOP && !(step->is_quick && step->is_quick(request))) {
@@ -181,6 +200,17 @@ static void proceed(hx_task *task) {
             return;
     }
     finish(request);
+}
+
+/* What parsing the inputs takes, or copying them to where they are aligned. */
+static double reading_bytes(const hx_inputs *inputs) {
+    double bytes = 0;
+    for (hx_input input = 0; input < HX_INPUT_COUNT; input++) {
+        const size_t size = inputs->bytes[input].size;
+        const bool is_text = input == HX_INPUT_XML || input == HX_INPUT_FRAME || input == HX_INPUT_TABLE;
+        bytes += is_text ? hx_xml_parsing_bytes(size) : (double)size;
+    }
+    return bytes;
 }
 
 /* Uses up every upload that is named, even after one has failed. */
@@ -201,7 +231,9 @@ static hx_status gather_inputs(hx_request *request) {
             uploaded += (double)bytes->size;
         }
     }
-    return status == HX_OK ? hx_request_reserve(request, uploaded) : status;
+    HX_TRY(status);
+    HX_TRY(hx_request_reserve(request, uploaded));
+    return hx_request_charge(request, reading_bytes(&request->inputs), "reading the request's inputs", &request->error);
 }
 
 static hx_status understand(hx_request *request, const hx_error *refusal) {
@@ -238,6 +270,7 @@ void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_m
     request->limits = &server->service->config->limits;
     request->peer = peer;
     request->user = peer->user;
+    request->serial = server->service->next_id++;
     request->is_delimited = is_delimited;
     request->received = peer->last_heard;
     request->task = (hx_task){.work = run_step, .done = proceed};
@@ -246,7 +279,9 @@ void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_m
     peer->requests++;
     peer->user->used.requests++;
     server->requests++;
-    understand(request, refusal);
+    TAILQ_INSERT_TAIL(&server->in_flight, request, link);
+    if (understand(request, refusal) == HX_OK && peer->is_gone)
+        hx_request_stop(request, NULL);
     proceed(&request->task);
 }
 
@@ -295,7 +330,7 @@ void hx_request_probe(hx_request *request, hx_probe *probe, hx_resident *residen
     probe->activity.new_replicas = replicas;
     probe->activity.new_states = states;
     probe->activity.is_probe = true;
-    request->is_suspended = true;
+    hx_request_await(request, NULL, &probe->activity);
     hx_worker_submit(&probe->activity);
 }
 

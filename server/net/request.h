@@ -3,6 +3,7 @@
 #ifndef HX_NET_REQUEST_H
 #define HX_NET_REQUEST_H
 
+#include "jobs/ensemble.h"
 #include "jobs/inputs.h"
 #include "net/server.h"
 #include "proto/requests.h"
@@ -50,6 +51,15 @@ struct hx_request {
     /* A step on the loop may set this, and must then see to it that `task.done` is called, on a later turn. */
     bool is_suspended;
     hx_task task;
+
+    /* See in_flight.h. A long step on a helper should watch `is_stopped`, and fail with HX_CANCELLED. */
+    atomic_bool is_stopped;
+    const hx_user *stopped_by;
+    hx_claim *claim;             /* its place in line for replicas, or NULL */
+    hx_activity *activity;       /* that it waits for, or NULL */
+    const hx_ensemble *ensemble; /* of that activity, or NULL */
+    int64_t serial;              /* by which users name it */
+    TAILQ_ENTRY(hx_request) link;
 
     const hx_step *step;
     hx_error error;

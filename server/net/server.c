@@ -3,6 +3,7 @@
 #include "jobs/log.h"
 #include "model/support/clock.h"
 #include "net/handlers.h"
+#include "net/in_flight.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -13,9 +14,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MESSAGES_PER_TURN = 64, LINGER_MILLISECONDS = 300, BACKLOG = 1024, KEEPALIVE_SECONDS = 120 };
+enum { MESSAGES_PER_TURN = 64, LINGER_MILLISECONDS = 300, BACKLOG = 1024 };
+
+/* A host that vanishes without closing its connection is given up after two minutes. */
+enum { KEEPALIVE_IDLE_SECONDS = 60, KEEPALIVE_PROBE_SECONDS = 10, KEEPALIVE_PROBES = 6 };
 
 static const double awake_seconds = 200e-6;
+static const double progress_log_seconds = 5;
 
 /* ---- Sockets on the loop ---- */
 
@@ -114,7 +119,9 @@ static hx_status require_curve(hx_server *server, const hx_socket *router, hx_er
         zmq_setsockopt(router->zmq, ZMQ_CURVE_SECRETKEY, server->keys.secret, HX_KEY_BYTES) != 0)
         return zmq_failure(error, "tcp needs CURVE");
     set_option(router, ZMQ_TCP_KEEPALIVE, 1);
-    set_option(router, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
+    set_option(router, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE_SECONDS);
+    set_option(router, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_PROBE_SECONDS);
+    set_option(router, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
     return HX_OK;
 }
 
@@ -183,6 +190,7 @@ static void log_address(const hx_listener *listener) {
 
 hx_status hx_server_open(hx_server *server, hx_service *service, uv_loop_t *loop, hx_error *error) {
     *server = (hx_server){.service = service, .context = zmq_ctx_new()};
+    TAILQ_INIT(&server->in_flight);
     uv_idle_init(loop, &server->pump);
     uv_timer_init(loop, &server->watch_timer);
     if (!server->context)
@@ -199,6 +207,10 @@ hx_status hx_server_open(hx_server *server, hx_service *service, uv_loop_t *loop
 void hx_server_tick(hx_server *server) {
     hx_peers_sweep(server, false);
     hx_transfers_sweep(server, false);
+    if (hx_now() < server->next_progress_log)
+        return;
+    server->next_progress_log = hx_now() + progress_log_seconds;
+    hx_requests_log_progress(server);
 }
 
 void hx_server_wind_down(hx_server *server) {

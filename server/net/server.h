@@ -60,7 +60,9 @@ struct hx_server {
     LIST_HEAD(, hx_transfer) transfers;
     LIST_HEAD(, hx_watch) watches;
     uv_timer_t watch_timer;
-    int64_t requests; /* that have no reply yet */
+    int64_t requests;                   /* that have no reply yet */
+    TAILQ_HEAD(, hx_request) in_flight; /* those requests, oldest first */
+    double next_progress_log;
 };
 
 /* Close it whether or not this succeeds. */

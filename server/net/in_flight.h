@@ -1,0 +1,28 @@
+/* The requests that have no reply yet: which of them hold a device, what they have used, and how they are stopped. All
+ * of it is on the loop. */
+#ifndef HX_NET_IN_FLIGHT_H
+#define HX_NET_IN_FLIGHT_H
+
+#include "net/request.h"
+
+/* Suspends the request for an activity that the caller submits next, on `ensemble` (NULL for a probe). Until the
+ * request goes on, stopping it stops the activity, and the activity's time shows in `status` and `usage`. */
+void hx_request_await(hx_request *request, const hx_ensemble *ensemble, hx_activity *activity);
+
+/* What stores, writes or frees something is short, and is carried out whatever becomes of its client. */
+bool hx_request_can_stop(const hx_request *request);
+
+/* It ends as HX_CANCELLED, on a later turn of the loop. `by` is NULL if its client has gone. Says whether this call
+ * stopped it. */
+bool hx_request_stop(hx_request *request, const hx_user *by);
+
+/* Fails as a request that was stopped does. On any thread. */
+hx_status hx_request_fail_as_stopped(const hx_request *request, hx_error *error);
+
+/* The name of the device that it holds or waits for, or NULL. */
+const char *hx_request_device(const hx_request *request);
+
+/* Logs the devices' time that requests have used since the last call. */
+void hx_requests_log_progress(hx_server *server);
+
+#endif
