@@ -58,7 +58,7 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
                                        NEARBY, RUN_MOVES)},
     [HX_OP_WATCH] = {"watch", FIELDS(NEEDS("job", INT), TAKES("timeout", REAL))},
     [HX_OP_JOBS] = {"jobs", FIELDS(TAKES("before", INT), TAKES("count", INT), TAKES("all", BOOL))},
-    [HX_OP_RESULT] = {"result", FIELDS(NEEDS("job", INT))},
+    [HX_OP_RESULT] = {"result", FIELDS(NEEDS("job", INT), TAKES("estimate", BOOL))},
     [HX_OP_FETCH_SAMPLES] = {"fetch_samples", FIELDS(NEEDS("job", INT), PAGE)},
     [HX_OP_FETCH_FRAMES] = {"fetch_frames", FIELDS(NEEDS("job", INT), NEEDS("track", INT), PAGE)},
     [HX_OP_FETCH_LAST] = {"fetch_last", FIELDS(NEEDS("job", INT), NEEDS("track", INT))},

@@ -76,8 +76,13 @@ void hx_words_clear(hx_words *words) {
 }
 
 void hx_config_init(hx_config *config) {
-    *config = (hx_config){
-        .socket_mode = 0666, .total_host_bytes = HX_AUTO, .logged_requests = 1000000, .checkpoint_seconds = 5};
+    *config = (hx_config){.socket_mode = 0666,
+                          .total_host_bytes = HX_AUTO,
+                          .logged_requests = 1000000,
+                          .checkpoint_seconds = 5,
+                          .step_seconds = 2,
+                          .hang_seconds = 30,
+                          .wait_seconds = 600};
     for (const hx_limit_spec *spec = hx_limit_specs; spec->name; spec++)
         *hx_limit_field(&config->limits, spec) = spec->standard;
     config->limits.expression_bytes = (int64_t)hx_default_model_limits.expression_bytes;
@@ -182,6 +187,12 @@ static hx_status set_server(hx_config *config, const char *key, const char *valu
         return set_count(&config->logged_requests, value, 0, INT64_MAX / 4, error);
     if (strcmp(key, "checkpoint_seconds") == 0)
         return set_seconds(&config->checkpoint_seconds, value, error);
+    if (strcmp(key, "step_seconds") == 0)
+        return set_seconds(&config->step_seconds, value, error);
+    if (strcmp(key, "hang_seconds") == 0)
+        return set_seconds(&config->hang_seconds, value, error);
+    if (strcmp(key, "wait_seconds") == 0)
+        return set_seconds(&config->wait_seconds, value, error);
     return hx_fail(error, HX_BAD_INPUT, "[server] has no such setting");
 }
 

@@ -53,6 +53,9 @@ typedef struct {
     int64_t total_host_bytes;
     int64_t logged_requests;
     double checkpoint_seconds;
+    double step_seconds;
+    double hang_seconds;
+    double wait_seconds;
     bool is_private;
     bool starts_paused; /* unfinished jobs wait for a `resume` */
     hx_limits limits;

@@ -4,6 +4,7 @@
 
 #include "jobs/budget.h"
 #include "jobs/config.h"
+#include "jobs/job_lists.h"
 #include "jobs/worker.h"
 #include "store/store.h"
 
@@ -15,6 +16,7 @@ typedef struct hx_user {
     hx_limits used;                       /* of the limits that are one user's */
     TAILQ_HEAD(, hx_system_hold) systems; /* the least recently used is first */
     TAILQ_HEAD(, hx_ensemble) ensembles;
+    hx_user_queue queue;
     hx_budget budget; /* of the host's memory */
     LIST_HEAD(, hx_system_charge) system_charges;
     LIST_ENTRY(hx_user) link;
@@ -47,6 +49,7 @@ typedef struct hx_service {
     void *ensembles; /* search trees, by id */
     void *replicas;
     TAILQ_HEAD(hx_job_list, hx_job) jobs; /* those that are unfinished or being changed, by id */
+    hx_job_lists job_lists;
     bool is_loading_job;
 
     double started;
