@@ -1,5 +1,6 @@
 #include "jobs/inputs.h"
 
+#include "model/whole.h"
 #include "proto/requests.h"
 #include "sampling/plan.h"
 
@@ -67,10 +68,23 @@ static hx_status check_boxes(const hx_coordinates *coordinates, const hx_system 
                              hx_error *error) {
     const bool from_frame = coordinates->frame && coordinates->frame->has_box;
     const char *field = coordinates->copies[2] ? "boxes" : from_frame ? "frame" : "system";
-    for (int32_t i = 0; coordinates->boxes.values && i < (coordinates->boxes.stride ? count : 1); i++) {
-        hx_box box;
-        memcpy(&box, hx_replica_values(&coordinates->boxes, i), sizeof box);
-        HX_TRY(blame(field, hx_system_check_box(system, &box, error), error));
+    hx_box *boxes = (hx_box *)coordinates->boxes.values;
+    for (size_t i = 0; i < hx_replica_array_count(&coordinates->boxes, count); i++) {
+        if (coordinates->copies[2] && system->periodic)
+            hx_box_reduce(&boxes[i]); /* a box from XML has been reduced already */
+        HX_TRY(blame(field, hx_system_check_box(system, &boxes[i], error), error));
+    }
+    return HX_OK;
+}
+
+/* Positions that come without boxes are made whole when they are written, in the boxes that their replicas have. */
+static hx_status make_whole(const hx_coordinates *coordinates, const hx_system *system, int32_t count,
+                            hx_error *error) {
+    const hx_replica_array *positions = &coordinates->positions;
+    for (int32_t i = 0; coordinates->boxes.values && (size_t)i < hx_replica_array_count(positions, count); i++) {
+        const hx_box *box = (const hx_box *)hx_replica_values(&coordinates->boxes, i);
+        HX_TRY(blame(coordinates->copies[0] ? "positions" : "frame",
+                     hx_make_whole(system, box, hx_replica_values(positions, i), false, error), error));
     }
     return HX_OK;
 }
@@ -94,7 +108,8 @@ hx_status hx_coordinates_read(hx_coordinates *coordinates, const hx_system *syst
     HX_TRY(read_array(HX_INPUT_BOXES, inputs, 3, count, &copies[2], &coordinates->boxes, error));
     if (are_new && !coordinates->positions.values)
         return hx_fail(error, HX_BAD_REQUEST, "positions: missing; give them, or a frame");
-    return check_boxes(coordinates, system, count, error);
+    HX_TRY(check_boxes(coordinates, system, count, error));
+    return make_whole(coordinates, system, count, error);
 }
 
 void hx_coordinates_close(hx_coordinates *coordinates) {
@@ -231,7 +246,7 @@ static json_t *state_to_json(const hx_state *state) {
     int failures = 0;
     for (int i = 0; i < system->global_count; i++)
         failures |= json_object_set_new(parameters, system->globals[i].name, json_real(state->globals[i]));
-    json_t *pressure = system->barostat.kind == HX_BAROSTAT_NONE ? json_null() : json_real(state->pressure);
+    json_t *pressure = hx_barostat_acts(&system->barostat) ? json_real(state->pressure) : json_null();
     json_t *json =
         json_pack("{sf so so}", "temperature", state->temperature, "pressure", pressure, "parameters", parameters);
     if (!failures)
@@ -251,6 +266,25 @@ json_t *hx_ladder_to_json(const hx_ladder *ladder) {
     return list;
 }
 
+char *hx_ladder_to_text(const hx_ladder *ladder) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (!stream)
+        return NULL;
+    bool is_whole = true;
+    for (int32_t i = 0; is_whole && i < ladder->count; i++) {
+        json_t *state = state_to_json(ladder->states[i]);
+        is_whole = fputc(i == 0 ? '[' : ',', stream) != EOF && json_dumpf(state, stream, JSON_COMPACT) == 0;
+        json_decref(state);
+    }
+    is_whole &= fputc(']', stream) != EOF;
+    if (fclose(stream) == 0 && is_whole)
+        return text;
+    free(text);
+    return NULL;
+}
+
 static hx_status state_from_json(const hx_system *system, const json_t *json, hx_overrides own, double *globals,
                                  hx_state **state, hx_error *error) {
     const json_t *parameters = json_object_get(json, "parameters");
@@ -262,23 +296,36 @@ static hx_status state_from_json(const hx_system *system, const json_t *json, hx
                                 json_number_value(json_object_get(json, "pressure")), globals, &own, state, error);
 }
 
+static hx_status unreadable_states(hx_error *error) {
+    return hx_fail(error, HX_STORAGE_FAILED, "the stored states cannot be read");
+}
+
+static hx_status append_state(const hx_system *system, const json_t *json, const hx_own_tables *tables, double *globals,
+                              hx_ladder *ladder, hx_error *error) {
+    const int32_t index = tables->state_count > 1 ? ladder->count : 0;
+    if (tables->states && index >= tables->state_count)
+        return unreadable_states(error);
+    hx_state **states = reallocarray(ladder->states, (size_t)ladder->count + 1, sizeof *states);
+    if (!states)
+        return no_memory(error);
+    ladder->states = states;
+    HX_TRY(state_from_json(system, json, tables->states ? tables->states[index] : (hx_overrides){0}, globals,
+                           &states[ladder->count], error));
+    ladder->count++;
+    return HX_OK;
+}
+
 hx_status hx_ladder_from_json(const hx_system *system, const char *text, const hx_own_tables *tables, hx_ladder *ladder,
                               hx_error *error) {
-    json_t *states = json_loads(text, 0, NULL);
-    const size_t count = json_array_size(states);
+    *ladder = (hx_ladder){0};
     double *globals = calloc((size_t)system->global_count + 1, sizeof *globals);
-    *ladder = (hx_ladder){.states = calloc(count + 1, sizeof *ladder->states)};
-    hx_status status = globals && ladder->states ? HX_OK : no_memory(error);
-    if (count == 0 || (tables->state_count > 1 && (size_t)tables->state_count != count))
-        status = hx_fail(error, HX_STORAGE_FAILED, "the stored states cannot be read");
-    for (size_t i = 0; status == HX_OK && i < count; i++) {
-        const hx_overrides own = tables->states ? tables->states[tables->state_count > 1 ? i : 0] : (hx_overrides){0};
-        status = state_from_json(system, json_array_get(states, i), own, globals, &ladder->states[i], error);
-        ladder->count += status == HX_OK;
-    }
+    hx_status status = globals ? HX_OK : no_memory(error);
+    for (json_t *item; status == HX_OK && (item = hx_json_next_item(&text)); json_decref(item))
+        status = append_state(system, item, tables, globals, ladder, error);
     free(globals);
-    json_decref(states);
-    return status;
+    HX_TRY(status);
+    const bool has_all = ladder->count > 0 && (tables->state_count <= 1 || tables->state_count == ladder->count);
+    return *text == ']' && has_all ? HX_OK : unreadable_states(error);
 }
 
 /* ---- Dynamics ---- */

@@ -43,6 +43,11 @@ static inline double *hx_replica_values(const hx_replica_array *array, int32_t r
     return array->values ? array->values + array->stride * (size_t)replica : NULL;
 }
 
+/* How many different ones `count` replicas have. */
+static inline size_t hx_replica_array_count(const hx_replica_array *array, int32_t count) {
+    return !array->values ? 0 : array->stride ? (size_t)count : 1;
+}
+
 typedef struct {
     hx_replica_array positions, velocities, boxes;
     hx_frame *frame; /* or NULL */
@@ -54,7 +59,8 @@ hx_status hx_coordinates_read_frame(hx_coordinates *coordinates, const hx_system
                                     const hx_model_limits *limits, hx_error *error);
 
 /* Reads and checks the frame and the arrays, for `count` replicas. New replicas must have positions, and get the
- * System's box unless they have their own. Close the coordinates whether or not this succeeds. */
+ * System's box unless they have their own. Boxes are reduced, and molecules made whole in them. Close the coordinates
+ * whether or not this succeeds. */
 hx_status hx_coordinates_read(hx_coordinates *coordinates, const hx_system *system, const hx_inputs *inputs,
                               int32_t count, bool are_new, const hx_model_limits *limits, hx_error *error);
 void hx_coordinates_close(hx_coordinates *coordinates);
@@ -71,6 +77,9 @@ int64_t hx_ladder_table_bytes(const hx_system *system, int32_t state_count);
 /* The protocol's list of states, which is also how a job stores all of them but their tables. NULL if memory ran out.
  */
 json_t *hx_ladder_to_json(const hx_ladder *ladder);
+
+/* The same as text, which the caller frees. It and the next hold the JSON of only one state at a time. */
+char *hx_ladder_to_text(const hx_ladder *ladder);
 hx_status hx_ladder_from_json(const hx_system *system, const char *text, const hx_own_tables *tables, hx_ladder *ladder,
                               hx_error *error);
 

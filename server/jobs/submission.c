@@ -164,8 +164,9 @@ static void estimate_disk_use(hx_submission *submission) {
 
 static hx_status gather_options(hx_submission *submission, const hx_value *fields, hx_error *error) {
     json_t *options = hx_run_options_to_json(&submission->setup.options, hx_find(fields, "overrides"));
-    submission->options = json_dumps(options, JSON_COMPACT);
-    if (submission->options && json_object_size(options) > 0)
+    if (hx_fit_put_options(submission->setup.loaded->system, &submission->fit, options))
+        submission->options = json_dumps(options, JSON_COMPACT);
+    if (submission->options)
         add_input(submission, "options", submission->options, strlen(submission->options));
     json_decref(options);
     return submission->options ? HX_OK : no_memory(error);
@@ -174,9 +175,7 @@ static hx_status gather_options(hx_submission *submission, const hx_value *field
 static hx_status gather_inputs(hx_submission *submission, hx_error *error) {
     const hx_run_setup *setup = &submission->setup;
     hx_job_record *record = &submission->record;
-    json_t *states = hx_ladder_to_json(&setup->ladder);
-    submission->states = json_dumps(states, JSON_COMPACT);
-    json_decref(states);
+    submission->states = hx_ladder_to_text(&setup->ladder);
     submission->molecules = calloc((size_t)record->atoms + 1, sizeof(int32_t));
     if (!submission->states || !submission->molecules)
         return no_memory(error);
@@ -201,8 +200,9 @@ hx_status hx_submission_prepare(hx_submission *submission, const hx_value *field
     record->submitted = hx_clock_time();
     record->atoms = system->atom_count;
     record->periodic = system->periodic;
-    record->degrees_of_freedom = hx_system_degrees_of_freedom(system);
     HX_TRY(hx_coordinates_read(&setup->start, system, inputs, 1, true, &model_limits, error));
+    HX_TRY(hx_fit_to_start(system, &setup->start, &submission->fit, error));
+    record->degrees_of_freedom = hx_fit_degrees_of_freedom(system, &submission->fit);
     HX_TRY(hx_ladder_read(system, fields, inputs, setup->start.frame, &submission->tables, &model_limits,
                           &setup->ladder, error));
     HX_TRY(read_plan(submission, fields, limits, error));

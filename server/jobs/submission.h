@@ -2,6 +2,7 @@
 #ifndef HX_JOBS_SUBMISSION_H
 #define HX_JOBS_SUBMISSION_H
 
+#include "jobs/fitting.h"
 #include "jobs/job.h"
 
 /* A request's large fields, but its XML, then the System, its molecules, the frames' atoms and the options. */
@@ -11,6 +12,7 @@ typedef struct {
     hx_job_record record;
     hx_run_setup setup;
     hx_own_tables tables;
+    hx_fit fit;   /* for the caller to adopt */
     char *states; /* JSON, as the next */
     char *options;
     int32_t *molecules;

@@ -3,6 +3,7 @@
 #include "model/openmm/xml.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { MAX_PARAMETERS = 8192 };
 
@@ -57,6 +58,8 @@ static void read_frame(hx_build *build, void *argument) {
     if (box)
         frame->box = hx_xml_box(build, box);
     read_parameters(build, hx_xml_optional_child(root, "Parameters"), frame);
+    frame->temperature = hx_xml_number_or(build, root, "temperature", NAN);
+    frame->pressure = hx_xml_number_or(build, root, "pressure", NAN);
 }
 
 hx_status hx_frame_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_frame **frame,
@@ -73,6 +76,50 @@ hx_status hx_frame_parse(const char *xml, size_t size, const hx_model_limits *li
 void hx_frame_free(hx_frame *frame) {
     if (frame)
         hx_arena_free(frame->arena);
+}
+
+double hx_frame_parameter_or(const hx_frame *frame, const char *name, double otherwise) {
+    for (int i = 0; frame && name && i < frame->parameter_count; i++)
+        if (strcmp(frame->parameters[i].name, name) == 0)
+            return frame->parameters[i].default_value;
+    return otherwise;
+}
+
+/* The pressure along the first axis that scales stands for the barostat's. */
+static void take_axis_pressures(const hx_frame *frame, hx_barostat *barostat) {
+    const char *const *names = hx_barostat_parameters[HX_BAROSTAT_ANISOTROPIC].pressures;
+    const double before = barostat->pressure;
+    bool is_first = true;
+    for (int axis = 0; axis < 3; axis++) {
+        if (!barostat->scales[axis])
+            continue;
+        const double pressure = hx_frame_parameter_or(frame, names[axis], before + barostat->pressure_offsets[axis]);
+        if (is_first)
+            barostat->pressure = pressure;
+        barostat->pressure_offsets[axis] = pressure - barostat->pressure;
+        is_first = false;
+    }
+}
+
+hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system) {
+    hx_barostat barostat = system->barostat;
+    if (!frame)
+        return barostat;
+    if (!isnan(frame->temperature))
+        barostat.temperature = frame->temperature;
+    if (!isnan(frame->pressure))
+        barostat.pressure = frame->pressure;
+    for (hx_barostat_kind kind = HX_BAROSTAT_ISOTROPIC; kind <= HX_BAROSTAT_MEMBRANE; kind++)
+        if (barostat.kind == kind || barostat.kind == HX_BAROSTAT_NONE)
+            barostat.temperature =
+                hx_frame_parameter_or(frame, hx_barostat_parameters[kind].temperature, barostat.temperature);
+    const hx_barostat_names *names = &hx_barostat_parameters[barostat.kind];
+    barostat.surface_tension = hx_frame_parameter_or(frame, names->surface_tension, barostat.surface_tension);
+    if (barostat.kind == HX_BAROSTAT_ANISOTROPIC)
+        take_axis_pressures(frame, &barostat);
+    else
+        barostat.pressure = hx_frame_parameter_or(frame, names->pressures[0], barostat.pressure);
+    return barostat;
 }
 
 hx_status hx_check_finite_vectors(const double *vectors, int32_t atom_count, const char *what, hx_error *error) {

@@ -81,10 +81,11 @@ static _Noreturn void fail_unknown(hx_build *build, const hx_system *system, con
     hx_build_fail(build, HX_BAD_INPUT, "\"%.80s\" %s; the nearest name is \"%.80s\"", name, cause, nearest.best);
 }
 
-static _Noreturn void fail_without_barostat(hx_build *build) {
-    hx_build_fail(build, HX_BAD_INPUT,
-                  "a pressure is given, but the System has no barostat: add a MonteCarloBarostat to it, or leave the "
-                  "pressure out");
+static _Noreturn void fail_without_barostat(hx_build *build, const hx_system *system) {
+    hx_build_fail(
+        build, HX_BAD_INPUT, "a pressure is given, but the System has no barostat%s, or leave the pressure out",
+        system->barostat.kind == HX_BAROSTAT_NONE ? ": add a MonteCarloBarostat to it"
+                                                  : " that is on: give its barostat a frequency other than 0");
 }
 
 /* A column such as "state" or "window" that only numbers the rows. */
@@ -103,8 +104,8 @@ static target find_target(hx_build *build, const hx_system *system, const hx_tab
     const char *name = table->columns[column];
     target found = {find_global(system, name), names_quantity(build, name, "temperature", "K"),
                     names_quantity(build, name, "pressure", "bar")};
-    if (found.pressure && found.global < 0 && system->barostat.kind == HX_BAROSTAT_NONE)
-        fail_without_barostat(build);
+    if (found.pressure && found.global < 0 && !hx_barostat_acts(&system->barostat))
+        fail_without_barostat(build, system);
     if (found.global < 0 && !found.temperature && !found.pressure && !counts_rows(table, column))
         fail_unknown(build, system, name, true);
     return found;
@@ -126,14 +127,15 @@ static target *find_targets(hx_build *build, const hx_system *system, const hx_t
 /* ---- States ---- */
 
 static conditions conditions_without_table(hx_build *build, const hx_system *system, const hx_ladder_sources *sources) {
-    const bool has_barostat = system->barostat.kind != HX_BAROSTAT_NONE;
-    if (!isnan(sources->pressure) && !has_barostat)
-        fail_without_barostat(build);
+    const hx_barostat barostat = hx_frame_barostat(sources->frame, system);
+    if (!isnan(sources->pressure) && !hx_barostat_acts(&barostat))
+        fail_without_barostat(build, system);
     conditions base = {sources->temperature, sources->pressure, HX_SCRATCH(build, system->global_count, double)};
+    const bool has_temperature = barostat.kind != HX_BAROSTAT_NONE || barostat.temperature != 0;
     if (isnan(base.temperature))
-        base.temperature = has_barostat ? system->barostat.temperature : default_temperature;
+        base.temperature = has_temperature ? barostat.temperature : default_temperature;
     if (isnan(base.pressure))
-        base.pressure = system->barostat.pressure;
+        base.pressure = barostat.pressure;
 
     for (int i = 0; i < system->global_count; i++)
         base.globals[i] = system->globals[i].default_value;
@@ -188,8 +190,12 @@ static void fill_ladder(hx_build *build, void *argument) {
         else if (table || overridden > 0)
             build->place = hx_scratch_format(build, "state %d", row);
         const hx_overrides own = overridden > 0 ? job->sources->overrides[row % overridden] : (hx_overrides){0};
+        const double pressure = hx_barostat_acts(&job->system->barostat) ? now.pressure : 0;
+        if (row > 0 && job->system->barostat.keeps_volume && pressure != ladder->states[0]->pressure)
+            hx_build_fail(build, HX_BAD_INPUT,
+                          "the states' pressures differ, but the System's membrane barostat keeps the volume constant");
         hx_error error;
-        if (hx_state_create_with(job->system, now.temperature, now.pressure, now.globals, &own, &ladder->states[row],
+        if (hx_state_create_with(job->system, now.temperature, pressure, now.globals, &own, &ladder->states[row],
                                  &error))
             hx_build_fail(build, error.status, "%s", error.message);
     }

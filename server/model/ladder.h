@@ -20,7 +20,7 @@ hx_status hx_table_parse(const char *text, size_t size, const hx_model_limits *l
 void hx_table_free(hx_table *table);
 
 /* A parameter comes from the table, else `settings`, else the frame, else the System. Temperature and pressure come
- * from the table, else from here, else the System's barostat; without one, the temperature is 300 K. */
+ * from the table, else from here, else the frame, else the System's barostat; failing all, the temperature is 300 K. */
 typedef struct {
     const hx_table *table; /* NULL: one state, or one for each of `overrides` */
     int setting_count;

@@ -26,4 +26,7 @@ hx_override_entry hx_override_entry_at(const hx_parameter_table *table, const hx
 hx_status hx_overrides_apply(const hx_system *system, const hx_overrides *overrides, double *parameters,
                              hx_error *error);
 
+/* A kept copy with forces and parameter tables of its own, which shares the arrays that those point to. */
+hx_system *hx_system_copy(hx_build *build, const hx_system *system);
+
 #endif

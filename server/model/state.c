@@ -169,13 +169,15 @@ static void copy_varying_rows(hx_state *state) {
     }
 }
 
-hx_status hx_state_create_with(const hx_system *system, double temperature, double pressure, const double *globals,
-                               const hx_overrides *overrides, hx_state **state, hx_error *error) {
-    *state = NULL;
-    const size_t count = system->global_count + 2 * (size_t)system->force_count + system->varying_value_count;
-    hx_state *made = calloc(1, sizeof *made + count * sizeof(double));
+static size_t number_count(const hx_system *system) {
+    return system->global_count + 2 * (size_t)system->force_count + system->varying_value_count;
+}
+
+/* Its arrays are zero, and follow each other from `globals` on. NULL if memory ran out. */
+static hx_state *allocate_state(const hx_system *system, double temperature, double pressure) {
+    hx_state *made = calloc(1, sizeof *made + number_count(system) * sizeof(double));
     if (!made)
-        return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
+        return NULL;
     made->system = system;
     made->temperature = temperature;
     made->pressure = system->barostat.kind == HX_BAROSTAT_NONE ? 0 : pressure;
@@ -183,6 +185,23 @@ hx_status hx_state_create_with(const hx_system *system, double temperature, doub
     made->constant_energies = made->globals + system->global_count;
     made->volume_coefficients = made->constant_energies + system->force_count;
     made->parameters = made->volume_coefficients + system->force_count;
+    return made;
+}
+
+hx_status hx_state_copy(const hx_state *state, const hx_system *system, hx_state **copy, hx_error *error) {
+    *copy = allocate_state(system, state->temperature, state->pressure);
+    if (!*copy)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
+    memcpy((*copy)->globals, state->globals, number_count(system) * sizeof(double));
+    return HX_OK;
+}
+
+hx_status hx_state_create_with(const hx_system *system, double temperature, double pressure, const double *globals,
+                               const hx_overrides *overrides, hx_state **state, hx_error *error) {
+    *state = NULL;
+    hx_state *made = allocate_state(system, temperature, pressure);
+    if (!made)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
     for (int i = 0; i < system->global_count; i++)
         made->globals[i] = globals[i];
     copy_varying_rows(made);

@@ -1,5 +1,6 @@
 /* A System, as read from OpenMM's XML and lowered to the few shapes that the engines run.
- * It is immutable and validated: every index is in range and every number finite. Units are OpenMM's. */
+ * It is what the XML says; fit.h adapts it to a run. It is immutable and validated: every index is in range and every
+ * number finite. Units are OpenMM's. */
 #ifndef HX_MODEL_SYSTEM_H
 #define HX_MODEL_SYSTEM_H
 
@@ -119,7 +120,9 @@ typedef struct {
     double cutoff;
     double switch_distance; /* negative: Lennard-Jones is not switched */
     double reaction_field_dielectric;
-    double ewald_alpha; /* with the grid: the XML's if it has them, else derived from its tolerance and default box */
+    bool is_ewald_sum;
+    double ewald_tolerance; /* that alpha and the grid are derived from (mesh.h); 0 if the XML pins them */
+    double ewald_alpha;
     int grid[3];
     int wave_limits[3]; /* 0, but for an Ewald sum: it is HX_PME without the waves from this number up on any axis */
     bool dispersion_correction;
@@ -284,9 +287,23 @@ typedef struct {
     bool keeps_volume;          /* membrane: z is tied to x and y so that the volume stays */
 } hx_barostat;
 
+/* Whether a barostat is there and on. */
+static inline bool hx_barostat_acts(const hx_barostat *barostat) {
+    return barostat->kind != HX_BAROSTAT_NONE && barostat->frequency > 0;
+}
+
+/* The names that OpenMM gives a barostat's settings among a State's parameters. NULL where it has no such setting. */
+typedef struct {
+    const char *temperature;
+    const char *pressures[3]; /* for each axis, or only the first for all */
+    const char *surface_tension;
+} hx_barostat_names;
+
+extern const hx_barostat_names hx_barostat_parameters[HX_BAROSTAT_MEMBRANE + 1];
+
 typedef struct hx_arena hx_arena;
 
-typedef struct {
+typedef struct hx_system {
     int32_t atom_count;
     double *masses; /* 0: the atom does not move */
     hx_box default_box;
@@ -311,8 +328,11 @@ typedef struct {
     hx_barostat barostat;
     /* Or NULL. With one, steps are velocity Verlet: see velocity_force.h. */
     const struct hx_velocity_force *velocity_force;
-    int centre_of_mass_frequency; /* steps between removals of the total momentum; 0: never */
-    hx_arena *arena;              /* owns all of the above; a variant's, only what differs */
+    int centre_of_mass_frequency;     /* steps between removals of the total momentum; 0: never */
+    const char *tie_to_space;         /* what keeps the total momentum from being conserved, in words; or NULL */
+    const struct hx_links *links;     /* that the box may cut (whole.h); NULL if there are none */
+    const struct hx_system *unfitted; /* of a fitted System (fit.h), the one that it was made from; else NULL */
+    hx_arena *arena;                  /* owns all of the above; a variant's, only what differs */
 } hx_system;
 
 typedef struct {
@@ -333,6 +353,10 @@ int hx_system_find_global(const hx_system *system, const char *name);
 
 /* Particles with mass, times three, less constraints and any removed momentum. */
 int64_t hx_system_degrees_of_freedom(const hx_system *system);
+
+/* Gives the same lattice in reduced form, if a lies along x and b in the xy plane but for rounding. A box that is
+ * reduced already keeps its bits. */
+void hx_box_reduce(hx_box *box);
 
 /* Refuses a box that is not finite, not reduced, or narrower than twice the cutoff. Any box suits a System that is not
  * periodic. */

@@ -70,6 +70,17 @@ static void wake_varying_atoms(hx_build *build, hx_pair_force *pairs) {
         pairs->inert[pairs->table.varying_rows[i]] = false;
 }
 
+hx_system *hx_system_copy(hx_build *build, const hx_system *system) {
+    hx_system *copy = hx_keep_copy(build, system, 1, sizeof *system);
+    copy->forces = hx_keep_copy(build, system->forces, system->force_count, sizeof(hx_force));
+    copy->parameter_tables = HX_KEEP(build, system->parameter_table_count, const hx_parameter_table *);
+    for (int t = 0; t < system->parameter_table_count; t++) {
+        const ptrdiff_t among_forces = (const char *)system->parameter_tables[t] - (const char *)system->forces;
+        copy->parameter_tables[t] = (hx_parameter_table *)((char *)copy->forces + among_forces);
+    }
+    return copy;
+}
+
 typedef struct {
     const hx_pattern *pattern;
     hx_system *variant;
@@ -78,14 +89,10 @@ typedef struct {
 static void make_variant(hx_build *build, void *argument) {
     request *job = argument;
     const hx_system *system = job->pattern->system;
-    hx_system *variant = job->variant = hx_keep_copy(build, system, 1, sizeof *system);
-    variant->forces = hx_keep_copy(build, system->forces, system->force_count, sizeof(hx_force));
-    variant->parameter_tables = HX_KEEP(build, system->parameter_table_count, const hx_parameter_table *);
+    hx_system *variant = job->variant = hx_system_copy(build, system);
     variant->varying_value_count = 0;
     for (int t = 0; t < system->parameter_table_count; t++) {
-        const ptrdiff_t among_forces = (const char *)system->parameter_tables[t] - (const char *)system->forces;
-        hx_parameter_table *table = (hx_parameter_table *)((char *)variant->forces + among_forces);
-        variant->parameter_tables[t] = table;
+        hx_parameter_table *table = (hx_parameter_table *)variant->parameter_tables[t];
         vary_table(build, variant, table, job->pattern->marks + table->first_row);
         if (variant->forces[table->force].kind == HX_FORCE_PAIRS && table->varying_count > 0)
             wake_varying_atoms(build, &variant->forces[table->force].pairs);

@@ -1,7 +1,10 @@
 /* evaluate_frames. The engine reads the frames where they arrived, and writes du/dx into the reply. */
 #include "net/replica_request.h"
 
+#include "jobs/fitting.h"
 #include "jobs/frame_batch.h"
+#include "model/whole.h"
+#include "net/in_flight.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -122,6 +125,10 @@ static hx_status plan(hx_request *request, hx_error *error) {
     state->batch.call.single_gradients = hx_as_bool(hx_field_of(request, "single_gradients"), false);
     HX_TRY(count_frames(request, error));
     HX_TRY(count_pairs(request, error));
+    const hx_bytes boxes = request->inputs.bytes[HX_INPUT_BOXES];
+    HX_TRY(boxes.data
+               ? hx_ensemble_fit_to_frames(&state->batch.ensemble, boxes.data, boxes.size / sizeof(hx_box), error)
+               : hx_ensemble_fit_to_frames(&state->batch.ensemble, &system_of(state)->default_box, 1, error));
     return find_derivatives(request, error);
 }
 
@@ -153,11 +160,8 @@ static size_t slope_count(const evaluating *state) {
 static hx_status make_room(hx_request *request, hx_error *error) {
     evaluating *state = request->state;
     hx_frames_call *call = &state->batch.call;
-    if (state->is_shared_new) {
-        hx_shared_derivatives_release(state->batch.ensemble->derivatives);
-        state->batch.ensemble->derivatives = state->shared;
-        state->shared->references++;
-    }
+    if (state->is_shared_new)
+        HX_TRY(hx_ensemble_keep_derivatives(state->batch.ensemble, state->shared, error));
     const double gradients = (double)gradient_bytes(request);
     HX_TRY(
         hx_check_reply_numbers(request, call->count + gradients / sizeof(double) + (double)slope_count(state), error));
@@ -179,9 +183,22 @@ static hx_status read_boxes(const hx_request *request, hx_error *error) {
     if (!given.data)
         return hx_system_check_box(system_of(state), state->boxes, error);
     memcpy(state->boxes, given.data, given.size);
-    for (size_t i = 0; i < given.size / sizeof(hx_box); i++)
+    for (size_t i = 0; i < given.size / sizeof(hx_box); i++) {
+        hx_box_reduce(&state->boxes[i]);
         if (hx_system_check_box(system_of(state), &state->boxes[i], error) != HX_OK)
             return hx_error_prefix(error, "boxes: frame %zu", i);
+    }
+    return HX_OK;
+}
+
+/* In the request's own message or upload, which nothing else reads. */
+static hx_status make_frames_whole(const evaluating *state, hx_error *error) {
+    const hx_frames_call *call = &state->batch.call;
+    const size_t frame_bytes = hx_vectors_bytes(system_of(state)->atom_count, call->single_positions);
+    for (int32_t i = 0; i < state->frame_count; i++)
+        if (hx_make_whole(system_of(state), &state->boxes[call->one_box ? 0 : i],
+                          (char *)call->positions + (size_t)i * frame_bytes, call->single_positions, error) != HX_OK)
+            return hx_error_prefix(error, "positions: frame %d", i);
     return HX_OK;
 }
 
@@ -213,6 +230,7 @@ static hx_status fill_in(hx_request *request, hx_error *error) {
     hx_frame_batch *batch = &((evaluating *)request->state)->batch;
     hx_frames_call *call = &batch->call;
     HX_TRY(read_boxes(request, error));
+    HX_TRY(make_frames_whole(request->state, error));
     HX_TRY(list_pairs(request, error));
     hx_put_int(&request->reply, "count", call->count);
     if (gradient_bytes(request) > 0)
@@ -232,7 +250,7 @@ static hx_status evaluate(hx_request *request, hx_error *error) {
     (void)error;
     evaluating *state = request->state;
     state->request = request;
-    request->is_suspended = true;
+    hx_request_await(request, state->batch.ensemble, &state->batch.activity);
     hx_frame_batch_submit(&state->batch, on_evaluated);
     hx_server_stay_awake(request->server);
     return HX_OK;

@@ -1,7 +1,10 @@
 /* choose_ladder: one round of a search (sampling/ladder_search.h). The server keeps nothing between rounds. */
 #include "net/handlers.h"
 
+#include "jobs/fitting.h"
+#include "jobs/footprint.h"
 #include "jobs/passing_run.h"
+#include "net/in_flight.h"
 #include "net/ladder_reply.h"
 #include "net/replica_request.h"
 
@@ -28,6 +31,18 @@ static hx_status find_rows(hx_request *request, hx_error *error) {
     state->request = request;
     return hx_ensemble_find(request->service, request->user, hx_as_int(hx_field_of(request, "ladder"), 0),
                             &state->round.ensemble, error);
+}
+
+static hx_status read_start(hx_request *request, hx_error *error) {
+    choosing *state = request->state;
+    const hx_model_limits limits = hx_limits_for_model(request->limits);
+    return hx_coordinates_read(&state->start, state->round.ensemble->loaded->system, &request->inputs, 1, true, &limits,
+                               error);
+}
+
+static hx_status fit_rows(hx_request *request, hx_error *error) {
+    choosing *state = request->state;
+    return hx_ensemble_fit_to_frames(&state->round.ensemble, state->start.boxes.values, 1, error);
 }
 
 static hx_status read_times(const hx_request *request, hx_run_plan *plan, hx_error *error) {
@@ -74,11 +89,9 @@ static hx_status read_settings(const hx_request *request, const hx_ladder *rows,
 static hx_status plan_round(hx_request *request, hx_error *error) {
     choosing *state = request->state;
     const hx_ladder *rows = &state->round.ensemble->ladder;
-    const hx_model_limits limits = hx_limits_for_model(request->limits);
     const hx_bytes bookmark = hx_as_bytes(hx_field_of(request, "search"));
     hx_ladder_search_settings settings;
     HX_TRY(read_settings(request, rows, &settings, error));
-    HX_TRY(hx_coordinates_read(&state->start, rows->states[0]->system, &request->inputs, 1, true, &limits, error));
     if (hx_field_of(request, "search") && !bookmark.data)
         return hx_fail(error, HX_BAD_REQUEST, "search: it must be the bin of the last reply");
     return hx_ladder_search_open(&state->search, &settings, bookmark.data, bookmark.size, error);
@@ -94,11 +107,16 @@ static hx_status sample(hx_request *request, hx_error *error) {
     hx_passing_run *round = &state->round;
     const int32_t replicas = state->search.plan.replica_count;
     HX_TRY(HX_CHECK_LIMIT(request->limits, replicas, request->user->used.replicas + replicas, error));
+    const hx_run_plan *plan = &state->search.plan;
+    const double sample_bytes = (double)plan->iterations * (replicas + 1) * (plan->state_count + 4) * sizeof(double);
+    const double state_bytes = hx_ladder_bytes(round->ensemble->loaded->system, plan->state_count);
+    /* MBAR copies the samples. */
+    HX_TRY(hx_request_charge(request, state_bytes + 3 * sample_bytes, "a round of the search", error));
     request->user->used.replicas += state->reserved_replicas = replicas;
-    round->plan = &state->search.plan;
+    round->plan = plan;
     round->start.positions = state->start.positions.values;
     memcpy(&round->start.box, state->start.boxes.values, sizeof round->start.box);
-    request->is_suspended = true;
+    hx_request_await(request, round->ensemble, &round->activity);
     hx_passing_run_submit(round, on_sampled);
     return HX_OK;
 }
@@ -127,8 +145,8 @@ static void close_choosing(hx_request *request) {
 }
 
 const hx_handler hx_handle_choose_ladder = {
-    .steps =
-        HX_STEPS(HX_LOOP(find_rows), HX_HELPER(plan_round), HX_LOOP(sample), HX_LOOP(check_round), HX_HELPER(conclude)),
+    .steps = HX_STEPS(HX_LOOP(find_rows), HX_HELPER(read_start), HX_LOOP(fit_rows), HX_HELPER(plan_round),
+                      HX_LOOP(sample), HX_LOOP(check_round), HX_HELPER(conclude)),
     .state_bytes = sizeof(choosing),
     .close = close_choosing,
     .is_logged = true,

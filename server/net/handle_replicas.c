@@ -1,6 +1,8 @@
 /* Creating, writing, reading and freeing replicas. */
 #include "net/replica_request.h"
 
+#include "jobs/fitting.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -92,10 +94,24 @@ static hx_status plan_creation(hx_request *request, hx_error *error) {
     return hx_request_allocated(request);
 }
 
+static hx_status fit_ladder(hx_request *request, hx_error *error) {
+    hx_operation *op = hx_operation_of(request);
+    const hx_replica_array *boxes = &op->coordinates.boxes;
+    HX_TRY(hx_ensemble_fit_to_replicas(&op->ensemble, boxes->values, hx_replica_array_count(boxes, op->count), error));
+    op->ensemble->references++;
+    hx_ensemble_release(op->asked);
+    op->asked = op->ensemble;
+    for (int32_t i = 0; i < op->count; i++)
+        op->replicas[i]->ensemble = op->ensemble;
+    return HX_OK;
+}
+
 static hx_status publish_replicas(hx_request *request, hx_error *error) {
     hx_replica_request *state = request->state;
     const hx_operation *op = &state->op;
     state->owns_replicas = false; /* they go with their ensemble, if not before */
+    if (hx_ensemble_is_replaced(op->ensemble))
+        return hx_fail(error, HX_CONFLICT, "another request has meanwhile fitted the ladder to other boxes: try again");
     hx_put_int(&request->reply, "seed", (int64_t)op->dynamics[0].seed);
     hx_begin_list(&request->reply, "replicas");
     for (int32_t i = 0; i < op->count; i++) {
@@ -106,8 +122,8 @@ static hx_status publish_replicas(hx_request *request, hx_error *error) {
 }
 
 const hx_handler hx_handle_create_replicas =
-    HX_REPLICA_HANDLER(HX_LOOP(plan_creation), HX_HELPER_IF_LARGE(read_coordinates), HX_LOOP(hx_perform),
-                       HX_LOOP(hx_check_performance), HX_LOOP(publish_replicas));
+    HX_REPLICA_HANDLER(HX_LOOP(plan_creation), HX_HELPER_IF_LARGE(read_coordinates), HX_LOOP(fit_ladder),
+                       HX_LOOP(hx_perform), HX_LOOP(hx_check_performance), HX_LOOP(publish_replicas));
 
 /* ---- write_replicas ---- */
 
@@ -116,6 +132,12 @@ static hx_status plan_writing(hx_request *request, hx_error *error) {
     op->kind = HX_OPERATION_WRITE;
     HX_TRY(hx_read_states(request, op->count, error));
     return read_settings(request, error);
+}
+
+static hx_status check_mesh(hx_request *request, hx_error *error) {
+    const hx_operation *op = hx_operation_of(request);
+    const hx_replica_array *boxes = &op->coordinates.boxes;
+    return hx_ensemble_check_mesh(op->ensemble, boxes->values, hx_replica_array_count(boxes, op->count), error);
 }
 
 static hx_status make_room_for_what_stays(hx_request *request, hx_error *error) {
@@ -129,9 +151,9 @@ static hx_status make_room_for_what_stays(hx_request *request, hx_error *error) 
     return hx_request_allocated(request);
 }
 
-const hx_handler hx_handle_write_replicas =
-    HX_REPLICA_HANDLER(HX_LOOP(hx_take_turn), HX_LOOP(plan_writing), HX_HELPER_IF_LARGE(read_coordinates),
-                       HX_LOOP(make_room_for_what_stays), HX_LOOP(hx_perform), HX_LOOP(hx_check_performance));
+const hx_handler hx_handle_write_replicas = HX_REPLICA_HANDLER(
+    HX_LOOP(hx_take_turn), HX_LOOP(plan_writing), HX_HELPER_IF_LARGE(read_coordinates), HX_LOOP(check_mesh),
+    HX_LOOP(make_room_for_what_stays), HX_LOOP(hx_perform), HX_LOOP(hx_check_performance));
 
 /* ---- read_replicas ---- */
 

@@ -77,6 +77,13 @@ static hx_status prepare(hx_request *request, hx_error *error) {
                : hx_submission_prepare(&state->submission, request->fields, &request->inputs, request->limits, error);
 }
 
+static hx_status adopt_fit(hx_request *request, hx_error *error) {
+    hx_submission *submission = &((submitting *)request->state)->submission;
+    return exists(request)
+               ? HX_OK
+               : hx_fit_adopt(&submission->fit, &submission->setup.loaded, &submission->setup.ladder, error);
+}
+
 static hx_status try_device(hx_request *request, hx_error *error) {
     submitting *state = request->state;
     const hx_job_record *record = &state->submission.record;
@@ -105,11 +112,28 @@ static hx_status store_job(hx_request *request, hx_error *error) {
     return HX_OK;
 }
 
+static void put_conditions(hx_writer *reply, const hx_ladder *ladder) {
+    hx_begin_list(reply, "states");
+    for (int32_t i = 0; i < ladder->count; i++) {
+        const hx_state *state = ladder->states[i];
+        hx_begin_map(reply, NULL);
+        hx_put_real(reply, "temperature", state->temperature);
+        if (hx_barostat_acts(&state->system->barostat))
+            hx_put_real(reply, "pressure", state->pressure);
+        else
+            hx_put_nil(reply, "pressure");
+        hx_end(reply);
+    }
+    hx_end(reply);
+}
+
 static hx_status acknowledge(hx_request *request, hx_error *error) {
     (void)error;
     submitting *state = request->state;
-    if (!state->exists)
+    if (!state->exists) {
+        put_conditions(&request->reply, &state->submission.setup.ladder);
         hx_jobs_add(request->service, &state->submission.record, &state->submission.setup);
+    }
     hx_jobs_view(request->service, state->view.record.id, &state->view);
     hx_put_job(&request->reply, &state->view, request->user);
     hx_put_bool(&request->reply, "existing", state->exists);
@@ -123,8 +147,8 @@ static void close_submitting(hx_request *request) {
 const hx_handler hx_handle_submit = {
     .steps = HX_STEPS(HX_HELPER_IF_LARGE(identify), HX_STORE(look_for_key), HX_LOOP(find_system),
                       {HX_ON_HELPER, read_tables, hx_request_has_no_tables}, HX_LOOP(choose_place),
-                      {HX_ON_HELPER, prepare, exists}, HX_LOOP(try_device), {HX_ON_STORE, store_job, exists},
-                      HX_LOOP(acknowledge)),
+                      {HX_ON_HELPER, prepare, exists}, HX_LOOP(adopt_fit), HX_LOOP(try_device),
+                      {HX_ON_STORE, store_job, exists}, HX_LOOP(acknowledge)),
     .state_bytes = sizeof(submitting),
     .close = close_submitting,
     .is_logged = true,

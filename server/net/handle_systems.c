@@ -1,6 +1,7 @@
 /* Systems. */
 #include "net/handlers.h"
 
+#include "model/fit.h"
 #include "model/velocity_force.h"
 
 #include <stdlib.h>
@@ -122,11 +123,17 @@ static hx_status describe_system(hx_request *request, hx_error *error) {
     hx_put_text(reply, "system", state->loaded->hash);
     hx_put_int(reply, "atoms", system->atom_count);
     hx_put_bool(reply, "periodic", system->periodic);
-    hx_put_bool(reply, "barostat", system->barostat.kind != HX_BAROSTAT_NONE);
+    hx_put_bool(reply, "barostat", hx_barostat_acts(&system->barostat));
     hx_put_bool(reply, "velocity_force", system->velocity_force);
     hx_put_bool(reply, "thermostat", system->velocity_force && system->velocity_force->thermostat);
     hx_put_bin(reply, "default_box", &system->default_box, sizeof system->default_box);
-    hx_put_int(reply, "degrees_of_freedom", hx_system_degrees_of_freedom(system));
+    const hx_fit fit = hx_fit_for(system, NULL);
+    hx_put_int(reply, "degrees_of_freedom", hx_fit_degrees_of_freedom(system, &fit));
+    char note[HX_ERROR_MESSAGE_BYTES];
+    hx_begin_list(reply, "notes");
+    if (hx_describe_free_centre(system, note))
+        hx_put_text(reply, NULL, note);
+    hx_end(reply);
     if (hx_request_wants(request, "masses"))
         hx_put_bin(reply, "masses", system->masses, (size_t)system->atom_count * sizeof(double));
     if (state->molecules) {

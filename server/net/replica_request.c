@@ -1,5 +1,8 @@
 #include "net/replica_request.h"
 
+#include "jobs/fitting.h"
+#include "net/in_flight.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,14 +39,16 @@ hx_status hx_take_turn(hx_request *request, hx_error *error) {
         return hx_fail(error, HX_BAD_REQUEST, "replicas: the list is empty");
     HX_ALLOCATE(request, op->replicas, op->count);
     HX_TRY(hx_request_allocated(request));
+    const hx_user *owner = request->op == HX_OP_FREE_REPLICAS && request->user->is_admin ? NULL : request->user;
     for (int32_t i = 0; i < op->count; i++)
-        HX_TRY(hx_replica_find(request->service, request->user, hx_as_int(hx_list_item(ids, (size_t)i), 0),
-                               &op->replicas[i], error));
+        HX_TRY(hx_replica_find(request->service, owner, hx_as_int(hx_list_item(ids, (size_t)i), 0), &op->replicas[i],
+                               error));
     HX_TRY(check_company(request, op, error));
     op->ensemble = op->asked = op->replicas[0]->ensemble;
     op->ensemble->references += 2;
     state->claim = (hx_claim){.replicas = op->replicas, .count = op->count, .on_turn = &request->task};
     state->has_claim = true;
+    request->claim = &state->claim;
     request->is_suspended = !hx_claim_stake(op->ensemble, &state->claim);
     return HX_OK;
 }
@@ -66,7 +71,7 @@ hx_status hx_perform(hx_request *request, hx_error *error) {
     HX_TRY(hx_request_allocated(request));
     state->request = request;
     op->activity.client = request->peer;
-    request->is_suspended = true;
+    hx_request_await(request, op->ensemble, &op->activity);
     hx_operation_submit(op, on_performed);
     hx_server_stay_awake(request->server);
     return HX_OK;
@@ -112,7 +117,9 @@ hx_status hx_find_asked_ladder(hx_request *request, hx_error *error) {
     HX_TRY(hx_ensemble_find(request->service, request->user, hx_as_int(id, 0), &asked, error));
     hx_ensemble_release(op->asked);
     op->asked = asked;
-    if (op->ensemble && asked->resident != op->ensemble->resident)
+    if (op->ensemble)
+        HX_TRY(hx_ensemble_fit_to_match(&op->asked, op->ensemble, error));
+    if (op->ensemble && op->asked->resident != op->ensemble->resident)
         return hx_fail(error, HX_CONFLICT, "ladder: it has another system, device or precision than the replicas");
     return HX_OK;
 }

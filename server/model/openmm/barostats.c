@@ -1,14 +1,17 @@
 /* The forces without energy: barostats and CMMotionRemover. */
 #include "model/openmm/reader.h"
 
+/* A barostat that is off gives way to one that is on, or to an earlier one: it is then read into scratch memory. */
 static hx_barostat *read_barostat(hx_reader *reader, const hx_element *element, hx_barostat_kind kind) {
     hx_barostat *barostat = &reader->system->barostat;
-    if (barostat->kind != HX_BAROSTAT_NONE)
+    const int frequency = hx_xml_whole(reader->build, element, "frequency", 0, INT32_MAX);
+    if (frequency > 0 && hx_barostat_acts(barostat))
         hx_reader_refuse(reader, "more than one barostat");
-    if (!hx_xml_flag_or(reader->build, element, "rigidScaling", true))
+    if (!hx_xml_flag_or(reader->build, element, "rigidScaling", true) && frequency > 0)
         hx_reader_refuse(reader, "a barostat that scales atoms rather than molecules (rigidScaling off)");
-    *barostat = (hx_barostat){.kind = kind, .scales = {true, true, true}};
-    barostat->frequency = hx_xml_whole(reader->build, element, "frequency", 0, INT32_MAX);
+    if (frequency == 0 && barostat->kind != HX_BAROSTAT_NONE)
+        barostat = HX_SCRATCH(reader->build, 1, hx_barostat);
+    *barostat = (hx_barostat){.kind = kind, .frequency = frequency, .scales = {true, true, true}};
     barostat->temperature = hx_xml_positive(reader->build, element, "temperature");
     return barostat;
 }

@@ -1,77 +1,38 @@
 /* NonbondedForce and GBSAOBCForce. */
 #include "model/long_range.h"
+#include "model/mesh.h"
 #include "model/openmm/reader.h"
 
 #include <string.h>
 
 enum { EWALD_METHOD = 3, PME_METHOD = 4, LJPME_METHOD = 5 };
-enum { LEAST_GRID_SIZE = 6, MAX_GRID_SIZE = 2048, MAX_GRID_POINTS = 1 << 29 };
-
-/* The error of interpolated forces falls as the fourth power of this, and the cost grows as its cube. */
-enum { SUM_POINTS_PER_ALPHA_WIDTH = 12 };
 
 /* ---- The PME grid ---- */
 
-static bool has_only_small_factors(int size) {
-    for (int factor = 2; factor <= 7; factor++)
-        while (size % factor == 0)
-            size /= factor;
-    return size == 1;
-}
-
-static int round_grid_size(double least) {
-    int size = (int)fmin(fmax(ceil(least), LEAST_GRID_SIZE), MAX_GRID_SIZE + 1);
-    while (!has_only_small_factors(size))
-        size++;
-    return size;
-}
-
-static double sum_error(int wave, double alpha_width) {
-    return 0.05 * sqrt(alpha_width) * wave * exp(-pow(M_PI * wave / alpha_width, 2));
-}
-
-/* OpenMM's cut on an Ewald sum: the odd number at which its estimate of the error falls below the tolerance. */
-static int choose_wave_limit(double alpha_width, double tolerance) {
-    int limit = 10;
-    while (limit < MAX_GRID_SIZE && sum_error(limit, alpha_width) > tolerance)
-        limit++;
-    while (limit > 1 && sum_error(limit - 1, alpha_width) < tolerance)
-        limit--;
-    return limit | 1;
-}
-
-/* PME gets the grid of OpenMM's CUDA platform. An Ewald sum gets one so fine that only its cut on waves is felt. */
-static void derive_mesh(hx_reader *reader, const hx_element *element, bool ewald_sum, hx_nonbonded_force *force) {
-    const double tolerance = hx_xml_positive(reader->build, element, "ewaldTolerance");
+static void derive_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
+    const double tolerance = force->ewald_tolerance = hx_xml_positive(reader->build, element, "ewaldTolerance");
     if (tolerance >= 0.5)
         hx_xml_fail(reader->build, element, HX_BAD_INPUT, "ewaldTolerance is %g, but must be below 0.5", tolerance);
     force->ewald_alpha = 1 / force->cutoff * sqrt(-log(2 * tolerance));
-    for (int axis = 0; axis < 3; axis++) {
-        const double alpha_width = force->ewald_alpha * reader->system->default_box.vectors[axis][axis];
-        if (ewald_sum) {
-            force->wave_limits[axis] = choose_wave_limit(alpha_width, tolerance);
-            force->grid[axis] =
-                round_grid_size(fmax(SUM_POINTS_PER_ALPHA_WIDTH * alpha_width, 4 * force->wave_limits[axis]));
-        } else {
-            force->grid[axis] = round_grid_size(2 * alpha_width / (3 * pow(tolerance, 0.2)));
-        }
-    }
+    const hx_box *box = &reader->system->default_box;
+    const hx_mesh_size size =
+        hx_mesh_size_for(force, (const double[]){box->vectors[0][0], box->vectors[1][1], box->vectors[2][2]});
+    hx_mesh_resize(force, &size);
 }
 
-static void read_mesh(hx_reader *reader, const hx_element *element, bool ewald_sum, hx_nonbonded_force *force) {
+static void read_mesh(hx_reader *reader, const hx_element *element, hx_nonbonded_force *force) {
     static const char *const sizes[] = {"nx", "ny", "nz"};
-    if (ewald_sum || hx_xml_number_or(reader->build, element, "alpha", 0) == 0) {
-        derive_mesh(reader, element, ewald_sum, force);
+    if (force->is_ewald_sum || hx_xml_number_or(reader->build, element, "alpha", 0) == 0) {
+        derive_mesh(reader, element, force);
     } else {
         force->ewald_alpha = hx_xml_positive(reader->build, element, "alpha");
         for (int axis = 0; axis < 3; axis++)
-            force->grid[axis] = hx_xml_whole(reader->build, element, sizes[axis], LEAST_GRID_SIZE, INT32_MAX);
+            force->grid[axis] = hx_xml_whole(reader->build, element, sizes[axis], HX_LEAST_GRID_SIZE, INT32_MAX);
     }
-    const int *grid = force->grid;
-    if (fmax(grid[0], fmax(grid[1], grid[2])) > MAX_GRID_SIZE || (double)grid[0] * grid[1] * grid[2] > MAX_GRID_POINTS)
-        hx_xml_fail(reader->build, element, HX_LIMIT_EXCEEDED,
-                    "the PME grid is past the limit of %d points along an axis, or %d in all%s", MAX_GRID_SIZE,
-                    MAX_GRID_POINTS, ewald_sum ? ": the Ewald method needs a very fine one, so use PME" : "");
+    const hx_mesh_size size = hx_mesh_size_of(force);
+    hx_error error;
+    if (hx_mesh_size_check(&size, &error) != HX_OK)
+        hx_xml_fail(reader->build, element, error.status, "%s", error.message);
 }
 
 /* ---- Parameters ---- */
@@ -167,8 +128,9 @@ void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *f
     const bool periodic = nonbonded->method >= HX_CUTOFF_PERIODIC;
     nonbonded->dispersion_correction = periodic && hx_xml_number(build, element, "dispersionCorrection") != 0;
     nonbonded->exceptions_periodic = periodic && hx_xml_flag_or(build, element, "exceptionsUsePeriodic", false);
+    nonbonded->is_ewald_sum = method == EWALD_METHOD;
     if (nonbonded->method == HX_PME)
-        read_mesh(reader, element, method == EWALD_METHOD, nonbonded);
+        read_mesh(reader, element, nonbonded);
     read_parameters(reader, element, nonbonded);
     if (nonbonded->dispersion_correction)
         nonbonded->dispersion_coefficient = hx_dispersion_coefficient(build, reader->system, nonbonded);

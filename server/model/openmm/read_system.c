@@ -2,6 +2,8 @@
 #include "model/openmm/reader.h"
 #include "model/overrides.h"
 #include "model/support/lists.h"
+#include "model/ties.h"
+#include "model/whole.h"
 
 #include <string.h>
 
@@ -87,7 +89,7 @@ static void check_whole(hx_reader *reader) {
     if (reader->refusals[0]) /* each entry is "; name;", and neighbours share their ";" */
         hx_build_fail(reader->build, HX_UNSUPPORTED, "the System uses what hrexd does not support: %.*s",
                       (int)strlen(reader->refusals) - 3, reader->refusals + 2);
-    if (system->barostat.kind != HX_BAROSTAT_NONE && !system->periodic)
+    if (hx_barostat_acts(&system->barostat) && !system->periodic)
         hx_build_fail(reader->build, HX_BAD_INPUT, "the System has a barostat, but none of its forces is periodic");
     hx_error error;
     if (hx_system_check_box(system, &system->default_box, &error) != HX_OK)
@@ -125,6 +127,8 @@ static void read_system(hx_build *build, void *argument) {
     system->sizing_box = system->default_box;
     list_molecules(reader);
     hx_list_parameter_tables(build, system);
+    system->tie_to_space = hx_find_tie_to_space(build, system);
+    system->links = hx_list_links(build, system);
 }
 
 hx_status hx_system_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_system **system,

@@ -204,7 +204,7 @@ static void refuse_what_verlet_lacks(hx_reader *reader) {
         hx_reader_refuse(reader, "constraints beside a velocity force");
     if (system->site_count > 0)
         hx_reader_refuse(reader, "virtual sites beside a velocity force");
-    if (system->barostat.kind != HX_BAROSTAT_NONE)
+    if (hx_barostat_acts(&system->barostat))
         hx_reader_refuse(reader, "a barostat beside a velocity force");
 }
 

@@ -125,6 +125,7 @@ hx_box hx_xml_box(hx_build *build, const hx_element *element) {
     hx_box box;
     for (int row = 0; row < 3; row++)
         hx_xml_vector(build, hx_xml_child(build, element, rows[row]), box.vectors[row]);
+    hx_box_reduce(&box);
     return box;
 }
 

@@ -45,6 +45,7 @@ double hx_xml_number_or(hx_build *build, const hx_element *element, const char *
 bool hx_xml_flag_or(hx_build *build, const hx_element *element, const char *name, bool absent);
 
 void hx_xml_vector(hx_build *build, const hx_element *element, double vector[3]);
+/* Reduced, if it can be. */
 hx_box hx_xml_box(hx_build *build, const hx_element *element);
 
 /* Fails on a list of more particles than the limit. */
