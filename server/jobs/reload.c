@@ -1,5 +1,6 @@
 /* Makes a job's setup again from the store: the store's thread reads, a helper parses the System if it is not in
  * memory, a helper reads the options, and a helper builds the states, on the variant that their tables need. */
+#include "jobs/fitting.h"
 #include "jobs/job_private.h"
 
 #include <inttypes.h>
@@ -11,6 +12,7 @@ typedef struct hx_reload {
     hx_piece options;
     hx_system *system;
     hx_own_tables tables;
+    hx_fit fit;
 } hx_reload;
 
 /* What was accepted once is accepted again, whatever the limits are now. */
@@ -109,7 +111,9 @@ static void build_states(hx_task *errand) {
     hx_job *job = hx_job_of(errand);
     hx_run_setup *setup = &job->setup;
     const hx_system *system = setup->loaded->system;
-    if (hx_ladder_from_json(system, job->reload->states, &job->reload->tables, &setup->ladder, &job->error) != HX_OK ||
+    const hx_piece *options = &job->reload->options;
+    if (hx_fit_from_options(system, options->data, options->size, &job->reload->fit, &job->error) != HX_OK ||
+        hx_ladder_from_json(system, job->reload->states, &job->reload->tables, &setup->ladder, &job->error) != HX_OK ||
         setup->checkpoint.portable)
         return;
     const hx_model_limits limits = widest_model_limits();
@@ -135,10 +139,16 @@ static void finish(hx_job *job) {
     hx_run_setup_close(&job->setup);
 }
 
+static void on_states_built(hx_job *job) {
+    if (job->error.status == HX_OK)
+        hx_fit_adopt(&job->reload->fit, &job->setup.loaded, &job->setup.ladder, &job->error);
+    finish(job);
+}
+
 static void on_options_read(hx_job *job) {
     if (job->error.status == HX_OK &&
         hx_own_tables_adopt(&job->reload->tables, &job->setup.loaded, &job->error) == HX_OK)
-        hx_job_to_helper(job, build_states, finish);
+        hx_job_to_helper(job, build_states, on_states_built);
     else
         finish(job);
 }
