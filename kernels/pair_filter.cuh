@@ -21,9 +21,17 @@ HX_FN real filter_scale(real3 half) {
 
 #if __CUDA_ARCH__ >= 800 && defined(HX_SINGLE) && !defined(HX_PLAIN_FILTER)
 
+/* Two halves. What is too large for one becomes the largest finite half, since infinity times zero would be NaN. */
 HX_FN uint32_t pack(float low, float high) {
     uint32_t pair;
+#if __CUDACC_VER_MAJOR__ == 12 && __CUDACC_VER_MINOR__ == 0 /* .satfinite came with CUDA 12.1 */
+    constexpr uint32_t LARGEST = 0x7bff7bff, LOWEST = 0xfbfffbff;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+    asm("min.NaN.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(LARGEST));
+    asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(LOWEST));
+#else
     asm("cvt.rn.satfinite.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#endif
     return pair;
 }
 
