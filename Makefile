@@ -10,6 +10,11 @@ ifneq ($(cuda_wheels),)
 export LD_LIBRARY_PATH := $(cuda_wheels)$(if $(LD_LIBRARY_PATH),:$(LD_LIBRARY_PATH))
 endif
 
+# deploy/setup.sh installs this one too, and the tests fail without it.
+ifeq ($(shell uname -m),x86_64)
+export HREX_OLDEST_NVRTC ?= $(VENV)/oldest-nvrtc/nvidia/cuda_nvrtc/lib/libnvrtc.so.12
+endif
+
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 

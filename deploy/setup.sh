@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 packages=(
     build-essential cmake ninja-build pkg-config git file python3 python3-venv
     libuv1-dev libzmq3-dev libmsgpack-dev libsqlite3-dev libexpat1-dev libarchive-dev libxxhash-dev libsodium-dev
-    libjansson-dev libpopt-dev libinih-dev librandom123-dev libcmocka-dev
+    libjansson-dev libpopt-dev libinih-dev librandom123-dev libcmocka-dev zlib1g-dev
     clang clang-format clang-tidy dpkg-dev man-db systemd
 )
 
@@ -25,19 +25,16 @@ install_system_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "${missing[@]}"
 }
 
-has_library() {
-    [[ $(/sbin/ldconfig -p) == *"$1.so."* ]]
+install_cuda_libraries() {
+    .venv/bin/python deploy/cuda_wheels.py | xargs --no-run-if-empty .venv/bin/pip install --quiet
 }
 
-# The tests compile every kernel, so NVRTC is needed even without a card. cuFFT is needed only with one.
-install_cuda_libraries() {
-    local driver nvrtc='nvidia-cuda-nvrtc==13.0.*' cufft='nvidia-cufft==12.0.*'
-    driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader --id=0 2>/dev/null) || driver=
-    if [ -n "$driver" ] && [ "${driver%%.*}" -lt 580 ]; then # too old for CUDA 13
-        nvrtc='nvidia-cuda-nvrtc-cu12==12.9.*' cufft=nvidia-cufft-cu12
-    fi
-    has_library libnvrtc || .venv/bin/pip install --quiet "$nvrtc"
-    [ -z "$driver" ] || has_library libcufft || .venv/bin/pip install --quiet "$cufft"
+# The tests also compile every kernel with the oldest NVRTC that hrexd supports. It has a folder of its own, where
+# nothing else finds it.
+install_oldest_nvrtc() {
+    [ "$(uname -m)" = x86_64 ] || return 0
+    [ -f .venv/oldest-nvrtc/nvidia/cuda_nvrtc/lib/libnvrtc.so.12 ] ||
+        .venv/bin/pip install --quiet --upgrade --target .venv/oldest-nvrtc 'nvidia-cuda-nvrtc-cu12==12.0.*'
 }
 
 export PIP_DISABLE_PIP_VERSION_CHECK=1
@@ -45,4 +42,5 @@ install_system_packages
 [ -x .venv/bin/pip ] || python3 -m venv .venv
 .venv/bin/pip install --quiet -r deploy/requirements.txt
 install_cuda_libraries
+install_oldest_nvrtc
 echo "Ready. Next: make demo"

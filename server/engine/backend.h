@@ -11,6 +11,7 @@
 
 typedef struct {
     void (*close_device)(hx_device *);
+    uint64_t (*available_bytes)(const hx_device *); /* or NULL */
     hx_status (*open)(hx_device *, const hx_system *, const hx_context_options *, hx_context **, hx_error *);
     void (*close)(hx_context *);
     hx_context_info (*describe)(const hx_context *);

@@ -5,8 +5,11 @@
 #include <string.h>
 
 hx_status hx_device_open(const char *name, const hx_device_options *options, hx_device **device, hx_error *error) {
-    if (strcmp(name, "auto") == 0)
-        name = hx_gpu_count() > 0 ? "cuda" : "cpu";
+    if (strcmp(name, "auto") == 0) {
+        int gpus = 0;
+        HX_TRY(hx_gpu_count(&gpus, error));
+        name = gpus > 0 ? "cuda" : "cpu";
+    }
     if (strcmp(name, "cpu") == 0)
         return hx_cpu_open(options, device, error);
     if (strcmp(name, "cuda") == 0)
@@ -27,6 +30,10 @@ void hx_device_close(hx_device *device) {
 
 const hx_device_info *hx_device_describe(const hx_device *device) {
     return &device->info;
+}
+
+uint64_t hx_device_available_bytes(const hx_device *device) {
+    return device->backend->available_bytes ? device->backend->available_bytes(device) : device->info.memory_bytes;
 }
 
 hx_status hx_context_open(hx_device *device, const hx_system *system, const hx_context_options *options,

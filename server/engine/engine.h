@@ -36,13 +36,20 @@ typedef struct {
     uint64_t memory_bytes;
 } hx_device_info;
 
-/* How many GPUs this host offers; 0 without a driver. */
-int hx_gpu_count(void);
+/* How many GPUs this host offers: 0 without a driver or a card. A driver that is there and fails is an error. */
+hx_status hx_gpu_count(int *count, hx_error *error);
+
+/* In hex digits, for an ordinal below the count. Unlike the ordinal, it names the same GPU in every process. */
+enum { HX_GPU_UUID_BYTES = 33 };
+bool hx_gpu_uuid(int ordinal, char text[HX_GPU_UUID_BYTES]);
 
 /* `name` is "cpu", "cuda", "cuda:N", or "auto" for the first GPU if there is one. */
 hx_status hx_device_open(const char *name, const hx_device_options *options, hx_device **device, hx_error *error);
 void hx_device_close(hx_device *device);
 const hx_device_info *hx_device_describe(const hx_device *device);
+
+/* The memory that this process's contexts can have between them: on a GPU, what other programs leave just now. */
+uint64_t hx_device_available_bytes(const hx_device *device);
 
 /* ---- Contexts ---- */
 
@@ -96,7 +103,8 @@ hx_status hx_context_finish(hx_context *context, hx_error *error);
 
 /* ---- States ---- */
 
-/* The state must outlive its id, and the id every replica that is in it. */
+/* The state must outlive its id and the outputs of queued calls that name it, and the id every replica that is in it.
+ * Removing a state or a replica does not wait for queued work, which still runs and writes its outputs. */
 hx_status hx_context_add_state(hx_context *context, const hx_state *state, hx_state_id *id, hx_error *error);
 void hx_context_remove_state(hx_context *context, hx_state_id id);
 

@@ -1,7 +1,10 @@
 #include "jobs/devices.h"
 
+#include "jobs/gpu_choice.h"
 #include "jobs/log.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The rest is left for the driver, for lists that grow, and for other programs. */
@@ -24,14 +27,48 @@ static hx_status open_device(hx_service *service, const char *name, hx_error *er
     return HX_OK;
 }
 
+static hx_status open_gpu(hx_service *service, hx_gpu_candidate *gpu) {
+    const hx_status status = open_device(service, gpu->name, &gpu->failure);
+    gpu->failure.status = status;
+    if (status == HX_OK)
+        hx_gpu_claim(gpu->ordinal);
+    return status;
+}
+
+/* Opens up to `wanted` of the host's GPUs, and skips those that cannot be used. */
+static hx_status open_gpus(hx_service *service, int count, int wanted, hx_error *error) {
+    hx_gpu_candidate *gpus = hx_gpus_list(count);
+    if (!gpus)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to list the GPUs");
+    if (service->config->is_private)
+        hx_gpus_put_free_first(gpus, count);
+    int opened = 0;
+    for (int i = 0; i < count && opened < wanted; i++)
+        opened += open_gpu(service, &gpus[i]) == HX_OK;
+    for (int i = 0; i < count; i++)
+        if (gpus[i].failure.status != HX_OK)
+            hx_warn("skipped %s", gpus[i].failure.message);
+    free(gpus);
+    if (opened == 0)
+        return hx_fail(error, HX_NO_DEVICE, "every GPU was skipped. To run without one, ask for the device cpu");
+    return HX_OK;
+}
+
 static hx_status open_devices(hx_service *service, const char *name, hx_error *error) {
-    const int gpus = strcmp(name, "auto") == 0 && !service->config->is_private ? hx_gpu_count() : 0;
-    for (int i = 0; i < gpus; i++) {
-        char numbered[HX_WORD_BYTES];
-        snprintf(numbered, sizeof numbered, "cuda:%d", i);
-        HX_TRY(open_device(service, numbered, error));
+    const bool is_auto = strcmp(name, "auto") == 0;
+    if (!is_auto && strcmp(name, "cuda") != 0) {
+        HX_TRY(open_device(service, name, error));
+        if (strncmp(name, "cuda:", strlen("cuda:")) == 0)
+            hx_gpu_claim((int)strtol(name + strlen("cuda:"), NULL, 10));
+        return HX_OK;
     }
-    return gpus > 0 ? HX_OK : open_device(service, name, error);
+    int count = 0;
+    hx_error cause;
+    if (hx_gpu_count(&count, &cause) != HX_OK)
+        return hx_fail(error, HX_NO_DEVICE, "%s. To run without a GPU, ask for the device cpu", cause.message);
+    if (count == 0)
+        return open_device(service, is_auto ? "cpu" : name, error);
+    return open_gpus(service, count, is_auto && !service->config->is_private ? count : 1, error);
 }
 
 static hx_status start_worker(hx_service *service, hx_station *station, hx_error *error) {
@@ -39,15 +76,16 @@ static hx_status start_worker(hx_service *service, hx_station *station, hx_error
     int sharers = 0;
     for (int i = 0; i < service->station_count; i++)
         sharers += strcmp(hx_device_describe(service->stations[i].device)->name, info->name) == 0;
-    const int64_t allowed = service->config->device_bytes;
+    const uint64_t allowed = (uint64_t)service->config->device_bytes;
+    const uint64_t available = hx_device_available_bytes(station->device);
     const hx_worker_options options = {
         .device = station->device,
-        .memory_bytes = allowed ? (uint64_t)allowed : (uint64_t)(usable_memory_part * info->memory_bytes / sharers),
+        .memory_bytes = allowed ? allowed : (uint64_t)(usable_memory_part * available / sharers),
         .home = &service->home,
         .on_failure = on_device_failure,
         .context = service,
     };
-    hx_log("device %s: %s", info->name, info->model);
+    hx_log("device %s: %s, with %" PRIu64 " bytes for hrexd", info->name, info->model, options.memory_bytes);
     return hx_worker_start(&options, &station->worker, error);
 }
 

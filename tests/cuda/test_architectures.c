@@ -1,7 +1,9 @@
-/* NVRTC needs no card, so every kernel is compiled here for the oldest, the usual and the newest architecture. */
+/* NVRTC needs no card, so every kernel is compiled here for the oldest, the usual and the newest architecture. With
+ * --oldest, the compiler is the file that HREX_OLDEST_NVRTC names. A last argument chooses tests by a pattern. */
 #include "case_files.h"
 #include "engine/cuda/compiler.h"
 #include "engine/cuda/local.h"
+#include "engine/cuda/mesh_plan.h"
 #include "engine/cuda/neighbours.h"
 #include "engine/cuda/slopes_plan.h"
 #include "engine/cuda/source.h"
@@ -12,6 +14,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include <cmocka.h>
 
@@ -136,6 +139,8 @@ static void mixed_for_sm_90(void **unused) {
 
 static void mixed_for_sm_120(void **unused) {
     (void)unused;
+    if (hx_nvrtc_check_architecture(120, &error) != HX_OK)
+        skip();
     compile_all(HX_PRECISION_MIXED, 120);
 }
 
@@ -148,15 +153,66 @@ static void double_for_sm_75(void **unused) {
                    75);
 }
 
-int main(int argc, char **argv) {
+/* One grid for the fused kernels, and one for those around cuFFT. */
+static void meshes_for_sm_90(void **unused) {
+    (void)unused;
+    const hx_mesh_options meshes[] = {{.size = {27, 27, 20}, .precision = HX_PRECISION_MIXED},
+                                      {.size = {32, 74, 32}, .precision = HX_PRECISION_DOUBLE}};
+    for (size_t i = 0; i < sizeof meshes / sizeof *meshes; i++) {
+        const hx_mesh_plan plan = hx_mesh_plan_choose(&meshes[i], 64 << 10);
+        char source[HX_MESH_SOURCE_BYTES];
+        const hx_compilation compilation = hx_mesh_plan_compilation(&plan, 90, source);
+        hx_cubin cubin;
+        check(hx_kernels_compile(&compilation, &cubin, &error));
+        assert_memory_equal(cubin.bytes, "\177ELF", 4);
+        free(cubin.bytes);
+    }
+}
+
+static void the_oldest_is_12_0_and_knows_its_limits(void **unused) {
+    (void)unused;
+    int major = 0, minor = 0;
+    hx_cu.nvrtcVersion(&major, &minor);
+    assert_int_equal(100 * major + minor, 1200);
+    hx_cubin cubin;
+    assert_int_equal(hx_kernels_compile(&(hx_compilation){.name = "none", .source = "", .sm = 120}, &cubin, &error),
+                     HX_NO_DEVICE);
+    assert_non_null(strstr(error.message, "is too old for compute capability 12.0: install a newer one"));
+}
+
+static int test_oldest_nvrtc(void) {
+    const char *path = getenv("HREX_OLDEST_NVRTC");
+    if (!path) {
+        puts("skipped: HREX_OLDEST_NVRTC is not set, as `make test` sets it");
+        return EXIT_SKIPPED;
+    }
+    if (hx_nvrtc_load_from(path, &error) != HX_OK) {
+        printf("%s: run deploy/setup.sh\n", error.message);
+        return EXIT_FAILURE;
+    }
+    const struct CMUnitTest tests[] = {cmocka_unit_test(the_oldest_is_12_0_and_knows_its_limits),
+                                       cmocka_unit_test(mixed_for_sm_75),
+                                       cmocka_unit_test(tables_for_sm_90),
+                                       cmocka_unit_test(mixed_for_sm_90),
+                                       cmocka_unit_test(meshes_for_sm_90),
+                                       cmocka_unit_test(double_for_sm_75)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+static int test_usual_nvrtc(void) {
     if (hx_nvrtc_load(&error) != HX_OK) {
         printf("skipped: %s\n", error.message);
         return EXIT_SKIPPED;
     }
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {cmocka_unit_test(mixed_for_sm_75), cmocka_unit_test(tables_for_sm_90),
                                        cmocka_unit_test(mixed_for_sm_90), cmocka_unit_test(mixed_for_sm_120),
                                        cmocka_unit_test(double_for_sm_75)};
     return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+int main(int argc, char **argv) {
+    const bool takes_oldest = argc > 1 && strcmp(argv[1], "--oldest") == 0;
+    if (argc > 1 + takes_oldest)
+        cmocka_set_test_filter(argv[argc - 1]);
+    return takes_oldest ? test_oldest_nvrtc() : test_usual_nvrtc();
 }

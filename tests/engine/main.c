@@ -108,7 +108,8 @@ static void list_tests(const char *fixtures) {
 
 int main(int argc, char **argv) {
     const arguments given = parse_arguments(argc, argv);
-    if (strncmp(given.device, "cuda", strlen("cuda")) == 0 && hx_gpu_count() == 0) {
+    int gpus = 0;
+    if (strncmp(given.device, "cuda", strlen("cuda")) == 0 && hx_gpu_count(&gpus, &last_error) == HX_OK && gpus == 0) {
         puts("skipped: this host has no GPU");
         return SKIPPED;
     }

@@ -31,6 +31,8 @@ function(simt_library target name version)
                           LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/simt)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/server)
     target_compile_options(${target} PRIVATE -O2 -fno-sanitize=all -fcf-protection=none)
+    # GCC 12's leak checker can misjudge the bounds of a loaded library's thread-local block, and then crashes at exit.
+    target_compile_options(${target} PRIVATE -ftls-model=initial-exec)
 endfunction()
 
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
@@ -44,4 +46,9 @@ target_compile_definitions(simt_nvrtc PRIVATE
     SIMT_COMPILER="${SIMT_COMPILER}" "SIMT_FLAGS=${module_flags}" SIMT_DRIVER="$<TARGET_SONAME_FILE:simt_driver>"
     SIMT_LANGUAGE="${CMAKE_CURRENT_SOURCE_DIR}/language/cuda.cuh" SIMT_LANGUAGE_HASH="${language_hash}"
     SIMT_CACHE="${CMAKE_BINARY_DIR}/simt/modules")
+
+# The names that hrexd looks for under a driver of CUDA 12.
+file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/simt)
+file(CREATE_LINK libnvrtc.so.13 ${CMAKE_BINARY_DIR}/simt/libnvrtc.so.12 SYMBOLIC)
+file(CREATE_LINK libcufft.so.12 ${CMAKE_BINARY_DIR}/simt/libcufft.so.11 SYMBOLIC)
 add_custom_target(simt DEPENDS simt_driver simt_nvrtc simt_cufft)

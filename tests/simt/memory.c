@@ -28,12 +28,17 @@ static const allocation *holder(const void *begin, size_t bytes) {
     return NULL;
 }
 
+static size_t free_bytes(void) {
+    const size_t total = simt_configuration()->memory_bytes, used = device_bytes + simt_current_card()->taken_bytes;
+    return total > used ? total - used : 0;
+}
+
 static CUresult acquire(void **memory, size_t bytes, bool pinned) {
     SIMT_LOCKED;
     const CUresult allowed = simt_check_thread();
     if (allowed != CUDA_SUCCESS || bytes == 0)
         return allowed != CUDA_SUCCESS ? allowed : CUDA_ERROR_INVALID_VALUE;
-    if ((!pinned && bytes > simt_configuration()->memory_bytes - device_bytes) || posix_memalign(memory, 256, bytes))
+    if ((!pinned && bytes > free_bytes()) || posix_memalign(memory, 256, bytes))
         return CUDA_ERROR_OUT_OF_MEMORY;
     simt_spoil(*memory, bytes);
     allocation *added = simt_allocate(sizeof *added);
@@ -43,11 +48,7 @@ static CUresult acquire(void **memory, size_t bytes, bool pinned) {
     return CUDA_SUCCESS;
 }
 
-static CUresult release(const void *memory, bool pinned) {
-    SIMT_LOCKED;
-    const CUresult waited = cuCtxSynchronize();
-    if (waited != CUDA_SUCCESS || !memory)
-        return waited;
+static void forget(const void *memory, bool pinned) {
     for (allocation **link = &allocations; *link; link = &(*link)->next) {
         allocation *each = *link;
         if (each->begin == memory && each->pinned == pinned) {
@@ -56,16 +57,24 @@ static CUresult release(const void *memory, bool pinned) {
             simt_spoil(each->begin, each->bytes);
             free(each->begin);
             free(each);
-            return CUDA_SUCCESS;
+            return;
         }
     }
     simt_fault("%p is freed but was not allocated", memory);
 }
 
+static CUresult release(const void *memory, bool pinned) {
+    SIMT_LOCKED;
+    const CUresult waited = cuCtxSynchronize();
+    if (waited == CUDA_SUCCESS && memory)
+        forget(memory, pinned);
+    return waited;
+}
+
 CUresult cuMemGetInfo_v2(size_t *available, size_t *total) {
     SIMT_LOCKED;
     *total = simt_configuration()->memory_bytes;
-    *available = *total - device_bytes;
+    *available = free_bytes();
     return simt_has_context() ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 
@@ -79,6 +88,39 @@ CUresult cuMemAlloc_v2(CUdeviceptr *pointer, size_t bytes) {
 CUresult cuMemFree_v2(CUdeviceptr pointer) {
     return release(address_of(pointer), false);
 }
+
+/* ---- The pool, which keeps nothing that has been freed ---- */
+
+CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream stream) {
+    (void)stream;
+    return simt_configuration()->has_pools ? cuMemAlloc_v2(pointer, bytes) : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+static void run_free(void *data) {
+    forget(address_of(*(CUdeviceptr *)data), false);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream) {
+    if (!simt_configuration()->has_pools)
+        return CUDA_ERROR_NOT_SUPPORTED;
+    CUdeviceptr *freed = simt_allocate(sizeof *freed);
+    *freed = pointer;
+    return simt_enqueue_release(stream, run_free, freed);
+}
+
+CUresult cuDeviceGetMemPool(CUmemoryPool *pool, CUdevice device) {
+    *pool = NULL;
+    return cuDeviceGet(&device, device);
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
+    SIMT_LOCKED;
+    (void)pool;
+    *(uint64_t *)value = device_bytes;
+    return attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+/* ---- Pinned memory ---- */
 
 CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned flags) {
     (void)flags;
@@ -94,6 +136,8 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr *mapped, void *pointer, unsign
     *mapped = (uintptr_t)pointer;
     return found && found->pinned && flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+
+/* ---- Copies and fills ---- */
 
 typedef struct {
     void *to;

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { DEFAULT_SHARED_LIMIT = 48 * 1024, MAX_ARGUMENT_BYTES = 4096, ARGUMENT_ALIGNMENT = 16 };
+enum { OLDEST_DRIVER_WITH_DEPENDENT_NODES = 12030 };
 
 struct CUfunc_st {
     const simt_module_contents *module;
@@ -42,8 +43,11 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 CUresult cuModuleUnload(CUmodule module) {
+    if (!module)
+        return CUDA_ERROR_INVALID_HANDLE;
+    const CUresult waited = cuCtxSynchronize();
     free(module);
-    return module ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    return waited;
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
@@ -88,6 +92,13 @@ static bool is_allowed(const CUlaunchConfig *config, CUfunction function) {
            config->sharedMemBytes <= (unsigned)function->shared_limit;
 }
 
+static bool is_dependent(const CUlaunchConfig *config) {
+    for (unsigned i = 0; i < config->numAttrs; i++)
+        if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION)
+            return config->attrs[i].value.programmaticStreamSerializationAllowed;
+    return false;
+}
+
 static size_t padded(size_t bytes) {
     return (bytes + ARGUMENT_ALIGNMENT - 1) / ARGUMENT_ALIGNMENT * ARGUMENT_ALIGNMENT;
 }
@@ -121,6 +132,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
         return CUDA_ERROR_INVALID_HANDLE;
     if (extra || !is_allowed(config, function))
         return CUDA_ERROR_INVALID_VALUE;
+    if (is_dependent(config) && simt_is_capturing(config->hStream) &&
+        simt_configuration()->driver_version < OLDEST_DRIVER_WITH_DEPENDENT_NODES)
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     simt_launch *launch = copy_arguments(function->kernel, arguments);
     launch->module = function->module;
     launch->kernel = function->kernel;

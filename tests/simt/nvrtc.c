@@ -189,6 +189,18 @@ nvrtcResult nvrtcVersion(int *major, int *minor) {
     return NVRTC_SUCCESS;
 }
 
+static const int known_architectures[] = {75, 80, 86, 89, 90, 100, 120};
+
+nvrtcResult nvrtcGetNumSupportedArchs(int *count) {
+    *count = sizeof known_architectures / sizeof *known_architectures;
+    return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int *architectures) {
+    memcpy(architectures, known_architectures, sizeof known_architectures);
+    return NVRTC_SUCCESS;
+}
+
 nvrtcResult nvrtcCreateProgram(nvrtcProgram *program, const char *source, const char *name, int header_count,
                                const char *const *headers, const char *const *header_names) {
     (void)name;

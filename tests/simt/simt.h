@@ -24,15 +24,30 @@ HX_CUFFT_FUNCTIONS(SIMT_DECLARE_CUFFT)
 
 /* ---- device.c ---- */
 
+enum { SIMT_MAX_DEVICES = 8 };
+
+typedef struct {
+    int sm;
+    size_t taken_bytes; /* by other programs */
+    CUresult context_result;
+} simt_card;
+
 typedef struct {
     int devices;
-    int sm;
+    simt_card cards[SIMT_MAX_DEVICES];
     size_t memory_bytes;
+    CUresult init_result;
+    int driver_version;
+    bool has_pools;
     bool shuffled;
 } simt_settings;
 
 const simt_settings *simt_configuration(void);
+
+/* Of the current context's card, or else the first. */
+const simt_card *simt_current_card(void);
 int simt_shared_limit(void);
+
 bool simt_has_context(void);
 
 /* One lock guards the whole driver, kernels included. This holds it until the enclosing block ends. */
@@ -48,6 +63,15 @@ SIMT_EXPORT void *simt_allocate(size_t bytes);
 SIMT_EXPORT void simt_spoil(void *memory, size_t bytes);
 
 /* ---- streams.c ---- */
+
+/* For tests. While the card is held, queued work runs only if the host waits for it, and a query finds it not ready. */
+SIMT_EXPORT void simt_hold(bool held);
+
+/* For tests: how many kernels, copies and fills have run. */
+SIMT_EXPORT long simt_work_done(void);
+
+/* Queues `run(data)` as simt_enqueue does, or runs it at once on the thread's own stream, which is always idle. */
+CUresult simt_enqueue_release(CUstream stream, void (*run)(void *), void *data);
 
 /* Queues `run(data)`, and frees `data` once it can run no more. */
 SIMT_EXPORT CUresult simt_enqueue(CUstream stream, void (*run)(void *), void *data);

@@ -41,6 +41,18 @@ struct CUevent_st {
 
 static CUstream streams;
 static _Thread_local int open_captures;
+static bool is_held;
+static long work_done;
+
+void simt_hold(bool held) {
+    SIMT_LOCKED;
+    is_held = held;
+}
+
+long simt_work_done(void) {
+    SIMT_LOCKED;
+    return work_done;
+}
 
 static node *hold(node *held) {
     if (held)
@@ -84,6 +96,7 @@ static node *unfinished_dependency(const node *waiter, unsigned long pass) {
 }
 
 static void execute(node *ready) {
+    work_done += ready->run != NULL;
     if (ready->run)
         ready->run(ready->data);
     if (!ready->captured) {
@@ -128,7 +141,7 @@ static CUresult finish(node *last) {
 }
 
 static CUresult query(node *last) {
-    return last && last->pass != QUEUED_PASS && simt_random(2) ? CUDA_ERROR_NOT_READY : finish(last);
+    return last && last->pass != QUEUED_PASS && (is_held || simt_random(2)) ? CUDA_ERROR_NOT_READY : finish(last);
 }
 
 static void append(CUstream stream, node *also_after, void (*run)(void *), void *data) {
@@ -138,7 +151,7 @@ static void append(CUstream stream, node *also_after, void (*run)(void *), void 
     *last = hold(added);
     if (stream->capture)
         stream->capture->work_count += run != NULL;
-    else if (!simt_configuration()->shuffled)
+    else if (!simt_configuration()->shuffled && !is_held)
         finish(added);
 }
 
@@ -152,6 +165,17 @@ CUresult simt_enqueue(CUstream stream, void (*run)(void *), void *data) {
     }
     append(stream, NULL, run, data);
     return CUDA_SUCCESS;
+}
+
+CUresult simt_enqueue_release(CUstream stream, void (*run)(void *), void *data) {
+    SIMT_LOCKED;
+    if (stream != CU_STREAM_PER_THREAD)
+        return simt_enqueue(stream, run, data);
+    const CUresult allowed = simt_check_thread();
+    if (allowed == CUDA_SUCCESS)
+        run(data);
+    free(data);
+    return allowed;
 }
 
 bool simt_is_capturing(CUstream stream) {
@@ -206,6 +230,8 @@ CUresult cuStreamDestroy_v2(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
     SIMT_LOCKED;
+    if (stream == CU_STREAM_PER_THREAD)
+        return simt_check_thread();
     return stream->capture ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : finish(stream->last);
 }
 

@@ -98,6 +98,13 @@ static int32_t cut_batches(hx_cuda_context *context, const member *members, int3
     return made;
 }
 
+/* Work that failed halfway has not joined its branches, and the replicas that they use may be freed next. */
+static void await_branches(const hx_workspace *workspace) {
+    for (int branch = 0; branch < HX_BRANCHES; branch++)
+        if (workspace->branches[branch])
+            hx_cu.cuStreamSynchronize(workspace->branches[branch]);
+}
+
 static hx_status run_batches(const hx_batches *all, const hx_replica_id *replicas, int streams, hx_batches_body *body,
                              void *argument, hx_error *error) {
     hx_cuda_context *context = all->batches[0].context;
@@ -114,6 +121,8 @@ static hx_status run_batches(const hx_batches *all, const hx_replica_id *replica
     for (int w = 1; w < streams; w++)
         HX_CUDA(hx_cu.cuStreamWaitEvent(context->workspaces[w].stream, own->done, 0));
     const hx_status status = body(all, argument, error);
+    for (int w = 0; w < streams && status != HX_OK; w++)
+        await_branches(&context->workspaces[w]);
     for (int w = 1; w < streams && status != HX_DEVICE_FAILED; w++) {
         HX_CUDA(hx_cu.cuEventRecord(context->workspaces[w].done, context->workspaces[w].stream));
         HX_CUDA(hx_cu.cuStreamWaitEvent(own->stream, context->workspaces[w].done, 0));

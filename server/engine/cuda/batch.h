@@ -59,7 +59,7 @@ hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, h
 void hx_workspace_close(hx_workspace *workspace);
 size_t hx_workspace_lane_bytes(const hx_cuda_context *context);
 
-/* Waits for its work, and frees its scratch memory. */
+/* Frees its scratch memory, after the work that is queued on it. */
 hx_status hx_workspace_release(hx_workspace *workspace, hx_error *error);
 
 /* Makes room for so many lanes. */

@@ -53,6 +53,10 @@ static hx_status explain_failure(nvrtcProgram program, nvrtcResult result, const
                                  hx_error *error) {
     if (result == NVRTC_ERROR_OUT_OF_MEMORY)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to compile the %s kernels", compilation->name);
+    if (result == NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+        return hx_fail(error, HX_NO_DEVICE,
+                       "NVRTC cannot load its builtins: install the libnvrtc-builtins of its release beside %s",
+                       hx_nvrtc_path());
     size_t size = 0;
     char *log = program && hx_cu.nvrtcGetProgramLogSize(program, &size) == NVRTC_SUCCESS ? calloc(size + 1, 1) : NULL;
     if (log)
@@ -119,7 +123,7 @@ static hx_status fetch_or_compile(const hx_compilation *compilation, const hx_ke
 
 hx_status hx_kernels_compile(const hx_compilation *compilation, hx_cubin *cubin, hx_error *error) {
     *cubin = (hx_cubin){0};
-    HX_TRY(hx_nvrtc_load(error));
+    HX_TRY(hx_nvrtc_check_architecture(compilation->sm, error));
     hx_kernel_files files;
     hx_status status = hx_kernel_files_open(&files, error);
     if (status == HX_OK)

@@ -1,5 +1,7 @@
 /* Puts a System on the card, and takes it off. */
 #include "engine/cuda/compiler.h"
+#include "engine/cuda/disposal.h"
+#include "engine/cuda/memory.h"
 #include "engine/cuda/tuner.h"
 #include "engine/cuda/verlet.h"
 
@@ -42,7 +44,7 @@ static hx_status upload_topology(hx_cuda_context *context, hx_error *error) {
     const hx_plan *plan = &context->plan;
     const size_t number = hx_cuda_real_bytes(context), integer = sizeof(int32_t);
     CUdeviceptr integers = 0;
-    HX_CUDA(hx_cu.cuMemAlloc(&integers, topology_bytes(context)));
+    HX_TRY(hx_memory_allocate(&integers, topology_bytes(context), error));
     const CUdeviceptr reals = integers + plan->integer_count * integer;
     context->topology = (hx_topology){
         .inverse_masses = reals + plan->inverse_masses_at * number,
@@ -123,6 +125,10 @@ hx_status hx_cuda_open_context(hx_device *device, const hx_system *system, const
     return status;
 }
 
+static void close_mesh(void *mesh) {
+    hx_mesh_close(mesh);
+}
+
 void hx_cuda_close_context(hx_context *base) {
     hx_cuda_context *context = (hx_cuda_context *)base;
     hx_cu.cuCtxSetCurrent(context->device->primary);
@@ -132,20 +138,18 @@ void hx_cuda_close_context(hx_context *base) {
         if (context->graphs[g].executable)
             hx_cu.cuGraphExecDestroy(context->graphs[g].executable);
     for (int32_t id = 0; id < context->state_capacity; id++)
-        if (context->states[id].memory)
-            hx_cu.cuMemFree(context->states[id].memory);
+        hx_memory_free(&context->states[id].memory, NULL);
     for (int32_t id = 0; id < context->replica_capacity; id++)
-        if (context->replicas[id].memory)
-            hx_cu.cuMemFree(context->replicas[id].memory);
-    if (context->topology.integers)
-        hx_cu.cuMemFree(context->topology.integers);
+        hx_memory_free(&context->replicas[id].memory, NULL);
+    CUdeviceptr topology = context->topology.integers;
+    hx_memory_free(&topology, NULL);
     hx_cuda_close_extensions(context);
     hx_tuner_close(context->tuner);
     hx_queue_close(&context->queue);
     for (int w = 0; w < HX_WORKSPACES; w++)
         hx_workspace_close(&context->workspaces[w]);
     if (context->mesh)
-        hx_mesh_close(context->mesh);
+        hx_disposal_defer(close_mesh, context->mesh, HX_MODULE_BYTES);
     hx_program_close(&context->program);
     hx_plan_close(&context->plan);
     free(context->states);
@@ -182,6 +186,8 @@ hx_status hx_cuda_poll(hx_context *base, hx_mark mark, bool *reached, hx_error *
     HX_TRY(hx_cuda_enter(base, &context, error));
     HX_TRY(hx_queue_advance(&context->queue, mark, false, error));
     *reached = context->queue.last_reached >= mark;
+    if (*reached)
+        hx_disposal_flush_if_idle();
     return HX_OK;
 }
 

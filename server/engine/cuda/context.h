@@ -17,6 +17,7 @@ typedef struct {
     CUdevice handle;
     CUcontext primary;
     int sm;
+    bool graphs_can_overlap; /* the card has dependent launches, and the driver can capture them into graphs */
     char *cache_directory;
     _Atomic(const void *) last_stepped; /* the context: see tuner.c */
 } hx_cuda_device;

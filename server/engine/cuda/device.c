@@ -1,23 +1,39 @@
 /* Finds and opens a GPU. */
 #include "engine/cuda/context.h"
+#include "engine/cuda/disposal.h"
 #include "engine/cuda/local.h"
+#include "engine/cuda/memory.h"
 #include "engine/cuda/water.h"
 
+#include <sodium.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { OLDEST_SM = 75 };
 
+/* Dependent launches need Hopper, and graphs can hold them only from CUDA 12.3 on. */
+enum { OLDEST_SM_THAT_OVERLAPS = 90, OLDEST_DRIVER_THAT_OVERLAPS = 12030 };
+
 static void close_device(hx_device *base) {
     hx_cuda_device *device = (hx_cuda_device *)base;
-    if (device->primary)
+    if (device->primary) {
+        hx_cu.cuCtxSetCurrent(device->primary);
+        hx_disposal_flush();
+        hx_cu.cuCtxSetCurrent(NULL);
         hx_cu.cuDevicePrimaryCtxRelease(device->handle);
+    }
     free(device->cache_directory);
     free(device);
 }
 
+static uint64_t available_bytes(const hx_device *base) {
+    const hx_cuda_device *device = (const hx_cuda_device *)base;
+    return hx_cu.cuCtxSetCurrent(device->primary) == CUDA_SUCCESS ? hx_memory_available() : 0;
+}
+
 const hx_backend hx_cuda_backend = {
     .close_device = close_device,
+    .available_bytes = available_bytes,
     .open = hx_cuda_open_context,
     .close = hx_cuda_close_context,
     .describe = hx_cuda_describe,
@@ -51,23 +67,48 @@ const hx_backend hx_cuda_backend = {
     .release_frames = hx_cuda_release_frames,
 };
 
-static hx_status count_gpus(int *count, hx_error *error) {
-    HX_TRY(hx_driver_load(error));
+hx_status hx_gpu_count(int *count, hx_error *error) {
+    bool is_absent = false;
+    *count = 0;
+    if (hx_driver_find(&is_absent, error) != HX_OK)
+        return is_absent ? HX_OK : error->status;
     HX_CUDA(hx_cu.cuDeviceGetCount(count));
     return HX_OK;
 }
 
-int hx_gpu_count(void) {
-    hx_error error;
-    int count = 0;
-    return count_gpus(&count, &error) == HX_OK ? count : 0;
+bool hx_gpu_uuid(int ordinal, char text[HX_GPU_UUID_BYTES]) {
+    CUdevice handle;
+    CUuuid uuid;
+    if (hx_cu.cuDeviceGet(&handle, ordinal) != CUDA_SUCCESS || hx_cu.cuDeviceGetUuid(&uuid, handle) != CUDA_SUCCESS)
+        return false;
+    sodium_bin2hex(text, HX_GPU_UUID_BYTES, (const unsigned char *)uuid.bytes, sizeof uuid.bytes);
+    return true;
+}
+
+static hx_status retain_context(hx_cuda_device *device, hx_error *error) {
+    const char *model = device->base.info.model;
+    CUcontext primary = NULL;
+    const CUresult result = hx_cu.cuDevicePrimaryCtxRetain(&primary, device->handle);
+    if (result == CUDA_ERROR_DEVICE_UNAVAILABLE)
+        return hx_fail(error, HX_NO_DEVICE,
+                       "the %s is busy or unavailable, as when another program holds it in exclusive mode (error %d)",
+                       model, (int)result);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        return hx_fail(error, HX_NO_DEVICE, "other programs have filled the memory of the %s", model);
+    if (hx_cuda_check(result, "cuDevicePrimaryCtxRetain", error) != HX_OK) {
+        error->status = HX_NO_DEVICE;
+        return hx_error_prefix(error, "the %s does not start", model);
+    }
+    device->primary = primary;
+    return HX_OK;
 }
 
 static hx_status attach(hx_cuda_device *device, int ordinal, hx_error *error) {
     hx_device_info *info = &device->base.info;
     int count = 0, major = 0, minor = 0;
     size_t bytes = 0;
-    HX_TRY(count_gpus(&count, error));
+    HX_TRY(hx_driver_load(error));
+    HX_CUDA(hx_cu.cuDeviceGetCount(&count));
     if (ordinal >= count)
         return hx_fail(error, HX_NO_DEVICE, "this host has %d GPU%s", count, count == 1 ? "" : "s");
     HX_CUDA(hx_cu.cuDeviceGet(&device->handle, ordinal));
@@ -80,8 +121,10 @@ static hx_status attach(hx_cuda_device *device, int ordinal, hx_error *error) {
     if (device->sm < OLDEST_SM)
         return hx_fail(error, HX_NO_DEVICE, "the %s has compute capability %d.%d, and hrexd needs 7.5", info->model,
                        major, minor);
-    HX_CUDA(hx_cu.cuDevicePrimaryCtxRetain(&device->primary, device->handle));
-    return HX_OK;
+    device->graphs_can_overlap =
+        device->sm >= OLDEST_SM_THAT_OVERLAPS && hx_driver_version() >= OLDEST_DRIVER_THAT_OVERLAPS;
+    HX_TRY(hx_nvrtc_check_architecture(device->sm, error));
+    return retain_context(device, error);
 }
 
 hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device **opened, hx_error *error) {

@@ -1,10 +1,14 @@
 #include "engine/cuda/driver.h"
 
 #include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { OLDEST_DRIVER = 12000 };
 
 hx_cuda_functions hx_cu;
 
@@ -31,40 +35,12 @@ static library nvrtc = {"CUDA's compiler NVRTC", "libnvrtc.so.13", "libnvrtc.so.
 static library cufft = {"CUDA's cuFFT", "libcufft.so.12", "libcufft.so.11", cufft_symbols, false};
 static pthread_mutex_t loading = PTHREAD_MUTEX_INITIALIZER;
 
-static bool driver_predates_cuda_13(void) {
+int hx_driver_version(void) {
     int version = 0;
-    return driver.loaded && hx_cu.cuDriverGetVersion(&version) == CUDA_SUCCESS && version < 13000;
+    return driver.loaded && hx_cu.cuDriverGetVersion(&version) == CUDA_SUCCESS ? version : 0;
 }
 
-/* NVIDIA's installers do not always put the toolkit on the loader's path. */
-static void *open_toolkit_file(const char *file) {
-    char path[64];
-    snprintf(path, sizeof path, "/usr/local/cuda/lib64/%s", file);
-    void *handle = dlopen(file, RTLD_NOW);
-    return handle ? handle : dlopen(path, RTLD_NOW);
-}
-
-static void *open_library(const library *wanted, hx_error *error) {
-    if (!wanted->cuda_12_file) {
-        void *handle = dlopen(wanted->file, RTLD_NOW);
-        if (!handle)
-            hx_fail(error, HX_NO_DEVICE, "%s is not installed (%s)", wanted->title, dlerror());
-        return handle;
-    }
-    const bool old_driver = driver_predates_cuda_13();
-    void *handle = old_driver ? NULL : open_toolkit_file(wanted->file);
-    if (!handle)
-        handle = open_toolkit_file(wanted->cuda_12_file);
-    if (!handle)
-        hx_fail(error, HX_NO_DEVICE, "%s is missing: install %s%s%s, or add its folder to LD_LIBRARY_PATH",
-                wanted->title, wanted->cuda_12_file, old_driver ? "" : " or ", old_driver ? "" : wanted->file);
-    return handle;
-}
-
-static hx_status bind_library(library *wanted, hx_error *error) {
-    void *handle = open_library(wanted, error);
-    if (!handle)
-        return HX_NO_DEVICE;
+static hx_status bind_library(library *wanted, void *handle, hx_error *error) {
     for (const symbol *each = wanted->symbols; each->name; each++) {
         void *address = dlsym(handle, each->name);
         if (!address)
@@ -75,33 +51,169 @@ static hx_status bind_library(library *wanted, hx_error *error) {
     return HX_OK;
 }
 
-static hx_status load(library *wanted, hx_error *error) {
-    pthread_mutex_lock(&loading);
-    const hx_status status = wanted->loaded ? HX_OK : bind_library(wanted, error);
-    pthread_mutex_unlock(&loading);
-    return status;
+/* ---- The driver ---- */
+
+/* Only its message tells a library that dlopen did not find from one that it found and could not load. */
+static bool says_not_found(const char *message, const char *file) {
+    return strncmp(message, file, strlen(file)) == 0 && strstr(message, strerror(ENOENT));
+}
+
+static hx_status open_driver(bool *is_absent, hx_error *error) {
+    void *handle = dlopen(driver.file, RTLD_NOW);
+    if (handle)
+        return bind_library(&driver, handle, error);
+    const char *cause = dlerror();
+    *is_absent = says_not_found(cause, driver.file);
+    return hx_fail(error, HX_NO_DEVICE, "%s %s (%s)", driver.title, *is_absent ? "is not installed" : "does not load",
+                   cause);
 }
 
 static const char *describe(CUresult result) {
     const char *text = NULL;
-    return hx_cu.cuGetErrorString(result, &text) == CUDA_SUCCESS ? text : "unknown error";
+    return hx_cu.cuGetErrorString(result, &text) == CUDA_SUCCESS && text ? text : "unknown error";
 }
 
-hx_status hx_driver_load(hx_error *error) {
-    HX_TRY(load(&driver, error));
+static const char *remedy_for_start(CUresult result) {
+    switch (result) {
+    case CUDA_ERROR_SYSTEM_DRIVER_MISMATCH:
+        return "libcuda and the kernel's module are of different releases, as after an update: reboot the host";
+    case CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE:
+        return "reboot if the driver was updated, or take the cuda-compat package's folder off the library path";
+    case CUDA_ERROR_STUB_LIBRARY:
+        return "this libcuda is the toolkit's stub: take its folder off the library path";
+    case CUDA_ERROR_SYSTEM_NOT_READY:
+        return "start nvidia-fabricmanager";
+    default:
+        return "see what nvidia-smi and CUDA_VISIBLE_DEVICES say";
+    }
+}
+
+hx_status hx_driver_find(bool *is_absent, hx_error *error) {
+    *is_absent = false;
+    pthread_mutex_lock(&loading);
+    const hx_status status = driver.loaded ? HX_OK : open_driver(is_absent, error);
+    pthread_mutex_unlock(&loading);
+    HX_TRY(status);
     const CUresult result = hx_cu.cuInit(0);
+    *is_absent = result == CUDA_ERROR_NO_DEVICE;
     if (result != CUDA_SUCCESS)
-        return hx_fail(error, HX_NO_DEVICE, "CUDA does not start: %s (error %d)", describe(result), (int)result);
+        return hx_fail(error, HX_NO_DEVICE, "CUDA does not start: %s (error %d); %s", describe(result), (int)result,
+                       remedy_for_start(result));
+    const int version = hx_driver_version();
+    if (version < OLDEST_DRIVER)
+        return hx_fail(error, HX_NO_DEVICE, "%s is for CUDA %d.%d: install release 525 or later", driver.title,
+                       version / 1000, version % 1000 / 10);
     return HX_OK;
 }
 
+hx_status hx_driver_load(hx_error *error) {
+    bool is_absent = false;
+    return hx_driver_find(&is_absent, error);
+}
+
+/* ---- The toolkit's libraries ---- */
+
+static bool driver_predates_cuda_13(void) {
+    return driver.loaded && hx_driver_version() < 13000;
+}
+
+/* NVIDIA's installers do not always put the toolkit on the loader's path. */
+static void *open_toolkit_file(const char *file) {
+    const char *home = getenv("CUDA_HOME");
+    const char *const toolkits[] = {home && *home == '/' ? home : NULL, "/usr/local/cuda"};
+    void *handle = dlopen(file, RTLD_NOW);
+    for (size_t i = 0; !handle && i < sizeof toolkits / sizeof *toolkits; i++) {
+        char path[PATH_MAX];
+        if (toolkits[i] && snprintf(path, sizeof path, "%s/lib64/%s", toolkits[i], file) < PATH_MAX)
+            handle = dlopen(path, RTLD_NOW);
+    }
+    return handle;
+}
+
+static const char *python_extra(void) {
+    return driver_predates_cuda_13() ? "hrex[cuda12]" : "hrex[cuda]";
+}
+
+static hx_status open_toolkit_library(library *wanted, hx_error *error) {
+    const bool old_driver = driver_predates_cuda_13();
+    void *handle = old_driver ? NULL : open_toolkit_file(wanted->file);
+    if (!handle)
+        handle = open_toolkit_file(wanted->cuda_12_file);
+    if (handle)
+        return bind_library(wanted, handle, error);
+    return hx_fail(
+        error, HX_NO_DEVICE, "%s is missing: install %s%s%s (with pip, as %s), or add its folder to LD_LIBRARY_PATH",
+        wanted->title, wanted->cuda_12_file, old_driver ? "" : " or ", old_driver ? "" : wanted->file, python_extra());
+}
+
+const char *hx_nvrtc_path(void) {
+    Dl_info place;
+    void *function = NULL;
+    memcpy((void *)&function, (const void *)&hx_cu.nvrtcVersion, sizeof function);
+    return dladdr(function, &place) ? place.dli_fname : "libnvrtc";
+}
+
+/* NVRTC asks the loader for its builtins by name alone, which fails if their folder is not on the loader's path. A
+ * library of that name that is already loaded is found, wherever it came from. */
+static void load_builtins_beside_nvrtc(void) {
+    const char *nvrtc_path = hx_nvrtc_path(), *slash = strrchr(nvrtc_path, '/');
+    int major = 0, minor = 0;
+    if (!slash || hx_cu.nvrtcVersion(&major, &minor) != NVRTC_SUCCESS)
+        return;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s/libnvrtc-builtins.so.%d.%d", (int)(slash - nvrtc_path), nvrtc_path, major, minor);
+    dlopen(path, RTLD_NOW);
+}
+
+static hx_status open_nvrtc(const char *path, hx_error *error) {
+    void *handle = path ? dlopen(path, RTLD_NOW) : NULL;
+    if (path && !handle)
+        return hx_fail(error, HX_NO_DEVICE, "%s does not load (%s)", nvrtc.title, dlerror());
+    HX_TRY(handle ? bind_library(&nvrtc, handle, error) : open_toolkit_library(&nvrtc, error));
+    load_builtins_beside_nvrtc();
+    return HX_OK;
+}
+
+hx_status hx_nvrtc_load_from(const char *path, hx_error *error) {
+    pthread_mutex_lock(&loading);
+    const hx_status status = nvrtc.loaded ? HX_OK : open_nvrtc(path, error);
+    pthread_mutex_unlock(&loading);
+    return status;
+}
+
 hx_status hx_nvrtc_load(hx_error *error) {
-    return load(&nvrtc, error);
+    return hx_nvrtc_load_from(NULL, error);
+}
+
+hx_status hx_nvrtc_check_architecture(int sm, hx_error *error) {
+    HX_TRY(hx_nvrtc_load(error));
+    int count = 0, major = 0, minor = 0;
+    hx_cu.nvrtcGetNumSupportedArchs(&count);
+    int *architectures = calloc((size_t)count + 1, sizeof *architectures);
+    if (!architectures)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for NVRTC's architectures");
+    hx_cu.nvrtcGetSupportedArchs(architectures);
+    bool is_known = false;
+    for (int i = 0; i < count; i++)
+        is_known |= architectures[i] == sm;
+    free(architectures);
+    if (is_known)
+        return HX_OK;
+    hx_cu.nvrtcVersion(&major, &minor);
+    return hx_fail(error, HX_NO_DEVICE,
+                   "NVRTC %d.%d (%s) is too old for compute capability %d.%d: install a newer one (with pip, as %s), "
+                   "or put a newer CUDA toolkit's lib64 first in LD_LIBRARY_PATH",
+                   major, minor, hx_nvrtc_path(), sm / 10, sm % 10, python_extra());
 }
 
 hx_status hx_cufft_load(hx_error *error) {
-    return load(&cufft, error);
+    pthread_mutex_lock(&loading);
+    const hx_status status = cufft.loaded ? HX_OK : open_toolkit_library(&cufft, error);
+    pthread_mutex_unlock(&loading);
+    return status;
 }
+
+/* ---- Results ---- */
 
 static hx_status classify(CUresult result) {
     switch (result) {

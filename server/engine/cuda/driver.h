@@ -5,6 +5,8 @@
 #include "engine/cuda/driver_api.h"
 #include "model/error.h"
 
+#include <stdbool.h>
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): these expand to declarations. */
 #define HX_CU_MEMBER(name, suffix, parameters) CUresult(*name) parameters;
 #define HX_NVRTC_MEMBER(name, suffix, parameters) nvrtcResult(*name) parameters;
@@ -25,6 +27,21 @@ extern hx_cuda_functions hx_cu;
 hx_status hx_driver_load(hx_error *error);
 hx_status hx_nvrtc_load(hx_error *error);
 hx_status hx_cufft_load(hx_error *error);
+
+/* As hx_driver_load, and says whether a failure is only that the host has no driver or no card. */
+hx_status hx_driver_find(bool *is_absent, hx_error *error);
+
+/* The newest CUDA that the loaded driver runs, such as 12030 for 12.3. */
+int hx_driver_version(void);
+
+/* As hx_nvrtc_load, but takes this file unless NVRTC is loaded already. */
+hx_status hx_nvrtc_load_from(const char *path, hx_error *error);
+
+/* The file that NVRTC was loaded from. */
+const char *hx_nvrtc_path(void);
+
+/* Loads NVRTC, and fails with HX_NO_DEVICE and the remedy unless it compiles for this compute capability. */
+hx_status hx_nvrtc_check_architecture(int sm, hx_error *error);
 
 /* `what` names the call. Gives HX_OUT_OF_MEMORY, HX_DEVICE_FAILED for a result after which CUDA refuses all further
  * work in this process, or else HX_INTERNAL. */

@@ -10,6 +10,8 @@
     X(CUDA_SUCCESS, 0)                                          \
     X(CUDA_ERROR_INVALID_VALUE, 1)                              \
     X(CUDA_ERROR_OUT_OF_MEMORY, 2)                              \
+    X(CUDA_ERROR_STUB_LIBRARY, 34)                              \
+    X(CUDA_ERROR_DEVICE_UNAVAILABLE, 46)                        \
     X(CUDA_ERROR_NO_DEVICE, 100)                                \
     X(CUDA_ERROR_INVALID_DEVICE, 101)                           \
     X(CUDA_ERROR_INVALID_IMAGE, 200)                            \
@@ -30,6 +32,10 @@
     X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                    \
     X(CUDA_ERROR_INVALID_PC, 718)                               \
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                            \
+    X(CUDA_ERROR_NOT_SUPPORTED, 801)                            \
+    X(CUDA_ERROR_SYSTEM_NOT_READY, 802)                         \
+    X(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, 803)                   \
+    X(CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE, 804)           \
     X(CUDA_ERROR_MPS_RPC_FAILURE, 806)                          \
     X(CUDA_ERROR_MPS_CLIENT_TERMINATED, 810)                    \
     X(CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, 900)               \
@@ -46,7 +52,10 @@
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)         \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)         \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 81) \
-    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97)
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)
+
+#define HX_CU_POOL_ATTRIBUTES(X) X(CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 5)
 
 #define HX_CU_FUNCTION_ATTRIBUTES(X)                            \
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)               \
@@ -75,7 +84,8 @@
     X(NVRTC_SUCCESS, 0)                                         \
     X(NVRTC_ERROR_OUT_OF_MEMORY, 1)                             \
     X(NVRTC_ERROR_INVALID_OPTION, 5)                            \
-    X(NVRTC_ERROR_COMPILATION, 6)
+    X(NVRTC_ERROR_COMPILATION, 6)                               \
+    X(NVRTC_ERROR_BUILTIN_OPERATION_FAILURE, 7)
 
 #define HX_CUFFT_RESULTS(X) X(CUFFT_SUCCESS, 0) X(CUFFT_INVALID_PLAN, 1) X(CUFFT_ALLOC_FAILED, 2) X(CUFFT_EXEC_FAILED, 6)
 #define HX_CUFFT_TYPES(X) X(CUFFT_R2C, 0x2a) X(CUFFT_C2R, 0x2c) X(CUFFT_D2Z, 0x6a) X(CUFFT_Z2D, 0x6c)
@@ -88,6 +98,8 @@
     X(cuDeviceGetCount, , (int *count))                                                                       \
     X(cuDeviceGet, , (CUdevice *device, int ordinal))                                                         \
     X(cuDeviceGetName, , (char *name, int capacity, CUdevice device))                                         \
+    X(cuDeviceGetUuid, _v2, (CUuuid *uuid, CUdevice device))                                                  \
+    X(cuDeviceGetMemPool, , (CUmemoryPool *pool, CUdevice device))                                            \
     X(cuDeviceGetAttribute, , (int *value, CUdevice_attribute attribute, CUdevice device))                    \
     X(cuDeviceTotalMem, _v2, (size_t *bytes, CUdevice device))                                                \
     X(cuDevicePrimaryCtxRetain, , (CUcontext *context, CUdevice device))                                      \
@@ -99,6 +111,9 @@
     X(cuMemGetInfo, _v2, (size_t *available, size_t *total))                                                  \
     X(cuMemAlloc, _v2, (CUdeviceptr *pointer, size_t bytes))                                                  \
     X(cuMemFree, _v2, (CUdeviceptr pointer))                                                                  \
+    X(cuMemAllocAsync, , (CUdeviceptr *pointer, size_t bytes, CUstream stream))                               \
+    X(cuMemFreeAsync, , (CUdeviceptr pointer, CUstream stream))                                               \
+    X(cuMemPoolGetAttribute, , (CUmemoryPool pool, CUmemPool_attribute attribute, void *value))               \
     X(cuMemHostAlloc, , (void **pointer, size_t bytes, unsigned flags))                                       \
     X(cuMemFreeHost, , (void *pointer))                                                                       \
     X(cuMemHostGetDevicePointer, _v2, (CUdeviceptr *mapped, void *pointer, unsigned flags))                   \
@@ -140,6 +155,8 @@
 
 #define HX_NVRTC_FUNCTIONS(X)                                                                                 \
     X(nvrtcVersion, , (int *major, int *minor))                                                               \
+    X(nvrtcGetNumSupportedArchs, , (int *count))                                                              \
+    X(nvrtcGetSupportedArchs, , (int *architectures))                                                         \
     X(nvrtcCreateProgram, ,                                                                                   \
       (nvrtcProgram *program, const char *source, const char *name, int header_count,                         \
        const char *const *headers, const char *const *header_names))                                          \
@@ -171,6 +188,7 @@
 #define HX_ENUMERATOR(name, value) name = (value),
 typedef enum { HX_CU_RESULTS(HX_ENUMERATOR) } CUresult;
 typedef enum { HX_CU_DEVICE_ATTRIBUTES(HX_ENUMERATOR) } CUdevice_attribute;
+typedef enum { HX_CU_POOL_ATTRIBUTES(HX_ENUMERATOR) } CUmemPool_attribute;
 typedef enum { HX_CU_FUNCTION_ATTRIBUTES(HX_ENUMERATOR) } CUfunction_attribute;
 typedef enum { HX_CU_CAPTURE_MODES(HX_ENUMERATOR) } CUstreamCaptureMode;
 typedef enum { HX_CU_LAUNCH_ATTRIBUTES(HX_ENUMERATOR) } CUlaunchAttributeID;
@@ -183,6 +201,7 @@ typedef enum { HX_CUFFT_TYPES(HX_ENUMERATOR) } cufftType;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUmod_st *CUmodule;
 typedef struct CUfunc_st *CUfunction;
 typedef struct CUstream_st *CUstream;
@@ -193,6 +212,12 @@ typedef struct nvrtc_program *nvrtcProgram;
 typedef int cufftHandle;
 typedef struct cufft_complex cufftComplex;
 typedef struct cufft_double_complex cufftDoubleComplex;
+
+#define CU_STREAM_PER_THREAD ((CUstream)0x2)
+
+typedef struct {
+    char bytes[16];
+} CUuuid;
 
 typedef struct {
     CUlaunchAttributeID id;

@@ -1,6 +1,7 @@
 #include "engine/cuda/extension.h"
 
 #include "engine/cuda/compiler.h"
+#include "engine/cuda/disposal.h"
 #include "engine/cuda/local.h"
 #include "engine/cuda/neighbours.h"
 #include "engine/cuda/slopes.h"
@@ -71,6 +72,5 @@ hx_status hx_module_open(const hx_cuda_context *context, const hx_module_recipe 
 }
 
 void hx_module_close(CUmodule module) {
-    if (module)
-        hx_cu.cuModuleUnload(module);
+    hx_disposal_defer_module(module);
 }

@@ -1,6 +1,7 @@
 /* Local MD: a selection, the usual periods of steps with the kernels of kernels/local.cu, and a clearing up. */
 #include "engine/cuda/local.h"
 
+#include "engine/cuda/memory.h"
 #include "engine/cuda/screening.h"
 #include "engine/cuda/source_formulas.h"
 
@@ -39,7 +40,7 @@ static hx_status open_local(const hx_cuda_context *context, void *self, hx_error
     if (!local->unsent_leaders)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for local MD");
     HX_TRY(hx_local_find_leaders(system, local->unsent_leaders, error));
-    HX_CUDA(hx_cu.cuMemAlloc(&local->leaders, system->atom_count * sizeof(int32_t)));
+    HX_TRY(hx_memory_allocate(&local->leaders, system->atom_count * sizeof(int32_t), error));
     HX_TRY(hx_module_open(context, &hx_local_recipe, &local->module, error));
     FIND(local, choose_region);
     FIND(local, select_atoms);
@@ -65,8 +66,7 @@ static hx_status open_local(const hx_cuda_context *context, void *self, hx_error
 static void close_local(void *self) {
     local_md *local = self;
     hx_module_close(local->module);
-    if (local->leaders)
-        hx_cu.cuMemFree(local->leaders);
+    hx_memory_free(&local->leaders, NULL);
     free(local->unsent_leaders);
 }
 

@@ -1,5 +1,6 @@
 /* The states and replicas of a context. Each has an allocation of its own, and an id is its place in a table. */
 #include "engine/cuda/batch.h"
+#include "engine/cuda/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,18 +19,13 @@ static hx_status claim_entry(void **table, int32_t *capacity, size_t entry_size,
         *table = grown;
         *capacity = larger;
     }
-    CUdeviceptr memory = 0;
-    HX_CUDA(hx_cu.cuMemAlloc(&memory, bytes));
-    *(CUdeviceptr *)((char *)*table + *id * entry_size) = memory;
-    return HX_OK;
+    return hx_memory_allocate((CUdeviceptr *)((char *)*table + *id * entry_size), bytes, error);
 }
 
-/* Queued work, and results that are not yet delivered, may still refer to the memory. */
-static void release(hx_context *base, CUdeviceptr *memory, int32_t *count) {
-    hx_error ignored;
-    hx_context_finish(base, &ignored);
-    hx_cu.cuMemFree(*memory);
-    *memory = 0;
+/* Queued work may still use the memory. The context's stream comes after all of it, whichever stream it runs on. */
+static void release(hx_cuda_context *context, CUdeviceptr *memory, int32_t *count) {
+    hx_cu.cuCtxSetCurrent(context->device->primary);
+    hx_memory_free(memory, context->queue.stream);
     --*count;
 }
 
@@ -72,7 +68,7 @@ hx_status hx_cuda_add_state(hx_context *base, const hx_state *state, hx_state_id
 
 void hx_cuda_remove_state(hx_context *base, hx_state_id id) {
     hx_cuda_context *context = (hx_cuda_context *)base;
-    release(base, &context->states[id].memory, &context->state_count);
+    release(context, &context->states[id].memory, &context->state_count);
 }
 
 hx_status hx_cuda_set_dynamics(hx_context *base, hx_replica_id id, const hx_dynamics *dynamics, hx_error *error) {
@@ -112,7 +108,7 @@ hx_status hx_cuda_add_replica(hx_context *base, hx_state_id state, const hx_dyna
 
 void hx_cuda_remove_replica(hx_context *base, hx_replica_id id) {
     hx_cuda_context *context = (hx_cuda_context *)base;
-    release(base, &context->replicas[id].memory, &context->replica_count);
+    release(context, &context->replicas[id].memory, &context->replica_count);
 }
 
 hx_status hx_cuda_assign(hx_context *base, const hx_replica_id *replicas, const hx_state_id *states, int32_t count,

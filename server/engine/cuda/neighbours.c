@@ -2,6 +2,7 @@
  * of a search, and the host looks at the totals before it lets more work or memory be spent. */
 #include "engine/cuda/neighbours.h"
 
+#include "engine/cuda/memory.h"
 #include "engine/neighbour_search.h"
 #include "neighbours_layout.h"
 
@@ -71,7 +72,7 @@ static hx_status take_memory(finder *f, hx_error *error) {
         *parts[i].start = total;
         total += (parts[i].bytes + 255) / 256 * 256;
     }
-    HX_CUDA(hx_cu.cuMemAlloc(&f->memory, total));
+    HX_TRY(hx_memory_allocate(&f->memory, total, error));
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         *parts[i].start += f->memory;
     HX_CUDA(hx_cu.cuMemsetD8Async(f->memory, 0, total, f->stream));
@@ -99,7 +100,7 @@ static hx_status find_pairs(finder *f, hx_neighbours *result, hx_error *error) {
     if (result->pair_count == 0)
         return HX_OK;
     const size_t bytes = result->pair_count * sizeof(int32_t);
-    HX_CUDA(hx_cu.cuMemAlloc(&f->launch.partners, bytes));
+    HX_TRY(hx_memory_allocate(&f->launch.partners, bytes, error));
     LAUNCH(f, scan_atoms, .blocks = 1);
     LAUNCH(f, list_partners, .threads = slots);
     LAUNCH(f, sort_partners, .threads = atoms);
@@ -144,10 +145,7 @@ hx_status hx_cuda_neighbours(hx_context *base, const hx_neighbour_search *search
                 .stream = context->queue.stream,
                 .launch = {.rule = search->rule, .chosen_count = search->chosen_count}};
     const hx_status status = find(&f, result, error);
-    hx_cu.cuStreamSynchronize(f.stream); /* after a failure, work may still use the memory */
-    if (f.memory)
-        hx_cu.cuMemFree(f.memory);
-    if (f.launch.partners)
-        hx_cu.cuMemFree(f.launch.partners);
+    hx_memory_free(&f.memory, f.stream);
+    hx_memory_free(&f.launch.partners, f.stream);
     return status;
 }

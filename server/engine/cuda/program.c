@@ -1,6 +1,7 @@
 #include "engine/cuda/program.h"
 
 #include "engine/cuda/compiler.h"
+#include "engine/cuda/disposal.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -80,7 +81,6 @@ hx_status hx_program_open(const hx_plan *plan, int sm, const char *cache_directo
 
 void hx_program_close(hx_program *program) {
     for (int module = 0; module < HX_MODULES; module++)
-        if (program->modules[module])
-            hx_cu.cuModuleUnload(program->modules[module]);
+        hx_disposal_defer_module(program->modules[module]);
     *program = (hx_program){0};
 }

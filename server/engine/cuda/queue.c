@@ -1,5 +1,7 @@
 #include "engine/cuda/queue.h"
 
+#include "engine/cuda/disposal.h"
+
 #include <stdlib.h>
 
 /* Pinning memory takes far longer than a small request does, so parcels are kept for reuse, up to a bound. */
@@ -10,14 +12,28 @@ struct hx_milestone {
     CUevent event;
 };
 
-static void free_parcels(hx_parcel *parcel) {
-    for (hx_parcel *next = NULL; parcel; parcel = next) {
+static size_t bytes_of(const hx_parcel *parcel) {
+    return (size_t)1 << parcel->size_class;
+}
+
+static void free_parcels(void *first) {
+    for (hx_parcel *parcel = first, *next = NULL; parcel; parcel = next) {
         next = parcel->next;
         if (parcel->host)
             hx_cu.cuMemFreeHost(parcel->host);
         free(parcel->note);
         free(parcel);
     }
+}
+
+static void discard_parcels(hx_parcel *first) {
+    size_t bytes = 0;
+    for (const hx_parcel *parcel = first; parcel; parcel = parcel->next)
+        bytes += parcel->host ? bytes_of(parcel) : 0;
+    if (bytes > 0)
+        hx_disposal_defer(free_parcels, first, bytes);
+    else
+        free_parcels(first);
 }
 
 static void free_milestones(hx_milestone *milestone) {
@@ -30,16 +46,18 @@ static void free_milestones(hx_milestone *milestone) {
 }
 
 void hx_queue_close(hx_queue *queue) {
-    free_parcels(queue->first_parcel);
+    if (queue->first_milestone)
+        hx_disposal_note_idle_queue();
+    discard_parcels(queue->first_parcel);
     for (int size_class = 0; size_class < HX_PARCEL_CLASSES; size_class++)
-        free_parcels(queue->spare_parcels[size_class]);
+        discard_parcels(queue->spare_parcels[size_class]);
     free_milestones(queue->first_milestone);
     free_milestones(queue->spare_milestones);
     *queue = (hx_queue){0};
 }
 
 static hx_status pin(hx_parcel *parcel, hx_error *error) {
-    HX_CUDA(hx_cu.cuMemHostAlloc(&parcel->host, (size_t)1 << parcel->size_class, CU_MEMHOSTALLOC_DEVICEMAP));
+    HX_CUDA(hx_cu.cuMemHostAlloc(&parcel->host, bytes_of(parcel), CU_MEMHOSTALLOC_DEVICEMAP));
     HX_CUDA(hx_cu.cuMemHostGetDevicePointer(&parcel->device, parcel->host, 0));
     return HX_OK;
 }
@@ -51,7 +69,7 @@ hx_status hx_queue_parcel(hx_queue *queue, size_t bytes, size_t note_bytes, hx_p
     hx_parcel *parcel = queue->spare_parcels[size_class];
     if (parcel) {
         queue->spare_parcels[size_class] = parcel->next;
-        queue->spare_bytes -= (size_t)1 << size_class;
+        queue->spare_bytes -= bytes_of(parcel);
     } else if (!(parcel = calloc(1, sizeof *parcel))) {
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a transfer");
     }
@@ -64,7 +82,7 @@ hx_status hx_queue_parcel(hx_queue *queue, size_t bytes, size_t note_bytes, hx_p
     if (status == HX_OK && !parcel->host)
         status = pin(parcel, error);
     if (status != HX_OK) {
-        free_parcels(parcel);
+        discard_parcels(parcel);
         return status;
     }
     *(queue->first_parcel ? &queue->last_parcel->next : &queue->first_parcel) = parcel;
@@ -81,10 +99,28 @@ hx_status hx_queue_mark(hx_queue *queue, hx_mark *mark, hx_error *error) {
     HX_CUDA(hx_cu.cuEventRecord(milestone->event, queue->stream));
     queue->spare_milestones = milestone->next;
     milestone->next = NULL;
+    if (!queue->first_milestone)
+        hx_disposal_note_busy_queue();
     *(queue->first_milestone ? &queue->last_milestone->next : &queue->first_milestone) = milestone;
     queue->last_milestone = milestone;
     *mark = ++queue->last_made;
     return HX_OK;
+}
+
+/* The largest spares make room, so that a few large transfers do not leave every later small one to pin afresh. */
+static void keep_spare(hx_queue *queue, hx_parcel *parcel) {
+    parcel->next = queue->spare_parcels[parcel->size_class];
+    queue->spare_parcels[parcel->size_class] = parcel;
+    queue->spare_bytes += bytes_of(parcel);
+    for (hx_parcel **largest = &queue->spare_parcels[HX_PARCEL_CLASSES - 1]; queue->spare_bytes > MOST_SPARE_BYTES;) {
+        while (!*largest)
+            largest--;
+        hx_parcel *surplus = *largest;
+        *largest = surplus->next;
+        surplus->next = NULL;
+        queue->spare_bytes -= bytes_of(surplus);
+        discard_parcels(surplus);
+    }
 }
 
 static void deliver_parcels(hx_queue *queue) {
@@ -95,15 +131,7 @@ static void deliver_parcels(hx_queue *queue) {
             parcel->deliver(parcel);
         free(parcel->note);
         parcel->note = NULL;
-        parcel->next = NULL;
-        const size_t bytes = (size_t)1 << parcel->size_class;
-        if (queue->spare_bytes + bytes > MOST_SPARE_BYTES) {
-            free_parcels(parcel);
-            continue;
-        }
-        queue->spare_bytes += bytes;
-        parcel->next = queue->spare_parcels[parcel->size_class];
-        queue->spare_parcels[parcel->size_class] = parcel;
+        keep_spare(queue, parcel);
     }
 }
 
@@ -119,6 +147,8 @@ hx_status hx_queue_advance(hx_queue *queue, hx_mark mark, bool waits, hx_error *
         milestone->next = queue->spare_milestones;
         queue->spare_milestones = milestone;
         queue->last_reached++;
+        if (!queue->first_milestone)
+            hx_disposal_note_idle_queue();
         deliver_parcels(queue);
     }
     return HX_OK;

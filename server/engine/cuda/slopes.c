@@ -2,6 +2,7 @@
 #include "engine/cuda/slopes.h"
 
 #include "engine/cuda/evaluation.h"
+#include "engine/cuda/memory.h"
 #include "engine/cuda/slopes_plan.h"
 #include "slopes_layout.h"
 
@@ -48,18 +49,17 @@ static hx_status open_slopes(const hx_cuda_context *context, void *argument, hx_
         self->kernels[p].name = "slopes";
     }
     const hx_plan *storage = &self->plan.storage;
-    HX_CUDA(hx_cu.cuMemAlloc(&self->tables, storage->integer_count * sizeof(int32_t) +
-                                                (storage->real_count + 1) * hx_cuda_real_bytes(context)));
+    HX_TRY(hx_memory_allocate(
+        &self->tables,
+        storage->integer_count * sizeof(int32_t) + (storage->real_count + 1) * hx_cuda_real_bytes(context), error));
     return HX_OK;
 }
 
 static void close_slopes(void *argument) {
     slopes_extension *self = argument;
     for (int w = 0; w < HX_WORKSPACES; w++)
-        if (self->areas[w].memory)
-            hx_cu.cuMemFree(self->areas[w].memory);
-    if (self->tables)
-        hx_cu.cuMemFree(self->tables);
+        hx_memory_free(&self->areas[w].memory, NULL);
+    hx_memory_free(&self->tables, NULL);
     hx_module_close(self->module);
     hx_slopes_plan_close(&self->plan);
     free(self->kernels);
@@ -224,12 +224,9 @@ static hx_status upload_states(const hx_batch *batch, const slopes_note *note, C
 static hx_status reserve(work_area *area, size_t bytes, CUstream stream, hx_error *error) {
     if (bytes <= area->bytes)
         return HX_OK;
-    if (area->memory) {
-        HX_CUDA(hx_cu.cuStreamSynchronize(stream));
-        HX_CUDA(hx_cu.cuMemFree(area->memory));
-    }
-    *area = (work_area){0};
-    HX_CUDA(hx_cu.cuMemAlloc(&area->memory, bytes));
+    hx_memory_free(&area->memory, stream);
+    area->bytes = 0;
+    HX_TRY(hx_memory_allocate(&area->memory, bytes, error));
     area->bytes = bytes;
     return HX_OK;
 }

@@ -35,7 +35,7 @@ static int32_t clamp(int32_t value, int32_t least, int32_t most) {
 }
 
 static bool can_overlap(const hx_cuda_context *context) {
-    return context->device->sm >= 90 && context->plan.sorted;
+    return context->device->graphs_can_overlap && context->plan.sorted;
 }
 
 static hx_shapes within_bounds(const hx_cuda_context *context, hx_shapes shapes) {

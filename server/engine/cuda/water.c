@@ -1,6 +1,7 @@
 #include "engine/cuda/water.h"
 
 #include "engine/cuda/evaluation.h"
+#include "engine/cuda/memory.h"
 #include "engine/cuda/screening.h"
 #include "engine/cuda/source_formulas.h"
 #include "engine/waters.h"
@@ -74,17 +75,15 @@ static hx_status open_extension(const hx_cuda_context *context, void *memory, hx
     HX_TRY(hx_module_open(context, &(hx_module_recipe){"water", hx_water_print, &self->waters}, &self->module, error));
     for (int k = 0; k < KERNELS; k++)
         HX_TRY(hx_kernel_find(self->module, names[k], &self->kernels[k], error));
-    HX_CUDA(hx_cu.cuMemAlloc(&self->water_atoms, table_bytes(&self->waters)));
+    HX_TRY(hx_memory_allocate(&self->water_atoms, table_bytes(&self->waters), error));
     return HX_OK;
 }
 
 static void close_extension(void *memory) {
     extension *self = memory;
     for (int w = 0; w < HX_WORKSPACES; w++)
-        if (self->scratches[w].memory)
-            hx_cu.cuMemFree(self->scratches[w].memory);
-    if (self->water_atoms)
-        hx_cu.cuMemFree(self->water_atoms);
+        hx_memory_free(&self->scratches[w].memory, NULL);
+    hx_memory_free(&self->water_atoms, NULL);
     hx_module_close(self->module);
     hx_arena_free(self->arena);
 }
@@ -120,12 +119,9 @@ static hx_status reserve_scratch(extension *self, const hx_batch *batch, hx_erro
     scratch *own = scratch_of(self, batch);
     if (batch->lanes <= own->lanes)
         return HX_OK;
-    if (own->memory) {
-        HX_CUDA(hx_cu.cuStreamSynchronize(batch->workspace->stream));
-        HX_CUDA(hx_cu.cuMemFree(own->memory));
-        *own = (scratch){0};
-    }
-    HX_CUDA(hx_cu.cuMemAlloc(&own->memory, batch->lanes * scratch_bytes(&batch->context->plan, &self->waters)));
+    hx_memory_free(&own->memory, batch->workspace->stream);
+    own->lanes = 0;
+    HX_TRY(hx_memory_allocate(&own->memory, batch->lanes * scratch_bytes(&batch->context->plan, &self->waters), error));
     own->lanes = batch->lanes;
     return HX_OK;
 }

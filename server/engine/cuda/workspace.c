@@ -1,5 +1,6 @@
 /* A workspace's streams and scratch memory. */
 #include "engine/cuda/batch.h"
+#include "engine/cuda/memory.h"
 
 static hx_status open_stream(bool urgent, CUstream *stream, CUevent *event, hx_error *error) {
     int least = 0, greatest = 0;
@@ -27,12 +28,11 @@ static void close_stream(CUstream stream, CUevent event) {
 }
 
 void hx_workspace_close(hx_workspace *workspace) {
+    hx_memory_free(&workspace->memory, workspace->stream);
     close_stream(workspace->stream, workspace->done);
     close_stream(NULL, workspace->fork);
     for (int branch = 0; branch < HX_BRANCHES; branch++)
         close_stream(workspace->branches[branch], workspace->joins[branch]);
-    if (workspace->memory)
-        hx_cu.cuMemFree(workspace->memory);
     *workspace = (hx_workspace){0};
 }
 
@@ -64,13 +64,8 @@ size_t hx_workspace_lane_bytes(const hx_cuda_context *context) {
 }
 
 hx_status hx_workspace_release(hx_workspace *workspace, hx_error *error) {
-    if (!workspace->memory)
-        return HX_OK;
-    HX_CUDA(hx_cu.cuStreamSynchronize(workspace->stream));
-    HX_CUDA(hx_cu.cuMemFree(workspace->memory));
-    workspace->memory = 0;
     workspace->lane_capacity = 0;
-    return HX_OK;
+    return hx_cuda_check(hx_memory_free(&workspace->memory, workspace->stream), "freeing scratch memory", error);
 }
 
 hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace, int32_t lanes, hx_error *error) {
@@ -81,7 +76,7 @@ hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace
     HX_TRY(hx_workspace_release(workspace, error));
     size_t starts[PARTS + 1];
     lay_out(context, lanes, starts);
-    HX_CUDA(hx_cu.cuMemAlloc(&workspace->memory, starts[PARTS]));
+    HX_TRY(hx_memory_allocate(&workspace->memory, starts[PARTS], error));
     HX_CUDA(hx_cu.cuMemsetD8Async(workspace->memory, 0, starts[PARTS], workspace->stream));
     workspace->lane_capacity = lanes;
     workspace->launch = (hx_launch){

@@ -16,6 +16,7 @@ static void constants_have_nvidias_values(void **state) {
 #define SAME_VALUE(name, value) assert_int_equal(name, value);
     HX_CU_RESULTS(SAME_VALUE)
     HX_CU_DEVICE_ATTRIBUTES(SAME_VALUE)
+    HX_CU_POOL_ATTRIBUTES(SAME_VALUE)
     HX_CU_FUNCTION_ATTRIBUTES(SAME_VALUE)
     HX_CU_CAPTURE_MODES(SAME_VALUE)
     HX_CU_LAUNCH_ATTRIBUTES(SAME_VALUE)
@@ -40,10 +41,14 @@ static void functions_have_nvidias_types(void **state) {
 
 #define TEXT(symbol) #symbol
 
-/* cuda.h renames each function to its current version. The first version of the timer serves CUDA 12.0 too. */
+/* cuda.h renames each function to its current version. The first version of the timer serves CUDA 12.0 too,
+ * and the headers of CUDA 12 leave the UUID's second version, which tells MIG instances apart, to be asked for. */
 static void symbols_are_the_current_versions(void **state) {
     (void)state;
 #undef cuEventElapsedTime
+#ifndef cuDeviceGetUuid
+#define cuDeviceGetUuid cuDeviceGetUuid_v2
+#endif
 #define SAME_SYMBOL(name, suffix, parameters) assert_string_equal(TEXT(name), #name #suffix);
     HX_CU_FUNCTIONS(SAME_SYMBOL)
 }

@@ -40,7 +40,8 @@ static void kernels_compile_for_each_generation(void **state) {
     assert_compiles(plan_for(27, 27, 20, HX_PRECISION_MIXED, TURING_SHARED_BYTES), 75);
     assert_compiles(plan_for(56, 56, 56, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES), 90);
     assert_compiles(plan_for(216, 216, 216, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES), 90);
-    assert_compiles(plan_for(32, 30, 25, HX_PRECISION_DOUBLE, TURING_SHARED_BYTES), 120);
+    const int newest = hx_nvrtc_check_architecture(120, &card_error) == HX_OK ? 120 : 90;
+    assert_compiles(plan_for(32, 30, 25, HX_PRECISION_DOUBLE, TURING_SHARED_BYTES), newest);
 }
 
 int main(void) {
