@@ -73,7 +73,7 @@ static hx_status read_settings(hx_config *config, int argc, char **argv, hx_erro
         if (replaced[is_device])
             hx_words_clear(replaced[is_device]);
         replaced[is_device] = NULL;
-        HX_TRY(hx_words_add(is_device ? &config->devices : &config->listen, optarg, strlen(optarg), error));
+        HX_TRY(hx_words_add(is_device ? &config->devices : &config->listen, optarg, error));
     }
     return HX_OK;
 }

@@ -1,7 +1,7 @@
 #include "jobs/config.h"
 
-#include <errno.h>
-#include <ini.h>
+#include "jobs/typed_file.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -13,6 +13,8 @@
 #define GIB (INT64_C(1) << 30)
 #define LIMIT(name, standard, most)                                                                                    \
     { #name, offsetof(hx_limits, name), standard, most }
+#define SETTING(name, kind, most)                                                                                      \
+    { #name, HX_SETTING_##kind, offsetof(hx_config, name), most }
 
 const hx_limit_spec hx_limit_specs[] = {
     LIMIT(message_bytes, 256 * MIB, GIB),
@@ -33,6 +35,32 @@ const hx_limit_spec hx_limit_specs[] = {
     LIMIT(queued_jobs, 10000, INT32_MAX),
     LIMIT(running_jobs, 16, INT32_MAX),
     LIMIT(disk_bytes, 1024 * GIB, INT64_MAX / 4),
+    {0},
+};
+
+typedef struct {
+    const char *name;
+    hx_setting_kind kind;
+    size_t offset; /* in hx_config */
+    int64_t most;  /* of a count */
+} server_setting;
+
+static const server_setting server_settings[] = {
+    {"listen", HX_SETTING_WORDS, offsetof(hx_config, listen), 0},
+    {"device", HX_SETTING_WORDS, offsetof(hx_config, devices), 0},
+    SETTING(admins, USERS, 0),
+    SETTING(data, PATH, 0),
+    SETTING(cache, PATH, 0),
+    SETTING(authorized_keys, PATH, 0),
+    SETTING(socket_mode, MODE, 0),
+    SETTING(threads, COUNT, 4096),
+    SETTING(device_bytes, COUNT, INT64_MAX / 4),
+    SETTING(total_host_bytes, COUNT_OR_AUTO, INT64_MAX / 4),
+    SETTING(logged_requests, COUNT, INT64_MAX / 4),
+    SETTING(checkpoint_seconds, SECONDS, 0),
+    SETTING(step_seconds, SECONDS, 0),
+    SETTING(hang_seconds, SECONDS, 0),
+    SETTING(wait_seconds, SECONDS, 0),
     {0},
 };
 
@@ -60,10 +88,10 @@ hx_model_limits hx_limits_for_model(const hx_limits *limits) {
     return model;
 }
 
-hx_status hx_words_add(hx_words *words, const char *word, size_t size, hx_error *error) {
+hx_status hx_words_add(hx_words *words, const char *word, hx_error *error) {
     if (words->count == HX_MAX_WORDS)
         return hx_fail(error, HX_BAD_INPUT, "a list has at most %d entries", HX_MAX_WORDS);
-    words->items[words->count] = strndup(word, size);
+    words->items[words->count] = strdup(word);
     if (!words->items[words->count])
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a setting");
     words->count++;
@@ -109,14 +137,9 @@ void hx_config_close(hx_config *config) {
     free(config->authorized_keys);
 }
 
-static hx_status set_words(hx_words *words, const char *value, hx_error *error) {
-    static const char separators[] = " \t,";
-    for (value += strspn(value, separators); *value; value += strspn(value, separators)) {
-        const size_t size = strcspn(value, separators);
-        HX_TRY(hx_words_add(words, value, size, error));
-        value += size;
-    }
-    return HX_OK;
+static hx_status add_user(hx_words *users, const char *name, hx_error *error) {
+    HX_TRY(hx_user_name_check(name, error));
+    return hx_words_add(users, name, error);
 }
 
 static hx_status set_path(char **path, const char *value, hx_error *error) {
@@ -162,38 +185,39 @@ static hx_status set_seconds(double *seconds, const char *value, hx_error *error
     return HX_OK;
 }
 
+static const server_setting *find_server_setting(const char *key) {
+    for (const server_setting *setting = server_settings; setting->name; setting++)
+        if (strcmp(key, setting->name) == 0)
+            return setting;
+    return NULL;
+}
+
+hx_setting_kind hx_config_kind(const char *section, const char *key) {
+    const server_setting *setting = strcmp(section, "server") == 0 ? find_server_setting(key) : NULL;
+    return setting ? setting->kind : HX_SETTING_COUNT;
+}
+
 static hx_status set_server(hx_config *config, const char *key, const char *value, hx_error *error) {
-    if (strcmp(key, "listen") == 0)
-        return set_words(&config->listen, value, error);
-    if (strcmp(key, "device") == 0)
-        return set_words(&config->devices, value, error);
-    if (strcmp(key, "admins") == 0)
-        return set_words(&config->admins, value, error);
-    if (strcmp(key, "data") == 0)
-        return set_path(&config->data, value, error);
-    if (strcmp(key, "cache") == 0)
-        return set_path(&config->cache, value, error);
-    if (strcmp(key, "authorized_keys") == 0)
-        return set_path(&config->authorized_keys, value, error);
-    if (strcmp(key, "socket_mode") == 0)
-        return set_mode(&config->socket_mode, value, error);
-    if (strcmp(key, "threads") == 0)
-        return set_count(&config->threads, value, 0, 4096, error);
-    if (strcmp(key, "device_bytes") == 0)
-        return set_count(&config->device_bytes, value, 0, INT64_MAX / 4, error);
-    if (strcmp(key, "total_host_bytes") == 0)
-        return set_count_or_auto(&config->total_host_bytes, value, INT64_MAX / 4, error);
-    if (strcmp(key, "logged_requests") == 0)
-        return set_count(&config->logged_requests, value, 0, INT64_MAX / 4, error);
-    if (strcmp(key, "checkpoint_seconds") == 0)
-        return set_seconds(&config->checkpoint_seconds, value, error);
-    if (strcmp(key, "step_seconds") == 0)
-        return set_seconds(&config->step_seconds, value, error);
-    if (strcmp(key, "hang_seconds") == 0)
-        return set_seconds(&config->hang_seconds, value, error);
-    if (strcmp(key, "wait_seconds") == 0)
-        return set_seconds(&config->wait_seconds, value, error);
-    return hx_fail(error, HX_BAD_INPUT, "[server] has no such setting");
+    const server_setting *setting = find_server_setting(key);
+    if (!setting)
+        return hx_fail(error, HX_BAD_INPUT, "[server] has no such setting");
+    void *field = (char *)config + setting->offset;
+    switch (setting->kind) {
+    case HX_SETTING_WORDS:
+        return hx_words_add(field, value, error);
+    case HX_SETTING_USERS:
+        return add_user(field, value, error);
+    case HX_SETTING_PATH:
+        return set_path(field, value, error);
+    case HX_SETTING_MODE:
+        return set_mode(field, value, error);
+    case HX_SETTING_SECONDS:
+        return set_seconds(field, value, error);
+    case HX_SETTING_COUNT_OR_AUTO:
+        return set_count_or_auto(field, value, setting->most, error);
+    default:
+        return set_count(field, value, 0, setting->most, error);
+    }
 }
 
 static hx_status set_limit(hx_limits *limits, const char *key, const char *value, hx_error *error) {
@@ -213,26 +237,4 @@ hx_status hx_config_set(hx_config *config, const char *section, const char *key,
     else
         status = hx_fail(error, HX_BAD_INPUT, "a setting belongs under [server] or [limits]");
     return status == HX_OK ? HX_OK : hx_error_prefix(error, "%s", key);
-}
-
-typedef struct {
-    hx_config *config;
-    hx_error first_error;
-} reading;
-
-static int on_setting(void *user, const char *section, const char *key, const char *value) {
-    reading *state = user;
-    return state->first_error.status != HX_OK ||
-           hx_config_set(state->config, section, key, value, &state->first_error) == HX_OK;
-}
-
-hx_status hx_config_read(hx_config *config, const char *path, hx_error *error) {
-    reading state = {.config = config};
-    const int line = ini_parse(path, on_setting, &state);
-    if (line < 0)
-        return hx_fail(error, HX_BAD_INPUT, "%s: %s", path, strerror(errno));
-    if (line > 0)
-        return hx_fail(error, HX_BAD_INPUT, "%s, line %d: %s", path, line,
-                       state.first_error.status ? state.first_error.message : "expected [section] or key = value");
-    return HX_OK;
 }

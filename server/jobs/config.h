@@ -67,11 +67,26 @@ void hx_config_close(hx_config *config);
 /* Settles the limits on memory that are still HX_AUTO. */
 void hx_config_fit_to_host(hx_config *config);
 
-/* Sets one key. A list gains the value's words. */
+typedef enum {
+    HX_SETTING_WORDS,
+    HX_SETTING_USERS,
+    HX_SETTING_PATH,
+    HX_SETTING_MODE,
+    HX_SETTING_SECONDS,
+    HX_SETTING_COUNT,
+    HX_SETTING_COUNT_OR_AUTO,
+} hx_setting_kind;
+
+/* HX_SETTING_COUNT for a limit, and for a key that hx_config_set would refuse. */
+hx_setting_kind hx_config_kind(const char *section, const char *key);
+
+/* Sets one key. A list gains the value as one entry. */
 hx_status hx_config_set(hx_config *config, const char *section, const char *key, const char *value, hx_error *error);
+
+/* In config_file.c. An error names the line. */
 hx_status hx_config_read(hx_config *config, const char *path, hx_error *error);
 
-hx_status hx_words_add(hx_words *words, const char *word, size_t size, hx_error *error);
+hx_status hx_words_add(hx_words *words, const char *word, hx_error *error);
 void hx_words_clear(hx_words *words);
 
 #endif

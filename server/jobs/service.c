@@ -146,6 +146,8 @@ hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_
     HX_TRY(hx_store_open(path, config->is_private, &service->store, error));
     HX_TRY(hx_crew_start(&service->helpers, &service->home, config->is_private ? HELPERS_PER_USER : HELPERS, error));
     HX_TRY(hx_devices_start_workers(service, error));
+    for (int i = 0; i < config->admins.count; i++)
+        hx_log("%s is an admin", config->admins.items[i]);
     HX_TRY(appoint_admin(service, 0, error));
     HX_TRY(appoint_admin(service, geteuid(), error));
     HX_TRY(hx_jobs_take_up(service, error));

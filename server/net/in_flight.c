@@ -18,7 +18,7 @@ bool hx_request_can_stop(const hx_request *request) {
 
 hx_status hx_request_fail_as_stopped(const hx_request *request, hx_error *error) {
     if (!request->stopped_by)
-        return hx_fail(error, HX_CANCELLED, "the request's client has gone");
+        return hx_fail(error, HX_CANCELLED, "the request's connection has closed, or its key has been withdrawn");
     return hx_fail(error, HX_CANCELLED, "the request was stopped by %s", request->stopped_by->name);
 }
 

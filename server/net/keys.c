@@ -1,19 +1,17 @@
 #include "net/keys.h"
 
 #include "jobs/log.h"
-#include "proto/codec.h"
-#include "proto/text.h"
+#include "jobs/typed_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zmq.h>
 
 enum { KEY_LENGTH = HX_KEY_BYTES - 1, RAW_KEY_BYTES = 32 };
-
-static const char blanks[] = " \t\r\n";
 
 static bool is_key(const char *text) {
     uint8_t raw[RAW_KEY_BYTES];
@@ -81,42 +79,84 @@ static int compare_keys(const void *a, const void *b) {
     return strcmp(a, b); /* an entry starts with its key */
 }
 
-/* '#' is also a digit of Z85, so a line is a comment only if it does not start with a key. */
-static void read_line(hx_keys *keys, char *line, int number) {
+/* A line that lacked its line end leaves the next key at the end of its remark. */
+static bool ends_a_word_with_key(char *remark) {
     char *rest = NULL;
-    const char *key = strtok_r(line, blanks, &rest);
-    if (!key || (key[0] == '#' && !is_key(key)))
-        return;
-    const char *name = strtok_r(NULL, blanks, &rest);
-    if (!is_key(key) || !name || strlen(name) >= HX_LABEL_BYTES || hx_utf8_span(name, strlen(name)) != strlen(name)) {
-        hx_warn("%s, line %d: expected a key of %d characters and a user's name", keys->path, number, KEY_LENGTH);
-        return;
-    }
+    for (const char *word = strtok_r(remark, " \t", &rest); word && !hx_ends_words(word);
+         word = strtok_r(NULL, " \t", &rest))
+        if (strlen(word) >= KEY_LENGTH && is_key(word + strlen(word) - KEY_LENGTH))
+            return true;
+    return false;
+}
+
+static hx_status add_key(hx_keys *keys, const char *key, const char *name, int line, hx_error *error) {
     hx_authorized_key *grown = reallocarray(keys->authorized, keys->count + 1, sizeof *grown);
     if (!grown)
-        return;
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the key");
     keys->authorized = grown;
-    snprintf(grown[keys->count].key, HX_KEY_BYTES, "%s", key);
-    snprintf(grown[keys->count++].name, HX_LABEL_BYTES, "%s", name);
+    hx_authorized_key *added = &grown[keys->count++];
+    snprintf(added->key, HX_KEY_BYTES, "%s", key);
+    snprintf(added->name, HX_LABEL_BYTES, "%s", name);
+    added->line = line;
+    return HX_OK;
+}
+
+/* '#' is Z85's highest digit, with which a group of five would overflow: so no key looks like a comment. */
+static hx_status read_line(hx_keys *keys, char *line, int number, hx_error *error) {
+    char *key = NULL;
+    char *name = NULL;
+    HX_TRY(hx_typed_line_check(line, error));
+    HX_TRY(hx_next_word(&line, "", &key, error));
+    if (!key)
+        return HX_OK;
+    if (hx_visible_text_check(key, error) != HX_OK || !is_key(key))
+        return hx_fail(
+            error, HX_BAD_INPUT,
+            "expected a key of %d characters of Z85, a space and a user's name, but its first word is no key",
+            KEY_LENGTH);
+    HX_TRY(hx_next_word(&line, "", &name, error));
+    if (!name)
+        return hx_fail(error, HX_BAD_INPUT, "the key has no user's name; that goes before any comment");
+    HX_TRY(hx_user_name_check(name, error));
+    if (ends_a_word_with_key(line))
+        hx_warn("%s, line %d: its remark seems to hold another key, which needs a line of its own", keys->path, number);
+    return add_key(keys, key, name, number, error);
+}
+
+/* The keys are sorted. One that is given to two users is nobody's. */
+static void drop_disputed_keys(hx_keys *keys) {
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < keys->count; first = end) {
+        const hx_authorized_key *entry = &keys->authorized[first];
+        const hx_authorized_key *rival = NULL;
+        for (end = first + 1; end < keys->count && compare_keys(entry, &keys->authorized[end]) == 0; end++)
+            if (strcmp(entry->name, keys->authorized[end].name) != 0)
+                rival = &keys->authorized[end];
+        if (rival)
+            hx_warn("%s, line %d: line %d gives the same key to another user, so it admits nobody", keys->path,
+                    MAX(entry->line, rival->line), MIN(entry->line, rival->line));
+        else
+            keys->authorized[kept++] = *entry;
+    }
+    keys->count = kept;
 }
 
 void hx_keys_reload(hx_keys *keys) {
     if (!keys->path[0])
         return;
     hx_keys_close(keys);
-    FILE *file = fopen(keys->path, "re");
-    if (!file) {
-        hx_warn("%s: %s, so nobody can connect over tcp", keys->path, strerror(errno));
-        return;
-    }
-    char *line = NULL;
-    size_t capacity = 0;
-    for (int number = 1; getline(&line, &capacity, file) >= 0; number++)
-        read_line(keys, line, number);
-    free(line);
-    fclose(file);
+    hx_typed_file file;
+    hx_error error;
+    const bool is_open = hx_typed_file_open(&file, keys->path, &error) == HX_OK;
+    if (!is_open)
+        hx_warn("%s. Nobody can connect over tcp", error.message);
+    for (char *line; is_open && (line = hx_typed_file_next(&file));)
+        if (read_line(keys, line, file.line, &error) != HX_OK)
+            hx_warn("%s, line %d: %s. The line admits nobody", keys->path, file.line, error.message);
+    hx_typed_file_close(&file);
     if (keys->count > 0)
         qsort(keys->authorized, keys->count, sizeof *keys->authorized, compare_keys);
+    drop_disputed_keys(keys);
     hx_log("authorised keys: %zu", keys->count);
 }
 

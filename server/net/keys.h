@@ -11,6 +11,7 @@ enum { HX_KEY_BYTES = 41 };
 typedef struct {
     char key[HX_KEY_BYTES];
     char name[HX_LABEL_BYTES];
+    int line;
 } hx_authorized_key;
 
 typedef struct {
@@ -24,7 +25,8 @@ typedef struct {
 hx_status hx_keys_open(hx_keys *keys, const char *data, const char *authorized_path, hx_error *error);
 void hx_keys_close(hx_keys *keys);
 
-/* Reads the authorised keys again. A bad line is logged and skipped; if the file is missing, there are none. */
+/* Reads the authorised keys again. A bad line is logged and skipped. If the file cannot be read there are none, since
+ * the last ones may include one that was meant to go. */
 void hx_keys_reload(hx_keys *keys);
 
 /* The user whose key it is, or NULL. */

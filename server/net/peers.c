@@ -29,6 +29,22 @@ static int compare_peers(const void *first, const void *second) {
     return memcmp(a->routing_id, b->routing_id, a->routing_id_size);
 }
 
+static void stop_requests(hx_server *server, const hx_peer *peer) {
+    hx_request *request = NULL;
+    if (peer->requests == 0)
+        return;
+    TAILQ_FOREACH(request, &server->in_flight, link)
+        if (request->peer == peer)
+            hx_request_stop(request, NULL);
+}
+
+static bool has_lost_its_key(const hx_server *server, const hx_peer *peer) {
+    if (!peer->listener->is_tcp)
+        return false;
+    const char *holder = hx_keys_holder(&server->keys, peer->credential);
+    return !holder || strcmp(holder, peer->user->name) != 0;
+}
+
 /* Its replies are dropped from now on, since another client may take its routing id, and its work stops. */
 static void part_with(hx_server *server, hx_peer *peer) {
     if (peer->is_gone)
@@ -36,10 +52,7 @@ static void part_with(hx_server *server, hx_peer *peer) {
     peer->is_gone = true;
     peer->user->used.connections -= peer->is_counted;
     tdelete(peer, &server->peer_index, compare_peers);
-    for (hx_request *request = peer->requests ? TAILQ_FIRST(&server->in_flight) : NULL; request;
-         request = TAILQ_NEXT(request, link))
-        if (request->peer == peer)
-            hx_request_stop(request, NULL);
+    stop_requests(server, peer);
 }
 
 /* ZeroMQ hands over a connection's messages even after it has announced the connection's end. */
@@ -79,6 +92,8 @@ void hx_peers_sweep(hx_server *server, bool all) {
     const double now = hx_now();
     for (hx_peer *peer = LIST_FIRST(&server->peers), *next; peer; peer = next) {
         next = LIST_NEXT(peer, link);
+        if (peer->requests > 0 && has_lost_its_key(server, peer))
+            stop_requests(server, peer);
         const bool is_idle = peer->requests == 0 && peer->unread_bytes == 0;
         if (all || (is_idle && (peer->is_gone || now - peer->last_heard > silence_seconds))) {
             part_with(server, peer);
@@ -188,11 +203,8 @@ static int64_t most_unread_bytes(const hx_peer *peer, const hx_limits *limits) {
 static hx_status admit(hx_server *server, hx_peer *peer, hx_error *error) {
     const hx_limits *limits = &server->service->config->limits;
     peer->last_heard = hx_now();
-    if (peer->listener->is_tcp) {
-        const char *holder = hx_keys_holder(&server->keys, peer->credential);
-        if (!holder || strcmp(holder, peer->user->name) != 0)
-            return hx_fail(error, HX_FORBIDDEN, "this connection's key has been withdrawn");
-    }
+    if (has_lost_its_key(server, peer))
+        return hx_fail(error, HX_FORBIDDEN, "this connection's key has been withdrawn");
     if (!peer->is_counted && !peer->is_gone) {
         HX_TRY(HX_CHECK_LIMIT(limits, connections, peer->user->used.connections + 1, error));
         peer->is_counted = true;

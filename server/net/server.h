@@ -92,7 +92,7 @@ bool hx_listener_read_event(hx_socket *monitor);
 /* Takes `data`, which is from malloc. */
 void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size);
 
-/* Frees those that have gone or fallen silent; or all, once ZeroMQ has ended. */
+/* Frees those that have gone or fallen silent; or all, once ZeroMQ has ended. Stops the work of withdrawn keys. */
 void hx_peers_sweep(hx_server *server, bool all);
 
 #endif
