@@ -1,6 +1,7 @@
 /* Each kind of operation is a list of stages. */
 #include "jobs/operation_private.h"
 
+#include "model/whole.h"
 #include "sampling/velocities.h"
 
 #include <inttypes.h>
@@ -120,6 +121,8 @@ static hx_status write_one(hx_operation *op, int32_t i, hx_error *error) {
                            data.velocities);
     }
     HX_TRY(hx_system_check_box(hx_operation_system(op), &data.box, error));
+    if (given->positions.values && !given->boxes.values)
+        HX_TRY(hx_make_whole(hx_operation_system(op), &data.box, data.positions, false, error));
     replica->report.fault = HX_OK;
     return hx_context_write(op->activity.context, op->ids[i], &data, error);
 }

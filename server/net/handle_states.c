@@ -1,6 +1,7 @@
 /* Ladders. */
 #include "net/handlers.h"
 
+#include "jobs/fitting.h"
 #include "jobs/footprint.h"
 #include "jobs/log.h"
 
@@ -100,6 +101,9 @@ static hx_status read_states(hx_request *request, hx_error *error) {
 
 static hx_status prepare_device(hx_request *request, hx_error *error) {
     defining *state = request->state;
+    hx_fit fit;
+    HX_TRY(hx_fit_to_start(state->loaded->system, &state->coordinates, &fit, error));
+    HX_TRY(hx_fit_adopt(&fit, &state->loaded, &state->ladder, error));
     /* The ensemble pays for the states from here on. */
     hx_charge_shrink(&request->charge, (double)request->bytes + (double)request->reply.size);
     HX_TRY(hx_ensemble_create(request->user, state->loaded, state->place.station, state->place.precision,
