@@ -68,6 +68,7 @@ static void open_rig(rig *r) {
     REQUIRE(hx_config_set(&r->config, "server", "data", r->folder, &error) == HX_OK);
     REQUIRE(hx_config_set(&r->config, "server", "listen", address, &error) == HX_OK);
     REQUIRE(hx_config_set(&r->config, "server", "device", "cpu", &error) == HX_OK);
+    hx_config_fit_to_host(&r->config);
     REQUIRE(hx_service_open(&r->service, &r->config, &r->loop, &error) == HX_OK);
     REQUIRE(hx_server_open(&r->server, &r->service, &r->loop, &error) == HX_OK);
     r->service.listener.job_ended = on_job_ended;
