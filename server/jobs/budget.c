@@ -18,11 +18,15 @@ static void change(hx_charge *charge, int64_t bytes) {
     charge->budget->total->bytes += bytes;
 }
 
+hx_status hx_budget_check_size(const hx_budget *budget, double bytes, const char *what, hx_error *error) {
+    if (bytes <= (double)budget->limit)
+        return HX_OK;
+    return hx_fail(error, HX_LIMIT_EXCEEDED,
+                   "%s needs %.0f bytes of the host's memory, past the server's limit host_bytes = %" PRId64, what,
+                   bytes, budget->limit);
+}
+
 static hx_status refuse_own(const hx_budget *budget, double bytes, const char *what, hx_error *error) {
-    if (bytes > (double)budget->limit)
-        return hx_fail(error, HX_LIMIT_EXCEEDED,
-                       "%s needs %.0f bytes of the host's memory, past the server's limit host_bytes = %" PRId64, what,
-                       bytes, budget->limit);
     return hx_fail(error, HX_LIMIT_EXCEEDED,
                    "%s needs %.0f bytes of the host's memory beside the %" PRId64
                    " that you hold, past the server's limit host_bytes = %" PRId64
@@ -32,8 +36,7 @@ static hx_status refuse_own(const hx_budget *budget, double bytes, const char *w
 
 hx_status hx_charge_add(hx_charge *charge, hx_budget *budget, double bytes, const char *what, hx_error *error) {
     const int64_t amount = whole_bytes(bytes);
-    if (amount > budget->limit)
-        return refuse_own(budget, bytes, what, error);
+    HX_TRY(hx_budget_check_size(budget, bytes, what, error));
     /* Added first, so that two threads cannot both take the last of it. */
     hx_charge_force(charge, budget, bytes);
     const bool is_past_own = hx_budget_is_overdrawn(budget);

@@ -21,6 +21,9 @@ typedef struct {
     int64_t bytes;
 } hx_charge;
 
+/* Refuses what the budget could not hold even if it were empty. */
+hx_status hx_budget_check_size(const hx_budget *budget, double bytes, const char *what, hx_error *error);
+
 /* Adds to the charge, or refuses with HX_LIMIT_EXCEEDED and leaves it as it was. `what` is the subject of the
  * message: "the ladder". A charge is always to the same budget. */
 hx_status hx_charge_add(hx_charge *charge, hx_budget *budget, double bytes, const char *what, hx_error *error);

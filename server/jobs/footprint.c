@@ -3,6 +3,7 @@
 #include "model/state.h"
 #include "model/support/build.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,6 +23,42 @@ double hx_ladder_text_bytes(const hx_system *system, int32_t state_count) {
     for (int i = 0; i < system->global_count; i++)
         bytes += (double)strlen(system->globals[i].name) + BYTES_BESIDE_NAME;
     return state_count * bytes;
+}
+
+/* ---- Runs ---- */
+
+/* Positions and velocities: as saved, as packed, and in the engine's form with a minimisation's own vectors. */
+static double checkpoint_bytes(const hx_job_record *record) {
+    enum { VECTORS = 8 };
+    return VECTORS * (double)record->replicas * (double)record->atoms * sizeof(double[3]);
+}
+
+/* No less than a checkpoint, which is written with them. */
+double hx_run_gathering_bytes(const hx_job_record *record) {
+    return fmax(32 << 20, checkpoint_bytes(record));
+}
+
+double hx_run_bytes(const hx_job_record *record) {
+    enum { GATHERINGS = 2 }; /* one is being stored, and the next has begun */
+    const double sample_bytes = (double)record->sample_bytes;
+    const double gathered_bytes =
+        fmin((double)record->iterations * sample_bytes, GATHERINGS * (hx_run_gathering_bytes(record) + sample_bytes));
+    const double matrix_bytes = (double)record->replicas * (double)record->state_count * sizeof(double);
+    return checkpoint_bytes(record) + matrix_bytes + gathered_bytes;
+}
+
+hx_status hx_run_check_bytes(const hx_user *user, const hx_job_record *record, const hx_system *system,
+                             hx_error *error) {
+    const double bytes = hx_run_bytes(record) + hx_ladder_bytes(system, (int32_t)record->state_count);
+    return hx_budget_check_size(&user->budget, bytes, "the run", error);
+}
+
+bool hx_user_has_room_for_run(const hx_user *user, const hx_job_record *record) {
+    const double bytes = hx_run_bytes(record);
+    if (user->used.running_jobs > 0)
+        return hx_budget_can_spare(&user->budget, bytes);
+    /* A run that was accepted waits only for what its owner can free, even if the limit has been lowered since. */
+    return (double)user->budget.bytes + bytes <= (double)user->budget.limit || TAILQ_EMPTY(&user->ensembles);
 }
 
 /* ---- Systems ---- */

@@ -24,6 +24,7 @@ static void on_begun(hx_task *task) {
 static void on_yield(hx_task *task) {
     hx_job *job = HX_CONTAINER(task, hx_runner, on_yield)->job;
     job->yield = &job->runner->periodic;
+    job->runner->activity.held = job->yield->is_large; /* until settle() */
     hx_job_advance(job);
 }
 

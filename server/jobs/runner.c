@@ -1,5 +1,6 @@
 #include "jobs/runner.h"
 
+#include "jobs/footprint.h"
 #include "model/support/clock.h"
 
 #include <math.h>
@@ -74,16 +75,20 @@ static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_coordinates_close(&setup->start);
     hx_checkpoint_close(&setup->checkpoint);
     setup->checkpoint = (hx_checkpoint){0};
-    publish(runner);
+    runner->yielded_samples = publish(runner).run.samples;
     hx_home_defer(runner->home, &runner->on_begun);
     return HX_OK;
+}
+
+static bool has_gathered_enough(const hx_runner *runner) {
+    return runner->progress.run.samples - runner->yielded_samples >= runner->most_gathered_samples;
 }
 
 static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error) {
     hx_runner *runner = runner_of(activity);
     if (hx_activity_must_stop(activity))
         hx_run_stop(runner->run);
-    if (hx_now() >= runner->next_output) {
+    if (hx_now() >= runner->next_output || (isfinite(runner->next_output) && has_gathered_enough(runner))) {
         runner->next_output = INFINITY;
         hx_run_request_output(runner->run);
     }
@@ -92,7 +97,9 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
     hx_run_output output;
     if (hx_run_take_output(runner->run, &output)) {
         const bool is_last = work->kind == HX_WORK_END;
-        *(is_last ? &runner->last : &runner->periodic) = (hx_yield){true, output, progress};
+        *(is_last ? &runner->last : &runner->periodic) =
+            (hx_yield){true, output, progress, has_gathered_enough(runner)};
+        runner->yielded_samples = progress.run.samples;
         if (!is_last)
             hx_home_defer(runner->home, &runner->on_yield);
     }
@@ -124,6 +131,8 @@ hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx
     *setup = (hx_run_setup){0};
     runner->plan = hx_run_plan_of(record, &runner->setup);
     runner->next_output = INFINITY;
+    runner->most_gathered_samples =
+        (int64_t)ceil(hx_run_gathering_bytes(record) / fmax(1, (double)record->sample_bytes));
     runner->activity.type = &type;
     runner->activity.is_run = true;
     runner->activity.new_replicas = runner->plan.replica_count;

@@ -32,6 +32,7 @@ typedef struct {
     bool has_output;
     hx_run_output output;
     hx_runner_progress progress;
+    bool is_large; /* the run should wait until it is stored, or its outputs could outgrow the host's memory */
 } hx_yield;
 
 typedef struct {
@@ -52,6 +53,8 @@ typedef struct {
     hx_yield last;     /* the loop's, once the activity has ended */
 
     hx_run *run;
+    int64_t most_gathered_samples;
+    int64_t yielded_samples; /* how many the run had at its last output */
     pthread_mutex_t mutex;
     hx_runner_progress progress;
 } hx_runner;

@@ -1,6 +1,7 @@
 /* submit. A job is checked in full, on its device too, before it is stored, and is stored before it is acknowledged. */
 #include "net/handlers.h"
 
+#include "jobs/footprint.h"
 #include "jobs/submission.h"
 #include "model/support/clock.h"
 
@@ -90,6 +91,7 @@ static hx_status try_device(hx_request *request, hx_error *error) {
     hx_resident *resident = NULL;
     if (state->exists)
         return HX_OK;
+    HX_TRY(hx_run_check_bytes(request->user, record, state->submission.setup.loaded->system, error));
     HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.station, state->place.precision, &resident,
                               error));
     state->probe.activity.methods = hx_moves_methods(&state->submission.setup.options.moves);
