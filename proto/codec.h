@@ -24,6 +24,7 @@ typedef struct {
 typedef struct {
     hx_value root; /* a map */
     msgpack_zone *zone;
+    size_t value_count; /* each takes an hx_value in the zone */
 } hx_message;
 
 /* Returns NULL, or why the bytes are not one map of at most `max_values` values. Strings and arrays point into `data`,

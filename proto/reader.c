@@ -51,7 +51,7 @@ static bool skip_value(const uint8_t *data, size_t size, size_t *offset, uint64_
 }
 
 /* msgpack-c allocates what a header claims, so the claims are checked before it sees them. */
-static const char *check_structure(const uint8_t *data, size_t size, size_t max_values) {
+static const char *check_structure(const uint8_t *data, size_t size, size_t max_values, size_t *value_count) {
     uint64_t unread[HX_MAX_DEPTH + 1] = {1};
     uint64_t values = 1;
     size_t offset = 0;
@@ -70,13 +70,14 @@ static const char *check_structure(const uint8_t *data, size_t size, size_t max_
         while (depth >= 0 && unread[depth] == 0)
             depth--;
     }
+    *value_count = values;
     return offset == size ? NULL : "bytes follow its first value";
 }
 
 const char *hx_message_decode(hx_message *message, const void *data, size_t size, size_t max_values) {
     enum { ZONE_CHUNK_BYTES = 960 }; /* holds a usual message, and is quick to allocate */
     *message = (hx_message){0};
-    const char *problem = check_structure(data, size, max_values);
+    const char *problem = check_structure(data, size, max_values, &message->value_count);
     if (problem)
         return problem;
     message->zone = msgpack_zone_new(ZONE_CHUNK_BYTES);

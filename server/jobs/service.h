@@ -17,7 +17,8 @@ typedef struct hx_user {
     TAILQ_HEAD(, hx_system_hold) systems; /* the least recently used is first */
     TAILQ_HEAD(, hx_ensemble) ensembles;
     hx_user_queue queue;
-    hx_budget budget; /* of the host's memory */
+    hx_budget budget;             /* of the host's memory */
+    _Atomic int64_t unread_bytes; /* of replies, on all their connections */
     LIST_HEAD(, hx_system_charge) system_charges;
     LIST_ENTRY(hx_user) link;
 } hx_user;

@@ -4,6 +4,7 @@
 #include "jobs/fitting.h"
 #include "jobs/footprint.h"
 #include "jobs/log.h"
+#include "net/in_flight.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -148,8 +149,10 @@ static hx_status free_states(hx_request *request, hx_error *error) {
     const hx_user *user = request->user;
     HX_TRY(hx_ensemble_find(request->service, user->is_admin ? NULL : user,
                             hx_as_int(hx_field_of(request, "ladder"), 0), &ensemble, error));
-    if (ensemble->owner != user)
+    if (ensemble->owner != user) {
         hx_log("%s frees ladder %" PRId64 " of %s", user->name, ensemble->id, ensemble->owner->name);
+        hx_requests_stop_on(request->server, ensemble, user);
+    }
     hx_ensemble_withdraw(ensemble);
     hx_ensemble_release(ensemble);
     return HX_OK;

@@ -38,6 +38,13 @@ bool hx_request_stop(hx_request *request, const hx_user *by) {
     return true;
 }
 
+void hx_requests_stop_on(hx_server *server, const hx_ensemble *ensemble, const hx_user *by) {
+    hx_request *request = NULL;
+    TAILQ_FOREACH(request, &server->in_flight, link)
+        if (request->ensemble == ensemble)
+            hx_request_stop(request, by);
+}
+
 const char *hx_request_device(const hx_request *request) {
     return request->ensemble ? hx_ensemble_device(request->ensemble) : NULL;
 }

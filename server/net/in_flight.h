@@ -16,6 +16,9 @@ bool hx_request_can_stop(const hx_request *request);
  * whether this call stopped it. */
 bool hx_request_stop(hx_request *request, const hx_user *by);
 
+/* Stops the requests that hold a device, or wait for one, on this ladder. */
+void hx_requests_stop_on(hx_server *server, const hx_ensemble *ensemble, const hx_user *by);
+
 /* Fails as a request that was stopped does. On any thread. */
 hx_status hx_request_fail_as_stopped(const hx_request *request, hx_error *error);
 

@@ -200,6 +200,16 @@ static int64_t most_unread_bytes(const hx_peer *peer, const hx_limits *limits) {
                                                        : limits->unread_bytes;
 }
 
+bool hx_user_hoards_replies(const hx_user *user, const hx_limits *limits) {
+    return hx_budget_is_overdrawn(&user->budget) && user->unread_bytes > limits->unread_bytes;
+}
+
+/* A client that reads nothing is at last told nothing. */
+static bool is_ignored(const hx_peer *peer, const hx_limits *limits) {
+    return peer->unread_bytes >= 2 * limits->unread_bytes ||
+           (peer->unread_bytes > HX_SMALL_BYTES && hx_user_hoards_replies(peer->user, limits));
+}
+
 static hx_status admit(hx_server *server, hx_peer *peer, hx_error *error) {
     const hx_limits *limits = &server->service->config->limits;
     peer->last_heard = hx_now();
@@ -232,8 +242,7 @@ bool hx_listener_read_request(hx_socket *router) {
         hx_error refusal = {0};
         if (peer && admit(router->server, peer, &refusal) == HX_OK && has_more)
             hx_fail(&refusal, HX_BAD_REQUEST, "a request is one frame");
-        /* A client that reads nothing is at last told nothing. */
-        if (peer && peer->unread_bytes < 2 * router->server->service->config->limits.unread_bytes)
+        if (peer && !is_ignored(peer, &router->server->service->config->limits))
             hx_request_start(router->server, peer, is_delimited, &body, &refusal);
     }
     zmq_msg_close(&routing_id);
@@ -254,6 +263,7 @@ static void on_delivered(void *data, void *hint) {
     free(data);
     const int64_t bytes = sent->charge.bytes;
     hx_charge_release(&sent->charge);
+    sent->peer->user->unread_bytes -= bytes;
     sent->peer->unread_bytes -= bytes;
     free(sent);
 }
@@ -276,6 +286,7 @@ void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size) {
     }
     *sent = (parcel){.peer = peer};
     hx_charge_force(&sent->charge, &peer->user->budget, (double)size + MESSAGE_OVERHEAD_BYTES);
+    peer->user->unread_bytes += sent->charge.bytes;
     peer->unread_bytes += sent->charge.bytes;
     if (zmq_msg_init_size(&frame, peer->routing_id_size) != 0) {
         zmq_msg_close(&body);

@@ -63,7 +63,8 @@ typedef struct hx_block {
 } hx_block;
 
 hx_status hx_request_charge(hx_request *request, double bytes, const char *what, hx_error *error) {
-    if ((double)request->charge.bytes + bytes >= HX_SMALL_BYTES)
+    enum { ALWAYS_GRANTED_BYTES = 16 << 10 };
+    if ((double)request->charge.bytes + bytes > ALWAYS_GRANTED_BYTES && request->op != HX_OP_FREE_REPLICAS)
         return hx_charge_add(&request->charge, &request->user->budget, bytes, what, error);
     hx_charge_force(&request->charge, &request->user->budget, bytes);
     return HX_OK;
@@ -132,7 +133,7 @@ static const char *field_at_fault(const hx_request *request) {
 static hx_status check_large_reply(hx_request *request, hx_error *error) {
     HX_TRY(HX_CHECK_LIMIT(request->limits, unread_bytes, request->peer->unread_bytes, error));
     const double more_bytes = (double)request->reply.size - (double)request->charge.bytes;
-    const bool is_piling_up = request->peer->unread_bytes > 0;
+    const bool is_piling_up = request->peer->unread_bytes > 0 || hx_user_hoards_replies(request->user, request->limits);
     return is_piling_up && more_bytes > 0 ? hx_request_charge(request, more_bytes, "the reply", error) : HX_OK;
 }
 
@@ -253,6 +254,7 @@ static hx_status understand(hx_request *request, const hx_error *refusal) {
         return error->status = HX_BAD_REQUEST;
     HX_TRY(HX_CHECK_LIMIT(request->limits, requests, request->user->used.requests, error));
     HX_TRY(hx_request_reserve(request, (double)size));
+    HX_TRY(hx_request_charge(request, (double)(request->message.value_count * sizeof(hx_value)), "the request", error));
     request->state = hx_request_allocate(request, 1, handlers[request->op]->state_bytes);
     HX_TRY(hx_request_allocated(request));
     request->step = handlers[request->op]->steps;

@@ -91,8 +91,8 @@ static inline hx_status hx_request_allocated(const hx_request *request) {
 /* On the loop: counts memory that the request holds in another way against its user's limits. */
 hx_status hx_request_reserve(hx_request *request, double bytes);
 
-/* On the thread that has the request: charges its user's budget, until the request ends. Small requests always pass, so
- * that a user whose budget is spent can still free things. */
+/* On the thread that has the request: charges its user's budget, until the request ends. The smallest requests and
+ * free_replicas always pass, so that a user whose budget is spent can still free things. */
 hx_status hx_request_charge(hx_request *request, double bytes, const char *what, hx_error *error);
 
 /* Less than this is dealt with on the loop. */

@@ -89,6 +89,9 @@ void hx_socket_check(hx_socket *socket);
 bool hx_listener_read_request(hx_socket *router);
 bool hx_listener_read_event(hx_socket *monitor);
 
+/* Whether the user's budget is spent, and their connections together have more unread than one may have. */
+bool hx_user_hoards_replies(const hx_user *user, const hx_limits *limits);
+
 /* Takes `data`, which is from malloc. */
 void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size);
 
