@@ -1,8 +1,10 @@
 """Small inputs whose answers are known, and helpers for commands that are left running."""
 
+import bz2
 import contextlib
 import gzip
 import json
+import lzma
 import subprocess
 
 import numpy as np
@@ -71,3 +73,37 @@ def background(hrex, folder, *words):
     finally:
         process.kill()
         process.communicate()
+
+
+def files_of(folder):
+    """The content of each file that lies directly in a folder, by name."""
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def damaged_copies(content):
+    """Yields compressed forms of `content` that must be refused, each with a name for its damage."""
+    half = len(content) // 2
+    for module in (gzip, bz2, lzma):
+        whole, head, tail = (module.compress(part) for part in (content, content[:half], content[half:]))
+        checksum = {gzip: -8, bz2: -3, lzma: -28}[module]
+        yield f"{module.__name__}: checksum", flipped(whole, checksum)
+        yield f"{module.__name__}: data", flipped(whole, len(whole) // 2)
+        yield f"{module.__name__}: last bytes missing", whole[:-2]
+        yield f"{module.__name__}: start of a later stream", whole + flipped(tail, 0)
+        yield f"{module.__name__}: checksum of a later stream", head + flipped(tail, checksum)
+    yield "gzip: length", flipped(gzip.compress(content), -4)
+    yield "gzip: a digit", gzip.compress(content, 0).replace(b'mass="12"', b'mass="13"', 1)
+
+
+def flipped(content, index):
+    changed = bytearray(content)
+    changed[index] ^= 1
+    return bytes(changed)
+
+
+def tie_to_space(system):
+    """Adds a restraint and a CMMotionRemover to the file of write_spring's System."""
+    forces = """<Force energy="100*x^2" forceGroup="0" type="CustomExternalForce" version="1">
+        <PerParticleParameters/><GlobalParameters/><Particles><Particle index="0"/></Particles></Force>
+        <Force forceGroup="0" frequency="1" type="CMMotionRemover" version="1"/></Forces>"""
+    system.write_text(system.read_text().replace("</Forces>", forces))

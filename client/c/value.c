@@ -1,5 +1,7 @@
 #include "client.h"
 
+#include "proto/text.h"
+
 #include <stdlib.h>
 
 /* Users hold the address of message.root, which is also the address of this. */
@@ -74,7 +76,9 @@ double hrex_as_real(const hrex_value *value, double fallback) {
 }
 
 char *hrex_as_text(const hrex_value *value, char *out, size_t capacity) {
-    return capacity > 0 ? hx_copy_text(hx_unwrap(value), out, capacity) : out;
+    if (capacity > 0)
+        hx_text_make_printable(hx_copy_text(hx_unwrap(value), out, capacity));
+    return out;
 }
 
 const void *hrex_as_data(const hrex_value *value, size_t *bytes) {

@@ -1,4 +1,4 @@
-pkg_check_modules(CLI REQUIRED IMPORTED_TARGET libarchive popt)
+pkg_check_modules(CLI REQUIRED IMPORTED_TARGET libarchive popt zlib)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(hrex ${sources})

@@ -15,6 +15,8 @@ void hx_command_results(const hx_options *options);
 /* cancel, pause, resume, extend and delete, each of which is a request of the same name. */
 void hx_command_control(const hx_options *options);
 
+void hx_command_stop(const hx_options *options);
+
 void hx_command_status(const hx_options *options);
 void hx_command_jobs(const hx_options *options);
 void hx_command_usage(const hx_options *options);

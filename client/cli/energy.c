@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The energies of a reply, with null for each that overflowed. */
 static json_t *energy_list(const hrex_value *reply, const char *field, size_t count) {
@@ -16,11 +17,28 @@ static json_t *energy_list(const hrex_value *reply, const char *field, size_t co
     return list;
 }
 
-static void write_forces(const char *path, const hrex_value *reply, size_t atom_count) {
+#define FORCE_LINE "%.17g %.17g %.17g\n"
+
+/* An hx_recogniser: each whole line is as write_forces gives it, and they are not all of short numbers. */
+static bool is_forces_file(const char *start, size_t size) {
+    enum { LONGEST_TYPED_LINE = 40 };
+    bool has_long_line = false;
+    for (const char *line = start, *end = NULL; (end = memchr(line, '\n', size - (line - start))); line = end + 1) {
+        char *rest = NULL, again[128];
+        const double x = strtod(line, &rest), y = strtod(rest, &rest), z = strtod(rest, &rest);
+        const int length = snprintf(again, sizeof again, FORCE_LINE, x, y, z);
+        if (strncmp(line, again, length) != 0)
+            return false;
+        has_long_line = has_long_line || length > LONGEST_TYPED_LINE;
+    }
+    return has_long_line;
+}
+
+static void write_forces(const hx_options *options, const hrex_value *reply, size_t atom_count) {
     double(*forces)[3] = hx_reply_array(reply, "forces", atom_count * sizeof *forces);
-    hx_output output = hx_output_open(hx_format("%s", path));
+    hx_output output = hx_output_open(options, HX_FLAG_FORCES, is_forces_file);
     for (size_t atom = 0; atom < atom_count; atom++)
-        fprintf(output.stream, "%.17g %.17g %.17g\n", forces[atom][0], forces[atom][1], forces[atom][2]);
+        fprintf(output.stream, FORCE_LINE, forces[atom][0], forces[atom][1], forces[atom][2]);
     hx_output_close(&output);
     free(forces);
 }
@@ -32,7 +50,7 @@ static void evaluate(const hx_options *options, const json_t *system, int64_t re
     hrex_set_texts(request, "fields", (const char *[]){"by_force", "forces"}, forces_path ? 2 : 1);
     hrex_value *reply = hx_ask(request);
     if (forces_path)
-        write_forces(forces_path, reply, hx_json_int(system, "atoms"));
+        write_forces(options, reply, hx_json_int(system, "atoms"));
 
     const json_t *forces = json_object_get(system, "forces");
     json_t *total = energy_list(reply, "energies", 1);

@@ -2,7 +2,6 @@
 
 #include "report.h"
 
-#include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -10,57 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
-
-enum { BLOCK_BYTES = 1 << 18 };
-static const size_t MOST_INPUT_BYTES = (size_t)1 << 31;
-
-static int open_input(const char *path) {
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    struct stat about;
-    if (descriptor < 0 || fstat(descriptor, &about) != 0)
-        hx_die_bad_input("%s: %s", path, strerror(errno));
-    if (S_ISDIR(about.st_mode))
-        hx_die_bad_input("%s: this is a folder, not a file", path);
-    return descriptor;
-}
-
-static _Noreturn void die_unreadable(const char *path, struct archive *reader) {
-    const char *cause = archive_error_string(reader);
-    hx_die_bad_input("%s: the file is damaged or cut short (%s)", path, cause ? cause : "it does not decompress");
-}
-
-hx_input hx_input_read(const char *path) {
-    const int descriptor = open_input(path);
-    struct archive *reader = hx_must_allocate(archive_read_new());
-    archive_read_support_filter_gzip(reader);
-    archive_read_support_filter_bzip2(reader);
-    archive_read_support_filter_xz(reader);
-    archive_read_support_format_raw(reader);
-    archive_read_support_format_empty(reader);
-    if (archive_read_open_fd(reader, descriptor, BLOCK_BYTES) != ARCHIVE_OK)
-        die_unreadable(path, reader);
-    struct archive_entry *entry = NULL;
-    const int found = archive_read_next_header(reader, &entry);
-    if (found == ARCHIVE_EOF)
-        hx_die_bad_input("%s: the file is empty", path);
-    if (found != ARCHIVE_OK)
-        die_unreadable(path, reader);
-
-    hx_input input = {.path = path};
-    for (la_ssize_t got = 1; got > 0; input.size += got) {
-        if (input.size > MOST_INPUT_BYTES)
-            hx_die("limit_exceeded", "%s: more than the limit of 2 GiB, once decompressed", path);
-        input.bytes = hx_must_allocate(realloc(input.bytes, input.size + (input.size / 2) + BLOCK_BYTES));
-        got = archive_read_data(reader, input.bytes + input.size, (input.size / 2) + BLOCK_BYTES);
-        if (got < 0)
-            die_unreadable(path, reader);
-    }
-    input.bytes[input.size] = '\0';
-    archive_read_free(reader);
-    close(descriptor);
-    return input;
-}
 
 /* Those that are being written; hrex never has more at once. */
 enum { MOST_DRAFTS = 2 };
@@ -81,20 +31,80 @@ void hx_outputs_abandon(void) {
             unlink(drafts[i]);
 }
 
-hx_output hx_output_open(char *path) {
+/* That of /dev/stdout, or of the /dev/fd/N that a shell makes for >(command); else -1. */
+static int descriptor_named(const char *path) {
+    if (strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    static const char *const folders[] = {"/dev/fd/", "/proc/self/fd/"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
+        if (strncmp(path, folders[i], strlen(folders[i])) != 0)
+            continue;
+        const char *number = path + strlen(folders[i]);
+        if (*number && number[strspn(number, "0123456789")] == '\0')
+            return (int)strtol(number, NULL, 10);
+    }
+    return -1;
+}
+
+static void check_replaceable(const hx_output *output) {
+    if (!hx_is_ours(output->path, NULL, output->recognise))
+        hx_refuse_foreign(output->path);
+}
+
+/* Two names of one file give one draft, which is how they are found out. */
+static FILE *open_draft(hx_output *output) {
+    static time_t started;
+    if (!started)
+        started = time(NULL);
+    check_replaceable(output);
+    output->draft = hx_format("%s.%d-%lld.part", output->path, (int)getpid(), (long long)started);
+    FILE *stream = fopen(output->draft, "wxe");
+    if (!stream && errno == EEXIST)
+        hx_die_bad_input("%s is named for two outputs", output->path);
+    if (!stream)
+        return NULL;
+    replace_draft(NULL, output->draft);
+    return stream;
+}
+
+hx_output hx_output_open(const hx_options *options, hx_flag flag, hx_recogniser *recognise) {
+    hx_output output = {.path = hx_format("%s", options->text[flag]), .recognise = recognise};
+    hx_refuse_input(options, output.path);
+    const int descriptor = descriptor_named(output.path);
     struct stat about;
-    const bool special = lstat(path, &about) == 0 && !S_ISREG(about.st_mode);
-    hx_output output = {.path = path, .draft = special ? NULL : hx_format("%s.%d.part", path, (int)getpid())};
-    output.stream = fopen(special ? path : output.draft, "we");
+    if (descriptor >= 0)
+        output.stream = fdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "w");
+    else if (stat(output.path, &about) == 0 && (S_ISFIFO(about.st_mode) || S_ISCHR(about.st_mode)))
+        output.stream = fopen(output.path, "we");
+    else
+        output.stream = open_draft(&output);
     if (!output.stream)
-        hx_die_bad_input("cannot write %s: %s", path, strerror(errno));
-    replace_draft(NULL, output.draft);
+        hx_die_bad_input("cannot write %s: %s", output.path, strerror(errno));
     return output;
 }
 
+hx_output hx_output_create(char *path) {
+    const hx_output output = {.path = path, .stream = fopen(path, "wxe")};
+    if (!output.stream)
+        hx_die("storage_failed", "cannot write %s: %s", path, strerror(errno));
+    return output;
+}
+
+static bool put_in_place(const hx_output *output) {
+    hx_mark_as_ours(output->draft);
+    check_replaceable(output);
+    struct stat old;
+    if (lstat(output->path, &old) == 0)
+        chmod(output->draft, old.st_mode & ACCESSPERMS);
+    return rename(output->draft, output->path) == 0;
+}
+
 void hx_output_close(hx_output *output) {
-    const bool failed_before = ferror(output->stream);
-    if (fclose(output->stream) != 0 || failed_before || (output->draft && rename(output->draft, output->path) != 0))
+    const bool is_written = fflush(output->stream) == 0 && !ferror(output->stream) &&
+                            (fsync(fileno(output->stream)) == 0 || errno == EINVAL); /* as for a pipe */
+    if (!is_written || fclose(output->stream) != 0 || (output->draft && !put_in_place(output)))
         hx_die("storage_failed", "cannot write %s: %s", output->path, strerror(errno));
     replace_draft(output->draft, NULL);
     free(output->path);

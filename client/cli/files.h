@@ -1,27 +1,26 @@
-/* Reading inputs and writing outputs. A failure names the file and ends the program. */
+/* Writes output files, and makes folders. A failure names the file and ends the program. */
 #ifndef HX_CLI_FILES_H
 #define HX_CLI_FILES_H
+
+#include "ownership.h"
 
 #include <stdio.h>
 
 typedef struct {
-    const char *path;
-    char *bytes; /* followed by a zero; the caller frees them */
-    size_t size;
-} hx_input;
-
-/* Reads a plain or compressed file, or a pipe. */
-hx_input hx_input_read(const char *path);
-
-/* A file is written under another name and renamed when whole, so that a failure leaves the old one as it was. */
-typedef struct {
     FILE *stream;
     char *path;
-    char *draft; /* NULL for a pipe, device or link, which is written directly */
+    char *draft; /* NULL if the path is written directly */
+    hx_recogniser *recognise;
 } hx_output;
 
-/* Takes over `path`, which is from malloc. */
-hx_output hx_output_open(char *path);
+/* The file that a flag names, if hrex may replace what is there: see hx_is_ours. It is written under another name and
+ * renamed when whole, so that a failure leaves the old one as it was. A pipe or terminal is written directly. */
+hx_output hx_output_open(const hx_options *options, hx_flag flag, hx_recogniser *recognise);
+
+/* A file that does not exist yet. Takes over `path`, which is from malloc. */
+hx_output hx_output_create(char *path);
+
+/* Returns once the file is on the disk. */
 void hx_output_close(hx_output *output);
 
 /* Removes the drafts of files that are still open. */

@@ -20,14 +20,32 @@ bool hx_job_is(const json_t *job, const char *status) {
     return strcmp(hx_json_text(job, "status"), status) == 0;
 }
 
-static json_t *fetch_result(int64_t job) {
+static json_t *fetch_result_without_estimate(int64_t job) {
     hrex_value *reply = NULL;
-    while (hx_must_repeat(hrex_call(hx_job_request("result", job), &reply)))
-        continue;
+    hrex_request *request = NULL;
+    do {
+        request = hx_job_request("result", job);
+        hrex_set_bool(request, "estimate", false);
+    } while (hx_must_repeat(hrex_call(request, &reply)));
     return hx_reply_to_json(reply);
 }
 
-static json_t *watch(int64_t job, double timeout) {
+/* An estimate that does not fit the server's memory must not keep users from their samples. */
+static json_t *fetch_result(int64_t job) {
+    hrex_value *reply = NULL;
+    hrex_status status = HREX_OK;
+    do {
+        status = hrex_call(hx_job_request("result", job), &reply);
+    } while (status != HREX_LIMIT_EXCEEDED && status != HREX_OUT_OF_MEMORY && hx_must_repeat(status));
+    if (status == HREX_OK)
+        return hx_reply_to_json(reply);
+    json_t *warning = json_sprintf("there is no estimate of the free energies: %s", hrex_error(hx_client()));
+    json_t *result = fetch_result_without_estimate(job);
+    json_array_append_new(json_object_get(result, "warnings"), warning);
+    return result;
+}
+
+json_t *hx_job_watch(int64_t job, double timeout) {
     hrex_value *reply = NULL;
     hrex_request *request = NULL;
     do {
@@ -66,6 +84,30 @@ static void print_states(const json_t *result) {
     putchar('\n');
 }
 
+/* Such as "300 K", or "300 to 400 K". */
+static hx_short_text range_text(const json_t *states, const char *key, const char *unit) {
+    double least = INFINITY, most = -INFINITY;
+    for (size_t i = 0; i < json_array_size(states); i++) {
+        least = fmin(least, hx_json_real(json_array_get(states, i), key));
+        most = fmax(most, hx_json_real(json_array_get(states, i), key));
+    }
+    hx_short_text range;
+    if (least == most)
+        snprintf(range.text, sizeof range.text, "%g %s", least, unit);
+    else
+        snprintf(range.text, sizeof range.text, "%g to %g %s", least, most, unit);
+    return range;
+}
+
+hx_conditions hx_conditions_text(const json_t *states) {
+    const bool has_barostat = !isnan(hx_json_real(json_array_get(states, 0), "pressure"));
+    hx_conditions conditions;
+    snprintf(conditions.text, sizeof conditions.text, "Temperature: %s; pressure: %s",
+             range_text(states, "temperature", "K").text,
+             has_barostat ? range_text(states, "pressure", "bar").text : "none (no barostat)");
+    return conditions;
+}
+
 static void print_moves(const json_t *moves) {
     const double local_moves = hx_json_real(moves, "local_moves"), proposed = hx_json_real(moves, "water_proposed");
     if (local_moves > 0)
@@ -80,8 +122,12 @@ static void print_moves(const json_t *moves) {
 static void print_summary(const json_t *result) {
     const int64_t samples = hx_json_int(result, "samples");
     const bool has_ladder = hx_json_int(result, "state_count") > 1;
-    if (has_ladder && samples > 0)
+    if (has_ladder && json_is_array(json_object_get(result, "reduced_free_energies")))
         print_states(result);
+    puts(hx_conditions_text(json_object_get(result, "states")).text);
+    const json_t *notes = json_object_get(result, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        hx_print("Note: %s", json_string_value(json_array_get(notes, i)));
     printf("Job %" PRId64 " is %s: %" PRId64 " samples, %s a replica", hx_json_int(result, "job"),
            hx_json_text(result, "status"), samples,
            hx_time_text((double)samples * hx_json_real(result, "exchange_every")).text);
@@ -103,15 +149,10 @@ static void say_warnings(const json_t *result) {
     json_array_foreach(json_object_get(result, "warnings"), i, item) {
         hx_say("warning: %s", json_string_value(item));
     }
-    json_array_foreach(json_object_get(result, "retries"), i, item) {
-        hx_say("warning: replica %" PRId64 " was retried after a fault (%s) in state %" PRId64 " at step %" PRId64,
-               hx_json_int(item, "replica"), hx_json_text(item, "code"), hx_json_int(item, "state"),
-               hx_json_int(item, "step"));
-    }
 }
 
 void hx_present(const hx_options *options, int64_t job) {
-    json_t *result = fetch_result(job);
+    json_t *result = hx_has(options, HX_FLAG_NO_ESTIMATE) ? fetch_result_without_estimate(job) : fetch_result(job);
     if (hx_has(options, HX_FLAG_OUT))
         hx_results_save(options, result);
     say_warnings(result);
@@ -146,7 +187,7 @@ static json_t *await_end(int64_t id) {
     follower self = {.display = hx_progress_begin()};
     bool named_device = false;
     for (bool is_first = true;; is_first = false) {
-        json_t *job = watch(id, is_first ? 0 : SECONDS_BETWEEN_LOOKS);
+        json_t *job = hx_job_watch(id, is_first ? 0 : SECONDS_BETWEEN_LOOKS);
         named_device = named_device || hx_say_device(job);
         if (hx_job_is(job, "done") || hx_job_is(job, "failed") || hx_job_is(job, "cancelled")) {
             hx_progress_end(&self.display);

@@ -7,6 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define DCD_TITLE "Written by hrex "
+#define STATE_START "<?xml version=\"1.0\" ?>\n<State stepCount=\""
+#define NPY_DICTIONARY_START "{'descr': '<f8', 'fortran_order': False, 'shape': ("
+
 static const double ANGSTROMS_PER_NM = 10;
 static const double PS_PER_AKMA_TIME = 0.04888821;
 
@@ -40,7 +44,7 @@ void hx_dcd_write_header(FILE *stream, const hx_dcd *dcd) {
     const struct {
         int32_t line_count;
         char line[80];
-    } title = {1, "Written by hrex " HREX_VERSION};
+    } title = {1, DCD_TITLE HREX_VERSION};
     write_record(stream, &control, sizeof control);
     write_record(stream, &title, sizeof title);
     write_record(stream, &dcd->atom_count, sizeof dcd->atom_count);
@@ -91,9 +95,12 @@ static bool is_xml_name(const char *name) {
 }
 
 void hx_state_xml_write(FILE *stream, const hx_saved_state *state) {
-    fprintf(stream,
-            "<?xml version=\"1.0\" ?>\n<State stepCount=\"%" PRId64 "\" time=\"%.17g\" type=\"State\" version=\"1\">\n",
-            state->step, state->time);
+    /* OpenMM ignores the attributes for temperature and pressure, and hrexd reads them. */
+    fprintf(stream, STATE_START "%" PRId64 "\" time=\"%.17g\" temperature=\"%.17g\"", state->step, state->time,
+            state->temperature);
+    if (!isnan(state->pressure))
+        fprintf(stream, " pressure=\"%.17g\"", state->pressure);
+    fputs(" type=\"State\" version=\"1\">\n", stream);
     fputs("\t<PeriodicBoxVectors>\n", stream);
     for (int row = 0; row < 3; row++)
         write_vector(stream, (const char *[]){"A", "B", "C"}[row], state->box + 3 * row);
@@ -115,7 +122,24 @@ void hx_state_xml_write(FILE *stream, const hx_saved_state *state) {
 void hx_npy_write_header(FILE *stream, const size_t shape[3]) {
     enum { DICTIONARY_BYTES = 118 }; /* with the ten before it, a multiple of 64 */
     char dictionary[DICTIONARY_BYTES];
-    snprintf(dictionary, sizeof dictionary, "{'descr': '<f8', 'fortran_order': False, 'shape': (%zu, %zu, %zu)}",
-             shape[0], shape[1], shape[2]);
+    snprintf(dictionary, sizeof dictionary, NPY_DICTIONARY_START "%zu, %zu, %zu)}", shape[0], shape[1], shape[2]);
     fprintf(stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, DICTIONARY_BYTES, 0, DICTIONARY_BYTES - 1, dictionary);
+}
+
+static bool holds(const char *start, size_t size, const char *text) {
+    return memmem(start, size, text, strlen(text)) != NULL;
+}
+
+bool hx_dcd_is_ours(const char *start, size_t size) {
+    return holds(start, size, "CORD") && holds(start, size, DCD_TITLE);
+}
+
+/* OpenMM's own States start with the attribute openmmVersion. */
+bool hx_state_xml_is_ours(const char *start, size_t size) {
+    return holds(start, size, STATE_START);
+}
+
+/* NumPy's own dictionaries end in a comma. */
+bool hx_npy_is_ours(const char *start, size_t size) {
+    return holds(start, size, NPY_DICTIONARY_START) && holds(start, size, ")} ");
 }

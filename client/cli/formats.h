@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define HX_SAMPLES_HEADER "time\treplica\tstate\tpotential_energy\tkinetic_energy\tvolume\n"
+
 typedef struct {
     int32_t atom_count;
     int32_t frame_count;
@@ -27,6 +29,8 @@ typedef struct {
     const double *box;
     int64_t step;
     double time;
+    double temperature;
+    double pressure;    /* NaN without a barostat */
     json_t *parameters; /* name: number */
 } hx_saved_state;
 
@@ -35,5 +39,10 @@ void hx_state_xml_write(FILE *stream, const hx_saved_state *state);
 
 /* Starts a NumPy file of doubles with this shape; they follow in C order. */
 void hx_npy_write_header(FILE *stream, const size_t shape[3]);
+
+/* Each is an hx_recogniser: whether a file starts as this release or an earlier one writes it. */
+bool hx_dcd_is_ours(const char *start, size_t size);
+bool hx_state_xml_is_ours(const char *start, size_t size);
+bool hx_npy_is_ours(const char *start, size_t size);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "files.h"
+#include "input.h"
 #include "report.h"
 
 #include <errno.h>

@@ -129,7 +129,7 @@ static void check_flags(const hx_options *options) {
 
 /* Before the search, so that a path that cannot be written does not cost its result. */
 static hx_output open_early(const hx_options *options, hx_flag flag) {
-    return hx_has(options, flag) ? hx_output_open(hx_format("%s", options->text[flag])) : (hx_output){0};
+    return hx_has(options, flag) ? hx_output_open(options, flag, NULL) : (hx_output){0};
 }
 
 void hx_command_ladder(const hx_options *options) {
@@ -139,6 +139,7 @@ void hx_command_ladder(const hx_options *options) {
     without_folder.text[HX_FLAG_OUT] = NULL;
     hx_resident rows = hx_resident_open(&without_folder);
     hx_output ladder = open_early(options, HX_FLAG_OUT), tables = open_early(options, HX_FLAG_OUT_TABLES);
+    hx_say_notes(rows.system);
     hrex_value *reply = search(&rows);
     if (tables.stream)
         write_tables(&tables, &rows, reply);

@@ -23,9 +23,10 @@ static void print_job(const json_t *job) {
         snprintf(atoms, sizeof atoms, "%" PRId64, hx_json_int(job, "atoms"));
     }
     const double eta = hx_json_real(job, "eta");
-    printf("%6" PRId64 "  %-10s %-7s %3.0f%% %7s %8s %8s  %-16s  %-13s %s\n", hx_json_int(job, "job"),
-           hx_json_text(job, "owner"), hx_json_text(job, "device"), floor(100 * fmax(0, hx_json_real(job, "progress"))),
-           eta >= 0 ? hx_duration_text(eta).text : "", atoms, replicas, submitted, activity, hx_json_text(job, "name"));
+    hx_print("%6" PRId64 "  %-10s %-7s %3.0f%% %7s %8s %8s  %-16s  %-13s %s", hx_json_int(job, "job"),
+             hx_json_text(job, "owner"), hx_json_text(job, "device"),
+             floor(100 * fmax(0, hx_json_real(job, "progress"))), eta >= 0 ? hx_duration_text(eta).text : "", atoms,
+             replicas, submitted, activity, hx_json_text(job, "name"));
 }
 
 static void print_jobs(const json_t *jobs, const char *if_none) {
@@ -37,23 +38,68 @@ static void print_jobs(const json_t *jobs, const char *if_none) {
         print_job(json_array_get(jobs, i));
 }
 
+static void print_requests(const json_t *requests) {
+    if (json_array_size(requests) > 0)
+        puts("\nREQUEST  OWNER      DEVICE      AGE  ON DEVICE  WHAT");
+    size_t i = 0;
+    const json_t *request = NULL;
+    json_array_foreach(requests, i, request) {
+        hx_print("%7" PRId64 "  %-10s %-7s %7s %10s  %s", hx_json_int(request, "request"),
+                 hx_json_text(request, "owner"), hx_json_text(request, "device"),
+                 hx_duration_text(hx_json_real(request, "seconds")).text,
+                 hx_duration_text(hx_json_real(request, "device_seconds")).text, hx_json_text(request, "op"));
+    }
+}
+
+/* Of another's ladder, only the first columns are known. */
+static void print_ladders(const json_t *ladders) {
+    if (json_array_size(ladders) > 0)
+        printf("\n%16s  OWNER      DEVICE  REPLICAS  HOST MEMORY     IDLE\n", "LADDER");
+    size_t i = 0;
+    const json_t *ladder = NULL;
+    json_array_foreach(ladders, i, ladder) {
+        const double bytes = hx_json_real(ladder, "host_bytes"), idle = hx_json_real(ladder, "idle_seconds");
+        hx_print("%16" PRId64 "  %-10s %-7s %8" PRId64 " %12s %8s", hx_json_int(ladder, "ladder"),
+                 hx_json_text(ladder, "owner"), hx_json_text(ladder, "device"), hx_json_int(ladder, "replicas"),
+                 bytes >= 0 ? hx_bytes_text(bytes).text : "", idle >= 0 ? hx_duration_text(idle).text : "");
+    }
+}
+
+static void print_host_memory(const json_t *users) {
+    const double budget = hrex_as_real(hrex_get(hrex_get(hrex_server(hx_client()), "limits"), "host_bytes"), 0);
+    bool is_first = true;
+    size_t i = 0;
+    const json_t *user = NULL;
+    json_array_foreach(users, i, user) {
+        if (hx_json_int(user, "host_bytes") == 0)
+            continue;
+        if (is_first)
+            printf("\nUSER        HOST MEMORY, of %s each\n", hx_bytes_text(budget).text);
+        is_first = false;
+        hx_print("%-10s %12s", hx_json_text(user, "user"), hx_bytes_text(hx_json_real(user, "host_bytes")).text);
+    }
+}
+
 static void print_status(const json_t *status) {
     char version[32];
-    printf("%shrexd %s, up %s\n", hx_session_is_private() ? "No server: a private " : "",
-           hrex_as_text(hrex_get(hrex_server(hx_client()), "version"), version, sizeof version),
-           hx_duration_text(hx_json_real(status, "uptime")).text);
+    hx_print("%shrexd %s, up %s", hx_session_is_private() ? "No server: a private " : "",
+             hrex_as_text(hrex_get(hrex_server(hx_client()), "version"), version, sizeof version),
+             hx_duration_text(hx_json_real(status, "uptime")).text);
     if (*hx_json_text(status, "storage_error"))
-        printf("Nothing can be stored now: %s\n", hx_json_text(status, "storage_error"));
+        hx_print("Nothing can be stored now: %s", hx_json_text(status, "storage_error"));
     size_t i = 0;
     const json_t *device = NULL;
     json_array_foreach(json_object_get(status, "devices"), i, device) {
-        printf("%-7s %s: %s of %s in use, %" PRId64 " systems, %" PRId64 " replicas\n", hx_json_text(device, "device"),
-               hx_json_text(device, "model"), hx_bytes_text(hx_json_real(device, "bytes_in_use")).text,
-               hx_bytes_text(hx_json_real(device, "memory_bytes")).text, hx_json_int(device, "systems"),
-               hx_json_int(device, "replicas"));
+        hx_print("%-7s %s: %s of %s in use, %" PRId64 " systems, %" PRId64 " replicas", hx_json_text(device, "device"),
+                 hx_json_text(device, "model"), hx_bytes_text(hx_json_real(device, "bytes_in_use")).text,
+                 hx_bytes_text(hx_json_real(device, "memory_bytes")).text, hx_json_int(device, "systems"),
+                 hx_json_int(device, "replicas"));
     }
     putchar('\n');
     print_jobs(json_object_get(status, "jobs"), "The queue is empty.");
+    print_requests(json_object_get(status, "requests"));
+    print_ladders(json_object_get(status, "ladders"));
+    print_host_memory(json_object_get(status, "users"));
 }
 
 static _Noreturn void watch_status(void) {
@@ -70,9 +116,16 @@ static _Noreturn void watch_status(void) {
     }
 }
 
+static void require_private_run(const hx_options *options) {
+    const char *out = options->text[HX_FLAG_OUT];
+    if (out && !hx_private_has_data(out))
+        hx_die("not_found", "%s holds no private run", out);
+}
+
 void hx_command_status(const hx_options *options) {
     if (hx_has(options, HX_FLAG_WATCH) && hx_has(options, HX_FLAG_JSON))
         hx_die_bad_input("--json prints one object, so it does not go with --watch");
+    require_private_run(options);
     hx_session_begin(options);
     if (hx_has(options, HX_FLAG_WATCH))
         watch_status();
@@ -105,9 +158,8 @@ static json_t *fetch_jobs(bool everyones) {
 
 void hx_command_jobs(const hx_options *options) {
     const char *out = options->text[HX_FLAG_OUT];
-    if (out && !hx_private_has_data(out))
-        hx_die("not_found", "%s holds no private run", out);
-    hx_session_begin(options);
+    require_private_run(options);
+    hx_session_begin_for_records(options);
     json_t *jobs = fetch_jobs(hx_has(options, HX_FLAG_ALL));
     if (hx_has(options, HX_FLAG_JSON))
         hx_print_json(json_pack("{s:O}", "jobs", jobs));
@@ -121,14 +173,14 @@ static void print_usage(const json_t *usage) {
     size_t i = 0;
     const json_t *row = NULL;
     json_array_foreach(json_object_get(usage, "users"), i, row) {
-        printf("%-16s %-7s %12.3f %10" PRId64 "\n", hx_json_text(row, "user"), hx_json_text(row, "device"),
-               hx_json_real(row, "device_seconds") / 3600, hx_json_int(row, "requests"));
+        hx_print("%-16s %-7s %12.3f %10" PRId64, hx_json_text(row, "user"), hx_json_text(row, "device"),
+                 hx_json_real(row, "device_seconds") / 3600, hx_json_int(row, "requests"));
     }
     printf("\nYour jobs take %s on the server's disk.\n", hx_bytes_text(hx_json_real(usage, "disk_bytes")).text);
 }
 
 void hx_command_usage(const hx_options *options) {
-    hx_session_begin(options);
+    hx_session_begin_for_records(options);
     hrex_request *request = hrex_request_new(hx_client(), "usage");
     if (hx_has(options, HX_FLAG_DAYS)) {
         const int64_t first_day = time(NULL) / SECONDS_IN_A_DAY - (options->integer[HX_FLAG_DAYS] - 1);

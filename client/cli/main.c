@@ -45,12 +45,15 @@ static const command commands[] = {
     {"status", "", 0, hx_command_status, HX_WITH(WATCH) | HX_WITH(OUT), "The server's devices and queue"},
     {"jobs", "", 0, hx_command_jobs, HX_WITH(ALL) | HX_WITH(OUT), "Your jobs"},
     {"wait", "JOB", 1, hx_command_wait, OUTPUT_FLAGS, "Follow a job to its end, and show its result"},
-    {"results", "JOB", 1, hx_command_results, OUTPUT_FLAGS, "Show or save what a job has so far"},
+    {"results", "JOB", 1, hx_command_results, OUTPUT_FLAGS | HX_WITH(NO_ESTIMATE) | HX_WITH(DRY_RUN),
+     "Show or save what a job has so far"},
     {"cancel", "JOB", 1, hx_command_control, HX_WITH(OUT), "End a job, and keep its samples"},
     {"pause", "JOB", 1, hx_command_control, HX_WITH(OUT), "Take a job off its device"},
     {"resume", "JOB", 1, hx_command_control, OUTPUT_FLAGS, "Go on with a paused or cancelled job"},
     {"extend", "JOB", 1, hx_command_control, HX_WITH(TIME) | OUTPUT_FLAGS, "Add --time of sampling to a job"},
     {"delete", "JOB", 1, hx_command_control, HX_WITH(OUT), "Remove an ended job, and all that it stored"},
+    {"stop", "", 0, hx_command_stop, HX_WITH(REQUEST) | HX_WITH(LADDER) | HX_WITH(USER),
+     "Free a device of a client's request or replicas"},
     {"usage", "", 0, hx_command_usage, HX_WITH(DAYS), "Device hours by user"},
     {"keygen", "", 0, hx_command_keygen, 0, "Make your key for tcp servers"},
 };
@@ -108,7 +111,12 @@ static int dispatch(const hx_options *options) {
     return 0;
 }
 
+static void end_after_failure(void) {
+    hx_session_end();
+}
+
 int main(int argc, char **argv) {
+    hx_report_on_failure(end_after_failure);
     hx_options options = hx_options_parse(argc, argv);
     int status = dispatch(&options);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -1,6 +1,6 @@
 #include "options.h"
 
-#include "files.h"
+#include "input.h"
 #include "quantity.h"
 #include "report.h"
 
@@ -37,8 +37,9 @@ static const struct {
     FLAG(EXCHANGE_EVERY, "exchange-every", TIME, "T", "exchange_every", "between exchanges and samples (1ps)"),
     FLAG(NEARBY_STATES, "nearby-states", INTEGER, "N", "nearby_states",
          "evaluate a replica only N states up and down the ladder (all)"),
-    FLAG(TEMPERATURE, "temperature", REAL, "K", "temperature", "unless in the ladder (the barostat's, or 300)", "K"),
-    FLAG(PRESSURE, "pressure", REAL, "BAR", "pressure", "unless in the ladder (the barostat's)", "bar"),
+    FLAG(TEMPERATURE, "temperature", REAL, "K", "temperature",
+         "unless in the ladder (the State's, the barostat's, 300)", "K"),
+    FLAG(PRESSURE, "pressure", REAL, "BAR", "pressure", "unless in the ladder (the State's, the barostat's)", "bar"),
     FLAG(FRICTION, "friction", REAL, "PER_PS", "friction", "of the thermostat; 0 conserves energy (1)", "/ps"),
     FLAG(CONSTRAINT_TOLERANCE, "constraint-tolerance", REAL, "X", "constraint_tolerance", "relative (1e-5)"),
     FLAG(SEED, "seed", INTEGER, "N", "seed", "of all random numbers (random, and recorded)"),
@@ -62,12 +63,16 @@ static const struct {
     FLAG(FRAMES_ATOMS, "frames-atoms", ATOMS, "LIST", "frame_atoms", "those in frames, such as 0-42,57 or @FILE (all)"),
     FLAG(FRAMES_BY, "frames-by", CHOICE, "state|replica", NULL, "what a trajectory follows (state)"),
     FLAG(NO_WRAP, "no-wrap", SWITCH, NULL, NULL, "leave the molecules of frames outside the box"),
+    FLAG(DRY_RUN, "dry-run", SWITCH, NULL, NULL, "only check that --out can take the job's files"),
+    FLAG(NO_ESTIMATE, "no-estimate", SWITCH, NULL, NULL, "do not wait for the free energies"),
     FLAG(NAME, "name", TEXT, "TEXT", "name", "a label for the job"),
     FLAG(KEY, "key", TEXT, "TEXT", NULL, "a command that is repeated with this key runs only once"),
     FLAG(DETACH, "detach", SWITCH, NULL, NULL, "submit, print the job's number, and leave"),
     FLAG(WATCH, "watch", SWITCH, NULL, NULL, "refresh every second until Ctrl-C"),
     FLAG(ALL, "all", SWITCH, NULL, NULL, "everyone's jobs"),
     FLAG(DAYS, "days", COUNT, "N", NULL, "only the last N days (UTC), today included"),
+    FLAG(REQUEST, "request", INTEGER, "N", "request", "a request that hrex status lists; its replicas stay"),
+    FLAG(USER, "user", TEXT, "NAME", "user", "all requests, ladders and replicas of this user, but no jobs"),
     FLAG(SERVER, "server", TEXT, "ADDRESS", NULL, "ipc://PATH, tcp://HOST:PORT or private (HREX_SERVER)"),
     FLAG(SERVER_KEY, "server-key", TEXT, "FILE", NULL, "a tcp server's public key (HREX_SERVER_KEY)"),
     FLAG(DEVICE, "device", DEVICE, "auto|cpu|cuda[:N]", "device", "where to compute (auto)"),
@@ -89,6 +94,7 @@ static const struct {
     {"ladder", HX_FLAG_EQUILIBRATE, "T", "before that (a fifth of --time)"},
     {"ladder", HX_FLAG_EXCHANGE_EVERY, "T", "between samples (0.5ps, or a hundredth of --time)"},
     {"ladder", HX_FLAG_OUT, "FILE", "for the chosen ladder (standard output)"},
+    {"stop", HX_FLAG_LADDER, "N", "a ladder that hrex status lists, with its replicas and their requests"},
 };
 
 const char *hx_flag_name(hx_flag flag) {
@@ -100,6 +106,13 @@ const char *hx_flag_for_field(const char *field) {
         if (flags[flag].field && strcmp(flags[flag].field, field) == 0)
             return flags[flag].name;
     return NULL;
+}
+
+const char *hx_flag_input_file(const hx_options *options, hx_flag flag) {
+    const char *text = options->text[flag];
+    if (text && flags[flag].kind == ATOMS)
+        return text[0] == '@' ? text + 1 : NULL;
+    return flag == HX_FLAG_LADDER || flag == HX_FLAG_TABLES || flag == HX_FLAG_SERVER_KEY ? text : NULL;
 }
 
 static void lower_case(char *text) {

@@ -44,12 +44,16 @@ typedef enum {
     HX_FLAG_FRAMES_ATOMS,
     HX_FLAG_FRAMES_BY,
     HX_FLAG_NO_WRAP,
+    HX_FLAG_DRY_RUN,
+    HX_FLAG_NO_ESTIMATE,
     HX_FLAG_NAME,
     HX_FLAG_KEY,
     HX_FLAG_DETACH,
     HX_FLAG_WATCH,
     HX_FLAG_ALL,
     HX_FLAG_DAYS,
+    HX_FLAG_REQUEST,
+    HX_FLAG_USER,
     HX_FLAG_SERVER,
     HX_FLAG_SERVER_KEY,
     HX_FLAG_DEVICE,
@@ -93,6 +97,9 @@ const char *hx_flag_name(hx_flag flag);
 
 /* The flag that gives a field of a request, or NULL. */
 const char *hx_flag_for_field(const char *field);
+
+/* The path of the file that a flag has hrex read, or NULL. */
+const char *hx_flag_input_file(const hx_options *options, hx_flag flag);
 
 /* Sets the fields of the chosen flags that were given. */
 void hx_options_send(const hx_options *options, hx_flag_set chosen, hrex_request *request);

@@ -2,22 +2,19 @@
 
 #include "formats.h"
 #include "report.h"
+#include "results_folder.h"
 #include "session.h"
+#include "staging.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 hx_output hx_saver_open(const hx_saver *saver, char *name) {
     json_array_append_new(json_object_get(saver->result, "files"), json_string(name));
-    char *path = hx_format("%s/%s", saver->options->text[HX_FLAG_OUT], name);
+    char *path = hx_staging_path(name);
     free(name);
-    return hx_output_open(path);
-}
-
-char *hx_track_name(const hx_saver *saver, bool by_replica, size_t track, const char *extension) {
-    const int digits = snprintf(NULL, 0, "%zu", saver->replica_count - 1);
-    return hx_format("%s-%0*zu.%s", by_replica ? "replica" : "state", digits > 2 ? digits : 2, track, extension);
+    return hx_output_create(path);
 }
 
 hrex_value *hx_fetch_page(const hx_saver *saver, hx_source source, size_t start, size_t count, size_t *got) {
@@ -60,10 +57,10 @@ static void write_observables(const hx_saver *saver, FILE *stream, const hrex_va
 /* Also fills saver->paths. */
 static void save_samples(const hx_saver *saver) {
     const size_t replicas = saver->replica_count;
-    hx_output energies = hx_saver_open(saver, hx_format("reduced_energies.npy"));
-    hx_output observables = hx_saver_open(saver, hx_format("samples.tsv"));
+    hx_output energies = hx_saver_open(saver, hx_format(HX_ENERGIES_FILE));
+    hx_output observables = hx_saver_open(saver, hx_format(HX_SAMPLES_FILE));
     hx_npy_write_header(energies.stream, (size_t[]){saver->sample_count, replicas, saver->state_count});
-    fputs("time\treplica\tstate\tpotential_energy\tkinetic_energy\tvolume\n", observables.stream);
+    fputs(HX_SAMPLES_HEADER, observables.stream);
     for (size_t first = 0, count = 0; first < saver->sample_count; first += count) {
         hrex_value *page =
             hx_fetch_page(saver, (hx_source){.op = "fetch_samples"}, first, saver->sample_count - first, &count);
@@ -82,7 +79,7 @@ static void save_samples(const hx_saver *saver) {
 }
 
 static void save_paths(const hx_saver *saver) {
-    hx_output output = hx_saver_open(saver, hx_format("replica_states.tsv"));
+    hx_output output = hx_saver_open(saver, hx_format(HX_PATHS_FILE));
     fputs("time", output.stream);
     for (size_t replica = 0; replica < saver->replica_count; replica++)
         fprintf(output.stream, "\treplica_%zu", replica);
@@ -97,6 +94,25 @@ static void save_paths(const hx_saver *saver) {
 
 /* ---- Last frames ---- */
 
+static void add_parameter(json_t *parameters, const char *name, double value) {
+    if (*name && !json_object_get(parameters, name))
+        json_object_set_new(parameters, name, json_real(value));
+}
+
+/* OpenMM keeps a barostat's settings among a State's parameters. `names` is the result's barostat_parameters. */
+static void add_barostat_parameters(const json_t *names, const json_t *last) {
+    json_t *parameters = json_object_get(last, "parameters");
+    add_parameter(parameters, hx_json_text(names, "temperature"), hx_json_real(last, "temperature"));
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach(json_object_get(names, "pressures"), name, value) {
+        add_parameter(parameters, name, hx_json_real(last, "pressure") + hx_json_number(value));
+    }
+    json_object_foreach(json_object_get(names, "constants"), name, value) {
+        add_parameter(parameters, name, hx_json_number(value));
+    }
+}
+
 static void save_last_frame(const hx_saver *saver, size_t track) {
     hrex_value *reply = NULL;
     hrex_request *request = NULL;
@@ -109,6 +125,7 @@ static void save_last_frame(const hx_saver *saver, size_t track) {
     double *velocities = hx_reply_array(reply, "velocities", atom_count * sizeof(double[3]));
     double *box = hx_reply_array(reply, "box", sizeof(double[3][3]));
     json_t *last = hx_reply_to_json(reply);
+    add_barostat_parameters(json_object_get(json_object_get(saver->result, "physics"), "barostat_parameters"), last);
     const hx_saved_state state = {
         .atom_count = atom_count,
         .positions = positions,
@@ -116,9 +133,11 @@ static void save_last_frame(const hx_saver *saver, size_t track) {
         .box = box,
         .step = hx_json_int(last, "step"),
         .time = hx_json_real(last, "time"),
+        .temperature = hx_json_real(last, "temperature"),
+        .pressure = hx_json_real(last, "pressure"),
         .parameters = json_object_get(last, "parameters"),
     };
-    hx_output output = hx_saver_open(saver, hx_track_name(saver, saver->state_count == 1, track, "xml"));
+    hx_output output = hx_saver_open(saver, hx_last_frame_name(saver->result, track));
     hx_state_xml_write(output.stream, &state);
     hx_output_close(&output);
     json_decref(last);
@@ -127,42 +146,7 @@ static void save_last_frame(const hx_saver *saver, size_t track) {
     free(box);
 }
 
-/* ---- result.json ---- */
-
-static bool lists(const json_t *files, const json_t *name) {
-    for (size_t i = 0; i < json_array_size(files); i++)
-        if (json_equal(json_array_get(files, i), name))
-            return true;
-    return false;
-}
-
-/* What another job left in the folder would be taken for this one's. Only the files that it listed go. */
-static void remove_stale_files(const hx_saver *saver, const char *result_path) {
-    json_t *old = json_load_file(result_path, 0, NULL);
-    const bool is_same_job = json_equal(json_object_get(old, "submitted"), json_object_get(saver->result, "submitted"));
-    json_t *files = json_object_get(saver->result, "files");
-    size_t i = 0;
-    json_t *name = NULL;
-    json_array_foreach(json_object_get(old, "files"), i, name) {
-        if (!json_is_string(name) || strchr(json_string_value(name), '/') || lists(files, name))
-            continue;
-        char *path = hx_format("%s/%s", saver->options->text[HX_FLAG_OUT], json_string_value(name));
-        if (is_same_job)
-            json_array_append(files, name);
-        else
-            unlink(path);
-        free(path);
-    }
-    json_decref(old);
-}
-
-static void save_result(const hx_saver *saver) {
-    hx_output output = hx_saver_open(saver, hx_format("result.json"));
-    remove_stale_files(saver, output.path);
-    json_dumpf(saver->result, output.stream, JSON_INDENT(1));
-    fputc('\n', output.stream);
-    hx_output_close(&output);
-}
+/* ---- All files ---- */
 
 void hx_results_save(const hx_options *options, json_t *result) {
     hx_saver saver = {
@@ -173,14 +157,22 @@ void hx_results_save(const hx_options *options, json_t *result) {
         .replica_count = hx_json_int(result, "replicas"),
         .state_count = hx_json_int(result, "state_count"),
     };
-    saver.paths = hx_must_allocate(calloc(saver.sample_count * saver.replica_count + 1, sizeof *saver.paths));
+    const char *folder = options->text[HX_FLAG_OUT];
     json_object_set_new(result, "files", json_array());
+    if (saver.sample_count == 0) {
+        hx_say("Job %" PRId64 " has no samples, so nothing is written to %s", saver.job, folder);
+        return;
+    }
+    hx_results_check(options, result);
+    hx_staging_begin(folder);
+    saver.paths = hx_must_allocate(calloc(saver.sample_count * saver.replica_count, sizeof *saver.paths));
     save_samples(&saver);
     save_paths(&saver);
     hx_trajectories_save(&saver);
-    for (size_t track = 0; saver.sample_count > 0 && track < saver.replica_count; track++)
+    for (size_t track = 0; track < saver.replica_count; track++)
         save_last_frame(&saver, track);
-    save_result(&saver);
+    hx_results_commit(options, result);
+    hx_staging_end();
     free(saver.paths);
-    hx_say("The results are in %s", options->text[HX_FLAG_OUT]);
+    hx_say("The results are in %s", folder);
 }

@@ -7,7 +7,8 @@
 
 #include <jansson.h>
 
-/* Adds "files" to the result, which is the reply to `result`. */
+/* Replaces the folder's results as a whole, unless the job has no samples. Adds "files" and "checksums" to the result,
+ * which is the reply to `result`. */
 void hx_results_save(const hx_options *options, json_t *result);
 
 /* ---- What output.c and trajectory.c share ---- */
@@ -22,9 +23,6 @@ typedef struct {
 
 /* Takes over `name`, and lists it in the result. */
 hx_output hx_saver_open(const hx_saver *saver, char *name);
-
-/* Such as "state-03.dcd". */
-char *hx_track_name(const hx_saver *saver, bool by_replica, size_t track, const char *extension);
 
 typedef struct {
     const char *op;

@@ -3,6 +3,7 @@
 #include "files.h"
 #include "report.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -10,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -108,22 +110,53 @@ static pid_t spawn(char **command, int ready) {
     return pid;
 }
 
+static void check_data_entry(const char *data, const char *name) {
+    char *path = hx_format("%s/%s", data, name);
+    struct stat about;
+    const bool is_socket_link = strcmp(name, "socket") == 0;
+    if (lstat(path, &about) == 0 && S_ISLNK(about.st_mode) != is_socket_link)
+        hx_refuse_foreign(path);
+    free(path);
+}
+
+/* The daemon follows links, so none may lead it to make or change a file elsewhere. A link to the data of a run that
+ * has been moved is that run's own. */
+static void check_data_folder(const char *out) {
+    char *data = data_path(out, "");
+    struct stat about;
+    if (lstat(data, &about) == 0 && !S_ISDIR(about.st_mode) && !hx_private_has_data(out))
+        hx_die_bad_input("%s is in the way of a private run's data: move it, or write elsewhere", data);
+    DIR *folder = opendir(data);
+    for (const struct dirent *entry = NULL; folder && (entry = readdir(folder));)
+        if (strcmp(entry->d_name, "socket") == 0 || strncmp(entry->d_name, "hrexd.", strlen("hrexd.")) == 0)
+            check_data_entry(data, entry->d_name);
+    if (folder)
+        closedir(folder);
+    free(data);
+}
+
 void hx_private_start(const char *out, const char *device) {
+    if (out)
+        check_data_folder(out);
     char *program = daemon_program();
     daemon_process.socket_folder = make_temporary_folder(LONGEST_SOCKET_FOLDER);
     daemon_process.address = hx_format("%s%s/socket", IPC, daemon_process.socket_folder);
     if (!out)
         daemon_process.temporary_data = make_temporary_folder(PATH_MAX);
     char *data = data_path(out ? out : daemon_process.temporary_data, "");
-    daemon_process.link = hx_format("%s/socket", data);
+    daemon_process.link = device ? hx_format("%s/socket", data) : NULL;
     char *cache = hx_user_path("XDG_CACHE_HOME", ".cache", "hrexd");
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         hx_die("internal", "cannot start a private daemon: %s", strerror(errno));
     char ready[16];
     snprintf(ready, sizeof ready, "%d", ends[1]);
-    char *command[] = {program,      "--private", "--listen", daemon_process.address, "--data",  data,
-                       "--ready-fd", ready,       "--device", (char *)device,         "--cache", cache,
+    char *command[] = {program,      "--private",
+                       "--listen",   daemon_process.address,
+                       "--data",     data,
+                       "--ready-fd", ready,
+                       "--device",   (char *)(device ? device : "cpu"),
+                       "--cache",    cache,
                        NULL};
     const pid_t pid = spawn(command, ends[1]);
     if (pid < 0)
@@ -145,9 +178,22 @@ const char *hx_private_await(void) {
     close(daemon_process.ready);
     if (got <= 0)
         return NULL;
-    unlink(daemon_process.link);
-    daemon_process.is_linked = symlink(daemon_process.address + strlen(IPC), daemon_process.link) == 0;
+    if (daemon_process.link) {
+        unlink(daemon_process.link);
+        daemon_process.is_linked = symlink(daemon_process.address + strlen(IPC), daemon_process.link) == 0;
+    }
     return daemon_process.address;
+}
+
+static void await_exit(void) {
+    while (waitpid(daemon_process.pid, &daemon_process.wait_status, 0) < 0 && errno == EINTR)
+        continue;
+    daemon_process.pid = 0;
+}
+
+bool hx_private_found_no_device(void) {
+    await_exit();
+    return WIFEXITED(daemon_process.wait_status) && WEXITSTATUS(daemon_process.wait_status) == HX_EXIT_BAD_INPUT;
 }
 
 bool hx_private_is_alive(void) {
@@ -169,9 +215,7 @@ bool hx_private_stop(void) {
     daemon_process.is_linked = false;
     if (daemon_process.pid) {
         kill(daemon_process.pid, SIGTERM);
-        while (waitpid(daemon_process.pid, &daemon_process.wait_status, 0) < 0 && errno == EINTR)
-            continue;
-        daemon_process.pid = 0;
+        await_exit();
     }
     remove_temporary(&daemon_process.socket_folder);
     remove_temporary(&daemon_process.temporary_data);

@@ -14,11 +14,15 @@ const char *hx_private_in_progress(const char *out);
  * refuses this user does, so that they hear of it. */
 bool hx_ipc_is_served(const char *address);
 
-/* Returns at once. With no `out`, the data goes in a temporary folder. */
+/* Returns at once. With no `out`, the data goes in a temporary folder. With no `device`, the daemon is only for the
+ * stored jobs: it takes no card, and no other command can join it, which might resume a job on the CPU. */
 void hx_private_start(const char *out, const char *device);
 
 /* Waits until the daemon listens, and returns its address; NULL if it has ended instead. */
 const char *hx_private_await(void);
+
+/* After hx_private_await gave NULL: whether that was for want of a device. */
+bool hx_private_found_no_device(void);
 
 bool hx_private_is_alive(void);
 

@@ -1,11 +1,15 @@
 #include "report.h"
 
+#include "proto/text.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { LINE_BYTES = 8192 };
 
 static bool use_json;
 static bool line_is_in_place;
@@ -24,8 +28,18 @@ void hx_report_blame_run(void) {
     blames_run = true;
 }
 
+static void print_line(FILE *stream, const char *format, va_list arguments) {
+    char line[LINE_BYTES];
+    vsnprintf(line, sizeof line, format, arguments);
+    hx_text_make_printable(line);
+    fprintf(stream, "%s\n", line);
+}
+
 void hx_say_in_place(const char *line) {
-    fprintf(stderr, "\r%s\033[K", line);
+    char printable[LINE_BYTES];
+    snprintf(printable, sizeof printable, "%s", line);
+    hx_text_make_printable(printable);
+    fprintf(stderr, "\r%s\033[K", printable);
     line_is_in_place = line[0] != '\0';
 }
 
@@ -34,9 +48,15 @@ void hx_say(const char *format, ...) {
         hx_say_in_place("");
     va_list arguments;
     va_start(arguments, format);
-    vfprintf(stderr, format, arguments);
+    print_line(stderr, format, arguments);
     va_end(arguments);
-    fputc('\n', stderr);
+}
+
+void hx_print(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(stdout, format, arguments);
+    va_end(arguments);
 }
 
 static int exit_status_of(const char *code) {
@@ -131,8 +151,18 @@ bool hx_say_device(const json_t *place) {
     return true;
 }
 
+void hx_say_notes(const json_t *system) {
+    const json_t *notes = json_object_get(system, "notes");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        hx_say("note: %s", json_string_value(json_array_get(notes, i)));
+}
+
+void hx_write_json(FILE *stream, const json_t *object) {
+    json_dumpf(object, stream, JSON_INDENT(1) | JSON_ENSURE_ASCII);
+    fputc('\n', stream);
+}
+
 void hx_print_json(json_t *object) {
-    json_dumpf(object, stdout, JSON_INDENT(1));
-    putchar('\n');
+    hx_write_json(stdout, object);
     json_decref(object);
 }

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 enum { HX_EXIT_FAILED = 1, HX_EXIT_BAD_INPUT = 2 };
 
@@ -19,8 +20,12 @@ void hx_report_on_failure(void (*cleanup)(void));
 /* From here on a failure is not that of the input, whatever its code. */
 void hx_report_blame_run(void);
 
-/* A line for the user. */
+/* A line for the user, on standard error. No character that could steer a terminal gets through, here or in the next
+ * two, since a line may hold what other users or a server wrote. */
 void hx_say(const char *format, ...) HX_PRINTF(1);
+
+/* A line on standard output. */
+void hx_print(const char *format, ...) HX_PRINTF(1);
 
 /* A line that the next one overwrites. Only for a terminal. */
 void hx_say_in_place(const char *line);
@@ -53,7 +58,13 @@ json_t *hx_json_rows(const double *values, size_t row_count, size_t column_count
 /* Says where a job or ladder runs. False if it has no device yet. */
 bool hx_say_device(const json_t *place);
 
-/* Takes over the reference. */
+/* Says the `notes` of a System's description. */
+void hx_say_notes(const json_t *system);
+
+/* In ASCII, so that no text in it can speak to a terminal. */
+void hx_write_json(FILE *stream, const json_t *object);
+
+/* To standard output. Takes over the reference. */
 void hx_print_json(json_t *object);
 
 #endif

@@ -3,6 +3,7 @@
 #include "follow.h"
 #include "private.h"
 #include "report.h"
+#include "results_folder.h"
 #include "session.h"
 #include "tables.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     const hx_options *options;
     bool is_private;
     hx_inputs inputs;
+    json_t *system; /* as the server describes it */
 } submission;
 
 static void hash_piece(crypto_generichash_state *hash, const void *bytes, uint64_t size) {
@@ -82,7 +84,7 @@ static void choose_key(const submission *run, char key[KEY_BYTES]) {
     sodium_bin2hex(key, KEY_BYTES, digest, sizeof digest);
 }
 
-static hrex_status try_submit(const submission *run, const char *key, hrex_value **reply) {
+static hrex_status try_submit(submission *run, const char *key, hrex_value **reply) {
     const hx_options *options = run->options;
     const hx_inputs *inputs = &run->inputs;
     char system[HREX_SYSTEM_ID_BYTES];
@@ -97,9 +99,9 @@ static hrex_status try_submit(const submission *run, const char *key, hrex_value
     hrex_set_text(request, "key", key);
     hrex_set_data(request, "table", inputs->ladder.bytes, inputs->ladder.size);
     hrex_set_data(request, "frame", inputs->state.bytes, inputs->state.size);
-    json_t *description = hx_reply_to_json(loaded);
-    hx_tables_send(&inputs->tables, description, request);
-    json_decref(description);
+    json_decref(run->system);
+    run->system = hx_reply_to_json(loaded);
+    hx_tables_send(&inputs->tables, run->system, request);
     hx_options_send(options, options->given, request);
     if (!hx_has(options, HX_FLAG_TIME))
         hrex_set_real(request, "time", DEFAULT_TIME_PS);
@@ -111,7 +113,7 @@ static hrex_status try_submit(const submission *run, const char *key, hrex_value
     return hrex_call(request, reply);
 }
 
-static json_t *submit(const submission *run, const char *key) {
+static json_t *submit(submission *run, const char *key) {
     hrex_value *reply = NULL;
     while (hx_must_repeat(try_submit(run, key, &reply)))
         continue;
@@ -126,7 +128,7 @@ static bool existed(const json_t *job) {
 }
 
 /* A job that failed stays on record, and the same command tries anew beside it. */
-static json_t *submit_past_failures(const submission *run) {
+static json_t *submit_past_failures(submission *run) {
     char key[KEY_BYTES];
     choose_key(run, key);
     const size_t length = strlen(key);
@@ -139,17 +141,34 @@ static json_t *submit_past_failures(const submission *run) {
     }
 }
 
-static void announce(const json_t *job, const hx_options *options, bool is_private) {
+static void announce(const submission *run, const json_t *job) {
+    const hx_options *options = run->options;
     const int64_t id = hx_json_int(job, "job");
     if (existed(job))
         hx_say(hx_job_is(job, "done") ? "This run is already done, as job %" PRId64 "."
                                       : "This run was begun before, as job %" PRId64 ".",
                id);
-    else if (is_private && id > 1)
+    else if (run->is_private && id > 1)
         hx_say("The files in %s will be replaced. Its earlier jobs are kept: see hrex jobs --out %s",
                options->text[HX_FLAG_OUT], options->text[HX_FLAG_OUT]);
     hx_say("Job %" PRId64 ": %" PRId64 " atoms, %" PRId64 " %s", id, hx_json_int(job, "atoms"),
            hx_json_int(job, "replicas"), hx_json_int(job, "replicas") == 1 ? "replica" : "replicas");
+    if (json_object_get(job, "states"))
+        hx_say("%s", hx_conditions_text(json_object_get(job, "states")).text);
+    if (!existed(job)) /* a stored job goes on as it began, and its result has its own notes */
+        hx_say_notes(run->system);
+}
+
+/* Only the server reads the ladder, so this goes by the fewest states that one has. It finds most of what is in the way
+ * before a job or a database is made. */
+static void check_folder_early(const hx_options *options) {
+    enum { MOST_REPLICAS_CHECKED = 100 }; /* more have longer names */
+    const bool has_ladder = hx_has(options, HX_FLAG_LADDER) || hx_has(options, HX_FLAG_TABLES);
+    const int64_t copies = hx_has(options, HX_FLAG_REPLICAS) ? options->integer[HX_FLAG_REPLICAS] : 1;
+    const int replicas = has_ladder ? 2 : copies <= MOST_REPLICAS_CHECKED ? (int)copies : 0;
+    json_t *smallest = json_pack("{s:i,s:i}", "replicas", replicas, "state_count", has_ladder ? 2 : 1);
+    hx_results_check(options, smallest);
+    json_decref(smallest);
 }
 
 void hx_command_run(const hx_options *options) {
@@ -162,15 +181,21 @@ void hx_command_run(const hx_options *options) {
     if (detach && hx_has(options, HX_FLAG_OUT))
         hx_say("A detached run writes nothing to --out by itself: fetch its files with hrex wait JOB --out DIR");
     else if (hx_has(options, HX_FLAG_OUT))
-        hx_folder_make(options->text[HX_FLAG_OUT]);
+        check_folder_early(options);
     hx_session_begin(options);
     run.inputs = hx_inputs_read(options);
     const char *key = options->text[HX_FLAG_KEY];
     json_t *job = key ? submit(&run, key) : submit_past_failures(&run);
     hx_inputs_close(&run.inputs);
+    if (!detach && hx_has(options, HX_FLAG_OUT)) {
+        hx_session_cancel_job_on_failure(!existed(job));
+        hx_results_check(options, job);
+        hx_session_cancel_job_on_failure(false);
+    }
 
     const int64_t id = hx_json_int(job, "job");
-    announce(job, options, run.is_private);
+    announce(&run, job);
+    json_decref(run.system);
     if (run.is_private && hx_job_is(job, "cancelled"))
         hrex_reply_free(hx_ask(hx_job_request("resume", id)));
     if (detach)

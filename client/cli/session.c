@@ -5,6 +5,7 @@
 #include "proto/json.h"
 #include "proto/requests.h"
 #include "report.h"
+#include "staging.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -24,6 +25,7 @@ static struct {
     int64_t ladder;
     int64_t job;
     bool owns_job;
+    bool is_job_provisional;
     bool defers_signals;
     bool is_cut_off;
 } session = {.ladder = -1, .job = -1};
@@ -31,12 +33,20 @@ static struct {
 /* ---- Which server ---- */
 
 const char *hx_server_address(const hx_options *options) {
-    const char *named = options->text[HX_FLAG_SERVER] ? options->text[HX_FLAG_SERVER] : hx_environment("HREX_SERVER");
+    const char *named = options->text[HX_FLAG_SERVER];
+    if (!named && hx_private_has_data(options->text[HX_FLAG_OUT]))
+        return NULL;
+    if (!named)
+        named = hx_environment("HREX_SERVER");
     if (named)
         return strcmp(named, "private") == 0 ? NULL : named;
-    return !hx_private_has_data(options->text[HX_FLAG_OUT]) && hx_ipc_is_served(HX_STANDARD_ADDRESS)
-               ? HX_STANDARD_ADDRESS
-               : NULL;
+    return hx_ipc_is_served(HX_STANDARD_ADDRESS) ? HX_STANDARD_ADDRESS : NULL;
+}
+
+static void say_if_folder_wins(const hx_options *options) {
+    const char *exported = hx_environment("HREX_SERVER"), *out = options->text[HX_FLAG_OUT];
+    if (exported && strcmp(exported, "private") != 0 && !hx_has(options, HX_FLAG_SERVER) && hx_private_has_data(out))
+        hx_say("%s holds a private run, so HREX_SERVER is not used", out);
 }
 
 /* ---- Beginning and end ---- */
@@ -69,28 +79,35 @@ bool hx_session_end(void) {
         hrex_call(request, NULL);
     }
     session.ladder = -1;
+    if (session.is_job_provisional && session.client)
+        hrex_call(hx_job_request("cancel", session.job), NULL);
+    session.is_job_provisional = false;
+    hx_staging_end();
     hx_outputs_abandon();
     hrex_close(session.client);
     session.client = NULL;
     return hx_private_stop();
 }
 
-static void end_after_failure(void) {
-    hx_session_end();
-}
-
-void hx_session_begin(const hx_options *options) {
+static void begin(const hx_options *options, const char *device) {
     session.options = options;
     session.address = hx_server_address(options);
+    say_if_folder_wins(options);
     if (!session.address) {
         session.address = hx_private_in_progress(options->text[HX_FLAG_OUT]);
         session.is_guest = session.address != NULL;
     }
-    hx_report_on_failure(end_after_failure);
     catch_signals();
-    const char *device = options->text[HX_FLAG_DEVICE];
     if (!session.address)
-        hx_private_start(options->text[HX_FLAG_OUT], device ? device : "auto");
+        hx_private_start(options->text[HX_FLAG_OUT], device);
+}
+
+void hx_session_begin(const hx_options *options) {
+    begin(options, hx_has(options, HX_FLAG_DEVICE) ? options->text[HX_FLAG_DEVICE] : "auto");
+}
+
+void hx_session_begin_for_records(const hx_options *options) {
+    begin(options, NULL);
 }
 
 bool hx_session_is_private(void) {
@@ -98,10 +115,8 @@ bool hx_session_is_private(void) {
 }
 
 static _Noreturn void die_without_private_daemon(void) {
-    const char *device = session.options->text[HX_FLAG_DEVICE];
-    if (device && strncmp(device, "cuda", strlen("cuda")) == 0)
-        hx_die("no_device", "the private daemon did not start on the device %s", device);
-    hx_die("internal", "the private daemon did not start");
+    hx_die(hx_private_found_no_device() ? "no_device" : "internal",
+           "the private daemon did not start; its reason is on standard error");
 }
 
 hrex_client *hx_client(void) {
@@ -131,6 +146,10 @@ void hx_session_hold_job(int64_t job, bool own) {
     session.owns_job = own;
 }
 
+void hx_session_cancel_job_on_failure(bool cancel) {
+    session.is_job_provisional = cancel;
+}
+
 void hx_session_defer_signals(bool defer) {
     session.defers_signals = defer && session.address;
 }
@@ -155,6 +174,7 @@ static void leave_job(void) {
 static void obey_signal(void) {
     if (!caught_signal)
         return;
+    session.is_job_provisional = false;
     if (session.job >= 0)
         leave_job();
     hx_session_end();

@@ -3,6 +3,7 @@
 #define HX_CLI_SESSION_H
 
 #include "files.h"
+#include "input.h"
 #include "options.h"
 
 #include <jansson.h>
@@ -12,6 +13,9 @@ const char *hx_server_address(const hx_options *options);
 
 /* Starts a private daemon if it takes one, and returns at once, so that files can be read while it wakes the card. */
 void hx_session_begin(const hx_options *options);
+
+/* The same for a command that computes nothing: its private daemon needs no card, so busy ones do not stop it. */
+void hx_session_begin_for_records(const hx_options *options);
 
 bool hx_session_is_private(void);
 
@@ -26,6 +30,9 @@ void hx_session_hold_ladder(int64_t ladder);
 
 /* A signal will say what becomes of this job, and Ctrl-C will cancel it if it is this command's own; -1: none. */
 void hx_session_hold_job(int64_t job, bool own);
+
+/* While this is set, a failure cancels the job that is held. */
+void hx_session_cancel_job_on_failure(bool cancel);
 
 /* While this is set, a signal does not cut a request short, so that nothing is left on a server unawares. */
 void hx_session_defer_signals(bool defer);

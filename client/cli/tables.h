@@ -2,8 +2,8 @@
 #ifndef HX_CLI_TABLES_H
 #define HX_CLI_TABLES_H
 
-#include "files.h"
 #include "hrex.h"
+#include "input.h"
 
 #include <jansson.h>
 

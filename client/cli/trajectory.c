@@ -2,6 +2,7 @@
 #include "formats.h"
 #include "output.h"
 #include "report.h"
+#include "results_folder.h"
 #include "session.h"
 
 #include <math.h>
@@ -99,7 +100,7 @@ static void save_trajectory(const trajectory_writer *writer, size_t index) {
     const char *by = saver->options->text[HX_FLAG_FRAMES_BY];
     const bool has_ladder = saver->state_count > 1;
     const bool changes_track = has_ladder && by && strcmp(by, "replica") == 0;
-    hx_output output = hx_saver_open(saver, hx_track_name(saver, changes_track || !has_ladder, index, "dcd"));
+    hx_output output = hx_saver_open(saver, hx_trajectory_name(saver->options, saver->result, index));
     hx_dcd_write_header(output.stream, &writer->dcd);
     const size_t frame_count = writer->dcd.frame_count;
     for (size_t frame = 0; frame < frame_count;) {

@@ -121,11 +121,12 @@ def test_a_jump_is_named(hrex, tmp_path):
 
 
 def test_a_state_that_cannot_be_sampled_is_named(hrex, tmp_path):
-    (tmp_path / "old.tsv").write_text("kept")
+    hrex("ladder", *spring(tmp_path, "k\n100\n200\n"), *SHORT, "--out", tmp_path / "old.tsv")
+    kept = (tmp_path / "old.tsv").read_text()
     arguments = spring(tmp_path, "k\n100\n10000\n", "0.5*k*r^2+r/(k-5050)")
     said = hrex("ladder", *arguments, *SHORT, "--out", tmp_path / "old.tsv", status=1).stderr
     assert "the state 50% of the way from row 0 to row 1 cannot be sampled" in said
-    assert [path.read_text() for path in tmp_path.glob("old*")] == ["kept"]
+    assert [path.read_text() for path in tmp_path.glob("old*")] == [kept]
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,8 @@ bool hrex_as_bool(const hrex_value *value, bool fallback);
 int64_t hrex_as_int(const hrex_value *value, int64_t fallback);
 double hrex_as_real(const hrex_value *value, double fallback);
 
-/* Copies text, cut to fit and terminated; anything else gives "". Returns `out`. */
+/* Copies text, cut to fit and terminated; anything else gives "". It is safe to print: control characters and
+ * bidirectional overrides become '?' or a space. Returns `out`. */
 char *hrex_as_text(const hrex_value *value, char *out, size_t capacity);
 
 /* The bytes of text or of a typed array, which are neither terminated nor aligned; else NULL and 0. */
