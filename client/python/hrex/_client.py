@@ -5,9 +5,11 @@ import hashlib
 import itertools
 import logging
 import os
+import sys
 import time as clock
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import msgpack
@@ -16,11 +18,13 @@ from typing_extensions import Unpack
 from hrex import errors
 from hrex._choice import ChosenLadder
 from hrex._connection import Connection, Pending
-from hrex._inputs import Fields, FilePath, Indices, Quantity, Table, Xml, start_fields, to_xml
+from hrex._inputs import Fields, FilePath, Indices, Quantity, Table, Xml, files_among, start_fields, to_xml
 from hrex._jobs import Job, JobStatus, read_status
+from hrex._output import refuse_inputs_among_results
+from hrex._printable import printable
 from hrex._private import PrivateDaemon, in_progress, is_served, server_address
 from hrex._replicas import DynamicsOptions
-from hrex._results import Result
+from hrex._results import Result, describe_conditions, read_states
 from hrex._system import ChoiceOptions, StateOptions, System
 
 _log = logging.getLogger("hrex")
@@ -111,12 +115,19 @@ class Client:
         return self._connection.start(op, fields, dict)
 
     def status(self) -> Fields:
-        """The server's `devices`, and everyone's unfinished `jobs`."""
+        """The server's `devices`; everyone's unfinished `jobs`, `requests` and `ladders`; and `users`' host memory."""
         return self.call("status")
 
-    def resident(self) -> Fields:
-        """The `systems` and `ladders` that this user holds."""
-        return self.call("resident")
+    def resident(self, *, all: bool = False) -> Fields:
+        """The `systems` and `ladders` that this user holds; for an admin, `all` gives everyone's."""
+        return self.call("resident", all=all or None)
+
+    def stop(self, *, request: int | None = None, ladder: int | None = None, user: str | None = None) -> None:
+        """Ends one of the `requests` of `status`, or frees one of its `ladders`, or does both for all of a user's.
+        Users may stop their own, and admins anyone's. Jobs have `cancel` and `pause`."""
+        if sum(each is not None for each in (request, ladder, user)) != 1:
+            raise errors.BadRequest("stop needs one of request, ladder and user")
+        self.call("stop" if ladder is None else "free_states", request=request, ladder=ladder, user=user)
 
     def usage(self, since: float | None = None) -> Fields:
         """Device seconds by user, from a time in seconds since 1970."""
@@ -170,19 +181,17 @@ class Client:
     ) -> Job:
         """Starts a run, with `time` of sampling for each state. `state` is an OpenMM State, or positions."""
         loaded = self.load_system(system)
-        return self.job(self._submit(loaded, _run_fields(loaded, state, ladder, time, options))["job"])
+        reply = self._submit(loaded, _run_fields(loaded, state, ladder, time, options))
+        return Job(self._connection, self._persist, reply["job"], files_among(system, state, ladder))
 
-    def _take_up(self, system: System, fields: Fields) -> Job:
+    def _take_up(self, system: System, fields: Fields) -> Fields:
         """In a private folder: finds the job that has these fields and has not failed, or submits it."""
         key = _content_key(system, fields)
         for attempt in itertools.count(1):
             reply = self._submit(system, {"key": f"{key}-{attempt}", **fields})
             if "key" in fields or not (reply["existing"] and reply["status"] == "failed"):
                 break
-        job = self.job(reply["job"])
-        if reply["status"] in ("paused", "cancelled"):
-            job.resume()
-        return job
+        return reply
 
 
 def _run_fields(
@@ -200,9 +209,9 @@ def connect(
     server_key: FilePath | None = None,
     timeout: float = 10,
 ) -> Client:
-    """Connects to `server`, else to HREX_SERVER, else to the system daemon; with none of them, or for "private", it
-    starts a daemon of its own, whose data goes under `folder` or in a temporary one. If a private run is in progress
-    in `folder`, it joins the daemon of that.
+    """Connects to `server`, else to the private run that `folder` holds, else to HREX_SERVER, else to the system
+    daemon. With none of them, or for "private", it starts a daemon of its own, whose data goes under `folder` or in a
+    temporary one. If a private run is in progress in `folder`, it joins the daemon of that.
 
     `device` and `precision` are the defaults of its ladders and runs. A tcp server needs the keys that `hrex` uses.
     """
@@ -238,6 +247,17 @@ def choose_ladder(
         return client.load_system(source).choose_ladder(state, rows, progress=progress, **options)
 
 
+def _check_folder(job: Job, out: FilePath, is_new: bool) -> None:
+    """Before the job is waited for. A new one whose files could not be saved is cancelled."""
+    try:
+        job._check_folder(out)
+    except errors.HrexError:
+        if is_new:
+            with contextlib.suppress(errors.HrexError):
+                job.cancel()
+        raise
+
+
 def run(
     system: Xml | System,
     state: Xml | Quantity,
@@ -255,6 +275,7 @@ def run(
     """
     source = system if isinstance(system, System) else to_xml(system)
     if out is not None:
+        refuse_inputs_among_results(Path(out), files_among(system, state, ladder))
         os.makedirs(out, exist_ok=True)
     with connect(server, device=options.get("device"), folder=out) as client:
         if client._is_guest:
@@ -263,10 +284,15 @@ def run(
         fields = _run_fields(loaded, state, ladder, time, options)
         if client.is_private and out is None:
             fields.setdefault("frames_every", 0.0)  # nobody could ever fetch them
-        job = (
-            client._take_up(loaded, fields) if client.is_private else client.job(client._submit(loaded, fields)["job"])
-        )
+        submitted = client._take_up(loaded, fields) if client.is_private else client._submit(loaded, fields)
+        job = client.job(submitted["job"])
         try:
+            if out is not None:
+                _check_folder(job, out, is_new=not submitted["existing"])
+            if client.is_private and submitted["status"] in ("paused", "cancelled"):
+                job.resume()
+            if "states" in submitted and (sys.stderr.isatty() if progress is None else progress):
+                print(describe_conditions(read_states(submitted["states"])), file=sys.stderr)
             result = job.wait(progress=progress)
         except KeyboardInterrupt:
             if not client.is_private:
@@ -275,4 +301,6 @@ def run(
             raise
         if out is not None:
             job.save(out)
+        for remark in (*result.notes, *result.warnings):
+            _log.warning("%s", printable(remark))
         return result

@@ -189,6 +189,11 @@ def to_xml(source: Xml) -> bytes:
     return str(openmm.XmlSerializer.serialize(source)).encode()
 
 
+def files_among(*sources: Any) -> list[Path]:
+    """Those of a call's System, State and ladder that name files."""
+    return [Path(each).absolute() for each in sources if isinstance(each, str | os.PathLike) and os.path.isfile(each)]
+
+
 def start_fields(start: Xml | Quantity | None) -> Fields:
     """A State in any form gives `frame`; anything else is taken for positions."""
     if start is None:

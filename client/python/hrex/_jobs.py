@@ -1,10 +1,12 @@
 """Runs that the server carries out and stores."""
 
 import json
+import logging
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,9 +16,11 @@ import hrex_programs
 from hrex import errors
 from hrex._connection import Connection, join_pages
 from hrex._inputs import Fields, FilePath, Quantity, array, to_fields
+from hrex._output import refuse_inputs_among_results
 from hrex._printable import printable
 from hrex._results import Frames, LastFrame, Result, Samples, build, read_result, read_states
 
+_log = logging.getLogger("hrex")
 _SECONDS_BETWEEN_LOOKS = 0.5
 _ESTIMATE_SHARE = 0.03  # of the time, at most, goes to waiting for the server's running MBAR estimates
 
@@ -55,9 +59,10 @@ def read_status(reply: Fields) -> JobStatus:
 class Job:
     """A run on the server, from `Client.submit` or `Client.job`."""
 
-    def __init__(self, connection: Connection, persist: Persist, id: int) -> None:
+    def __init__(self, connection: Connection, persist: Persist, id: int, inputs: Sequence[Path] = ()) -> None:
         self._connection = connection
         self._persist = persist
+        self._inputs = inputs  # the files that it was submitted from, which `save` must not replace
         self.id = id
 
     def __repr__(self) -> str:
@@ -87,8 +92,20 @@ class Job:
     def delete(self) -> None:
         self._call("delete")
 
+    def _result_without_estimate(self) -> Fields:
+        return self._persist(lambda: self._call("result", estimate=False))
+
+    def _result(self) -> Fields:
+        """An estimate that does not fit the server's memory must not keep users from their samples."""
+        try:
+            return self._persist(lambda: self._call("result"))
+        except (errors.LimitExceeded, errors.OutOfMemory) as error:
+            reply = self._result_without_estimate()
+            reply["warnings"].append(f"there is no estimate of the free energies: {error}")
+            return reply
+
     def _running_estimate(self) -> str:
-        reply = self._persist(lambda: self._call("result"))
+        reply = self._result()
         if reply["delta_g"] is None or reply["delta_g_error"] is None:
             return ""
         return f"ΔG {reply['delta_g']:.2f} ± {reply['delta_g_error']:.2f} kJ/mol"
@@ -117,9 +134,9 @@ class Job:
     def _pages(self, op: str, start: int = 0, stop: int | None = None, **fields: Any) -> Fields:
         return join_pages(lambda **page: self._persist(lambda: self._call(op, **fields, **page)), start, stop)
 
-    def result(self) -> Result:
-        """From the samples so far, in any status."""
-        reply = self._persist(lambda: self._call("result"))
+    def result(self, *, estimate: bool = True) -> Result:
+        """From the samples so far, in any status. Without `estimate`, it does not wait for the free energies."""
+        reply = self._result() if estimate else self._result_without_estimate()
         ladder, replicas = read_states(reply["states"]), reply["replicas"]
         pages = self._pages("fetch_samples", stop=reply["samples"])
         count = pages["count"]
@@ -151,16 +168,35 @@ class Job:
         """One of its inputs as it was submitted, such as "system", "frame" or "table"."""
         return bytes(self._pages("fetch_input", input=name)["data"])
 
-    def save(self, out: FilePath, *, frames_by: str = "state", wrap: bool = True) -> None:
-        """Writes the files of `hrex results JOB --out`, by running that."""
+    def _run_results_command(self, out: FilePath, *flags: str) -> Fields:
+        refuse_inputs_among_results(Path(out), self._inputs)
         command = [str(hrex_programs.find("hrex")), "results", str(self.id), "--server", self._connection.address]
-        command += ["--json", "--out", str(out), "--frames-by", frames_by, *([] if wrap else ["--no-wrap"])]
+        command += ["--json", "--out", str(out), *flags]
         if self._connection.server_key:
             command += ["--server-key", str(self._connection.server_key)]
-        done = subprocess.run(command, capture_output=True, check=False)
-        if done.returncode and done.stdout:
-            raise errors.from_reply(json.loads(done.stdout)["error"])
-        done.check_returncode()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            try:
+                printed, said = process.communicate()
+            except BaseException:
+                process.terminate()  # not killed, so that it removes its unfinished files
+                process.communicate()
+                raise
+        if not printed:
+            raise subprocess.CalledProcessError(process.returncode, command, printed, said)
+        reply: Fields = json.loads(printed)
+        if process.returncode:
+            raise errors.from_reply(reply["error"])
+        return reply
+
+    def _check_folder(self, out: FilePath) -> None:
+        """Raises now what `save` would raise about the files in the folder."""
+        self._run_results_command(out, "--dry-run")
+
+    def save(self, out: FilePath, *, frames_by: str = "state", wrap: bool = True, estimate: bool = True) -> None:
+        """Writes the files of `hrex results JOB --out`, by running that."""
+        flags = ["--frames-by", frames_by, *([] if wrap else ["--no-wrap"]), *([] if estimate else ["--no-estimate"])]
+        if not self._run_results_command(out, *flags)["files"]:
+            _log.warning("job %d has no samples, so nothing is written to %s", self.id, out)
 
 
 def _show(bar: Any, status: JobStatus, estimate: str) -> None:

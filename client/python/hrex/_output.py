@@ -6,9 +6,10 @@ A file that hrex wrote carries the checksum of its content in an extended attrib
 
 import contextlib
 import hashlib
+import json
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from hrex._inputs import FilePath
@@ -65,6 +66,19 @@ def refuse_input(path: Path, inputs: Iterable[FilePath]) -> None:
     """Raises BadInput if `path` is one of the inputs, by whatever name."""
     if path.is_file() and any(os.path.exists(each) and path.samefile(each) for each in inputs):
         raise BadInput(f"{path} is an input, and would be lost: copy it elsewhere, or write to another place")
+
+
+def refuse_inputs_among_results(folder: Path, inputs: Sequence[FilePath]) -> None:
+    """Raises BadInput if an input is a State of the folder's results, which new results replace or remove."""
+    states = [*folder.glob("state-[0-9][0-9]*.xml"), *folder.glob("replica-[0-9][0-9]*.xml")] if inputs else []
+    try:
+        listed = json.loads((folder / "result.json").read_bytes())["files"]
+        states = [path for path in states if path.name in listed]
+    except (OSError, ValueError, LookupError, TypeError):
+        if not (folder / "reduced_energies.npy").exists():  # an earlier release may have been cut off in a download
+            return
+    for path in states:
+        refuse_input(path, inputs)
 
 
 def check_replaceable(

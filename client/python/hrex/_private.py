@@ -1,6 +1,7 @@
 """The daemon that a client starts for itself when there is no server."""
 
 import contextlib
+import logging
 import os
 import shutil
 import socket
@@ -15,7 +16,10 @@ import hrex_programs
 from hrex import errors
 from hrex._connection import STANDARD_ADDRESS, user_folder
 from hrex._inputs import FilePath
+from hrex._output import check_replaceable
+from hrex._printable import printable
 
+_log = logging.getLogger("hrex")
 _LONGEST_SOCKET_FOLDER = 70  # a socket's whole path has at most 107 bytes
 
 
@@ -37,13 +41,30 @@ def in_progress(folder: FilePath | None) -> str | None:
     return address if is_served(address) else None
 
 
+def _has_data(folder: FilePath) -> bool:
+    return Path(folder, "hrexd", "hrexd.db").exists()
+
+
 def server_address(named: str | None, folder: FilePath | None) -> str | None:
     """The server to use, by the rule that `hrex` follows; None for a private daemon."""
-    named = named or os.environ.get("HREX_SERVER")
-    if named:
+    if not named and folder is not None and _has_data(folder):
+        if os.environ.get("HREX_SERVER", "") not in ("", "private"):
+            _log.warning("%s holds a private run, so HREX_SERVER is not used", folder)
+        return None
+    if named := named or os.environ.get("HREX_SERVER"):
         return None if named == "private" else named
-    has_data = folder is not None and Path(folder, "hrexd", "hrexd.db").exists()
-    return STANDARD_ADDRESS if not has_data and is_served(STANDARD_ADDRESS) else None
+    return STANDARD_ADDRESS if is_served(STANDARD_ADDRESS) else None
+
+
+def _check_data_folder(folder: FilePath) -> None:
+    """The daemon follows links, so none may lead it to make or change a file elsewhere. A link to the data of a run
+    that has been moved is that run's own."""
+    data = Path(folder, "hrexd")
+    if os.path.lexists(data) and (data.is_symlink() or not data.is_dir()) and not _has_data(folder):
+        raise errors.BadInput(f"{data} is in the way of a private run's data: move it, or write elsewhere")
+    for path in (data / "socket", *data.glob("hrexd.*")):
+        if path.is_symlink() != (path.name == "socket"):
+            check_replaceable(path)
 
 
 def _spawn(command: list[Any], **options: Any) -> subprocess.Popen[bytes]:
@@ -77,6 +98,7 @@ class PrivateDaemon:
                 folder = tempfile.mkdtemp(prefix="hrex-")
                 self._temporary.append(folder)
             Path(folder).mkdir(parents=True, exist_ok=True)
+            _check_data_folder(folder)
             self._start(Path(folder, "hrexd").absolute(), device or "auto")
         except BaseException:
             self.stop()
@@ -100,6 +122,8 @@ class PrivateDaemon:
             if not ready.readline():
                 kind = errors.NoDevice if self._process.wait() == 2 else errors.Unreachable
                 raise kind(f"the private daemon did not start: {self.last_words()}")
+        for line in self.last_words().splitlines():  # such as why it skipped a card
+            _log.warning("%s", printable(line))
         self._link = data / "socket"
         with contextlib.suppress(OSError):  # not every file system has links
             self._link.unlink(missing_ok=True)

@@ -36,6 +36,17 @@ def read_states(rows: Iterable[Fields]) -> list[State]:
     return [build(State, row) for row in rows]
 
 
+def _describe_range(values: list[float], unit: str) -> str:
+    return f"{min(values):g} {unit}" if min(values) == max(values) else f"{min(values):g} to {max(values):g} {unit}"
+
+
+def describe_conditions(states: list[State]) -> str:
+    """A line with their temperatures and pressures, as `hrex run` prints it."""
+    pressures = [state.pressure for state in states if state.pressure is not None]
+    pressure = _describe_range(pressures, "bar") if pressures else "none (no barostat)"
+    return f"Temperature: {_describe_range([state.temperature for state in states], 'K')}; pressure: {pressure}"
+
+
 @dataclass(frozen=True, eq=False)
 class Samples:
     """One row for each iteration after equilibration, taken before its exchange."""
@@ -163,6 +174,11 @@ class Result:
     def estimator(self) -> str | None:
         """mbar, or bar for the sum between neighbours that a run with `nearby_states` has."""
         return self.details.get("estimator")
+
+    @property
+    def notes(self) -> list[str]:
+        """Where the run departed from the letter of the XML, such as in leaving the centre of mass free."""
+        return list(self.details.get("notes", ()))
 
     @property
     def moves(self) -> dict[str, int]:

@@ -72,6 +72,8 @@ class System:
         self.forces: list[Fields] = reply["forces"]
         """The `type`, `name` and `group` of each, in the XML's order."""
         self.tables = {each["name"]: build(ParameterTable, each) for each in reply.get("parameter_tables", ())}
+        self.notes: list[str] = reply.get("notes", [])
+        """Where hrexd departs from the letter of the XML, such as in leaving the centre of mass free."""
         self.has_velocity_force: bool = reply.get("velocity_force", False)
 
     def __repr__(self) -> str:
