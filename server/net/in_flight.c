@@ -17,8 +17,8 @@ bool hx_request_can_stop(const hx_request *request) {
 }
 
 hx_status hx_request_fail_as_stopped(const hx_request *request, hx_error *error) {
-    if (!request->stopped_by)
-        return hx_fail(error, HX_CANCELLED, "the request's connection has closed, or its key has been withdrawn");
+    if (!request->stopped_by) /* a client that has gone reads no reply */
+        return hx_fail(error, HX_CANCELLED, "the server is stopping, or this connection's key has been withdrawn");
     return hx_fail(error, HX_CANCELLED, "the request was stopped by %s", request->stopped_by->name);
 }
 

@@ -12,8 +12,8 @@ void hx_request_await(hx_request *request, const hx_ensemble *ensemble, hx_activ
 /* What stores, writes or frees something is short, and is carried out whatever becomes of its client. */
 bool hx_request_can_stop(const hx_request *request);
 
-/* It ends as HX_CANCELLED, on a later turn of the loop. `by` is NULL if its client has gone, or lost its key. Says
- * whether this call stopped it. */
+/* It ends as HX_CANCELLED, on a later turn of the loop. `by` is NULL if its client has gone or lost its key, or the
+ * server is stopping. Says whether this call stopped it. */
 bool hx_request_stop(hx_request *request, const hx_user *by);
 
 /* Stops the requests that hold a device, or wait for one, on this ladder. */

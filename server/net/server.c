@@ -223,6 +223,10 @@ void hx_server_wind_down(hx_server *server) {
     if (server->authenticator.zmq)
         uv_poll_stop(&server->authenticator.poll);
     hx_watches_end(server, HX_EVERY_JOB);
+    hx_request *request = NULL;
+    TAILQ_FOREACH(request, &server->in_flight, link)
+        if (request->op == HX_OP_RESULT)
+            hx_request_stop(request, NULL);
 }
 
 void hx_server_close(hx_server *server) {

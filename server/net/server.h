@@ -71,7 +71,7 @@ hx_status hx_server_open(hx_server *server, hx_service *service, uv_loop_t *loop
 /* Call it a few times a second. */
 void hx_server_tick(hx_server *server);
 
-/* Reads no more requests, and ends the watches. */
+/* Reads no more requests, and ends the watches and estimates. */
 void hx_server_wind_down(hx_server *server);
 
 /* No request may be left. Its handles are closed by the loop's next turn. */
