@@ -183,7 +183,22 @@ static void refresh_estimate(follower *self, const json_t *job) {
     json_decref(result);
 }
 
-static json_t *await_end(int64_t id) {
+/* A private daemon has one device, so a job that is bound to another would wait for ever. */
+static bool needs_other_device(const json_t *job) {
+    static const char field[] = "device:";
+    return hx_session_is_private() && strncmp(hx_json_text(job, "reason"), field, strlen(field)) == 0;
+}
+
+static void move_to_device_of(const hx_options *options, const json_t *job) {
+    const char *device = hx_json_text(job, "device");
+    if (hx_has(options, HX_FLAG_DEVICE))
+        hx_die("no_device", "job %" PRId64 " cannot go on with --device %s, since it began on %s: leave that out",
+               hx_json_int(job, "job"), options->text[HX_FLAG_DEVICE], device);
+    hx_session_move_to(device);
+    hrex_reply_free(hx_ask(hx_job_request("resume", hx_json_int(job, "job"))));
+}
+
+static json_t *await_end(const hx_options *options, int64_t id) {
     follower self = {.display = hx_progress_begin()};
     bool named_device = false;
     for (bool is_first = true;; is_first = false) {
@@ -195,7 +210,9 @@ static json_t *await_end(int64_t id) {
         }
         if (is_first && hx_session_is_private() && hx_job_is(job, "paused")) /* as that daemon starts every job */
             hrex_reply_free(hx_ask(hx_job_request("resume", id)));
-        if (hx_progress_is_due(&self.display, job, hx_now())) {
+        if (needs_other_device(job)) {
+            move_to_device_of(options, job);
+        } else if (hx_progress_is_due(&self.display, job, hx_now())) {
             refresh_estimate(&self, job);
             hx_progress_show(&self.display, job, hx_now());
         }
@@ -221,7 +238,7 @@ static _Noreturn void die_with_job(const hx_options *options, const json_t *job)
 
 void hx_follow(const hx_options *options, int64_t job, bool own) {
     hx_session_hold_job(job, own);
-    json_t *ended = await_end(job);
+    json_t *ended = await_end(options, job);
     hx_session_hold_job(job, false);
     if (!hx_job_is(ended, "done"))
         die_with_job(options, ended);

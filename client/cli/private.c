@@ -217,6 +217,9 @@ bool hx_private_stop(void) {
         kill(daemon_process.pid, SIGTERM);
         await_exit();
     }
+    free(daemon_process.address);
+    free(daemon_process.link);
+    daemon_process.address = daemon_process.link = NULL;
     remove_temporary(&daemon_process.socket_folder);
     remove_temporary(&daemon_process.temporary_data);
     return daemon_process.wait_status == 0;

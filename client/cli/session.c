@@ -114,6 +114,13 @@ bool hx_session_is_private(void) {
     return !session.address;
 }
 
+void hx_session_move_to(const char *device) {
+    hrex_close(session.client);
+    session.client = NULL;
+    hx_private_stop();
+    hx_private_start(session.options->text[HX_FLAG_OUT], device);
+}
+
 static _Noreturn void die_without_private_daemon(void) {
     hx_die(hx_private_found_no_device() ? "no_device" : "internal",
            "the private daemon did not start; its reason is on standard error");

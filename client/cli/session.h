@@ -19,6 +19,9 @@ void hx_session_begin_for_records(const hx_options *options);
 
 bool hx_session_is_private(void);
 
+/* Replaces the private daemon by one on this device. */
+void hx_session_move_to(const char *device);
+
 /* Connects on first use. */
 hrex_client *hx_client(void);
 

@@ -232,8 +232,12 @@ def test_another_job_replaces_all_files_of_the_first_release(hrex, second, old_f
     assert job_of(old_folder) == second
 
 
-def test_a_private_gpu_run_is_fetched_without_a_card(private_hrex, old_folder):
+def test_a_private_run_needs_its_card_only_to_go_on(private_hrex, old_folder):
     with contextlib.closing(sqlite3.connect(old_folder / "hrexd" / "hrexd.db")) as database, database:
         database.execute("UPDATE jobs SET wanted_device = 'cuda:63', device = 'cuda:63', status = 'running'")
     found = private_hrex.json("results", 1, "--out", old_folder)
     assert (found["status"], found["samples"]) == ("paused", 3)
+    for flags, words in (([], "hrexd: cuda:63"), (["--device", "cpu"], "began on cuda:63")):
+        done = private_hrex("extend", 1, "--time", "1ps", "--out", old_folder, "--json", *flags, status=1, timeout=60)
+        assert json.loads(done.stdout)["error"]["code"] == "no_device"
+        assert words in done.stderr
