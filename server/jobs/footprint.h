@@ -4,7 +4,7 @@
 
 #include "jobs/systems.h"
 
-/* The most that parsing a System's or a State's XML takes while it lasts. */
+/* What parsing a System's or a State's XML takes while it lasts, apart from its expressions. */
 double hx_xml_parsing_bytes(size_t xml_size);
 
 /* So many states, with their own tables. */

@@ -79,6 +79,7 @@ typedef struct {
     bool was_minimizing;
     int64_t cursor;
     int64_t listed_pairs;
+    hx_charge pair_charge; /* for those; whoever takes the results releases it */
     hx_profile slice_profile;
     int32_t slice_steps; /* that it is of, until it is added in */
     bool slice_is_awaited;

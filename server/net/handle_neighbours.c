@@ -57,6 +57,7 @@ static hx_status offer_what_does_not_fit(hx_request *request, hx_error *error) {
     searching *state = request->state;
     hx_operation *op = &state->base.op;
     size_t room = (size_t)request->limits->message_bytes / 2;
+    hx_charge_release(&op->pair_charge);
     HX_TRY(hx_request_reserve(request, (double)op->listed_pairs * sizeof(int32_t)));
     for (int32_t i = 0; i < op->count; i++)
         list_arrays(op, &op->neighbours[i], state->arrays + (size_t)i * state->arrays_each);
@@ -106,7 +107,8 @@ static hx_status put_results(hx_request *request, hx_error *error) {
 }
 
 static void close_searching(hx_request *request) {
-    const hx_operation *op = hx_operation_of(request);
+    hx_operation *op = hx_operation_of(request);
+    hx_charge_release(&op->pair_charge);
     for (int32_t i = 0; op->neighbours && i < op->count; i++)
         hx_neighbours_free(&op->neighbours[i]);
     hx_replica_request_close(request);

@@ -1,6 +1,7 @@
 /* Systems. */
 #include "net/handlers.h"
 
+#include "jobs/footprint.h"
 #include "model/fit.h"
 #include "model/velocity_force.h"
 
@@ -55,7 +56,9 @@ static hx_status check_adding(hx_request *request, hx_error *error) {
 }
 
 static hx_status add_force(hx_request *request, hx_error *error) {
-    HX_TRY(hx_request_write_velocity_force(request, ((loading *)request->state)->before, error));
+    const hx_loaded_system *before = ((loading *)request->state)->before;
+    HX_TRY(hx_request_charge(request, hx_xml_parsing_bytes(before->xml_size), "the new System", error));
+    HX_TRY(hx_request_write_velocity_force(request, before, error));
     return hash_xml(request, error);
 }
 

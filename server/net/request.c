@@ -1,6 +1,7 @@
 #include "net/request.h"
 
 #include "jobs/footprint.h"
+#include "model/support/build.h"
 #include "model/support/clock.h"
 #include "net/handlers.h"
 #include "net/in_flight.h"
@@ -174,12 +175,31 @@ static void finish(hx_request *request) {
 
 /* ---- Steps ---- */
 
+typedef struct {
+    hx_build_meter meter;
+    hx_request *request;
+} request_meter;
+
+static hx_status charge_for_building(hx_build_meter *meter, double bytes, hx_error *error) {
+    return hx_request_charge(HX_CONTAINER(meter, request_meter, meter)->request, bytes, "the request", error);
+}
+
+/* What it builds may take what was charged ahead, and a little more, before it is charged as it grows. */
+static hx_status run_metered(hx_request *request, const hx_step *step) {
+    const double charged_ahead = (double)(request->charge.bytes - request->bytes);
+    request_meter metered = {{.granted_bytes = charged_ahead + HX_SMALL_BYTES, .ask = charge_for_building}, request};
+    hx_build_set_meter(&metered.meter);
+    const hx_status status = step->run(request, &request->error);
+    hx_build_set_meter(NULL);
+    return status;
+}
+
 static void run_step(hx_task *task) {
     hx_request *request = HX_CONTAINER(task, hx_request, task);
     const hx_step *step = request->step++;
     request->error.status = request->is_stopped && step->thread == HX_ON_HELPER
                                 ? hx_request_fail_as_stopped(request, &request->error)
-                                : step->run(request, &request->error);
+                                : run_metered(request, step);
 }
 
 static void proceed(hx_task *task) {

@@ -123,6 +123,35 @@ def test_systems_that_ladders_need_are_charged(lab):
     assert 2 <= count <= 8 * MIB // len(system_xml([40] * 5000, ""))
 
 
+def test_expressions_stop_growing_at_the_budget(lab):
+    """They take about fifty times their XML."""
+    daemon, client = lab.start(limits={"host_bytes": "8M"}, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
+    energy = "+".join("*".join(f"sin({40 * i + j}*r)" for j in range(40)) for i in range(60))
+    force = re.search("<Force .*</Force>", spring_xml(energy))[0]
+    before = peak_bytes(daemon)
+    assert "host_bytes" in client.refusal("load_system", xml=system_xml([1, 1], force * 30)).message
+    assert peak_bytes(daemon) - before < 3 * 8 * MIB
+    await_nothing_charged(client)
+
+
+def test_adding_a_force_is_charged_as_loading_is(lab):
+    _, client = lab.start(limits={"host_bytes": "8M"})
+    system = gas(client, 20_000)
+    client.upload(size=5 * MIB, data=b"")
+    assert "the new System needs" in client.refusal("add_velocity_force", system=system, body=["1", "1", "1"]).message
+
+
+def test_a_search_ends_once_its_pairs_pass_the_budget(lab):
+    _, client = lab.start(limits={"host_bytes": "8M"})
+    ladder = client.define_states(system=gas(client, 1000))["ladder"]
+    positions = np.random.default_rng(1).random((1000, 3))
+    replicas = client.create_replicas(ladder=ladder, states=[0] * 20, positions=positions)["replicas"]
+    assert "the list of pairs needs" in client.refusal("neighbours", replicas=replicas, distance=2).message
+    assert client.neighbours(replicas=replicas[:1], distance=2)["results"][0]["pairs"] == 1000 * 999 // 2
+    client.stop(user=client.hello()["user"])
+    await_nothing_charged(client)
+
+
 def test_uploads_are_charged_until_they_are_used(lab):
     _, client = lab.start(limits={"host_bytes": "8M"})
     uploads = []

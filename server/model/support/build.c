@@ -25,6 +25,17 @@ enum { BLOCK_BYTES = 0 };
 enum { BLOCK_BYTES = 1 << 15 };
 #endif
 
+static _Thread_local hx_build_meter *thread_meter;
+
+void hx_build_set_meter(hx_build_meter *meter) {
+    thread_meter = meter;
+}
+
+static void count_bytes(double bytes) {
+    if (thread_meter)
+        thread_meter->bytes += bytes;
+}
+
 void *hx_arena_allocate(hx_arena **arena, size_t bytes) {
     if (bytes > SIZE_MAX / 2)
         return NULL;
@@ -35,6 +46,7 @@ void *hx_arena_allocate(hx_arena **arena, size_t bytes) {
         block = calloc(1, sizeof *block + size);
         if (!block)
             return NULL;
+        count_bytes((double)size);
         block->older = *arena;
         block->size = size;
         *arena = block;
@@ -46,6 +58,7 @@ void *hx_arena_allocate(hx_arena **arena, size_t bytes) {
 static hx_arena *free_blocks(hx_arena *block, const hx_arena *last_kept) {
     while (block != last_kept) {
         hx_arena *older = block->older;
+        count_bytes(-(double)block->size);
         free(block);
         block = older;
     }
@@ -99,7 +112,19 @@ void hx_build_fail(hx_build *build, hx_status status, const char *format, ...) {
     longjmp(build->exit, 1);
 }
 
+static void ask_meter(hx_build *build, double bytes) {
+    enum { SPARE_BYTES = 1 << 18 }; /* so that it seldom asks */
+    hx_build_meter *meter = thread_meter;
+    if (!meter || meter->bytes + bytes <= meter->granted_bytes)
+        return;
+    const double more_bytes = meter->bytes + bytes - meter->granted_bytes + SPARE_BYTES;
+    if (meter->ask(meter, more_bytes, build->error) != HX_OK)
+        longjmp(build->exit, 1);
+    meter->granted_bytes += more_bytes;
+}
+
 static void *allocate(hx_build *build, hx_arena **arena, size_t count, size_t size) {
+    ask_meter(build, (double)count * (double)size);
     size_t bytes;
     void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL : hx_arena_allocate(arena, bytes);
     if (!memory)

@@ -25,6 +25,16 @@ hx_status hx_build_run(void (*body)(hx_build *build, void *argument), void *argu
 void hx_arena_free(hx_arena *arena);
 size_t hx_arena_bytes(const hx_arena *arena);
 
+/* Watches what one thread's arenas take, since a short expression can grow manyfold as it is differentiated. */
+typedef struct hx_build_meter {
+    double bytes; /* taken since it was set, less what was freed */
+    double granted_bytes;
+    hx_status (*ask)(struct hx_build_meter *, double more_bytes, hx_error *); /* a refusal fails the build */
+} hx_build_meter;
+
+/* For the calling thread, until it is set to NULL. */
+void hx_build_set_meter(hx_build_meter *meter);
+
 _Noreturn void hx_build_fail(hx_build *build, hx_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
