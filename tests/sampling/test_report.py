@@ -3,9 +3,11 @@
 import dataclasses
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pymbar
@@ -124,3 +126,37 @@ def test_a_folder_that_is_not_a_run_is_refused(folder, tmp_path, capsys):
     result = json.loads((folder / "result.json").read_text())
     (tmp_path / "result.json").write_text(json.dumps(result | {"samples": 7}))
     assert report.main([str(tmp_path)]) == 2
+
+
+def test_a_page_replaces_nothing_but_a_page(folder, tmp_path, capsys):
+    (tmp_path / "notes.html").write_text("my own")
+    (tmp_path / "link.html").symlink_to(tmp_path / "elsewhere")
+    for path in (tmp_path / "notes.html", folder / "result.json", folder / "state-00.xml"):
+        before = path.read_bytes()
+        assert report.main([str(folder), "--out", str(path)]) == 2
+        assert path.read_bytes() == before
+    assert report.main([str(folder), "--out", str(tmp_path / "link.html")]) == 2
+    assert "symbolic link" in capsys.readouterr().err and not (tmp_path / "elsewhere").exists()
+    (tmp_path / "copy.html").write_text(page_of(folder, out=tmp_path / "page.html") + "\n")
+    assert page_of(folder, out=tmp_path / "copy.html").endswith("</html>\n")
+
+
+def test_thinning_keeps_evenly_spaced_samples(folder, run, daemon, monkeypatch):
+    monkeypatch.setattr(_run, "_MOST_ENERGIES", 8000)
+    monkeypatch.setattr(_run, "_ENERGIES_IN_A_BLOCK", 1600)
+    for thinned in _run.load(folder, None, None), _run.load(run.result["job"], daemon.address, None):
+        np.testing.assert_array_equal(thinned.reduced_energies, run.reduced_energies[::3])
+        np.testing.assert_array_equal(thinned.states, run.states)
+
+
+def test_a_long_run_takes_little_memory(folder, run, tmp_path):
+    samples, count = 200_000, 15
+    (tmp_path / "result.json").write_text(json.dumps(run.result | {"samples": samples}))
+    np.lib.format.open_memmap(tmp_path / "reduced_energies.npy", "w+", float, (samples, count, count))  # sparse
+    sample = "".join(f"{state}\t-1.5\n" for state in range(count))
+    (tmp_path / "samples.tsv").write_text("state\tpotential_energy\n" + sample * samples)
+    script = "import pathlib; from hrex.report import _run; _run.load(pathlib.Path(), None, None); "
+    script += "print(open('/proc/self/status').read())"
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    status = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True)
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 250_000  # the energies alone have 360 MB

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from hrex._inputs import Integers, Reals
-from hrex.report._run import Run
+from hrex.report._run import FEWEST_SAMPLES, Run
 
 GAS_CONSTANT = 0.00831446261815324  # kJ/mol/K
 
-_MOST_ENERGIES = 4_000_000  # past this, samples are thinned so that the page takes seconds
-_PARTS = 10
+_PARTS = FEWEST_SAMPLES
+_WEIGHTS_AT_ONCE = 1_000_000
 
 
 def mbar(energies: Reals, guess: Reals) -> Reals:
@@ -18,11 +18,14 @@ def mbar(energies: Reals, guess: Reals) -> Reals:
     rows = energies.reshape(-1, len(guess))
     f = guess.copy()
     for _ in range(50):
-        weights = f - rows
-        weights = np.exp(weights - weights.max(axis=1, keepdims=True))
-        weights /= weights.sum(axis=1, keepdims=True)
-        totals = weights.sum(axis=0)
-        hessian = np.diag(totals + 1e-9) - weights.T @ weights
+        totals, products = np.zeros(len(f)), np.zeros((len(f), len(f)))
+        for block in np.array_split(rows, rows.size // _WEIGHTS_AT_ONCE + 1):
+            weights = f - block
+            weights = np.exp(weights - weights.max(axis=1, keepdims=True))
+            weights /= weights.sum(axis=1, keepdims=True)
+            totals += weights.sum(axis=0)
+            products += weights.T @ weights
+        hessian = np.diag(totals + 1e-9) - products
         step = np.linalg.solve(hessian[1:, 1:], len(rows) / len(f) - totals[1:])
         length = np.abs(step).max()
         f[1:] += step / max(1, length)
@@ -55,10 +58,10 @@ def convergence(run: Run) -> Convergence | None:
     f, errors = run.result["reduced_free_energies"], run.result["reduced_free_energy_errors"]
     if run.result["state_count"] < 2 or len(run.states) < _PARTS or not f or None in f or None in errors:
         return None
-    stride = min(run.reduced_energies.size // _MOST_ENERGIES + 1, len(run.states) // _PARTS)
-    energies, estimate = run.reduced_energies[::stride], mbar
+    energies, estimate = run.reduced_energies, mbar
     if run.result.get("estimator") == "bar":
-        energies, estimate = np.take_along_axis(energies, np.argsort(run.states[::stride])[..., None], axis=1), bar
+        order = np.argsort(run.states[:: run.stride])
+        energies, estimate = np.take_along_axis(energies, order[..., None], axis=1), bar
     counts = len(energies) * np.arange(1, _PARTS + 1) // _PARTS
     forward = np.array([estimate(energies[:count], np.array(f))[-1] for count in counts])
     reverse = np.array([estimate(energies[-count:], np.array(f))[-1] for count in counts])
@@ -84,7 +87,7 @@ def doubts(run: Run, curves: Convergence | None) -> list[str]:
     result = run.result
     found = [f"The run failed: {result['error']['message']}"] if result["status"] == "failed" else []
     found += [sentence[:1].upper() + sentence[1:] for sentence in result["warnings"]]
-    if result["retries"]:
+    if result["retries"] and not any("was retried" in each for each in found):  # as in folders of earlier releases
         first = result["retries"][0]
         found.append(
             f"Replicas faulted and were sent back {len(result['retries'])} time(s), first replica {first['replica']} "

@@ -99,6 +99,6 @@ def paths(run: Run) -> str:
 def energies(run: Run) -> str:
     figure, axes = _begin("time (ns)", "potential energy (kJ/mol)")
     times = np.linspace(0, run.nanoseconds, len(run.states) + 1)[1:]
-    axes.plot(times[:: _stride(run)], run.potential_energies[:: _stride(run), :8], linewidth=0.7)
+    axes.plot(times[:: _stride(run)], run.potential_energies[:: _stride(run)], linewidth=0.7)
     axes.ticklabel_format(useOffset=False)
     return _finish(figure)
