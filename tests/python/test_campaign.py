@@ -188,10 +188,53 @@ def test_a_failed_run_stops_no_other_and_names_stay_text(client, tmp_path):
 
 def test_the_command_uses_a_named_scheduler_and_fails_if_a_run_does(client, tmp_path, capsys):
     network = write_network(tmp_path, {"b": 6})
-    (tmp_path / "b/solvent/ladder.tsv").write_text("temperature\n300\n310\n")
+    (tmp_path / "b/solvent/ladder.tsv").write_text("temperature\n300\n310\n300\n")
     words = [network, "--out", tmp_path / "out", "--scheduler", client.scheduler.address, "--device", DEVICE]
     assert campaign.main([*map(str, words), "--time", "2ps", "--repeats", "1"]) == 1
     assert "a → b, solvent-1: its samples do not determine ΔG, or its temperatures differ" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("source", ["ladder", "barostat"])
+def test_legs_at_different_temperatures_are_refused_before_any_run(source, tmp_path):
+    network, leg = write_network(tmp_path, {"b": 6}), tmp_path / "b/complex"
+    if source == "ladder":
+        (leg / "ladder.tsv").write_text("Temperature (K),k\n310,1000\n310,2000\n")
+    else:
+        barostat = '<Force type="MonteCarloBarostat" version="1" pressure="1" temperature="310" frequency="25"/>'
+        system = (leg / "system.xml").read_text().replace('usesPeriodic="0"', 'usesPeriodic="1"')
+        (leg / "system.xml").write_text(system.replace("</Forces>", f"{barostat}</Forces>"))
+    with pytest.raises(hrex.BadInput, match=r"a to b: .* \(310 K in the complex leg, 300 K in the solvent leg\)"):
+        campaign.run(network, "no cluster is needed", out=tmp_path / "out", time="1ps")
+
+
+def test_finished_legs_at_different_temperatures_are_not_subtracted(client, tmp_path, monkeypatch):
+    network = write_network(tmp_path, {"b": 6})
+    (tmp_path / "b/complex/ladder.tsv").write_text("temperature k\n310 1000\n310 2000\n")
+    monkeypatch.setattr(campaign, "check_conditions", lambda *_: None)  # as earlier releases ran them
+    (edge,) = campaign.run(network, client, out=tmp_path / "out", time="2ps", repeats=1, **QUICK)
+    assert edge.ddg is None and all(edge.legs.values())
+    assert "temperatures differ (310 K" in edge.failures[0]
+
+
+@pytest.mark.parametrize("name", ["ddg.tsv", "campaign.json", "lock", "runs", "daemons"])
+def test_a_campaign_loses_no_file_and_follows_no_link(name, client, tmp_path):
+    network, own = write_network(tmp_path, {"b": 6}), tmp_path / "own"
+    is_folder = name in ("runs", "daemons")
+    own.mkdir() if is_folder else own.write_text('{"format": 1}')
+    (tmp_path / name).symlink_to(own)
+    with pytest.raises(hrex.BadInput, match=f"{name} is a symbolic link"):
+        campaign.run(network, client, out=tmp_path, time="1ps")
+    if not is_folder:
+        own.replace(tmp_path / name)
+        with pytest.raises(hrex.BadInput, match=f"{name} is in the way"):
+            campaign.run(network, client, out=tmp_path, time="1ps")
+        assert (tmp_path / name).read_text() == '{"format": 1}'
+
+
+def test_the_network_is_not_replaced_by_the_table(tmp_path):
+    network = write_network(tmp_path, {"b": 6}).rename(tmp_path / "ddg.tsv")
+    with pytest.raises(hrex.BadInput, match="is an input"):
+        campaign.run(network, out=tmp_path, time="1ps")
 
 
 def test_workers_without_the_device_end_the_call(client, tmp_path):

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import fcntl
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,12 @@ from typing_extensions import Unpack
 
 from hrex._client import RunOptions
 from hrex._inputs import FilePath, Quantity, to_fields
+from hrex._output import check_replaceable, write_file
 from hrex._text import complain
+from hrex.campaign._conditions import check_conditions
 from hrex.campaign._network import read_network
-from hrex.campaign._plan import Run, plan_leg, replace_file
-from hrex.campaign._table import EdgeResult, Estimate, summarize, to_text, to_tsv
+from hrex.campaign._plan import Run, plan_leg, refuse_links
+from hrex.campaign._table import EdgeResult, Estimate, is_table, summarize, to_text, to_tsv
 from hrex.errors import BadInput, Conflict, HrexError
 
 __all__ = ["EdgeResult", "Estimate", "main", "run", "to_text"]
@@ -48,18 +51,24 @@ def run(
         edge: [each for leg in edge.legs for each in plan_leg(edge, leg, repeats, fields, folder)]
         for edge in read_network(Path(network))
     }
+    check_replaceable(folder / "ddg.tsv", inputs=[network], recognise=is_table)
     with _locked(folder):
-        unfinished = [each for runs in plans.values() for each in runs if each.result() is None]
-        causes = _carry_out(unfinished, client, folder, runs_per_card, place, progress) if unfinished else {}
+        lacking = {edge: [each for each in runs if each.result() is None] for edge, runs in plans.items()}
+        causes = {}
+        if unfinished := [each for runs in lacking.values() for each in runs]:
+            refuse_links(folder, unfinished)
+            check_conditions([edge for edge, runs in lacking.items() if runs], fields)
+            causes = _carry_out(unfinished, client, folder, runs_per_card, place, progress)
         results = [summarize(edge, runs, causes) for edge, runs in plans.items()]
-        replace_file(folder / "ddg.tsv", to_tsv(results))
+        write_file(folder / "ddg.tsv", to_tsv(results), inputs=[network], recognise=is_table)
     return results
 
 
 @contextlib.contextmanager
 def _locked(out: Path) -> Iterator[None]:
     out.mkdir(parents=True, exist_ok=True)
-    with (out / "lock").open("w") as lock:
+    check_replaceable(out / "lock")
+    with open(out / "lock", "a", opener=lambda path, flags: os.open(path, flags | os.O_NOFOLLOW, 0o666)) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

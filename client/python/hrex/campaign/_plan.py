@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hrex._inputs import Fields
+from hrex._output import check_replaceable, write_file
 from hrex.campaign._network import Edge, Leg
 from hrex.errors import BadInput
 
@@ -68,13 +68,15 @@ def plan_leg(edge: Edge, leg: Leg, repeats: int, fields: Fields, out: Path) -> l
     return runs
 
 
-def replace_file(path: Path, text: str) -> None:
-    draft = path.with_name(f"{path.name}.partial")
-    with draft.open("w", encoding="utf-8", newline="") as stream:
-        stream.write(text)
-        stream.flush()
-        os.fsync(stream.fileno())
-    draft.replace(path)
+def refuse_links(out: Path, runs: list[Run]) -> None:
+    """Among the folders that these runs will be written to."""
+    for path in (out / "daemons", out / "runs", *(each for run in runs for each in (run.folder.parent, run.folder))):
+        if path.is_symlink():
+            raise BadInput(f"{path} is a symbolic link, which hrex does not write through: move it, or write elsewhere")
+
+
+def _is_ledger(start: bytes) -> bool:
+    return bool(re.match(rb'\{\s*"format": \d+,\s*"databases": \d+,\s*"runs":', start))
 
 
 class Ledger:
@@ -89,6 +91,7 @@ class Ledger:
             self._saved = {"format": _FORMAT, "databases": 0, "runs": {}}
         except ValueError as error:
             raise BadInput(f"{self._path} is damaged ({error}): remove it to restart unfinished runs") from error
+        check_replaceable(self._path, recognise=_is_ledger)
         if self._saved["format"] > _FORMAT:
             raise BadInput(f"{self._path} was written by a later release of hrex")
 
@@ -99,7 +102,8 @@ class Ledger:
     def new_database(self) -> Path:
         while True:
             self._saved["databases"] += 1
-            if not (folder := self._out / "daemons" / str(self._saved["databases"])).exists():
+            folder = self._out / "daemons" / str(self._saved["databases"])
+            if not (folder.exists() or folder.is_symlink()):
                 return folder
 
     def assign(self, run: Run, database: Path) -> None:
@@ -111,4 +115,4 @@ class Ledger:
         self._save()
 
     def _save(self) -> None:
-        replace_file(self._path, json.dumps(self._saved, indent=1))
+        write_file(self._path, json.dumps(self._saved, indent=1), recognise=_is_ledger)

@@ -7,7 +7,9 @@ import statistics
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from hrex._results import State, read_states
 from hrex._text import align
+from hrex.campaign._conditions import mismatch
 from hrex.campaign._network import Edge
 from hrex.campaign._plan import Run
 
@@ -28,7 +30,7 @@ class EdgeResult:
     ligand_a: str
     ligand_b: str
     ddg: Estimate | None
-    """The first of `legs` minus the second; None unless both have an estimate."""
+    """The first of `legs` minus the second; None unless both have an estimate, at one temperature and pressure."""
     legs: dict[str, Estimate | None]
     """Each leg's ΔG, from those of its repeats that gave one."""
     failures: list[str]
@@ -49,6 +51,7 @@ def combine(repeats: list[Estimate]) -> Estimate | None:
 def summarize(edge: Edge, runs: list[Run], causes: Mapping[str, str]) -> EdgeResult:
     repeats: dict[str, list[Estimate]] = {leg.name: [] for leg in edge.legs}
     failures, warnings = [], []
+    ladders: list[tuple[str, list[State]]] = []
     for run in runs:
         if (result := run.result()) is None:
             failures.append(f"{run.folder.name}: {causes.get(run.key, f'{run.folder} is missing')}")
@@ -58,15 +61,23 @@ def summarize(edge: Edge, runs: list[Run], causes: Mapping[str, str]) -> EdgeRes
             failures.append(f"{run.folder.name}: its samples do not determine ΔG, or its temperatures differ")
         else:
             repeats[run.leg.name].append(Estimate(result["delta_g"], result["delta_g_error"]))
+            ladders.append((run.leg.name, read_states(result["states"])))
     legs = {name: combine(estimates) for name, estimates in repeats.items()}
     first, second = legs.values()
     ddg = Estimate(first.value - second.value, math.hypot(first.error, second.error)) if first and second else None
+    if cause := mismatch(ladders):
+        ddg, failures = None, [*failures, cause]
     return EdgeResult(edge.ligand_a, edge.ligand_b, ddg, legs, failures, warnings)
 
 
 def _as_text(cell: str) -> str:
     """A spreadsheet would take it for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+
+
+def is_table(start: bytes) -> bool:
+    """Whether a file begins as `to_tsv` begins it."""
+    return start.startswith("\t".join(_HEADER.split()).encode() + b"\n")
 
 
 def to_tsv(edges: Iterable[EdgeResult]) -> str:

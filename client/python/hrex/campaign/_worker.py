@@ -70,16 +70,16 @@ class _Daemon:
             status = job.status()
             news.progress[run.key] = status.progress
             if status.status == "done":
-                _save(job, run.folder)
+                _save(job, run.folder, self.database / f"{run.key}.partial")
                 news.ended[run.key] = None
             elif status.is_final:
                 news.ended[run.key] = (status.details["error"] or {}).get("message", status.status)
         return news
 
 
-def _save(job: Job, folder: Path) -> None:
+def _save(job: Job, folder: Path, draft: Path) -> None:
     if not folder.exists():
-        draft = folder.with_name(f"{folder.name}.partial")
+        folder.parent.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         job.save(draft)
