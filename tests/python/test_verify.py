@@ -4,7 +4,7 @@ import numpy as np
 import openmm
 import pytest
 
-from client_support import expected, ladder_arguments, unpacked, write_spring
+from client_support import expected, ladder_arguments, state_xml, unpacked, write_spring
 from harness import CASES, DEVICE, PRECISION, case_files
 from hrex import BadInput
 from hrex.verify import _oracle, main, verify
@@ -140,6 +140,34 @@ def test_a_decoupled_atom_that_clashes_is_no_alarm(gap, lambdas, platform, check
     has_numbers = (gap, platform) != (0, "CPU")  # that platform gives NaN in every state
     assert (verdict.agree, verdict.energies[1].error is not None) == (has_numbers, has_numbers)
     json.dumps(verdict.to_json(), allow_nan=False)
+
+
+@pytest.mark.parametrize("platform", ["Reference", "CPU"])
+def test_a_clash_widens_no_other_tolerance(platform, check, spoil):
+    def judge(gap):
+        """Atoms 0 and 1 repel each other, and the others are on a spring."""
+        system, pairs = openmm.System(), openmm.CustomNonbondedForce("4*(0.3/r)^12")
+        spring = openmm.CustomBondForce("0.5*k*r^2")
+        spring.addGlobalParameter("k", 1000)
+        spring.addBond(2, 3)
+        for _ in range(4):
+            system.addParticle(12)
+            pairs.addParticle([])
+        pairs.addExclusion(2, 3)
+        system.addForce(pairs)
+        system.addForce(spring)
+        state = state_xml([(0, 0, 0), (gap, 0, 0), (2, 2, 2), (2.1, 2, 2)])
+        return check(system, state, {"k": [1000, 2000]}, platform=platform)
+
+    assert faults(judge(0.135)) == []  # its force is 5 × 10⁶
+    spoil(lambda forces: forces["CustomBondForce"].setEnergyFunction("0.5*k*r^2 + 2e-4*k + 2*(r-0.1)"))
+    assert {"1 CustomBondForce", "force, rms", "energy minus state 0's"} <= set(faults(judge(0.135)))
+
+
+def test_states_are_not_compared_with_one_that_has_a_mild_clash(check, spoil, tmp_path):
+    spoil(lambda forces: forces["CustomBondForce"].setEnergyFunction("0.5*k*r^2 + 0.2*delta(k-2000)"))
+    verdict = check(*write_spring(tmp_path)[:2], {"k": [1e8, 1000, 2000]})
+    assert [(each.name, each.state) for each in verdict.energies if not each.agrees] == [("energy minus state 1's", 2)]
 
 
 def test_the_reference_platform_is_refused_in_a_triclinic_box(check):

@@ -13,13 +13,15 @@ from hrex._inputs import Quantity, Reals, Table, Xml, to_xml
 from hrex._replicas import Evaluation, Ladder
 from hrex._text import complain
 from hrex.errors import HrexError
-from hrex.verify._checks import CLASH, TOLERANCES, Check, Tolerances, compare, compare_forces, doubt, worst
+from hrex.verify._checks import CLASH, TOLERANCES, Check, Tolerances, compare, compare_forces, doubt, largest, worst
 from hrex.verify._verdict import Verdict
 
 if TYPE_CHECKING:
     from hrex.verify._oracle import Oracle, Reference
 
 __all__ = ["Check", "Verdict", "main", "verify"]
+
+_MOST_EXCESS = 1000  # kJ/mol above the lowest state, of the one that the others are compared with
 
 
 def verify(
@@ -88,26 +90,29 @@ def _check_force(
     for state, reference in enumerate(theirs):
         missing, cancelled = (reference.background, reference.self_energy) if index == oracle.pme_index else (0, 0)
         allowed = tolerances.energy.at(abs(reference.by_force[index]) + cancelled)
-        allowed += tolerances.of_rounding(reference.forces) + doubt(reference.shifted[:, index])
+        allowed += tolerances.position * reference.largest_forces[index] + doubt(reference.shifted[:, index])
         checks.append(compare(name, state, ours.by_force[state, index], reference.by_force[index], allowed, missing))
     return worst(checks)
 
 
 def _check_states(ours: Reals, theirs: list["Reference"], tolerances: Tolerances) -> list[Check]:
     """Free energies rest on the differences between states, so those are held closer than the totals could be. They
-    are taken from the first state that has no clash."""
+    are taken from the first state that has no clash, even a mild one, which would be part of every difference."""
     totals = np.array([reference.by_force.sum() for reference in theirs])
     sound = np.flatnonzero((ours < CLASH) & (totals < CLASH))
+    sound = sound[totals[sound] <= totals[sound].min(initial=CLASH) + _MOST_EXCESS]
     checks = []
     for state, reference in enumerate(theirs):
-        allowed = tolerances.of_rounding(reference.forces)
         if not len(sound) or state == (base := sound[0]):
-            allowed += tolerances.energy.at(np.abs(reference.by_force).sum() + reference.self_energy)
+            allowed = tolerances.energy.at(np.abs(reference.by_force).sum() + reference.self_energy)
+            allowed += tolerances.position * largest(reference.forces)
             allowed += doubt(reference.shifted.sum(axis=1))
             checks.append(compare("energy", state, ours[state], totals[state], allowed, reference.background))
         else:
             change, missing = totals[state] - totals[base], reference.background - theirs[base].background
-            allowed += tolerances.difference.at(change) + tolerances.cancellation * reference.self_energy
+            varying = np.abs(reference.by_force[reference.by_force != theirs[base].by_force]).sum()
+            allowed = tolerances.difference.at(change) + tolerances.cancellation * (reference.self_energy + varying)
+            allowed += tolerances.position * largest(reference.forces - theirs[base].forces)
             allowed += doubt((reference.shifted - theirs[base].shifted).sum(axis=1))
             name = f"energy minus state {base}'s"
             checks.append(compare(name, state, ours[state] - ours[base], change, allowed, missing))

@@ -12,6 +12,7 @@ from hrex._inputs import Integers, Reals
 # Past this, in kJ/mol or kJ/mol/nm, atoms overlap. The digits then depend on the last bits of a distance, hrexd may
 # report an overflow, and the state has no weight whatever the exact figure.
 CLASH = 1e7
+_STRAIN = 1e4  # kJ/mol/nm, several times any thermal force. A few atoms past it would make up the whole rms
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class Tolerances:
     energy: Tolerance
     difference: Tolerance
     cancellation: float
-    """The share of PME's self term that is added to the allowance of a difference between states."""
+    """The share of the sums that cancel in a difference between states that is added to its allowance."""
     position: float
-    """How far rounding may move an atom, in nm. Times the largest force, it is added to each energy's allowance."""
+    """How far rounding may move an atom, in nm. Times an energy's own largest force, it is added to its allowance."""
     rms_force: Tolerance
     one_force: Tolerance
 
-    def of_rounding(self, forces: Reals) -> float:
-        return self.position * float(np.abs(forces[np.isfinite(forces)]).max(initial=0))
+
+def largest(forces: Reals) -> float:
+    return float(np.abs(forces[np.isfinite(forces)]).max(initial=0))
 
 
 # By the lesser precision of the two sides. Even in double, OpenMM integrates long-range corrections to 1e-5 only. In
@@ -107,7 +109,8 @@ def compare_forces(state: int, ours: Reals, theirs: Reals, atoms: Integers, tole
     atoms = atoms[~_is_beyond_compare(sizes[0, atoms], sizes[1, atoms])]
     if not len(atoms):
         return [Check("force", state, math.nan, math.nan, None, math.nan)] * 2
-    our_rms, their_rms, rms_error = np.sqrt(np.mean(sizes[:, atoms] ** 2, axis=1)).tolist()
+    relaxed = atoms[sizes[1, atoms] < _STRAIN]
+    our_rms, their_rms, rms_error = np.sqrt(np.mean(sizes[:, relaxed if len(relaxed) else atoms] ** 2, axis=1)).tolist()
     allowed = tolerances.one_force.absolute + tolerances.one_force.relative * sizes[1]
     atom = atoms[np.argmax(sizes[2, atoms] / allowed[atoms])]
     our_size, their_size, error = sizes[:, atom].tolist()

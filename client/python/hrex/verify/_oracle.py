@@ -12,6 +12,7 @@ from openmm import unit
 
 from hrex._inputs import Reals
 from hrex.errors import BadInput
+from hrex.verify._checks import largest
 
 Parameters = Mapping[str, float]
 
@@ -28,6 +29,8 @@ class Reference:
 
     by_force: Reals
     forces: Reals
+    largest_forces: Reals
+    """That of each force alone."""
     shifted: Reals
     """[shift, force]: each energy with the system moved through the box, minus that in `by_force`."""
     background: float
@@ -127,7 +130,8 @@ class Oracle:
 
     def _blank(self, parameters: Parameters) -> Reference:
         by_force, forces = np.zeros(self._system.getNumForces()), np.zeros_like(self._positions)
-        return Reference(by_force, forces, np.zeros((len(self._shifts), len(by_force))), *self._ewald_terms(parameters))
+        shifted = np.zeros((len(self._shifts), len(by_force)))
+        return Reference(by_force, forces, np.zeros_like(by_force), shifted, *self._ewald_terms(parameters))
 
     def _context_for(self, indices: range) -> Any:
         for index, force in enumerate(self._system.getForces()):
@@ -174,6 +178,7 @@ class Oracle:
                 reference.by_force[index] = np.median(energies)
                 reference.shifted[:, index] = energies - reference.by_force[index]
                 reference.forces[:] += forces
+                reference.largest_forces[index] = largest(forces)
 
     def evaluate(self, states: Sequence[Parameters]) -> list[Reference]:
         count = self._system.getNumForces()
