@@ -31,6 +31,7 @@ import openfe
 from harness import CASES, DEVICE, ROOT
 from hrex.openfe.__main__ import main as convert_files
 from hrex.openmmtools import ReplicaExchangeSampler
+from hrex.prepare import main as prepare
 
 PAGE = (ROOT / "docs" / "openfe.md").read_text()
 PLATFORM = DEVICE.split(":")[0]
@@ -219,13 +220,46 @@ def test_stored_energies_are_openmms(quickrun):
 
 def test_from_openfe_example_reads_a_real_setup_folder(quickrun, tmp_path, private_hrex):
     setup = next(quickrun[0].glob("work/shared_HybridTopologySetupUnit*"))
-    script = shlex.join([sys.executable, str(ROOT / "examples" / "from_openfe.py"), str(setup), "--windows", "5"])
+    script = shlex.join([sys.executable, str(ROOT / "examples" / "from_openfe.py"), str(setup)])
     inputs = shlex.split(shell(script, tmp_path))[2:6]
     schedule = openmm_rfe._rfe_utils.lambdaprotocol.LambdaProtocol(windows=5)
     table = np.genfromtxt(tmp_path / "ladder.tsv", names=True)
     for name, function in schedule.functions.items():
         np.testing.assert_allclose(table[name], [function(value) for value in schedule.lambda_schedule], atol=1e-12)
     assert np.isfinite(private_hrex.json("energy", *inputs, cwd=tmp_path)["energies"]).all()
+
+
+def test_prepare_takes_the_settings_from_quickruns_results(quickrun, tmp_path, capsys):
+    setup = next(quickrun[0].glob("work/shared_HybridTopologySetupUnit*"))
+    assert prepare([str(setup), str(quickrun[0] / "results" / "edge.json"), "--out", str(tmp_path)]) == 0
+    assert "--time 0.02ns --equilibrate 0.002ns --timestep 4fs --exchange-every 0.2ps" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("leg", "functions"), [("solvent", "namd"), ("vacuum", "quarters")])
+def test_prepare_keeps_the_settings_of_both_legs(ligands, tmp_path, capsys, leg, functions):
+    settings = openmm_rfe.RelativeHybridTopologyProtocol.default_settings()
+    settings.thermo_settings.temperature = 310 * unit.kelvin
+    settings.integrator_settings.timestep = 2 * unit.femtosecond
+    settings.lambda_settings.lambda_windows = settings.simulation_settings.n_replicas = 22
+    settings.lambda_settings.lambda_functions = functions
+    settings.forcefield_settings.nonbonded_method = "pme" if leg == "solvent" else "nocutoff"
+    shrink_box(settings.solvation_settings, settings.forcefield_settings)
+    solvent = {"solvent": openfe.SolventComponent(ion_concentration=0.5 * unit.molar)} if leg == "solvent" else {}
+    transformation = edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings), **solvent)
+    transformation.to_json(tmp_path / "edge.json")
+    (folder := tmp_path / "setup").mkdir()
+    setup = next(each for each in transformation.create().protocol_units if "Setup" in type(each).__name__)
+    hybrid = setup.run(dry=True, scratch_basepath=folder, shared_basepath=folder)["hybrid_factory"].hybrid_topology
+    assert prepare([str(folder), "--out", str(tmp_path)]) == 0
+    assert "--timestep 2fs" in capsys.readouterr().out
+    table = np.genfromtxt(tmp_path / "ladder.tsv", names=True)
+    assert table["temperature"].tolist() == [310] * 22
+    schedule = openmm_rfe._rfe_utils.lambdaprotocol.LambdaProtocol(functions, windows=22)
+    for name, function in schedule.functions.items():
+        np.testing.assert_allclose(table[name], [function(value) for value in schedule.lambda_schedule], atol=1e-11)
+    made = openmm.app.PDBFile(str(tmp_path / "topology.pdb")).topology
+    wanted = [(atom.residue.name, atom.element.symbol) for atom in sorted(hybrid.atoms, key=lambda atom: atom.index)]
+    assert [(atom.residue.name, atom.element.symbol) for atom in made.atoms()] == wanted
 
 
 def test_a_failed_repeat_is_sampled_again_alone(ligands, tmp_path, monkeypatch, caplog):

@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import numpy as np
@@ -11,22 +12,6 @@ from water_files import ANGSTROMS, amber, charmm, gromacs
 
 FLEXIBLE = ["--constraints", "none", "--flexible-water"]
 each_format = pytest.mark.parametrize("write", [amber, charmm, gromacs])
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "prepared"
-
-
-@pytest.fixture
-def prepare(out, capsys):
-    def call(*words, status=0):
-        found = main([*map(str, words), "--out", str(out)])
-        said = capsys.readouterr()
-        assert found == status, said.err
-        return said
-
-    return call
 
 
 def load(out, name):
@@ -88,6 +73,66 @@ def test_other_files_are_not_overwritten(prepare, out, tmp_path):
     assert (out / "system.xml").read_bytes() == before
 
 
+def test_neither_an_input_nor_a_link_is_overwritten(prepare, out, tmp_path):
+    topology, _ = amber(tmp_path)
+    prepare(*amber(tmp_path))
+    with (out / "topology.pdb").open("a") as pdb:
+        pdb.write("REMARK my own\n")
+    assert "is an input" in prepare(topology, out / "topology.pdb", "--overwrite", status=2).err
+    assert (out / "topology.pdb").read_text().endswith("my own\n")
+    (out / "state.xml").unlink()
+    (out / "state.xml").symlink_to(tmp_path / "elsewhere")
+    assert "symbolic link" in prepare(*amber(tmp_path), "--overwrite", status=2).err
+    assert not (tmp_path / "elsewhere").exists()
+
+
+def test_an_amber_topology_may_be_named_top(prepare, out, tmp_path, hrex):
+    topology, coordinates = amber(tmp_path)
+    prepare(topology.rename(tmp_path / "water.top"), coordinates, *FLEXIBLE)
+    energy = hrex.json("energy", out / "system.xml", out / "state.xml")["energy"]
+    assert energy == pytest.approx(water_files.vacuum_energy(), abs=2e-3)
+
+
+@each_format
+def test_repartitioned_masses_keep_their_elements(write, prepare, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(water_files, "MASSES", [11.9674, 3.024, 3.024] * 2)
+    topology, *others = write(tmp_path)
+    text = topology.read_text().replace(" 1.008", " 3.024").replace(" 15.9994", " 11.9674")
+    topology.write_text(text.replace("ATOMIC_NUMBER", "UNUSED"))
+    prepare(topology, *others)
+    records = [line for line in (out / "topology.pdb").read_text().splitlines() if line.startswith("HETATM")]
+    assert [line[76:78].strip() for line in records] == ["O", "H", "H"] * 2
+    assert load(out, "system.xml").getParticleMass(1) / unit.dalton == pytest.approx(3.024)
+
+
+@pytest.mark.parametrize(("write", "oxygen"), [(gromacs, " OW"), (charmm, "OH2")])
+def test_coordinates_with_other_names_are_refused(write, oxygen, prepare, tmp_path):
+    words = write(tmp_path)
+    words[1].write_text(words[1].read_text().replace(oxygen, " NA", 1))
+    assert "atom 1 is NA of" in prepare(*words, status=2).err
+    prepare(*words, "--ignore-names")
+
+
+def test_nameless_coordinates_in_another_order_are_refused(prepare, tmp_path, monkeypatch):
+    monkeypatch.setattr(water_files, "ANGSTROMS", np.roll(ANGSTROMS + np.repeat([[0], [3]], 3, axis=0), 1, axis=0))
+    assert "the same order" in prepare(*amber(tmp_path), status=2).err
+
+
+@each_format
+def test_a_damaged_file_is_read_or_refused_in_words(write, out, tmp_path, capsys):
+    words, random = write(tmp_path, edge=30), np.random.default_rng(1)
+    for path in words[:2]:
+        whole = path.read_text()
+        numbers = list(re.finditer(r"[-\d.]+", whole))
+        for _ in range(30):
+            start, end = numbers[random.integers(len(numbers))].span()
+            damage = random.choice(["", "x", "0", "-1", "99", "nan"]).rjust(end - start)
+            path.write_text(whole[:start] + damage + whole[end:])
+            assert main([*map(str, words), "--out", str(out), "--overwrite"]) in (0, 2)
+            assert not re.search(r"Error|index out of|NoneType|Traceback", capsys.readouterr().err)
+        path.write_text(whole)
+
+
 @each_format
 @pytest.mark.parametrize("which", [0, 1])
 def test_a_file_that_is_cut_short_is_named(write, which, prepare, out, tmp_path):
@@ -109,6 +154,8 @@ def test_a_file_that_is_cut_short_is_named(write, which, prepare, out, tmp_path)
         (lambda folder: [*charmm(folder), "--nonbonded", "pme"], "give --box"),
         (lambda folder: [*charmm(folder), "--nonbonded", "obc2"], "needs Amber"),
         (lambda folder: [*charmm(folder), "--box", 3, 3], "three lengths"),
+        (lambda folder: [*gromacs(folder, edge=30), "--box", 30, 30, 30], "ten times the files' box"),
+        (lambda folder: [*amber(folder, edge=30), "--box", 30, 30, 30], "ten times the files' box"),
         (lambda folder: amber(folder, edge=15), "lower --cutoff"),
         (lambda folder: [*amber(folder, edge=30), "--switch", 1.1], "below the cutoff"),
         (lambda folder: [*amber(folder), "--pressure", 1], "for periodic systems"),

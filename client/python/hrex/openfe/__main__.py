@@ -17,7 +17,7 @@ def main(words: list[str] | None = None) -> None:
     arguments = parser.parse_args(words)
     for file in arguments.files:
         target = arguments.out / file.name
-        if target.exists():
+        if target.exists() or target.is_symlink():
             parser.exit(2, f"{parser.prog}: {target} exists already\n")
         try:
             converted = convert(Transformation.from_json(file))
