@@ -1,5 +1,6 @@
-/* hrexd's life: it starts, serves until it is told to stop or a device fails, checkpoints, and then exits or starts
- * again as a fresh process. */
+/* hrexd's life: it starts, serves until it is told to stop or a device fails or hangs, checkpoints, and then exits or
+ * starts again as a fresh process. */
+#include "jobs/job.h"
 #include "jobs/log.h"
 #include "model/support/clock.h"
 #include "net/handlers.h"
@@ -39,6 +40,8 @@ typedef struct {
     double deadline; /* 0 until it is stopping */
     double watchdog_seconds;
     double next_watchdog;
+    double last_tick;
+    double awake_since;
 } daemon_state;
 
 static void mask_signals(int how) {
@@ -114,6 +117,18 @@ static void feed_watchdog(daemon_state *state, double now) {
     state->next_watchdog = now + state->watchdog_seconds / 4;
 }
 
+/* A hang must be found before systemd's watchdog ends the process, or its cause would run again. Time in which the
+ * whole process stood still, as under SIGSTOP, does not count. */
+static void check_for_hangs(daemon_state *state, double now) {
+    const hx_config *config = &state->options.config;
+    const double seconds = fmin(config->hang_seconds, state->watchdog_seconds > 0 ? state->watchdog_seconds : INFINITY);
+    if (now - state->last_tick > seconds / 2)
+        state->awake_since = now;
+    state->last_tick = now;
+    if (!config->is_private && now - state->awake_since > seconds / 2)
+        hx_jobs_check_for_hangs(&state->service, seconds);
+}
+
 static void on_tick(uv_timer_t *timer) {
     daemon_state *state = HX_CONTAINER(timer, daemon_state, tick);
     const double now = hx_now();
@@ -121,6 +136,7 @@ static void on_tick(uv_timer_t *timer) {
     if (state->options.config.is_private && getppid() != state->parent)
         stop(state);
     feed_watchdog(state, now);
+    check_for_hangs(state, now);
     hx_server_tick(&state->server);
     hx_service_tick(&state->service);
     on_progress(state);

@@ -4,7 +4,11 @@
 #include "model/support/clock.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sys/param.h>
+
+/* Drawing a new replica's velocities and copying it to the device. */
+static const double begin_seconds_per_atom = 100e-9;
 
 typedef enum { ADMITTED, WAITS_FOR_CONTEXT, WAITS_FOR_ROOM, REFUSED } verdict;
 
@@ -79,19 +83,25 @@ static bool fits(const hx_activity *activity) {
            hx_worker_bytes_taken(resident->worker, resident, more) <= resident->worker->options.memory_bytes;
 }
 
-/* Whether sending away all that is idle would be enough. If not, it had better stay. */
-static bool could_fit(const hx_activity *activity) {
+bool hx_activity_could_fit(const hx_activity *activity) {
     const hx_worker *worker = activity->resident->worker;
-    uint64_t bytes =
-        activity->resident->context ? 0 : hx_context_cost(&activity->resident->info, demand_of(activity, false));
+    const bool is_listed = activity->resident->context || activity->resident->opening;
+    uint64_t bytes = is_listed ? 0 : hx_context_cost(&activity->resident->info, demand_of(activity, false));
     const hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link) {
         const bool is_own = resident == activity->resident;
-        if (!is_own && TAILQ_EMPTY(&resident->activities))
-            continue;
         hx_occupancy size = is_own ? demand_of(activity, false) : (hx_occupancy){0};
         size.replicas += resident->replica_count;
         size.states += resident->state_count;
+        bool stays_open = is_own;
+        const hx_activity *other = NULL;
+        TAILQ_FOREACH(other, &resident->activities, link) {
+            stays_open |= !other->is_discounted;
+            size.replicas -= other->is_discounted ? other->new_replicas : 0;
+            size.states -= other->is_discounted ? other->new_states : 0;
+        }
+        if (!stays_open)
+            continue;
         const hx_tenant *tenant = NULL;
         LIST_FOREACH(tenant, &resident->tenants, link) {
             if (tenant->activities == 0 && !hx_activity_needs(activity, tenant)) {
@@ -108,7 +118,7 @@ static bool make_room(const hx_activity *activity) {
     hx_worker *worker = activity->resident->worker;
     if (!activity->resident->has_info || fits(activity))
         return true;
-    if (!could_fit(activity))
+    if (!hx_activity_could_fit(activity)) /* what is idle had better stay, then */
         return false;
     while (hx_worker_make_some_room(worker, activity))
         if (fits(activity))
@@ -119,15 +129,24 @@ static bool make_room(const hx_activity *activity) {
 
 static verdict try_to_begin(hx_activity *activity) {
     hx_worker *worker = activity->resident->worker;
-    while (begin(activity, &activity->outcome) != HX_OK) {
+    const double seconds = begin_seconds_per_atom * activity->new_replicas * activity->resident->system->atom_count;
+    for (;;) {
+        hx_worker_publish_suspects(worker, &activity, 1, seconds);
+        const hx_status status = begin(activity, &activity->outcome);
+        activity->awaited_since = 0;
+        if (status == HX_OK)
+            break;
         hx_worker_note_error(worker, activity, &activity->outcome);
-        if (activity->outcome.status != HX_OUT_OF_MEMORY)
+        if (status != HX_OUT_OF_MEMORY)
             return REFUSED;
         /* The engine knows better than the accounts: other programs may be using the device. */
-        if (!hx_worker_make_some_room(worker, activity))
+        if (!hx_worker_make_some_room(worker, activity)) {
+            activity->refused_at = worker->departures + 1;
             return hx_worker_is_occupied(worker) ? WAITS_FOR_ROOM : REFUSED;
+        }
     }
     activity->outcome.status = HX_OK;
+    activity->admitted = hx_now();
     /* If the device fails before it has done what a run queued to begin, that run is among the suspects. */
     hx_error ignored; /* the run's own next call will meet it */
     if (activity->is_run && hx_context_mark(activity->context, &activity->work.mark, &ignored) == HX_OK)
@@ -162,6 +181,8 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
         hx_fail(&activity->outcome, HX_CANCELLED, "the server is stopping");
         return REFUSED;
     }
+    if (hx_activity_settle_cost(activity, &activity->outcome) != HX_OK)
+        return REFUSED;
     if (resident->context && hx_activity_lacks_methods(activity))
         return hx_activity_start_preparing(activity, &activity->outcome) == HX_OK ? WAITS_FOR_CONTEXT : REFUSED;
     if (resident->context && activity->frames > 0)
@@ -173,7 +194,9 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
     const bool device_is_full = !resident->context && resident->refused_at == worker->departures + 1;
     if (activity->is_probe && (resident->has_info || device_is_full))
         return ADMITTED;
-    if (!may_take_room || (device_is_full && hx_worker_is_occupied(worker)) || !make_room(activity))
+    /* Another program may have left meanwhile, which is no departure: so each timed pass tries again. */
+    const bool was_refused = activity->refused_at == worker->departures + 1 && hx_now() < worker->next_admission;
+    if (!may_take_room || ((device_is_full || was_refused) && hx_worker_is_occupied(worker)) || !make_room(activity))
         return WAITS_FOR_ROOM;
     if (resident->context)
         return try_to_begin(activity);
@@ -182,7 +205,10 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
 
 static verdict consider(hx_activity *activity, bool may_take_room) {
     const verdict outcome = judge(activity, may_take_room);
+    activity->considered_in = activity->resident->worker->admissions;
     activity->crowded_out = outcome == WAITS_FOR_ROOM;
+    if (outcome == WAITS_FOR_ROOM && activity->crowded_since == 0)
+        activity->crowded_since = hx_now();
     if (outcome == WAITS_FOR_CONTEXT || outcome == WAITS_FOR_ROOM)
         return outcome;
     TAILQ_REMOVE(&activity->resident->worker->waiting, activity, link);
@@ -193,33 +219,54 @@ static verdict consider(hx_activity *activity, bool may_take_room) {
     return outcome;
 }
 
-/* The oldest run of the users who have the fewest on the device, of those that do not wait for their context. */
+/* Says whether a claimant is left, for which the room must be kept. */
+static bool serve_claims(hx_worker *worker, double now) {
+    for (hx_activity *claimant; (claimant = hx_worker_find_claimant(worker, now));) {
+        const verdict outcome = consider(claimant, true);
+        if (outcome == WAITS_FOR_ROOM)
+            hx_worker_displace_for(claimant, now);
+        if (outcome == WAITS_FOR_ROOM || outcome == WAITS_FOR_CONTEXT)
+            return true;
+    }
+    return false;
+}
+
+/* Of the runs that this pass has yet to consider, the oldest of the users who have the fewest on the device. */
 static hx_activity *next_run(hx_worker *worker) {
     hx_activity *best = NULL;
     hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &worker->waiting, link)
-        if (activity->is_run && !awaits_compiler(activity) && !hx_activity_is_held(activity) &&
+        if (activity->is_run && activity->considered_in != worker->admissions && !hx_activity_is_held(activity) &&
             (!best || activity->share->runs < best->share->runs))
             best = activity;
     return best;
 }
 
-/* No run passes one that waits for room, or a large one might wait for ever. Requests are short, and may. */
+static void plan_next_admission(hx_worker *worker, double now) {
+    enum { PASSES_IN_A_WAIT = 40 };
+    bool is_crowded = false;
+    const hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &worker->waiting, link)
+        is_crowded |= activity->crowded_since > 0;
+    if (!is_crowded || now >= worker->next_admission)
+        worker->next_admission = is_crowded ? now + fmin(1, worker->wait_seconds / PASSES_IN_A_WAIT) : 0;
+}
+
+/* What fits passes what does not, until that has waited so long that it claims its room. Requests are usually short,
+ * and pass even then. */
 void hx_worker_admit(hx_worker *worker) {
+    const double now = hx_now();
+    worker->admissions++;
     hx_worker_choose_soloist(worker);
     for (hx_activity *activity = TAILQ_FIRST(&worker->waiting), *next; activity; activity = next) {
         next = TAILQ_NEXT(activity, link);
         if (!activity->is_run)
             consider(activity, true);
     }
-    hx_activity *run = next_run(worker);
-    while (run && consider(run, true) != WAITS_FOR_ROOM)
-        run = next_run(worker);
-    for (hx_activity *activity = run ? TAILQ_FIRST(&worker->waiting) : NULL, *next; activity; activity = next) {
-        next = TAILQ_NEXT(activity, link);
-        if (activity->is_run)
-            consider(activity, false);
-    }
+    const bool is_claimed = serve_claims(worker, now);
+    for (hx_activity *run; (run = next_run(worker));)
+        consider(run, !is_claimed);
+    plan_next_admission(worker, now);
     worker->admission_due = false;
     hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link) {

@@ -59,6 +59,10 @@ static hx_status check(const hx_job *job, const hx_command *command, hx_error *e
     if (!allowed[command->kind])
         return hx_fail(error, HX_CONFLICT, "job %" PRId64 " is %s, so it cannot be %s", record->id,
                        hx_job_status_name(status), verbs[command->kind]);
+    const bool restarts = command->kind == HX_COMMAND_RESUME || command->kind == HX_COMMAND_EXTEND;
+    if (restarts && record->strikes >= HX_STRIKES_OF_A_HANG && !command->user->is_admin)
+        return hx_fail(error, HX_FORBIDDEN, "job %" PRId64 " hung a device, so only an admin can resume it",
+                       record->id);
     if (command->kind != HX_COMMAND_EXTEND)
         return HX_OK;
     const double steps = added_iterations(record, command) * (double)record->steps_per_iteration;
@@ -100,21 +104,30 @@ static void extend(hx_job_record *record, const hx_command *command) {
         requeue(record);
 }
 
-static void store_change(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
-    const bool revives = hx_job_status_is_final(job->record.status) && !hx_job_status_is_final(job->draft.status);
-    const double bytes = hx_job_disk_bytes(&job->draft) - hx_job_disk_bytes(&job->record);
-    if (hx_job_check_quota(job->service, job->draft.owner, revives, bytes, &job->error) == HX_OK)
-        hx_store_update_job(job->service->store, &job->draft, &job->error);
+/* A change has a task and a draft of its own, since the job's may be with a helper. */
+static void store_change(hx_task *task) {
+    hx_command *command = HX_CONTAINER(task, hx_command, storing);
+    const hx_job *job = command->job;
+    const hx_job_record *draft = &command->view.record;
+    const bool revives = hx_job_status_is_final(job->record.status) && !hx_job_status_is_final(draft->status);
+    const double bytes = hx_job_disk_bytes(draft) - hx_job_disk_bytes(&job->record);
+    if (hx_job_check_quota(job->service, draft->owner, revives, bytes, &command->outcome) == HX_OK)
+        hx_store_update_job(job->service->store, draft, &command->outcome);
 }
 
-static void on_changed(hx_job *job) {
-    if (job->error.status == HX_OK) {
-        hx_log("job %" PRId64 " is changed at the request of %s", job->draft.id,
-               STAILQ_FIRST(&job->commands)->user->name);
-        hx_job_accept_draft(job);
+static void on_changed(hx_task *task) {
+    const hx_command *command = HX_CONTAINER(task, hx_command, storing);
+    hx_job *job = command->job;
+    job->is_obeying = false;
+    if (command->outcome.status == HX_OK) {
+        hx_log("job %" PRId64 " is changed at the request of %s", job->id, command->user->name);
+        hx_job_accept(job, &command->view.record);
+        job->is_overruled = job->runner || job->is_busy;
+        if (job->is_overruled && hx_job_status_is_final(job->record.status))
+            job->service->listener.job_ended(job->service->listener.context, job->id);
     }
-    answer_first(job, &job->error);
+    answer_first(job, &command->outcome);
+    hx_job_advance(job);
 }
 
 static void store_deletion(hx_task *errand) {
@@ -131,8 +144,8 @@ static void on_deleted(hx_job *job) {
 }
 
 void hx_job_obey(hx_job *job) {
-    const hx_command *command = STAILQ_FIRST(&job->commands);
-    hx_job_record *draft = &job->draft;
+    hx_command *command = STAILQ_FIRST(&job->commands);
+    hx_job_record *draft = &command->view.record;
     *draft = job->record;
     switch (command->kind) {
     case HX_COMMAND_CANCEL:
@@ -149,8 +162,13 @@ void hx_job_obey(hx_job *job) {
         extend(draft, command);
         break;
     case HX_COMMAND_DELETE:
+        job->draft = job->record;
         hx_job_to_store(job, store_deletion, on_deleted);
         return;
     }
-    hx_job_to_store(job, store_change, on_changed);
+    job->is_obeying = true;
+    command->job = job;
+    command->outcome.status = HX_OK;
+    command->storing = (hx_task){.work = store_change, .done = on_changed};
+    hx_service_to_store(job->service, &command->storing);
 }

@@ -31,9 +31,24 @@ static int32_t end_of_group(const hx_frames_call *call, int32_t first) {
     return end;
 }
 
+static void weigh_frame(hx_frame_batch *batch, int32_t frame) {
+    const hx_frames_call *call = &batch->call;
+    const size_t frame_bytes = hx_vectors_bytes(batch->ensemble->loaded->system->atom_count, call->single_positions);
+    const hx_coordinates_view view = {(const char *)call->positions + (size_t)frame * frame_bytes,
+                                      call->single_positions, call->boxes[call->one_box ? 0 : frame]};
+    hx_resident_weigh_frame(batch->ensemble->resident, &view, &batch->activity.cost);
+}
+
 void hx_frame_batch_count_groups(hx_frame_batch *batch) {
-    for (int32_t pair = 0; pair < batch->call.count; pair = end_of_group(&batch->call, pair))
+    const hx_frames_call *call = &batch->call;
+    hx_workload *workload = &batch->activity.workload;
+    for (int32_t pair = 0, end; pair < call->count; pair = end) {
+        end = end_of_group(call, pair);
         batch->groups_left++;
+        workload->row_states = MAX(workload->row_states, end - pair);
+        if (pair == 0 || call->pairs[pair].frame != call->pairs[pair - 1].frame)
+            weigh_frame(batch, call->pairs[pair].frame);
+    }
 }
 
 /* The engine may take scratch for each pair of a call, so where less was reserved, the unit is a pair. */

@@ -17,7 +17,7 @@ typedef struct {
     bool is_awaited;
 } hx_frame_batch;
 
-/* On any thread, once the call is complete, and before it is submitted. */
+/* On any thread, once the call is complete, and before it is submitted. It also finds the dearest frame. */
 void hx_frame_batch_count_groups(hx_frame_batch *batch);
 
 /* `done` is called with the activity's task. */

@@ -22,6 +22,10 @@ void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup 
 /* Tries again what has failed, and starts what may start. */
 void hx_jobs_advance(hx_service *service);
 
+/* Call it a few times a second. If a worker has made no progress for so long, this notes which jobs may be the cause,
+ * and winds the service down as for a failed device. */
+void hx_jobs_check_for_hangs(hx_service *service, double seconds);
+
 /* Once nothing is under way. */
 void hx_jobs_forget(hx_service *service);
 
@@ -49,10 +53,15 @@ typedef struct hx_command {
     double time; /* to extend by */
     hx_error outcome;
     hx_job_view view; /* afterwards */
+
+    /* The job's. */
+    double arrived;
+    hx_job *job;
+    hx_task storing;
     STAILQ_ENTRY(hx_command) link;
 } hx_command;
 
-/* A job takes its commands one at a time, off the device. */
+/* A job takes its commands one at a time. They wait a moment for its run to stop, but not for a worker that hangs. */
 hx_status hx_jobs_command(hx_service *service, int64_t id, hx_command *command, hx_error *error);
 
 /* ---- Arithmetic on records, for any thread ---- */

@@ -7,7 +7,7 @@
 
 typedef TAILQ_HEAD(hx_jobs, hx_job) hx_jobs;
 
-/* The service's. hx_jobs_take_up initialises them. */
+/* The service's. All zero is empty. */
 typedef struct {
     void *by_id;    /* a search tree of all the jobs in memory */
     hx_jobs active; /* those that are neither paused nor in their owner's queue */

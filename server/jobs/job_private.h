@@ -7,15 +7,26 @@
 
 #define HX_COPY_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
 
+/* A job's strikes once it has hung a worker: more than failures of the device can give it. */
+enum { HX_STRIKES_OF_A_HANG = 3 };
+
+typedef enum { HX_NOT_HUNG, HX_HUNG_IN_COMPANY, HX_HUNG_ALONE } hx_hang;
+
 struct hx_job {
+    int64_t id;
     hx_service *service;
     hx_user *owner;       /* NULL until the record has been read */
     hx_job_record record; /* as committed */
+    hx_jobs *list;        /* the active jobs or its owner's ready ones; NULL while it is paused and idle */
     TAILQ_ENTRY(hx_job) link;
     STAILQ_HEAD(, hx_command) commands;
+    bool is_obeying;   /* the first command is being stored */
+    bool is_overruled; /* its status was changed without waiting for its run, or for its errand to a helper */
 
     /* One errand at a time goes to another thread, which then owns the draft, the error and the setup. */
     bool is_busy;
+    bool is_with_helper;
+    bool has_returned; /* from the errand, and waits for a command to be stored */
     hx_task errand;
     void (*on_return)(hx_job *);
     hx_job_record draft;
@@ -32,6 +43,8 @@ struct hx_job {
     hx_error failure; /* found off the device, and still to be stored */
 
     hx_runner *runner;
+    hx_charge charge; /* for the runner */
+    hx_hang hang;     /* still to be stored */
     double prepared_from;
     double earlier_device_seconds;
     hx_step_timings earlier_step_timings;
@@ -53,17 +66,37 @@ static inline hx_job *hx_job_of(hx_task *errand) {
 
 void hx_job_describe(hx_job *job, hx_job_view *view);
 
-/* For the job's `error`: it tries again later if the cause may pass, and otherwise fails. */
+/* For the job's `error`: it tries again later if the cause may pass, and otherwise fails. HX_CANCELLED is no fault. */
 void hx_job_suffer(hx_job *job);
 
-/* Call it once the draft has been committed. */
-void hx_job_accept_draft(hx_job *job);
+/* Call it once the record has been committed. */
+void hx_job_accept(hx_job *job, const hx_job_record *now);
+
+static inline void hx_job_accept_draft(hx_job *job) {
+    hx_job_accept(job, &job->draft);
+}
 
 /* For the job's `error`: it tries again in a moment. */
 void hx_job_set_back(hx_job *job);
 
 /* Does the next thing that the job needs, which may be to free it, and starts the jobs that may start. */
 void hx_job_advance(hx_job *job);
+
+/* ---- job_lists.c ---- */
+
+hx_job *hx_job_find(const hx_service *service, int64_t id);
+
+/* It is in the active list. NULL if memory ran out. */
+hx_job *hx_job_create(hx_service *service, int64_t id);
+void hx_job_forget(hx_job *job);
+
+/* Moves it to a list, or with NULL to none. */
+void hx_job_move_to(hx_job *job, hx_jobs *list);
+
+/* ---- hangs.c ---- */
+
+/* An errand to the store, for the job's `hang`. */
+void hx_job_store_hang(hx_job *job);
 
 /* ---- job_run.c ---- */
 
@@ -76,6 +109,14 @@ void hx_job_leave_device(hx_job *job);
 
 void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress, hx_job_record *record);
 
+/* The work of an errand to the store. */
+void hx_job_save_draft(hx_task *errand);
+
+void hx_job_note_failure(hx_job_record *record, const hx_error *error);
+
+/* The run goes alone from now on, until it is well past these steps. */
+void hx_job_note_suspicion(hx_job_record *record, int64_t steps);
+
 /* Errands to the store: for the periodic yield, for the run's end, and for its start or the job's `failure`. */
 void hx_job_commit_periodic(hx_job *job);
 void hx_job_conclude(hx_job *job);
@@ -86,7 +127,7 @@ void hx_job_save_changes(hx_job *job);
 /* Answers the commands at the head of the line that change nothing. Says whether one is left. */
 bool hx_job_screen_commands(hx_job *job);
 
-/* The job must be off the device. */
+/* Stores the first command. The job must have no errand to the store, and for a deletion no errand or run at all. */
 void hx_job_obey(hx_job *job);
 void hx_job_refuse_commands(hx_job *job, const hx_error *error);
 

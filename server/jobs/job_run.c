@@ -1,4 +1,5 @@
 /* A job's time on a device: placing its run, and committing what that yields. */
+#include "jobs/footprint.h"
 #include "jobs/job_private.h"
 #include "model/support/clock.h"
 
@@ -47,9 +48,14 @@ static hx_status place(hx_job *job, hx_error *error) {
     HX_TRY(hx_service_place(service, &wishes, &station, error));
     HX_TRY(hx_precision_named(&service->stations[station], record->precision, &precision, error));
     HX_TRY(hx_system_resident(job->setup.loaded, station, precision, &resident, error));
-    hx_runner *runner = hx_runner_create(record, &job->setup, &service->home);
-    if (!runner)
+    const bool is_charged = hx_user_charge_system(job->owner, job->setup.loaded, NULL) == HX_OK;
+    hx_runner *runner = is_charged ? hx_runner_create(record, &job->setup, &service->home) : NULL;
+    if (!runner) {
+        hx_user_release_system(job->owner, is_charged ? job->setup.loaded : NULL);
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to start the run");
+    }
+    const double ladder_bytes = hx_ladder_bytes(runner->setup.loaded->system, runner->setup.ladder.count);
+    hx_charge_force(&job->charge, &job->owner->budget, ladder_bytes + hx_run_bytes(record));
     runner->job = job;
     runner->station = station;
     runner->on_begun.done = on_begun;
@@ -77,12 +83,16 @@ void hx_job_start(hx_job *job) {
 }
 
 void hx_job_stop_run(hx_job *job) {
-    job->runner->activity.stop = true;
-    hx_worker_wake(worker_of(job));
+    if (!atomic_exchange(&job->runner->activity.stop, true))
+        hx_worker_wake(worker_of(job));
 }
 
 void hx_job_leave_device(hx_job *job) {
+    hx_user_release_system(job->owner, job->runner->setup.loaded);
+    hx_charge_release(&job->charge);
     hx_runner_free(job->runner);
+    job->is_overruled = false;
+    job->hang = HX_NOT_HUNG;
     job->runner = NULL;
     job->yield = NULL;
     job->owner->used.running_jobs--;
@@ -108,7 +118,8 @@ void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress,
         record->preparation_seconds += progress->begun - job->prepared_from;
     if (record->started == 0)
         record->started = hx_clock_time() - (hx_now() - progress->begun);
-    record->status = HX_JOB_RUNNING;
+    if (!job->is_overruled)
+        record->status = HX_JOB_RUNNING;
     HX_COPY_TEXT(record->phase, hx_run_phase_name(progress->run.phase));
     record->steps = progress->run.steps;
     record->minimization_seconds = progress->run.seconds.minimization;
@@ -121,7 +132,7 @@ void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress,
     record->replica_bytes = (int64_t)progress->replica_bytes;
 }
 
-static void note_failure(hx_job_record *record, const hx_error *error) {
+void hx_job_note_failure(hx_job_record *record, const hx_error *error) {
     record->status = HX_JOB_FAILED;
     record->finished = hx_clock_time();
     HX_COPY_TEXT(record->error_code, hx_status_name(error->status));
@@ -129,16 +140,20 @@ static void note_failure(hx_job_record *record, const hx_error *error) {
 }
 
 /* A run repeats to the bit, so one that gets well past where the device failed did not cause it. */
+void hx_job_note_suspicion(hx_job_record *record, int64_t steps) {
+    record->suspect_until = steps + 2 * record->steps_per_iteration;
+}
+
 static void note_device_failure(const hx_activity *activity, hx_job_record *record) {
     record->status = HX_JOB_QUEUED;
     if (activity->on_failed_device)
-        record->suspect_until = record->steps + 2 * record->steps_per_iteration;
+        hx_job_note_suspicion(record, record->steps);
     record->strikes += activity->alone;
     if (record->strikes < MOST_STRIKES)
         return;
     hx_error error = activity->outcome;
     hx_error_prefix(&error, "this job has made the device fail twice");
-    note_failure(record, &error);
+    hx_job_note_failure(record, &error);
 }
 
 /* Memory may have run out for a batch because of another job in it, so a run gets a few chances. */
@@ -160,7 +175,7 @@ static void note_outcome(const hx_job *job, hx_job_record *record) {
     } else if (activity->outcome.status == HX_DEVICE_FAILED) {
         note_device_failure(activity, record);
     } else {
-        note_failure(record, &activity->outcome);
+        hx_job_note_failure(record, &activity->outcome);
     }
 }
 
@@ -172,7 +187,7 @@ static hx_status compute_digest(const hx_checkpoint *checkpoint, hx_job_record *
     return HX_OK;
 }
 
-static void save_draft(hx_task *errand) {
+void hx_job_save_draft(hx_task *errand) {
     hx_job *job = hx_job_of(errand);
     hx_store_update_job(job->service->store, &job->draft, &job->error);
 }
@@ -233,7 +248,7 @@ static void on_concluded(hx_job *job) {
 void hx_job_commit_periodic(hx_job *job) {
     job->draft = job->record;
     hx_job_note_progress(job, &job->yield->progress, &job->draft);
-    if (job->draft.steps > job->draft.suspect_until)
+    if (job->draft.steps > job->draft.suspect_until && !job->is_overruled)
         job->draft.suspect_until = job->draft.strikes = 0;
     job->committing = &job->yield->output;
     hx_job_to_store(job, commit_yield, on_periodic_committed);
@@ -244,13 +259,14 @@ void hx_job_conclude(hx_job *job) {
     const bool commits = last->has_output && !job->is_discarding;
     job->draft = job->record;
     hx_job_note_progress(job, &last->progress, &job->draft);
-    note_outcome(job, &job->draft);
+    if (!job->is_overruled)
+        note_outcome(job, &job->draft);
     if (!commits) {
         job->draft.steps = job->record.steps;
         job->draft.status = job->draft.status == HX_JOB_DONE ? HX_JOB_QUEUED : job->draft.status;
     }
     job->committing = &last->output;
-    hx_job_to_store(job, commits ? commit_yield : save_draft, on_concluded);
+    hx_job_to_store(job, commits ? commit_yield : hx_job_save_draft, on_concluded);
 }
 
 void hx_job_save_changes(hx_job *job) {
@@ -260,7 +276,7 @@ void hx_job_save_changes(hx_job *job) {
         hx_job_note_progress(job, &progress, &job->draft);
         job->draft.steps = job->record.steps;
     } else {
-        note_failure(&job->draft, &job->failure);
+        hx_job_note_failure(&job->draft, &job->failure);
     }
-    hx_job_to_store(job, save_draft, on_saved);
+    hx_job_to_store(job, hx_job_save_draft, on_saved);
 }

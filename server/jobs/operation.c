@@ -99,6 +99,25 @@ static hx_status read_all(hx_operation *op, hx_run_work *work, hx_error *error) 
     return copy_each(op, read_one, work, error);
 }
 
+/* The frame that a replica is about to be given must not make its steps too long. */
+static hx_status check_one(hx_operation *op, int32_t i, hx_error *error) {
+    const hx_coordinates *given = &op->coordinates;
+    if (i > 0 && op->kind == HX_OPERATION_CREATE && given->positions.stride == 0 && given->boxes.stride == 0)
+        return HX_OK;
+    hx_coordinates_view frame = {.positions = op->data[i].positions, .box = op->data[i].box};
+    if (given->positions.values)
+        frame.positions = hx_replica_values(&given->positions, i);
+    if (given->boxes.values)
+        memcpy(&frame.box, hx_replica_values(&given->boxes, i), sizeof frame.box);
+    HX_TRY(hx_system_check_box(hx_operation_system(op), &frame.box, error));
+    return hx_resident_check_frame(op->ensemble->resident, &frame, &op->ensemble->tenant.cost, error);
+}
+
+static hx_status check_costs(hx_operation *op, hx_run_work *work, hx_error *error) {
+    const hx_coordinates *given = &op->coordinates;
+    return given->positions.values || given->boxes.values ? copy_each(op, check_one, work, error) : HX_OK;
+}
+
 static hx_status write_one(hx_operation *op, int32_t i, hx_error *error) {
     const hx_coordinates *given = &op->coordinates;
     hx_replica *replica = op->replicas[i];
@@ -241,9 +260,9 @@ static hx_status admit_cancellation(hx_operation *op, hx_run_work *work, hx_erro
 #define MATRIX_STAGES hx_stage_fill_matrix, read_membrane_boxes, take_reports, refuse_faults, hx_stage_reduce
 
 static hx_stage *const *const stages[] = {
-    [HX_OPERATION_CREATE] = STAGES(write_all, constrain, take_reports, refuse_faults),
-    [HX_OPERATION_WRITE] = STAGES(change_settings, read_what_stays, wait_for_what_stays, write_all, constrain,
-                                  take_reports, refuse_faults),
+    [HX_OPERATION_CREATE] = STAGES(check_costs, write_all, constrain, take_reports, refuse_faults),
+    [HX_OPERATION_WRITE] = STAGES(change_settings, read_what_stays, wait_for_what_stays, check_costs, write_all,
+                                  constrain, take_reports, refuse_faults),
     [HX_OPERATION_READ] = STAGES(read_all, take_reports),
     [HX_OPERATION_EVALUATE] = STAGES(refuse_faults, hx_stage_evaluate, wait_for_device),
     [HX_OPERATION_MATRIX] = STAGES(refuse_faults, MATRIX_STAGES),
@@ -296,7 +315,7 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
 
 static hx_status queue_each(hx_operation *op, hx_status (*one)(hx_operation *, hx_error *), int32_t amount,
                             hx_error *error) {
-    for (; amount > 0; amount--, op->cursor++)
+    for (; amount > 0; amount--, op->cursor += hx_activity_is_at_last_part(&op->activity))
         HX_TRY(one(op, error));
     return HX_OK;
 }
@@ -304,6 +323,7 @@ static hx_status queue_each(hx_operation *op, hx_status (*one)(hx_operation *, h
 static hx_status queue(hx_activity *const *members, int count, int32_t amount, hx_error *error) {
     hx_operation *op = hx_operation_in(members[0]);
     hx_context *context = op->activity.context;
+    const hx_part part = op->activity.part;
     if (op->activity.work.kind == HX_WORK_ENERGIES)
         return hx_operation_queue_energies(members, count, amount, error);
     switch (op->kind) {
@@ -318,8 +338,8 @@ static hx_status queue(hx_activity *const *members, int count, int32_t amount, h
         op->slice_steps = amount;
         return hx_context_profile(context, op->ids, op->count, amount, &op->slice_profile, error);
     default:
-        op->cursor++;
-        return hx_context_minimize(context, op->ids, op->count, amount, op->progress, error);
+        op->cursor += hx_activity_is_at_last_part(&op->activity);
+        return hx_context_minimize(context, op->ids + part.first, part.count, amount, op->progress + part.first, error);
     }
 }
 
@@ -333,6 +353,16 @@ static void end(hx_activity *activity) {
         hx_ensemble_unhouse(op->ensemble, op->replicas, op->count);
 }
 
+static hx_workload workload_of(const hx_operation *op) {
+    return (hx_workload){
+        .row_states = op->rows ? hx_row_states(op->state_count, op->nearby_states) : 0,
+        .local_steps = op->kind == HX_OPERATION_STEP_LOCAL ? (int32_t)MIN(op->moves.local.steps, op->steps) : 0,
+        .water_proposals =
+            op->kind == HX_OPERATION_EXCHANGE_WATER ? MIN(op->moves.water.proposals, op->moves.water_proposals) : 0,
+        .profiled_replicas = op->kind == HX_OPERATION_PROFILE ? op->count : 0,
+    };
+}
+
 void hx_operation_submit(hx_operation *op, void (*done)(hx_task *)) {
     static const hx_activity_type type = {begin, next, queue, hx_operation_joins, stepped, end};
     hx_activity *activity = &op->activity;
@@ -343,5 +373,6 @@ void hx_operation_submit(hx_operation *op, void (*done)(hx_task *)) {
     activity->methods =
         op->kind == HX_OPERATION_SEARCH ? HX_METHOD_BIT(HX_METHOD_NEIGHBOURS) : hx_moves_methods(&op->moves);
     activity->settings = hx_moves_settings(&op->moves);
+    activity->workload = workload_of(op);
     hx_ensemble_submit(op->ensemble, activity);
 }

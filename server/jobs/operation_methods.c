@@ -11,8 +11,9 @@ hx_status hx_stage_step_locally(hx_operation *op, hx_run_work *work, hx_error *e
 hx_status hx_operation_queue_local_move(hx_operation *op, hx_error *error) {
     hx_local_move move = op->moves.local;
     move.steps = (int32_t)MIN(move.steps, op->steps - op->cursor * move.steps);
-    return hx_context_step_local(op->activity.context, op->ids, op->count, &move,
-                                 op->free_counts + op->cursor * op->count, error);
+    const hx_part part = op->activity.part;
+    return hx_context_step_local(op->activity.context, op->ids + part.first, part.count, &move,
+                                 op->free_counts + op->cursor * op->count + part.first, error);
 }
 
 static int32_t chains_made(const hx_replica *replica) {
@@ -20,7 +21,7 @@ static int32_t chains_made(const hx_replica *replica) {
 }
 
 hx_status hx_stage_exchange_water(hx_operation *op, hx_run_work *work, hx_error *error) {
-    for (int32_t i = 0; op->cursor == 0 && i < op->count; i++)
+    for (int32_t i = 0; op->cursor == 0 && op->activity.parted == 0 && i < op->count; i++)
         if (chains_made(op->replicas[i]) + op->rounds > HX_WATER_CHAINS)
             return hx_fail(error, HX_CONFLICT,
                            "replica %" PRId64 " would pass %d chains at one step count: let it take a step first",
@@ -31,14 +32,16 @@ hx_status hx_stage_exchange_water(hx_operation *op, hx_run_work *work, hx_error 
 hx_status hx_operation_queue_water_chain(hx_operation *op, hx_error *error) {
     hx_water_chain chain = op->moves.water;
     chain.proposals = (int32_t)MIN(chain.proposals, op->moves.water_proposals - op->cursor * chain.proposals);
-    for (int32_t i = 0; i < op->count; i++) {
+    const hx_part part = op->activity.part;
+    for (int32_t i = part.first; i < part.first + part.count; i++) {
         hx_replica *replica = op->replicas[i];
         op->chain_numbers[i] = chains_made(replica);
         replica->water_chains = op->chain_numbers[i] + 1;
         replica->water_step = replica->report.step;
     }
-    return hx_context_exchange_water(op->activity.context, op->ids, op->count, &chain, op->chain_numbers,
-                                     op->outcomes + op->cursor * op->count, error);
+    return hx_context_exchange_water(op->activity.context, op->ids + part.first, part.count, &chain,
+                                     op->chain_numbers + part.first, op->outcomes + op->cursor * op->count + part.first,
+                                     error);
 }
 
 /* A search waits for its own result, and its cost is the frame's secret, so a slice has only one. */

@@ -127,11 +127,13 @@ static void finish(hx_job *job) {
     for (int i = 0; i < HX_INPUT_COUNT; i++)
         free(job->reload->inputs[i].data);
     hx_own_tables_close(&job->reload->tables);
+    if (job->reload->system)
+        hx_system_free(job->reload->system);
     free(job->reload->options.data);
     free(job->reload->states);
     free(job->reload);
     job->reload = NULL;
-    job->service->is_loading_job = false;
+    job->owner->queue.is_reloading = false;
     if (job->error.status != HX_OK)
         hx_job_suffer(job);
     else if (!job->service->is_stopping)
@@ -159,6 +161,7 @@ static void on_parsed(hx_job *job) {
         job->setup.loaded =
             hx_system_adopt(job->service, job->record.system, xml->data, xml->size, job->reload->system);
         xml->data = NULL;
+        job->reload->system = NULL;
         if (!job->setup.loaded)
             hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory for the job's system");
     }
@@ -186,7 +189,7 @@ void hx_job_reload(hx_job *job) {
         hx_job_suffer(job);
         return;
     }
-    job->service->is_loading_job = true;
+    job->owner->queue.is_reloading = true;
     job->setup.loaded = hx_system_share(job->service, job->record.system);
     job->draft = job->record;
     hx_job_to_store(job, read_on_store_thread, on_read);

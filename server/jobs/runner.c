@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A stretch of profiled steps cannot be cut, so a run does without if one would take longer. */
+static const double longest_profile_seconds = 1;
+
 void hx_run_setup_close(hx_run_setup *setup) {
     hx_ladder_close(&setup->ladder);
     hx_coordinates_close(&setup->start);
@@ -38,6 +41,19 @@ hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setu
     return plan;
 }
 
+static hx_run_start start_of(const hx_run_setup *setup) {
+    hx_run_start start = {.positions = setup->start.positions.values, .velocities = setup->start.velocities.values};
+    memcpy(&start.box, setup->start.boxes.values, sizeof start.box);
+    return start;
+}
+
+void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *record, hx_activity *activity) {
+    const hx_run_plan plan = hx_run_plan_of(record, setup);
+    const hx_run_start start = setup->checkpoint.portable ? (hx_run_start){0} : start_of(setup);
+    hx_activity_describe_run(activity, &plan, start.positions ? &start : NULL);
+    activity->methods = hx_moves_methods(&setup->options.moves);
+}
+
 static hx_runner *runner_of(hx_activity *activity) {
     return HX_CONTAINER(activity, hx_runner, activity);
 }
@@ -65,11 +81,13 @@ hx_runner_progress hx_runner_describe(hx_runner *runner) {
 static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_runner *runner = runner_of(activity);
     hx_run_setup *setup = &runner->setup;
+    const double stretch_steps =
+        (double)runner->plan.replica_count * hx_context_describe(activity->context).step_quantum;
+    runner->plan.is_profiled &= stretch_steps * activity->cost.step_seconds <= longest_profile_seconds;
     if (setup->checkpoint.portable) {
         HX_TRY(hx_run_resume(activity->context, &runner->plan, &setup->checkpoint, &runner->run, error));
     } else {
-        hx_run_start start = {.positions = setup->start.positions.values, .velocities = setup->start.velocities.values};
-        memcpy(&start.box, setup->start.boxes.values, sizeof start.box);
+        const hx_run_start start = start_of(setup);
         HX_TRY(hx_run_open(activity->context, &runner->plan, &start, &runner->run, error));
     }
     hx_coordinates_close(&setup->start);
@@ -94,6 +112,7 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
     }
     HX_TRY(hx_run_next(runner->run, work, error));
     const hx_runner_progress progress = publish(runner);
+    activity->can_rotate = progress.run.phase != HX_PHASE_MINIMIZATION; /* which no checkpoint keeps */
     hx_run_output output;
     if (hx_run_take_output(runner->run, &output)) {
         const bool is_last = work->kind == HX_WORK_END;
@@ -108,7 +127,7 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
 
 static hx_status queue(hx_activity *const *members, int count, int32_t amount, hx_error *error) {
     (void)count;
-    return hx_run_queue(runner_of(members[0])->run, amount, error);
+    return hx_run_queue_part(runner_of(members[0])->run, members[0]->part, amount, error);
 }
 
 static void stepped(hx_activity *activity, int32_t steps) {
@@ -137,7 +156,8 @@ hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx
     runner->activity.is_run = true;
     runner->activity.new_replicas = runner->plan.replica_count;
     runner->activity.new_states = runner->plan.state_count;
-    runner->activity.methods = hx_moves_methods(&runner->setup.options.moves);
+    runner->activity.is_first_try = record->started == 0;
+    hx_run_setup_describe(&runner->setup, record, &runner->activity);
     runner->activity.settings = hx_moves_settings(&runner->setup.options.moves);
     runner->activity.suspect = record->suspect_until > 0;
     pthread_mutex_init(&runner->mutex, NULL);

@@ -21,6 +21,9 @@ void hx_run_setup_close(hx_run_setup *setup);
 
 hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setup);
 
+/* Gives the run's activity, or its probe, the methods that it needs and what its cost depends on. */
+void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *record, hx_activity *activity);
+
 typedef struct {
     hx_run_progress run;
     double device_seconds;

@@ -138,7 +138,6 @@ hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_
     *service = (hx_service){.config = config, .started = hx_now(), .first_id = (int64_t)(hx_clock_time() * 1e6)};
     service->next_id = service->first_id;
     service->budget.limit = config->total_host_bytes;
-    TAILQ_INIT(&service->jobs);
     hx_home_init(&service->home, loop, on_drained, service);
     HX_TRY(hx_devices_open(service, error));
     char path[PATH_MAX];
@@ -146,6 +145,8 @@ hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_
     HX_TRY(hx_store_open(path, config->is_private, &service->store, error));
     HX_TRY(hx_crew_start(&service->helpers, &service->home, config->is_private ? HELPERS_PER_USER : HELPERS, error));
     HX_TRY(hx_devices_start_workers(service, error));
+    for (int i = 0; i < service->station_count; i++)
+        hx_worker_configure(service->stations[i].worker, config);
     for (int i = 0; i < config->admins.count; i++)
         hx_log("%s is an admin", config->admins.items[i]);
     HX_TRY(appoint_admin(service, 0, error));

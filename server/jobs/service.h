@@ -49,9 +49,7 @@ typedef struct hx_service {
     LIST_HEAD(, hx_loaded_system) systems;
     void *ensembles; /* search trees, by id */
     void *replicas;
-    TAILQ_HEAD(hx_job_list, hx_job) jobs; /* those that are unfinished or being changed, by id */
     hx_job_lists job_lists;
-    bool is_loading_job;
 
     double started;
     int64_t first_id; /* of uploads, ladders and replicas: above any that an earlier start gave out */

@@ -2,7 +2,8 @@
  *
  * Work is cut into slices of about 10 ms, by the pace of the last ones, and a context has about two in flight. The time
  * during which any are in flight is shared equally between their contexts, and within a slice by replicas. A user who
- * is ahead of another by more than a window gets no slices until that one has caught up. */
+ * is ahead of another by more than a window gets no slices until that one has caught up. Where even one unit of work
+ * for all of an activity's replicas would take long, they get it in parts, a slice for each. */
 #include "jobs/worker_private.h"
 #include "model/support/clock.h"
 
@@ -16,6 +17,9 @@ static const double energies_window_seconds = 0.250;
 /* Two slices may always be in flight, and more if they are expected to take less than this. */
 static const double bulk_backlog_seconds = 0.004;
 static const double energies_backlog_seconds = 0.050;
+/* A unit of work is cut into parts if it would take longer than this, or than this share of step_seconds. */
+static const double longest_part_seconds = 0.100;
+static const double part_of_limit = 0.05;
 
 static int slot_of(const hx_resident *resident, int age) {
     return (resident->first_slice + age) % HX_SLICES_IN_FLIGHT;
@@ -23,14 +27,14 @@ static int slot_of(const hx_resident *resident, int age) {
 
 /* ---- Pace ---- */
 
-static double unit_seconds(hx_resident *resident, hx_work_kind kind, int32_t replica_count) {
-    return hx_pace_unit_seconds(&resident->paces, (hx_work_class){.kind = kind}, replica_count);
-}
-
 static hx_work_class class_of(const hx_activity *activity) {
     const hx_work_kind kind = activity->work.kind;
     const bool has_settings = kind == HX_WORK_LOCAL || kind == HX_WORK_WATER || kind == HX_WORK_REQUEST;
     return (hx_work_class){kind, has_settings ? activity->settings : 0};
+}
+
+static double unit_seconds(hx_resident *resident, const hx_slice *slice) {
+    return hx_pace_unit_seconds(&resident->paces, slice, resident->worker->threads);
 }
 
 static int32_t affordable(double seconds_each, int32_t most) {
@@ -105,6 +109,10 @@ static void retire_first(hx_resident *resident, double now) {
         const double seconds = activity->portions[slot] * slice->charged_seconds;
         activity->device_seconds = activity->device_seconds + seconds;
         activity->share->seconds += seconds;
+        if (activity->portions[slot] > 0 && now - slice->started > slice->amount * resident->worker->limit_seconds)
+            activity->doubted_part = activity->part;
+        if (activity->work_since > 0)
+            activity->work_since = now;
         activity->portions[slot] = 0;
     }
     hx_pace_learn(&resident->paces, slice, now);
@@ -136,11 +144,36 @@ typedef struct {
     int count;             /* of the activities in worker->batch */
     int32_t replica_count; /* of them all */
     int32_t amount;
+    double unit_cost; /* the highest of theirs */
 } batch;
+
+/* The slice that it would be. */
+static hx_slice slice_of(const hx_worker *worker, const batch *work) {
+    return (hx_slice){
+        .class = class_of(worker->batch[0]),
+        .amount = work->amount,
+        .replica_count = work->kind == HX_WORK_ENERGIES ? 1 : work->replica_count,
+        .unit_cost = work->unit_cost,
+    };
+}
+
+static double batch_unit_seconds(hx_resident *resident, const batch *work) {
+    const hx_slice slice = slice_of(resident->worker, work);
+    return unit_seconds(resident, &slice);
+}
+
+/* How many of its replicas may share a slice. */
+static int32_t affordable_replicas(hx_resident *resident, const batch *work) {
+    const int threads = resident->worker->threads;
+    const double part_seconds = fmin(longest_part_seconds, part_of_limit * resident->worker->limit_seconds);
+    const double fitting = work->replica_count * part_seconds / batch_unit_seconds(resident, work);
+    return fitting >= work->replica_count ? work->replica_count : threads * (int32_t)fmax(1, fitting / threads);
+}
 
 /* Activities that there is no memory for wait for a later batch. */
 static bool add_to_batch(hx_worker *worker, batch *work, hx_activity *activity) {
-    const size_t replicas = (size_t)work->replica_count + (size_t)activity->work.replica_count;
+    const hx_part part = {activity->parted, activity->work.replica_count - activity->parted};
+    const size_t replicas = (size_t)work->replica_count + (size_t)part.count;
     if ((size_t)work->count == worker->batch_capacity) {
         hx_activity **grown = reallocarray(worker->batch, 2 * worker->batch_capacity + 16, sizeof *grown);
         if (!grown)
@@ -156,8 +189,11 @@ static bool add_to_batch(hx_worker *worker, batch *work, hx_activity *activity) 
         worker->batch_replica_capacity = 2 * replicas;
     }
     if (work->kind == HX_WORK_STEPS)
-        for (int32_t i = 0; i < activity->work.replica_count; i++)
-            worker->batch_replicas[work->replica_count + i] = activity->work.replicas[i];
+        for (int32_t i = 0; i < part.count; i++)
+            worker->batch_replicas[work->replica_count + i] = activity->work.replicas[part.first + i];
+    if (work->kind != HX_WORK_ENERGIES)
+        activity->part = part;
+    work->unit_cost = fmax(work->unit_cost, hx_activity_unit_cost(activity));
     worker->batch[work->count++] = activity;
     work->replica_count = (int32_t)replicas;
     return true;
@@ -170,25 +206,34 @@ static hx_status queue_batch(hx_resident *resident, const batch *work, hx_error 
     HX_TRY(hx_context_step(resident->context, resident->worker->batch_replicas, work->replica_count, work->amount, NULL,
                            error));
     for (int i = 0; i < work->count; i++)
-        members[i]->type->stepped(members[i], work->amount);
+        if (hx_activity_is_at_last_part(members[i]))
+            members[i]->type->stepped(members[i], work->amount);
     return HX_OK;
+}
+
+/* Work that shares its slices with nobody's. */
+static bool is_solitary(hx_work_kind kind) {
+    return kind != HX_WORK_STEPS && kind != HX_WORK_ENERGIES && kind != HX_WORK_WAIT && kind != HX_WORK_END;
 }
 
 static void launch(hx_resident *resident, const batch *work) {
     hx_worker *worker = resident->worker;
     const int slot = slot_of(resident, resident->slice_count);
-    const int32_t width = work->kind == HX_WORK_ENERGIES ? 1 : work->replica_count;
     hx_slice *slice = &resident->slices[slot];
-    *slice = (hx_slice){
-        .class = class_of(worker->batch[0]), .amount = work->amount, .replica_count = width, .started = hx_now()};
-    slice->expected_seconds = work->amount * hx_pace_unit_seconds(&resident->paces, slice->class, width);
+    *slice = slice_of(worker, work);
+    slice->is_solitary = is_solitary(work->kind) || worker->batch[0]->parted > 0;
+    slice->started = hx_now();
+    slice->expected_seconds = work->amount * unit_seconds(resident, slice);
     hx_worker_charge(worker, slice->started);
+    hx_worker_publish_suspects(worker, worker->batch, work->count, slice->unit_cost);
     for (int i = 0; i < work->count; i++) {
         hx_activity *member = worker->batch[i];
-        member->portions[slot] = (float)member->work.replica_count / (float)work->replica_count;
+        const int32_t replicas = work->kind == HX_WORK_ENERGIES ? member->work.replica_count : member->part.count;
+        member->portions[slot] = (float)replicas / (float)work->replica_count;
         if (work->kind != HX_WORK_ENERGIES) {
             member->is_stepping = work->kind == HX_WORK_STEPS;
             member->stepped_replicas = member->work.replica_count;
+            member->parted = hx_activity_is_at_last_part(member) ? 0 : member->part.first + member->part.count;
         }
     }
     hx_error error;
@@ -210,13 +255,12 @@ static bool wants_energies(const hx_activity *activity) {
     return may_work(activity, HX_WORK_ENERGIES);
 }
 
-/* Work that shares its slices with nobody's. */
-static bool is_solitary(hx_work_kind kind) {
-    return kind != HX_WORK_STEPS && kind != HX_WORK_ENERGIES && kind != HX_WORK_WAIT && kind != HX_WORK_END;
+static bool wants_solitary_work(const hx_activity *activity) {
+    return (is_solitary(activity->work.kind) || activity->parted > 0) && may_work(activity, activity->work.kind);
 }
 
-static bool wants_solitary_work(const hx_activity *activity) {
-    return is_solitary(activity->work.kind) && may_work(activity, activity->work.kind);
+static bool wants_steps(const hx_activity *activity) {
+    return activity->parted == 0 && may_work(activity, HX_WORK_STEPS);
 }
 
 /* Of those that are ready, the first in line of the user with the least share. */
@@ -242,12 +286,13 @@ bool hx_resident_queue_energies(hx_resident *resident) {
     if (!first || !has_place(resident, energies_backlog_seconds) || should_let_energies_gather(resident, first) ||
         !add_to_batch(resident->worker, &work, first))
         return false;
-    const int32_t most = affordable(unit_seconds(resident, HX_WORK_ENERGIES, 1), INT32_MAX);
+    const int32_t most = affordable(batch_unit_seconds(resident, &work), INT32_MAX);
     work.amount = MIN(first->work.amount, most);
     hx_activity *other = NULL;
     TAILQ_FOREACH(other, &resident->activities, link)
         if (other != first && other->type == first->type && first->type->joins && may_work(other, HX_WORK_ENERGIES) &&
-            other->work.amount <= most - work.amount && first->type->joins(first, other) &&
+            other->work.amount <= most - work.amount &&
+            hx_activity_unit_cost(other) <= 2 * hx_activity_unit_cost(first) && first->type->joins(first, other) &&
             add_to_batch(resident->worker, &work, other))
             work.amount += other->work.amount;
     launch(resident, &work);
@@ -275,7 +320,7 @@ static bool should_gather(hx_resident *resident, const batch *work, bool has_run
         if (activity->is_stepping && (activity->is_run || !has_run) && !hx_activity_is_held(activity) &&
             (activity->work.kind == HX_WORK_WAIT || may_work(activity, HX_WORK_ENERGIES)))
             return true;
-    const double seconds = work->amount * unit_seconds(resident, HX_WORK_STEPS, work->replica_count);
+    const double seconds = work->amount * batch_unit_seconds(resident, work);
     const double end = has_run ? 0 : hx_gathering_end(&resident->gathering, seconds);
     if (end == 0)
         return false;
@@ -300,7 +345,7 @@ static bool are_runs_out_of_phase(const hx_resident *resident, int32_t cycle) {
     int64_t phase = -1;
     const hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link) {
-        if (!activity->is_run || !may_work(activity, HX_WORK_STEPS))
+        if (!activity->is_run || !wants_steps(activity))
             continue;
         if (phase >= 0 && activity->work.step % cycle != phase)
             return true;
@@ -315,6 +360,35 @@ static int32_t steps_allowed(const hx_activity *activity, bool is_meeting, int32
     return is_meeting && activity->is_run ? MIN(to_start, activity->work.amount) : activity->work.amount;
 }
 
+static void send_to_back(hx_activity *activity) {
+    TAILQ_REMOVE(&activity->resident->activities, activity, link);
+    TAILQ_INSERT_TAIL(&activity->resident->activities, activity, link);
+}
+
+/* Narrows a batch of one activity to one unit for so many replicas. */
+static void cut_part(hx_worker *worker, batch *work, int32_t replicas) {
+    work->replica_count = worker->batch[0]->part.count = MIN(replicas, work->replica_count);
+    work->amount = 1;
+}
+
+/* Where all that want steps would take too long together: one step of the most deserving, and of others that fit. */
+static bool queue_narrow_step(hx_resident *resident, int32_t most_replicas) {
+    hx_worker *worker = resident->worker;
+    hx_activity *first = most_deserving(resident, wants_steps);
+    batch work = {.kind = HX_WORK_STEPS};
+    if (!add_to_batch(worker, &work, first))
+        return false;
+    cut_part(worker, &work, most_replicas);
+    hx_activity *other = NULL;
+    TAILQ_FOREACH(other, &resident->activities, link)
+        if (other != first && wants_steps(other) && other->work.replica_count <= most_replicas - work.replica_count)
+            add_to_batch(worker, &work, other);
+    for (int i = 0; i < work.count; i++)
+        send_to_back(worker->batch[i]);
+    launch(resident, &work);
+    return true;
+}
+
 static bool queue_steps(hx_resident *resident) {
     const int32_t cycle = cycle_of(resident);
     const bool is_meeting = are_runs_out_of_phase(resident, cycle);
@@ -322,7 +396,7 @@ static bool queue_steps(hx_resident *resident) {
     bool has_run = false;
     hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link) {
-        const int32_t allowed = may_work(activity, HX_WORK_STEPS) ? steps_allowed(activity, is_meeting, cycle) : 0;
+        const int32_t allowed = wants_steps(activity) ? steps_allowed(activity, is_meeting, cycle) : 0;
         if (allowed > 0 && add_to_batch(resident->worker, &work, activity)) {
             work.amount = MIN(work.amount, allowed);
             has_run |= activity->is_run;
@@ -330,7 +404,10 @@ static bool queue_steps(hx_resident *resident) {
     }
     if (work.count == 0 || should_gather(resident, &work, has_run))
         return false;
-    const int32_t amount = affordable(unit_seconds(resident, HX_WORK_STEPS, work.replica_count), work.amount);
+    const int32_t most_replicas = affordable_replicas(resident, &work);
+    if (most_replicas < work.replica_count)
+        return queue_narrow_step(resident, most_replicas);
+    const int32_t amount = affordable(batch_unit_seconds(resident, &work), work.amount);
     work.amount = align(amount, work.amount, resident->worker->batch[0]->work.step, resident->info.step_quantum);
     launch(resident, &work);
     return true;
@@ -340,10 +417,15 @@ static bool queue_steps(hx_resident *resident) {
 static void take_turn(hx_activity *activity) {
     enum { SLICES_IN_A_ROW = 4 };
     activity->turns = (activity->turns + 1) % SLICES_IN_A_ROW;
-    if (activity->turns == 0) {
-        TAILQ_REMOVE(&activity->resident->activities, activity, link);
-        TAILQ_INSERT_TAIL(&activity->resident->activities, activity, link);
-    }
+    if (activity->turns == 0)
+        send_to_back(activity);
+}
+
+static bool has_parts(const hx_activity *activity) {
+    const hx_work_kind kind = activity->work.kind;
+    if (activity->workload.profiled_replicas > 0)
+        return false;
+    return kind == HX_WORK_STEPS || kind == HX_WORK_MINIMIZE || kind == HX_WORK_LOCAL || kind == HX_WORK_WATER;
 }
 
 static bool queue_solitary_work(hx_resident *resident) {
@@ -353,8 +435,10 @@ static bool queue_solitary_work(hx_resident *resident) {
     batch work = {.kind = activity->work.kind};
     if (!add_to_batch(resident->worker, &work, activity))
         return false;
-    const double seconds_each = hx_pace_unit_seconds(&resident->paces, class_of(activity), work.replica_count);
-    work.amount = affordable(seconds_each, activity->work.amount);
+    work.amount = affordable(batch_unit_seconds(resident, &work), activity->work.amount);
+    const int32_t most_replicas = has_parts(activity) ? affordable_replicas(resident, &work) : work.replica_count;
+    if (activity->parted > 0 || most_replicas < work.replica_count)
+        cut_part(resident->worker, &work, most_replicas);
     if (activity->frames > 0)
         work.amount = align(work.amount, activity->work.amount, 0, activity->new_replicas);
     take_turn(activity);
@@ -366,7 +450,7 @@ bool hx_resident_queue_bulk(hx_resident *resident) {
     if (!has_place(resident, bulk_backlog_seconds))
         return false;
     const hx_slice *last = &resident->slices[slot_of(resident, resident->slice_count + HX_SLICES_IN_FLIGHT - 1)];
-    if (is_solitary(last->class.kind))
+    if (last->is_solitary)
         return queue_steps(resident) || queue_solitary_work(resident);
     return queue_solitary_work(resident) || queue_steps(resident);
 }

@@ -1,5 +1,14 @@
-/* A poisoned device: who was on it when it failed and, after the restart, which suspect runs alone. */
+/* A poisoned or hung device: who was on it then and, after the restart, which suspect runs alone. */
 #include "jobs/worker_private.h"
+#include "model/support/clock.h"
+
+#include <math.h>
+
+/* Work may take this many times its estimate before any of its time counts as a hang. */
+static const double excused_factor = 4;
+/* The CPU has done all its work when a call returns, so a mark that it has not reached by this time is never reached.
+ */
+static const double cpu_mark_seconds = 0.5;
 
 static bool has_work_on_device(const hx_activity *activity) {
     for (int i = 0; i < HX_SLICES_IN_FLIGHT; i++)
@@ -43,6 +52,49 @@ void hx_worker_note_error(hx_worker *worker, hx_activity *caller, const hx_error
     worker->failure_notice.done = on_failure_noticed;
     hx_home_defer(worker->options.home, &worker->failure_notice);
 }
+
+/* ---- Hangs ---- */
+
+/* Later slices only wait for the first. */
+static bool is_awaited(const hx_activity *activity) {
+    const hx_resident *resident = activity->resident;
+    return activity->work.kind == HX_WORK_WAIT ||
+           (resident->slice_count > 0 && activity->portions[resident->first_slice] > 0);
+}
+
+static void publish_suspect(hx_activity *activity, double since, double earliest[2]) {
+    if (activity->awaited_since != since)
+        activity->awaited_since = since;
+    if (since > 0) {
+        earliest[1] = fmin(earliest[1], fmax(earliest[0], since));
+        earliest[0] = fmin(earliest[0], since);
+    }
+}
+
+void hx_worker_publish_suspects(hx_worker *worker, hx_activity *const *callers, int count, double seconds) {
+    const double now = hx_now();
+    const bool blames_callers_alone = !worker->is_gpu && count > 0;
+    double earliest[2] = {INFINITY, INFINITY};
+    hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        hx_activity *activity = NULL;
+        TAILQ_FOREACH(activity, &resident->activities, link) {
+            activity->work_since = !is_awaited(activity) ? 0 : activity->work_since > 0 ? activity->work_since : now;
+            const bool is_hidden = blames_callers_alone && now - activity->work_since < cpu_mark_seconds;
+            publish_suspect(activity, is_hidden ? 0 : activity->work_since, earliest);
+        }
+        for (int age = 0; age < resident->slice_count; age++)
+            seconds += resident->slices[(resident->first_slice + age) % HX_SLICES_IN_FLIGHT].unit_cost;
+    }
+    for (int i = 0; i < count; i++)
+        if (callers[i]->awaited_since == 0)
+            publish_suspect(callers[i], now, earliest);
+    worker->first_awaited_since = earliest[0];
+    worker->second_awaited_since = earliest[1];
+    worker->excused_seconds = excused_factor * seconds;
+}
+
+/* ---- After the restart ---- */
 
 static const hx_activity *first_suspect(const hx_activity_list *list) {
     const hx_activity *activity = NULL;

@@ -17,9 +17,11 @@ static const double spin_overdue_seconds = 3e-3;
 static const double shortest_nap_seconds = 100e-6;
 static const double longest_nap_seconds = 1e-3;
 static const double idle_nap_seconds = 0.25;
+/* A run that is told to stop between parts finishes them for its checkpoint, unless that would take longer. */
+static const double longest_last_parts_seconds = 3;
 
 bool hx_activity_must_stop(const hx_activity *activity) {
-    return activity->stop || activity->resident->worker->winding_down;
+    return activity->stop || activity->is_displaced || activity->resident->worker->winding_down;
 }
 
 void hx_activity_return(hx_activity *activity) {
@@ -41,6 +43,7 @@ void hx_activity_finish(hx_activity *activity, const hx_error *error) {
     TAILQ_REMOVE(&resident->activities, activity, link);
     if (activity->type->end)
         activity->type->end(activity);
+    activity->awaited_since = 0;
     hx_activity_vacate(activity);
     hx_activity_return(activity);
 }
@@ -55,12 +58,27 @@ static hx_status is_waiting(hx_activity *activity, hx_mark *unreached, bool *wai
     bool reached = false;
     HX_TRY(hx_context_poll(activity->context, activity->work.mark, &reached, error));
     *waiting = !reached;
-    if (!reached)
+    if (reached)
+        activity->work_since = 0;
+    else
         *unreached = activity->work.mark;
     return HX_OK;
 }
 
 typedef enum { STAYED, MOVED, MOVED_TO_WAIT } progress;
+
+/* A run cannot be asked anything between parts: its replicas are at different steps. */
+static progress await_parts(hx_activity *run) {
+    const hx_worker *worker = run->resident->worker;
+    const double left = (run->work.replica_count - run->parted) * hx_activity_unit_cost(run) / worker->threads;
+    hx_error error;
+    if ((run->stop || worker->winding_down) && left > longest_last_parts_seconds)
+        hx_fail(&error, HX_CANCELLED, "the run was stopped");
+    else if (hx_activity_revise_cost(run, &error) == HX_OK)
+        return STAYED;
+    hx_activity_finish(run, &error);
+    return MOVED;
+}
 
 static progress refresh(hx_activity *activity, hx_mark *unreached) {
     const hx_error *failure = &activity->resident->worker->failure;
@@ -69,6 +87,8 @@ static progress refresh(hx_activity *activity, hx_mark *unreached) {
         return MOVED;
     }
     hx_error error;
+    if (activity->is_run && activity->parted > 0)
+        return await_parts(activity);
     bool waiting = false;
     const hx_work_kind before = activity->work.kind;
     hx_status status = is_waiting(activity, unreached, &waiting, &error);
@@ -76,10 +96,14 @@ static progress refresh(hx_activity *activity, hx_mark *unreached) {
         return STAYED;
     if (status == HX_OK)
         status = activity->type->next(activity, &activity->work, &error);
+    if (status == HX_OK)
+        status = hx_activity_revise_cost(activity, &error);
     if (status != HX_OK || activity->work.kind == HX_WORK_END) {
         hx_activity_finish(activity, status == HX_OK ? NULL : &error);
         return MOVED;
     }
+    if (activity->work.kind != before)
+        activity->parted = 0;
     if (activity->work.kind == HX_WORK_STEPS && !activity->is_run && before == HX_WORK_END)
         hx_gathering_note_arrival(&activity->resident->gathering, activity->client, activity->work.replica_count);
     if (activity->work.kind == HX_WORK_WAIT)
@@ -175,9 +199,10 @@ static void *work(void *argument) {
     while (!worker->quitting) {
         for (int count = worker->inbox.count; count > 0; count--)
             take_task(worker, hx_queue_pop(&worker->inbox, 0));
-        if (worker->admission_due)
+        if (worker->admission_due || (worker->next_admission > 0 && hx_now() >= worker->next_admission))
             hx_worker_admit(worker);
         const bool moved = serve(worker);
+        hx_worker_publish_suspects(worker, NULL, 0, 0);
         const double now = hx_now();
         const bool failed = worker->failure.status != HX_OK;
         if (moved && !failed) {
@@ -219,6 +244,7 @@ hx_status hx_worker_start(const hx_worker_options *options, hx_worker **worker, 
     started->wake.work = on_wake;
     started->quit.work = on_quit;
     started->last_progress = hx_now();
+    started->first_awaited_since = started->second_awaited_since = INFINITY;
     TAILQ_INIT(&started->waiting);
     TAILQ_INIT(&started->residents);
     hx_queue_init(&started->inbox);
@@ -240,6 +266,13 @@ void hx_worker_stop(hx_worker *worker) {
     free(worker->batch);
     free(worker->batch_replicas);
     free(worker);
+}
+
+void hx_worker_configure(hx_worker *worker, const hx_config *config) {
+    const int cores = config->threads > 0 ? (int)config->threads : (int)uv_available_parallelism();
+    worker->threads = worker->is_gpu ? 1 : cores;
+    worker->limit_seconds = config->is_private ? INFINITY : config->step_seconds;
+    worker->wait_seconds = config->is_private ? INFINITY : config->wait_seconds;
 }
 
 void hx_worker_submit(hx_activity *activity) {
@@ -269,6 +302,8 @@ hx_worker_figures hx_worker_describe(hx_worker *worker) {
         .systems = worker->system_count,
         .replicas = worker->replica_count,
         .busy_seconds = worker->busy_seconds,
-        .stalled_seconds = hx_now() - worker->last_progress,
+        .stalled_seconds = hx_now() - fmin(worker->last_progress, worker->first_awaited_since),
+        .excused_seconds = worker->excused_seconds,
+        .second_awaited_since = worker->second_awaited_since,
     };
 }

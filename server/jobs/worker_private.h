@@ -21,6 +21,8 @@ typedef struct {
     hx_work_class class;
     int32_t amount;
     int32_t replica_count;
+    bool is_solitary; /* no other activity could have shared it */
+    double unit_cost; /* the estimate for one unit of one replica */
     double expected_seconds;
     double started; /* when it was queued, or when the one before it was seen to end */
     double charged_seconds;
@@ -31,6 +33,7 @@ typedef struct {
     hx_work_class class;
     double seconds; /* 0: the entry is free */
     int32_t replica_count;
+    double unit_cost;
     double learnt;
 } hx_pace;
 
@@ -107,10 +110,15 @@ struct hx_worker {
     atomic_bool winding_down;
     bool quitting;
     bool is_gpu;
-    hx_error failure; /* of the device */
+    int threads;          /* so many replicas take as long as one, by the estimate */
+    double limit_seconds; /* of work that cannot be cut */
+    double wait_seconds;  /* within which a user gets room */
+    hx_error failure;     /* of the device */
 
     hx_activity_list waiting; /* for admission, oldest first */
     bool admission_due;
+    uint64_t admissions;                 /* counts the passes over `waiting` */
+    double next_admission;               /* when it is due anyway, since something waits for memory; or 0 */
     uint64_t departures;                 /* counts the times that room was freed */
     TAILQ_HEAD(, hx_resident) residents; /* the one that has waited longest for a slice is first */
 
@@ -130,6 +138,7 @@ struct hx_worker {
     _Atomic uint64_t bytes_in_use;
     _Atomic int32_t system_count, replica_count;
     _Atomic double busy_seconds, last_progress;
+    _Atomic double first_awaited_since, second_awaited_since, excused_seconds;
 };
 
 /* ---- worker.c ---- */
@@ -147,6 +156,10 @@ void hx_worker_note_error(hx_worker *worker, hx_activity *caller, const hx_error
 
 /* A suspect neither begins nor works until no other run has work on the device, and other runs wait for it. */
 void hx_worker_choose_soloist(hx_worker *worker);
+
+/* Tells the loop whose work the device has, in case the worker never gets to say more. `callers` are about to call
+ * the engine, for an estimated `seconds`. */
+void hx_worker_publish_suspects(hx_worker *worker, hx_activity *const *callers, int count, double seconds);
 
 /* ---- residency.c ---- */
 
@@ -200,6 +213,29 @@ void hx_worker_admit(hx_worker *worker);
 /* Gives up the room of an activity that has ended. */
 void hx_activity_vacate(hx_activity *activity);
 
+/* Whether it would fit once all that is idle had been sent away, and the discounted runs had left. */
+bool hx_activity_could_fit(const hx_activity *activity);
+
+/* ---- rotation.c ---- */
+
+/* The waiting activity that no run may pass any more, or NULL. */
+hx_activity *hx_worker_find_claimant(hx_worker *worker, double now);
+
+/* Stops as few runs as will make room for it, once they have had their turn. */
+void hx_worker_displace_for(const hx_activity *claimant, double now);
+
+/* ---- activity_cost.c ---- */
+
+/* Settles the cost of an activity that is about to be admitted, and refuses it if that is too high. */
+hx_status hx_activity_settle_cost(hx_activity *activity, hx_error *error);
+
+/* For one unit of its present work, for one replica. */
+double hx_activity_unit_cost(const hx_activity *activity);
+
+/* Estimates its cost anew from the frames of its doubted part, if it has one, and refuses it if that has become too
+ * high. */
+hx_status hx_activity_revise_cost(hx_activity *activity, hx_error *error);
+
 /* ---- gathering.c ---- */
 
 void hx_gathering_note_answer(hx_gathering *gathering, const void *client, int32_t replicas);
@@ -210,8 +246,9 @@ double hx_gathering_end(hx_gathering *gathering, double step_seconds);
 
 /* ---- pace.c ---- */
 
-/* A whole slice's time, if nothing is known yet. */
-double hx_pace_unit_seconds(hx_paces *paces, hx_work_class class, int32_t replica_count);
+/* For a slice of which the class, the replicas and the unit's cost are known. With nothing learnt yet it is the
+ * estimate, but a whole slice's time at least. */
+double hx_pace_unit_seconds(hx_paces *paces, const hx_slice *slice, int threads);
 void hx_pace_learn(hx_paces *paces, const hx_slice *slice, double now);
 
 /* ---- slices.c ---- */

@@ -94,7 +94,7 @@ static hx_status try_device(hx_request *request, hx_error *error) {
     HX_TRY(hx_run_check_bytes(request->user, record, state->submission.setup.loaded->system, error));
     HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.station, state->place.precision, &resident,
                               error));
-    state->probe.activity.methods = hx_moves_methods(&state->submission.setup.options.moves);
+    hx_run_setup_describe(&state->submission.setup, record, &state->probe.activity);
     hx_request_probe(request, &state->probe, resident, (int32_t)record->replicas, (int32_t)record->state_count);
     return HX_OK;
 }

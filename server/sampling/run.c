@@ -88,8 +88,11 @@ static hx_status await(hx_run *run, hx_run_stage stage, hx_error *error) {
     return hx_context_mark(run->context, &run->mark, error);
 }
 
-static hx_status queue_minimization(hx_run *run, int32_t evaluations, hx_error *error) {
-    HX_TRY(hx_context_minimize(run->context, run->active_ids, run->active_count, evaluations, run->progress, error));
+static hx_status queue_minimization(hx_run *run, hx_part part, int32_t evaluations, hx_error *error) {
+    HX_TRY(hx_context_minimize(run->context, run->active_ids + part.first, part.count, evaluations,
+                               run->progress + part.first, error));
+    if (part.first + part.count < run->active_count)
+        return HX_OK;
     HX_TRY(hx_context_report(run->context, run->active_ids, run->active_count, run->reports, error));
     return await(run, HX_STAGE_AWAITING_PROGRESS, error);
 }
@@ -233,15 +236,19 @@ hx_status hx_run_next(hx_run *run, hx_run_work *work, hx_error *error) {
 }
 
 hx_status hx_run_queue(hx_run *run, int32_t amount, hx_error *error) {
+    return hx_run_queue_part(run, (hx_part){0, run->active_count}, amount, error);
+}
+
+hx_status hx_run_queue_part(hx_run *run, hx_part part, int32_t amount, hx_error *error) {
     switch (run->offered.kind) {
     case HX_WORK_MINIMIZE:
-        return queue_minimization(run, amount, error);
+        return queue_minimization(run, part, amount, error);
     case HX_WORK_ENERGIES:
         return hx_run_queue_energies(run, amount, error);
     case HX_WORK_LOCAL:
-        return hx_run_queue_local(run, amount, error);
+        return hx_run_queue_local(run, part, amount, error);
     case HX_WORK_WATER:
-        return hx_run_queue_water(run, amount, error);
+        return hx_run_queue_water(run, part, amount, error);
     case HX_WORK_PROFILE:
         return hx_run_queue_profile(run, error);
     default:

@@ -77,6 +77,16 @@ hx_status hx_run_next(hx_run *run, hx_run_work *work, hx_error *error);
 /* Queues from 1 to work.amount units of the work that hx_run_next last gave. */
 hx_status hx_run_queue(hx_run *run, int32_t amount, hx_error *error);
 
+/* Some of the replicas of a piece of work. */
+typedef struct {
+    int32_t first;
+    int32_t count;
+} hx_part;
+
+/* The same, for a part of work.replicas. Unless that is all of them, the work is one unit of a minimisation or of a
+ * move; the parts then come in order, and hx_run_next is not called until after the last. Other work ignores `part`. */
+hx_status hx_run_queue_part(hx_run *run, hx_part part, int32_t amount, hx_error *error);
+
 /* In place of hx_run_queue, for an owner that has put the replicas into an hx_context_step call of its own. */
 void hx_run_stepped(hx_run *run, int32_t steps);
 

@@ -75,30 +75,38 @@ void hx_run_offer_dynamics(const hx_run *run, hx_run_work *work) {
     }
 }
 
-hx_status hx_run_queue_local(hx_run *run, int32_t count, hx_error *error) {
+hx_status hx_run_queue_local(hx_run *run, hx_part part, int32_t count, hx_error *error) {
     hx_run_moves *moves = &run->moves;
     for (int32_t i = 0; i < count; i++) {
         hx_local_move move = run->plan.local;
         move.steps = MIN(move.steps, steps_left(run));
-        int32_t *free_counts = moves->free_counts + (size_t)moves->local_calls++ * run->active_count;
-        HX_TRY(hx_context_step_local(run->context, run->active_ids, run->active_count, &move, free_counts, error));
+        int32_t *free_counts = moves->free_counts + (size_t)moves->local_calls * run->active_count + part.first;
+        HX_TRY(
+            hx_context_step_local(run->context, run->active_ids + part.first, part.count, &move, free_counts, error));
+        if (part.first + part.count < run->active_count)
+            break;
+        moves->local_calls++;
         hx_run_stepped(run, move.steps);
     }
     return HX_OK;
 }
 
-hx_status hx_run_queue_water(hx_run *run, int32_t count, hx_error *error) {
+hx_status hx_run_queue_water(hx_run *run, hx_part part, int32_t count, hx_error *error) {
     hx_run_moves *moves = &run->moves;
-    for (int32_t i = 0; i < count; i++, moves->chains_done++) {
+    for (int32_t i = 0; i < count; i++) {
         hx_water_chain chain = run->plan.water;
         chain.proposals = MIN(chain.proposals, run->plan.water_proposals - moves->chains_done * chain.proposals);
-        for (int32_t n = 0; n < run->active_count; n++) {
+        for (int32_t n = part.first; n < part.first + part.count; n++) {
             moves->numbers[n] = moves->chains_done;
             moves->pending[run->active[n]].water_proposed += chain.proposals;
         }
-        hx_water_outcome *outcomes = moves->outcomes + (size_t)moves->water_calls++ * run->active_count;
-        HX_TRY(hx_context_exchange_water(run->context, run->active_ids, run->active_count, &chain, moves->numbers,
-                                         outcomes, error));
+        hx_water_outcome *outcomes = moves->outcomes + (size_t)moves->water_calls * run->active_count + part.first;
+        HX_TRY(hx_context_exchange_water(run->context, run->active_ids + part.first, part.count, &chain,
+                                         moves->numbers + part.first, outcomes, error));
+        if (part.first + part.count < run->active_count)
+            break;
+        moves->water_calls++;
+        moves->chains_done++;
     }
     return HX_OK;
 }

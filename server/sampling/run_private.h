@@ -141,8 +141,8 @@ void hx_run_moves_close(hx_run_moves *moves);
 
 /* Steps, local moves or chains, whichever are next. */
 void hx_run_offer_dynamics(const hx_run *run, hx_run_work *work);
-hx_status hx_run_queue_local(hx_run *run, int32_t count, hx_error *error);
-hx_status hx_run_queue_water(hx_run *run, int32_t count, hx_error *error);
+hx_status hx_run_queue_local(hx_run *run, hx_part part, int32_t count, hx_error *error);
+hx_status hx_run_queue_water(hx_run *run, hx_part part, int32_t count, hx_error *error);
 
 /* Collecting takes the outcomes of all calls, which must be done, into the replicas' pending counts. A retry forgets a
  * replica's, and the end of an iteration counts them all. */

@@ -3,8 +3,10 @@
  *   HREX_TEST_STEP_MICROSECONDS  a step seems to take this long, for any number of replicas; contexts overlap
  *   HREX_TEST_POISON_SEED        stepping a replica with this seed makes all later marks fail as HX_DEVICE_FAILED
  *   HREX_TEST_HANG_SEED          stepping a replica with this seed never ends
+ *   HREX_TEST_BLOCK_SEED         a call that steps a replica with this seed never returns
  *   HREX_TEST_GREEDY_SEED        a call that steps a replica with this seed is HX_OUT_OF_MEMORY
  *   HREX_TEST_COMPILER_GATE      a file: preparing a method waits until it is there, and fails unless it is empty
+ *   HREX_TEST_PARSER_GATE        a file: while it is there, parsing a System that has the word "gated" waits
  *   HREX_TEST_TRACE              a file that gets a line for each call that steps, fills a matrix or evaluates frames
  *
  * A pair of a frame and a state seems to take as long as a step. */
@@ -16,6 +18,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,6 +40,7 @@ hx_status __real_hx_context_add_replica(hx_context *, hx_state_id, const hx_dyna
 hx_status __real_hx_context_step(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_step_probe *, hx_error *);
 hx_status __real_hx_context_energy_rows(hx_context *, const hx_energy_row *, int32_t, hx_error *);
 hx_status __real_hx_context_evaluate_frames(hx_context *, const hx_frames_call *, hx_error *);
+hx_status __real_hx_system_parse(const char *, size_t, const hx_model_limits *, hx_system **, hx_error *);
 
 static double setting(const char *name) {
     const char *text = getenv(name);
@@ -97,6 +101,8 @@ hx_status __wrap_hx_context_step(hx_context *context, const hx_replica_id *repli
             poisoned_from = fmin(poisoned_from, start);
         if (seed == setting("HREX_TEST_GREEDY_SEED"))
             return hx_fail(error, HX_OUT_OF_MEMORY, "the device is out of memory, on purpose");
+        while (seed == setting("HREX_TEST_BLOCK_SEED"))
+            pause();
         if (seed == setting("HREX_TEST_HANG_SEED"))
             line->busy_until += 1e6;
     }
@@ -133,6 +139,17 @@ hx_status __wrap_hx_context_prepare(hx_context *context, hx_method method, hx_er
     while (gate && stat(gate, &file) != 0)
         usleep(1000);
     return file.st_size == 0 ? HX_OK : hx_fail(error, HX_UNSUPPORTED, "the compiler failed, on purpose");
+}
+
+hx_status __wrap_hx_system_parse(const char *xml, size_t size, const hx_model_limits *limits, hx_system **system,
+                                 hx_error *error) {
+    const char *gate = getenv("HREX_TEST_PARSER_GATE");
+    if (gate && memmem(xml, size, "gated", strlen("gated"))) {
+        trace("parse", 0, 0, 0, true);
+        while (access(gate, F_OK) == 0)
+            usleep(1000);
+    }
+    return __real_hx_system_parse(xml, size, limits, system, error);
 }
 
 /* A mark is the time at which it is reached, in nanoseconds. */

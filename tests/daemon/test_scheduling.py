@@ -168,7 +168,7 @@ def measure(lab):
     return one - replica, replica
 
 
-def test_what_cannot_fit_waits_and_what_never_can_is_refused(lab):
+def test_what_cannot_fit_is_passed_and_what_never_can_is_refused(lab):
     context, replica = measure(lab)
     room = context + 150 * replica
     _, client = lab.start(device="cpu", server={"device_bytes": room})
@@ -179,13 +179,13 @@ def test_what_cannot_fit_waits_and_what_never_can_is_refused(lab):
         client.submit(**spring_run(client, time=time, table=None, replicas=replicas))["job"]
         for time, replicas in ((ENDLESS, 100), (1, 100), (1, 1))
     )
-    wait_until(lambda: client.watch(job=small)["reason"] == "waiting for memory on the device", "the queue to form")
+    client.finish(small)
+    assert client.watch(job=second)["reason"] == "waiting for memory on the device"
     assert [client.watch(job=job, timeout=0.05)["status"] for job in (first, second)] == ["running", "queued"]
     _, replicas = spring_replicas(client)
     client.step(replicas=replicas, steps=1)
     client.pause(job=first)
     client.finish(second)
-    client.finish(small)
     assert client.status()["devices"][0]["bytes_in_use"] <= room
 
 

@@ -159,7 +159,7 @@ def test_systemd_hears_of_readiness_progress_and_stopping(lab):
         with pytest.raises(TimeoutError):
             for _ in range(100):
                 assert systemd.recv(64) == b"WATCHDOG=1"
-        assert client.status()["jobs"][0]["status"] == "running"
+        wait_until(lambda: "is quarantined" in daemon.log(), "the job to be blamed before systemd would act")
 
         systemd.settimeout(60)
         daemon.process.send_signal(signal.SIGTERM)
