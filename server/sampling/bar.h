@@ -2,7 +2,7 @@
 #ifndef HX_SAMPLING_BAR_H
 #define HX_SAMPLING_BAR_H
 
-#include "sampling/samples.h"
+#include "sampling/sample_source.h"
 
 typedef struct {
     double difference; /* the upper state's free energy minus the lower's, in kT */
@@ -23,6 +23,6 @@ typedef struct {
 } hx_bar_sum;
 
 /* Fills sums[samples->sampled_count]. */
-hx_status hx_bar_sum_neighbours(const hx_samples *samples, hx_bar_sum *sums, hx_error *error);
+hx_status hx_bar_sum_neighbours(hx_sample_source *samples, hx_bar_sum *sums, hx_error *error);
 
 #endif

@@ -6,6 +6,7 @@
 #include "sampling/bar.h"
 #include "sampling/correlation.h"
 #include "sampling/mbar.h"
+#include "sampling/overlap.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -35,13 +36,15 @@ __attribute__((format(printf, 2, 3))) static void warn(hx_estimate *estimate, co
 }
 
 /* How far from its own state a replica was evaluated, as the first sample shows: state_count if in all. */
-static int32_t find_nearby(const hx_samples *samples) {
+static int32_t find_nearby(hx_sample_source *samples) {
     int32_t nearby = samples->state_count;
-    for (int32_t replica = 0; samples->sampled_count == samples->state_count && replica < samples->replica_count;
-         replica++)
+    hx_sample first;
+    if (samples->sampled_count < samples->state_count || !hx_sample_source_get(samples, 0, 1, &first))
+        return nearby;
+    for (int32_t replica = 0; replica < samples->replica_count; replica++)
         for (int32_t k = 0; k < samples->state_count; k++) {
-            const int64_t distance = llabs((int64_t)k - samples->states[replica]);
-            if (isnan(samples->reduced_energies[(size_t)replica * samples->state_count + k]) && distance > 1 &&
+            const int64_t distance = llabs((int64_t)k - first.states[replica]);
+            if (isnan(first.reduced_energies[(size_t)replica * samples->state_count + k]) && distance > 1 &&
                 distance <= nearby)
                 nearby = (int32_t)distance - 1;
         }
@@ -49,19 +52,33 @@ static int32_t find_nearby(const hx_samples *samples) {
 }
 
 /* Samples may have come from a damaged file, and their states become indices. */
-static hx_status check_samples(const hx_samples *samples, int32_t nearby, hx_error *error) {
-    for (int64_t sample = 0; sample < samples->count * samples->replica_count; sample++) {
-        const int32_t own = samples->states[sample];
-        const double *energies = samples->reduced_energies + sample * samples->state_count;
-        bool valid = own >= 0 && own < samples->sampled_count && isfinite(energies[own]);
-        for (int32_t k = 0; valid && k < samples->state_count; k++)
-            valid = abs(k - own) <= nearby ? energies[k] > -INFINITY : isnan(energies[k]);
-        if (!valid)
-            return hx_fail(error, HX_BAD_INPUT, "sample %lld of replica %d has a state or an energy that cannot be",
-                           (long long)samples->first + sample / samples->replica_count,
-                           (int)(sample % samples->replica_count));
+static bool is_possible(const hx_sample_source *samples, const hx_sample *sample, int32_t replica, int32_t nearby) {
+    const int32_t own = sample->states[replica];
+    const double *energies = sample->reduced_energies + (size_t)replica * samples->state_count;
+    bool valid = own >= 0 && own < samples->sampled_count && isfinite(energies[own]);
+    for (int32_t k = 0; valid && k < samples->state_count; k++)
+        valid = abs(k - own) <= nearby ? energies[k] > -INFINITY : isnan(energies[k]);
+    return valid;
+}
+
+/* The first pass, which also counts the swaps. `proposed` and `acceptance` start at zero. */
+static hx_status check_samples(hx_sample_source *samples, int32_t nearby, double *proposed, double *acceptance,
+                               hx_error *error) {
+    const int32_t pairs = samples->sampled_count - 1;
+    hx_sample sample;
+    for (int64_t iteration = 0; hx_sample_source_get(samples, iteration, 1, &sample); iteration++) {
+        for (int32_t replica = 0; replica < samples->replica_count; replica++)
+            if (!is_possible(samples, &sample, replica, nearby))
+                return hx_fail(error, HX_BAD_INPUT, "sample %lld of replica %d has a state or an energy that cannot be",
+                               (long long)samples->first + iteration, replica);
+        for (int32_t pair = 0; pair < pairs; pair++) {
+            proposed[pair] += sample.swaps_proposed[pair];
+            acceptance[pair] += sample.swaps_accepted[pair];
+        }
     }
-    return HX_OK;
+    for (int32_t pair = 0; pair < pairs; pair++)
+        acceptance[pair] = proposed[pair] > 0 ? acceptance[pair] / proposed[pair] : 0;
+    return hx_sample_source_status(samples, error);
 }
 
 static double effective_samples(int64_t count, double independent_variance, double variance) {
@@ -74,7 +91,7 @@ static void find_influences(analysis *work) {
     const size_t count = (size_t)mbar->samples->sampled_count;
     for (size_t i = 0; i < mbar->block_count * count; i++)
         work->influences[i] = -mbar->point.gradients[i];
-    for (int32_t block = 0; block < mbar->block_count; block++)
+    for (int32_t block = 0; block < mbar->block_count && hx_sample_source_ok(mbar->samples); block++)
         hx_laplacian_solve(&mbar->hessian, work->influences + block * count);
     hx_laplacian_reach(&mbar->hessian, work->reach);
 }
@@ -112,7 +129,7 @@ static void estimate_sampled(analysis *work, int32_t state, hx_estimate *estimat
 
 static void estimate_unsampled(analysis *work, int32_t state, hx_estimate *estimate) {
     hx_mbar *mbar = &work->mbar;
-    const hx_samples *samples = mbar->samples;
+    const hx_sample_source *samples = mbar->samples;
     double *overlap = estimate->overlap + (size_t)state * estimate->state_count;
     double effective_count = 0;
     estimate->free_energies[state] =
@@ -133,27 +150,30 @@ static void estimate_unsampled(analysis *work, int32_t state, hx_estimate *estim
              effective_count);
 }
 
-static void find_acceptance(const hx_samples *samples, double *acceptance) {
-    const int32_t pairs = samples->sampled_count - 1;
-    for (int32_t pair = 0; pair < pairs; pair++) {
-        double proposed = 0;
-        double accepted = 0;
-        for (int64_t iteration = 0; iteration < samples->count; iteration++) {
-            proposed += samples->swaps_proposed[iteration * pairs + pair];
-            accepted += samples->swaps_accepted[iteration * pairs + pair];
-        }
-        acceptance[pair] = proposed > 0 ? accepted / proposed : 0;
-    }
+static hx_status no_memory(int32_t state_count, hx_error *error) {
+    return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the free energies of %d states", state_count);
 }
 
-/* Measured against the two states' overlap with themselves, which falls as a ladder gets denser. */
-static bool neighbours_overlap(const hx_estimate *estimate, int32_t state) {
-    const double *corner = estimate->overlap + (size_t)state * estimate->state_count + state;
-    return corner[1] >= LEAST_OVERLAP * sqrt(corner[0] * corner[estimate->state_count + 1]);
+static hx_status warn_of_gaps(hx_estimate *estimate, int32_t count, hx_error *error) {
+    hx_overlap_link *links = calloc((size_t)count, sizeof *links);
+    if (!links)
+        return no_memory(count, error);
+    hx_overlap_tree(estimate->overlap, estimate->state_count, count, links);
+    int32_t gaps = 0;
+    for (const hx_overlap_link *link = links; link < links + count - 1; link++)
+        if (link->strength < LEAST_OVERLAP && ++gaps <= HX_ESTIMATE_WARNINGS / 2)
+            warn(estimate,
+                 "states %d and %d barely overlap (%.2g), and no others bridge the gap: add states between them",
+                 link->lower, link->upper,
+                 estimate->overlap[(size_t)link->lower * estimate->state_count + link->upper]);
+    if (gaps > HX_ESTIMATE_WARNINGS / 2)
+        warn(estimate, "the states fall into %d groups that barely overlap", gaps + 1);
+    free(links);
+    return HX_OK;
 }
 
 /* `untied` is the first state that no sample ties to state 0, or `count`. */
-static void warn_of_ladder(hx_estimate *estimate, int32_t count, int32_t untied) {
+static hx_status warn_of_ladder(hx_estimate *estimate, int32_t count, int32_t untied, hx_error *error) {
     if (!estimate->converged)
         warn(estimate, "MBAR did not converge: the free energies are not to be used");
     if (untied < count)
@@ -161,47 +181,41 @@ static void warn_of_ladder(hx_estimate *estimate, int32_t count, int32_t untied)
     if (count > 1 && estimate->effective_samples < LEAST_EFFECTIVE_SAMPLES)
         warn(estimate, "the run holds only about %.0f independent samples, so its error bar is rough: run for longer",
              estimate->effective_samples);
-    int32_t gaps = 0;
-    for (int32_t state = 0; state + 1 < count; state++)
-        if (!neighbours_overlap(estimate, state) && ++gaps <= HX_ESTIMATE_WARNINGS / 2)
-            warn(estimate, "states %d and %d barely overlap (%.2g): add states between them", state, state + 1,
-                 estimate->overlap[(size_t)state * estimate->state_count + state + 1]);
-    if (gaps > HX_ESTIMATE_WARNINGS / 2)
-        warn(estimate, "%d pairs of neighbouring states in all barely overlap", gaps);
-}
-
-static hx_status no_memory(const hx_samples *samples, hx_error *error) {
-    return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the free energies of %d states", samples->state_count);
+    return warn_of_gaps(estimate, count, error);
 }
 
 static hx_status analyse(analysis *work, hx_estimate *estimate, hx_error *error) {
-    const hx_samples *samples = work->mbar.samples;
+    hx_sample_source *samples = work->mbar.samples;
     const size_t sampled = (size_t)samples->sampled_count;
     const size_t blocks = (size_t)work->mbar.block_count;
     work->influences = calloc((blocks + 2) * sampled + blocks, sizeof(double));
     if (!work->influences)
-        return no_memory(samples, error);
+        return no_memory(samples->state_count, error);
     work->vector = work->influences + blocks * sampled;
     work->reach = work->vector + sampled;
     work->series = work->reach + sampled;
 
     estimate->converged = work->mbar.converged;
     find_influences(work);
-    for (int32_t state = 0; state < samples->sampled_count; state++)
+    for (int32_t state = 0; state < samples->sampled_count && hx_sample_source_ok(samples); state++)
         estimate_sampled(work, state, estimate);
     int32_t untied = 1;
     while (untied < samples->sampled_count && work->reach[untied] == 1)
         untied++;
-    warn_of_ladder(estimate, samples->sampled_count, untied);
+    HX_TRY(warn_of_ladder(estimate, samples->sampled_count, untied, error));
     for (int32_t state = samples->sampled_count; state < samples->state_count; state++)
         estimate_unsampled(work, state, estimate);
-    return HX_OK;
+    return hx_sample_source_status(samples, error);
 }
 
-static hx_status estimate_by_mbar(const hx_samples *samples, const double *guess, hx_estimate *estimate,
+static hx_status estimate_by_mbar(hx_sample_source *samples, const double *guess, hx_estimate *estimate,
                                   hx_error *error) {
     analysis work = {.per_state = (double)samples->count * samples->replica_count / samples->sampled_count};
     estimate->estimator = "mbar";
+    const double influence_bytes =
+        (hx_block_count(samples->count) + 2.0) * (samples->sampled_count + 1) * sizeof(double);
+    HX_TRY(hx_sample_source_charge(samples, hx_mbar_bytes(samples->sampled_count, samples->count) + influence_bytes,
+                                   error));
     HX_TRY(hx_mbar_solve(samples, guess, &work.mbar, error));
     const hx_status status = analyse(&work, estimate, error);
     free(work.influences);
@@ -210,10 +224,10 @@ static hx_status estimate_by_mbar(const hx_samples *samples, const double *guess
 }
 
 /* MBAR would take an energy that was not evaluated for an impossible one, and be biased. */
-static hx_status estimate_by_bar(const hx_samples *samples, hx_estimate *estimate, hx_error *error) {
+static hx_status estimate_by_bar(hx_sample_source *samples, hx_estimate *estimate, hx_error *error) {
     const int32_t count = samples->state_count;
     hx_bar_sum *sums = calloc(count, sizeof *sums);
-    const hx_status status = sums ? hx_bar_sum_neighbours(samples, sums, error) : no_memory(samples, error);
+    hx_status status = sums ? hx_bar_sum_neighbours(samples, sums, error) : no_memory(count, error);
     int32_t untied = count;
     estimate->estimator = "bar";
     estimate->converged = true;
@@ -233,31 +247,40 @@ static hx_status estimate_by_bar(const hx_samples *samples, hx_estimate *estimat
     if (status == HX_OK) {
         const hx_bar_sum *last = &sums[untied - 1];
         estimate->effective_samples = effective_samples(samples->count, last->independent_variance, last->variance);
-        warn_of_ladder(estimate, count, untied);
+        status = warn_of_ladder(estimate, count, untied, error);
     }
     free(sums);
     return status;
 }
 
-hx_status hx_estimate_compute(const hx_samples *samples, const double *guess, hx_estimate *estimate, hx_error *error) {
+hx_status hx_estimate_from_source(hx_sample_source *samples, const double *guess, hx_estimate *estimate,
+                                  hx_error *error) {
     const size_t states = (size_t)samples->state_count;
+    const size_t values = (states + 4) * states;
     *estimate = (hx_estimate){.state_count = samples->state_count};
     if (samples->count < 1)
         return hx_fail(error, HX_CONFLICT, "there are no samples to estimate free energies from");
-    const int32_t nearby = find_nearby(samples);
-    HX_TRY(check_samples(samples, nearby, error));
-    estimate->free_energies = calloc((states + 3) * states, sizeof(double));
+    HX_TRY(hx_sample_source_charge(samples, hx_sample_source_bytes(samples) + (double)values * sizeof(double), error));
+    estimate->free_energies = calloc(values, sizeof(double));
     if (!estimate->free_energies)
-        return no_memory(samples, error);
+        return no_memory(samples->state_count, error);
     estimate->errors = estimate->free_energies + states;
     estimate->acceptance = estimate->errors + states;
-    estimate->overlap = estimate->acceptance + states;
-    find_acceptance(samples, estimate->acceptance);
-    const hx_status status = nearby < samples->state_count ? estimate_by_bar(samples, estimate, error)
-                                                           : estimate_by_mbar(samples, guess, estimate, error);
+    double *proposed = estimate->acceptance + states;
+    estimate->overlap = proposed + states;
+    const int32_t nearby = find_nearby(samples);
+    hx_status status = check_samples(samples, nearby, proposed, estimate->acceptance, error);
+    if (status == HX_OK)
+        status = nearby < samples->state_count ? estimate_by_bar(samples, estimate, error)
+                                               : estimate_by_mbar(samples, guess, estimate, error);
     if (status != HX_OK)
         hx_estimate_close(estimate);
     return status;
+}
+
+hx_status hx_estimate_compute(const hx_samples *samples, const double *guess, hx_estimate *estimate, hx_error *error) {
+    hx_sample_source source = hx_sample_source_of(samples);
+    return hx_estimate_from_source(&source, guess, estimate, error);
 }
 
 void hx_estimate_close(hx_estimate *estimate) {

@@ -1,9 +1,9 @@
-/* Free energies from a run's samples, with what is needed to judge them. It touches no device, and takes up to
- * seconds: call it off the loop and off the workers. */
+/* Free energies from a run's samples, with what is needed to judge them. It touches no device, and can take
+ * long: call it off the loop and off the workers. */
 #ifndef HX_SAMPLING_ESTIMATE_H
 #define HX_SAMPLING_ESTIMATE_H
 
-#include "sampling/samples.h"
+#include "sampling/sample_source.h"
 
 enum { HX_ESTIMATE_WARNINGS = 8, HX_WARNING_BYTES = 256 };
 
@@ -28,6 +28,10 @@ typedef struct {
 /* Needs at least one sample, and reads only reduced energies, states and swap counts. `guess` is NULL, or the free
  * energies of an earlier estimate, which saves time but changes the last digits: pass NULL for a final result. */
 hx_status hx_estimate_compute(const hx_samples *samples, const double *guess, hx_estimate *estimate, hx_error *error);
+
+/* The same to the bit, in memory that does not grow with the samples; but for "bar", which needs 168 bytes for each. */
+hx_status hx_estimate_from_source(hx_sample_source *samples, const double *guess, hx_estimate *estimate,
+                                  hx_error *error);
 void hx_estimate_close(hx_estimate *estimate);
 
 /* Whether a run may stop because the last sampled state's error is at most `target`, in kT. An error bar that rests on

@@ -9,6 +9,8 @@ static double *row_of(const hx_laplacian *laplacian, int32_t node) {
 
 void hx_laplacian_factor(hx_laplacian *laplacian, double weakest) {
     for (int32_t node = laplacian->size - 1; node >= 0; node--) {
+        if (laplacian->is_cancelled && *laplacian->is_cancelled)
+            return;
         const double *links = row_of(laplacian, node);
         double pivot = laplacian->leaks[node];
         for (int32_t i = 0; i < node; i++)

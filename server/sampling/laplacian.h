@@ -3,14 +3,16 @@
 #ifndef HX_SAMPLING_LAPLACIAN_H
 #define HX_SAMPLING_LAPLACIAN_H
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 /* The caller owns the arrays. */
 typedef struct {
     int32_t size;
-    double *links;  /* [size][size]; only entries [i][j] with j < i are used */
-    double *leaks;  /* [size]: added to the diagonal */
-    double *pivots; /* [size]; 0 for the lowest node of each connected part without a leak: its root */
+    double *links;                   /* [size][size]; only entries [i][j] with j < i are used */
+    double *leaks;                   /* [size]: added to the diagonal */
+    double *pivots;                  /* [size]; 0 for the lowest node of each connected part without a leak: its root */
+    const atomic_bool *is_cancelled; /* NULL, or a flag that cuts the factoring short and leaves it meaningless */
 } hx_laplacian;
 
 /* Factors in place. A node that hangs by less than `weakest` becomes a root. */

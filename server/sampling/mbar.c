@@ -20,15 +20,21 @@ typedef struct {
     double surprise;    /* -ln p of the sample's own state */
 } weighing;
 
-static const double *energies_of(const hx_samples *samples, int64_t sample) {
-    return samples->reduced_energies + sample * samples->state_count;
+/* One replica's part of a sample. */
+typedef struct {
+    int32_t own; /* its state */
+    const double *energies;
+} replica_sample;
+
+static replica_sample replica_in(const hx_sample_source *samples, const hx_sample *sample, int32_t replica) {
+    return (replica_sample){sample->states[replica], sample->reduced_energies + (size_t)replica * samples->state_count};
 }
 
 /* Fills mbar->weights, within the range returned, with p_k of one replica's sample. */
-static weighing weigh(const hx_mbar *mbar, const double *shifts, int64_t sample) {
+static weighing weigh(const hx_mbar *mbar, const double *shifts, replica_sample sample) {
     const int32_t count = mbar->samples->sampled_count;
-    const int32_t own = mbar->samples->states[sample];
-    const double *energies = energies_of(mbar->samples, sample);
+    const int32_t own = sample.own;
+    const double *energies = sample.energies;
     const double level = mbar->base[own] - energies[own];
     double *weights = mbar->weights;
     double top = 0;
@@ -55,8 +61,8 @@ static weighing weigh(const hx_mbar *mbar, const double *shifts, int64_t sample)
     return result;
 }
 
-static void add_sample(const hx_mbar *mbar, int64_t sample, double *gradient, hx_mbar_point *point) {
-    const int32_t own = mbar->samples->states[sample];
+static void add_sample(const hx_mbar *mbar, replica_sample sample, double *gradient, hx_mbar_point *point) {
+    const int32_t own = sample.own;
     const weighing range = weigh(mbar, point->shifts, sample);
     const double *restrict weights = mbar->weights;
     double lost = 0;
@@ -80,15 +86,16 @@ int32_t hx_mbar_block_of(const hx_mbar *mbar, int64_t iteration) {
 }
 
 static void evaluate(const hx_mbar *mbar, int64_t stride, hx_mbar_point *point) {
-    const hx_samples *samples = mbar->samples;
+    hx_sample_source *samples = mbar->samples;
     const size_t count = (size_t)samples->sampled_count;
     point->objective = 0;
     memset(point->links, 0, count * count * sizeof(double));
     memset(point->gradients, 0, mbar->block_count * count * sizeof(double));
-    for (int64_t iteration = 0; iteration < samples->count; iteration += stride) {
+    hx_sample sample;
+    for (int64_t iteration = 0; hx_sample_source_get(samples, iteration, stride, &sample); iteration += stride) {
         double *gradient = point->gradients + hx_mbar_block_of(mbar, iteration) * count;
-        for (int32_t replica = 0; replica < samples->replica_count; replica++)
-            add_sample(mbar, iteration * samples->replica_count + replica, gradient, point);
+        for (int32_t replica = 0; replica < samples->replica_count && hx_sample_source_ok(samples); replica++)
+            add_sample(mbar, replica_in(samples, &sample, replica), gradient, point);
     }
 }
 
@@ -121,7 +128,7 @@ static bool descend(hx_mbar *mbar, int64_t stride) {
     const int32_t count = mbar->samples->sampled_count;
     double trust = 4;
     evaluate(mbar, stride, &mbar->point);
-    for (int trial = 0; trial < MAX_TRIALS; trial++) {
+    for (int trial = 0; trial < MAX_TRIALS && hx_sample_source_ok(mbar->samples); trial++) {
         double length = find_step(mbar, 0);
         if (length < LAST_STEP) {
             for (int32_t k = 0; k < count; k++)
@@ -148,17 +155,19 @@ static bool descend(hx_mbar *mbar, int64_t stride) {
 }
 
 /* least[i][j] is the least work of moving a sample of state i to state j. */
-static void find_least_work(const hx_samples *samples, double *least) {
+static void find_least_work(hx_sample_source *samples, double *least) {
     const size_t count = (size_t)samples->sampled_count;
     for (size_t i = 0; i < count * count; i++)
         least[i] = INFINITY;
-    for (int64_t sample = 0; sample < samples->count * samples->replica_count; sample++) {
-        const int32_t own = samples->states[sample];
-        const double *energies = energies_of(samples, sample);
-        double *row = least + own * count;
-        for (size_t k = 0; k < count; k++) {
-            const double work = energies[k] - energies[own];
-            row[k] = work < row[k] ? work : row[k];
+    hx_sample sample;
+    for (int64_t iteration = 0; hx_sample_source_get(samples, iteration, 1, &sample); iteration++) {
+        for (int32_t replica = 0; replica < samples->replica_count; replica++) {
+            const replica_sample part = replica_in(samples, &sample, replica);
+            double *row = least + part.own * count;
+            for (size_t k = 0; k < count; k++) {
+                const double work = part.energies[k] - part.energies[part.own];
+                row[k] = work < row[k] ? work : row[k];
+            }
         }
     }
 }
@@ -243,11 +252,15 @@ static hx_status allocate(hx_mbar *mbar, hx_error *error) {
     return HX_OK;
 }
 
-hx_status hx_mbar_solve(const hx_samples *samples, const double *guess, hx_mbar *mbar, hx_error *error) {
+double hx_mbar_bytes(int32_t sampled_count, int64_t sample_count) {
+    return (3.0 * sampled_count + 2 * hx_block_count(sample_count) + 8) * sampled_count * sizeof(double);
+}
+
+hx_status hx_mbar_solve(hx_sample_source *samples, const double *guess, hx_mbar *mbar, hx_error *error) {
     *mbar = (hx_mbar){
         .samples = samples,
         .block_count = hx_block_count(samples->count),
-        .hessian.size = samples->sampled_count,
+        .hessian = {.size = samples->sampled_count, .is_cancelled = samples->is_cancelled},
     };
     HX_TRY(allocate(mbar, error));
     guess_base(mbar);
@@ -256,7 +269,10 @@ hx_status hx_mbar_solve(const hx_samples *samples, const double *guess, hx_mbar 
     if (!warm && stride >= 8 && !descend(mbar, stride))
         memset(mbar->point.shifts, 0, samples->sampled_count * sizeof(double));
     mbar->converged = descend(mbar, 1);
-    return HX_OK;
+    const hx_status status = hx_sample_source_status(samples, error);
+    if (status != HX_OK)
+        hx_mbar_close(mbar);
+    return status;
 }
 
 double hx_mbar_free_energy(const hx_mbar *mbar, int32_t state) {
@@ -269,9 +285,9 @@ void hx_mbar_close(hx_mbar *mbar) {
 }
 
 /* ln of exp(-u_state) / sum_j exp(f_j - u_j), which leaves the sample's p_k in mbar->weights. */
-static double log_weight(const hx_mbar *mbar, int32_t state, int64_t sample, weighing *range) {
-    const int32_t own = mbar->samples->states[sample];
-    const double *energies = energies_of(mbar->samples, sample);
+static double log_weight(const hx_mbar *mbar, int32_t state, replica_sample sample, weighing *range) {
+    const int32_t own = sample.own;
+    const double *energies = sample.energies;
     *range = weigh(mbar, mbar->point.shifts, sample);
     return energies[own] - energies[state] - mbar->base[own] - mbar->point.shifts[own] - range->surprise;
 }
@@ -282,15 +298,17 @@ static void scale(double *values, int32_t count, double factor) {
 }
 
 double hx_mbar_reweight(hx_mbar *mbar, int32_t state, double *overlap, double *block_weights, double *effective_count) {
-    const hx_samples *samples = mbar->samples;
+    hx_sample_source *samples = mbar->samples;
     memset(overlap, 0, samples->sampled_count * sizeof(double));
     memset(block_weights, 0, mbar->block_count * sizeof(double));
     double top = -INFINITY;
     double sum = 0;
     double squares = 0;
-    for (int64_t sample = 0; sample < samples->count * samples->replica_count; sample++) {
+    hx_sample sample;
+    for (int64_t i = 0; hx_sample_source_get(samples, i / samples->replica_count, 1, &sample); i++) {
         weighing range;
-        const double exponent = log_weight(mbar, state, sample, &range);
+        const replica_sample part = replica_in(samples, &sample, (int32_t)(i % samples->replica_count));
+        const double exponent = log_weight(mbar, state, part, &range);
         if (!isfinite(exponent))
             continue;
         if (exponent > top) {
@@ -304,7 +322,7 @@ double hx_mbar_reweight(hx_mbar *mbar, int32_t state, double *overlap, double *b
         const double weight = exp(exponent - top);
         sum += weight;
         squares += weight * weight;
-        block_weights[hx_mbar_block_of(mbar, sample / samples->replica_count)] += weight;
+        block_weights[hx_mbar_block_of(mbar, i / samples->replica_count)] += weight;
         for (int32_t k = range.first; k < range.end; k++)
             overlap[k] += weight * mbar->weights[k];
     }

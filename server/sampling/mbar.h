@@ -7,7 +7,7 @@
 #define HX_SAMPLING_MBAR_H
 
 #include "sampling/laplacian.h"
-#include "sampling/samples.h"
+#include "sampling/sample_source.h"
 
 /* The sums at one value of the free energies. Arrays span the sampled states. */
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
 } hx_mbar_point;
 
 typedef struct {
-    const hx_samples *samples;
+    hx_sample_source *samples;
     int32_t block_count;
     double *base; /* a first guess, kept apart from the shifts so that a huge offset costs them no precision */
     hx_mbar_point point;
@@ -28,8 +28,11 @@ typedef struct {
     double *gradient, *step, *weights, *memory;
 } hx_mbar;
 
-/* The samples must be valid, and outlive `mbar`. */
-hx_status hx_mbar_solve(const hx_samples *samples, const double *guess, hx_mbar *mbar, hx_error *error);
+/* What hx_mbar_solve allocates. */
+double hx_mbar_bytes(int32_t sampled_count, int64_t sample_count);
+
+/* The samples must be valid, and outlive `mbar`. On failure there is nothing to close. */
+hx_status hx_mbar_solve(hx_sample_source *samples, const double *guess, hx_mbar *mbar, hx_error *error);
 void hx_mbar_close(hx_mbar *mbar);
 
 /* Of a sampled state, minus that of the first. */
@@ -38,7 +41,8 @@ double hx_mbar_free_energy(const hx_mbar *mbar, int32_t state);
 int32_t hx_mbar_block_of(const hx_mbar *mbar, int64_t iteration);
 
 /* Reweights all samples to a state that was not sampled, and returns its free energy on the scale of base + shifts.
- * Fills its overlap with each sampled state, and the share of its weight in each block. */
+ * Fills its overlap with each sampled state, and the share of its weight in each block. The caller then asks
+ * the source whether it failed. */
 double hx_mbar_reweight(hx_mbar *mbar, int32_t state, double *overlap, double *block_weights, double *effective_count);
 
 #endif

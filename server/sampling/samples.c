@@ -42,6 +42,10 @@ hx_samples hx_samples_empty(int32_t replica_count, int32_t state_count, int32_t 
     return (hx_samples){.replica_count = replica_count, .state_count = state_count, .sampled_count = sampled_count};
 }
 
+size_t hx_sample_bytes(int32_t replica_count, int32_t state_count) {
+    return ((size_t)replica_count + 1) * ((size_t)state_count + 4) * sizeof(double);
+}
+
 hx_status hx_samples_reserve(hx_samples *samples, int64_t count, hx_error *error) {
     if (count <= samples->capacity)
         return HX_OK;

@@ -26,6 +26,9 @@ typedef struct {
 /* An empty set, which holds no memory yet. */
 hx_samples hx_samples_empty(int32_t replica_count, int32_t state_count, int32_t sampled_count);
 
+/* What one sample takes, at most. */
+size_t hx_sample_bytes(int32_t replica_count, int32_t state_count);
+
 /* Makes room for `count` samples in all. */
 hx_status hx_samples_reserve(hx_samples *samples, int64_t count, hx_error *error);
 

@@ -1,6 +1,7 @@
 #include "check.h"
 #include "harmonic.h"
 #include "sampling/estimate.h"
+#include "sampling/overlap.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -208,6 +209,104 @@ static void poor_overlap_gets_a_warning_and_a_wide_error_bar(void **unused) {
     }
 }
 
+/* Gives the state k the number `numbers[k]`. */
+static void renumber(hx_samples *samples, const int32_t numbers[5]) {
+    for (int64_t row = 0; row < samples->count * 5; row++) {
+        double energies[5];
+        memcpy(energies, samples->reduced_energies + 5 * row, sizeof energies);
+        for (int k = 0; k < 5; k++)
+            samples->reduced_energies[5 * row + numbers[k]] = energies[k];
+        samples->states[row] = numbers[samples->states[row]];
+    }
+}
+
+static void the_order_of_connected_states_raises_no_alarm(void **unused) {
+    (void)unused;
+    hx_samples samples = harmonic_samples(&(harmonic_ladder){5, 5, .iterations = 400, .spacing = 2.5, .stiffness = 1});
+    renumber(&samples, (const int32_t[]){0, 2, 4, 1, 3});
+    hx_estimate estimate = estimate_of(&samples);
+    assert_true(estimate.overlap[1] < 1e-3);
+    assert_int_equal(estimate.warning_count, 0);
+    hx_estimate_close(&estimate);
+    hx_samples_close(&samples);
+}
+
+static void the_weakest_link_of_the_tree_is_the_best_across_a_gap(void **unused) {
+    (void)unused;
+    const double overlap[4][4] = {{0.5, 0, 0.4, 0.01}, {0, 0.5, 0.001, 0.3}, {0.4, 0.001, 0.5, 0}, {0.01, 0.3, 0, 0.5}};
+    const hx_overlap_link expected[] = {{0, 2, 0.8}, {0, 3, 0.02}, {1, 3, 0.6}};
+    hx_overlap_link links[3];
+    hx_overlap_tree((const double *)overlap, 4, 4, links);
+    for (int i = 0; i < 3; i++) {
+        assert_true(links[i].lower == expected[i].lower && links[i].upper == expected[i].upper);
+        assert_near(links[i].strength, expected[i].strength, 1e-12);
+    }
+}
+
+typedef struct {
+    hx_samples all;
+    int64_t reads, largest_read;
+    int64_t cancels_at; /* this read; 0: never */
+    atomic_bool is_cancelled;
+} shelf;
+
+static hx_status read_shelf(void *context, int64_t start, int64_t count, hx_samples *window, hx_error *failure) {
+    shelf *from = context;
+    const size_t states = (size_t)from->all.state_count;
+    from->is_cancelled = ++from->reads == from->cancels_at;
+    from->largest_read = count > from->largest_read ? count : from->largest_read;
+    *window = hx_samples_empty((int32_t)states, (int32_t)states, (int32_t)states);
+    HX_TRY(hx_samples_reserve(window, count, failure));
+    window->first = start;
+    window->count = count;
+#define COPY(array, size)                                                                                              \
+    memcpy(window->array, from->all.array + start * (size), count * (size) * sizeof *window->array)
+    COPY(reduced_energies, states * states);
+    COPY(states, states);
+    COPY(swaps_proposed, states - 1);
+    COPY(swaps_accepted, states - 1);
+    return HX_OK;
+}
+
+static hx_status estimate_in_windows(shelf *from, hx_estimate *estimate) {
+    const hx_samples none = hx_samples_empty(5, 5, 5);
+    hx_sample_source source = hx_sample_source_of(&none);
+    source.count = from->all.count;
+    source.window_bytes = 7 * hx_sample_bytes(5, 5);
+    source.read = read_shelf;
+    source.context = from;
+    source.is_cancelled = &from->is_cancelled;
+    hx_error error;
+    const hx_status status = hx_estimate_from_source(&source, NULL, estimate, &error);
+    hx_sample_source_close(&source);
+    return status;
+}
+
+static void small_windows_change_no_bit_and_any_pass_can_be_cancelled(void **unused) {
+    (void)unused;
+    harmonic_ladder ladder = EASY;
+    for (ladder.nearby = 0; ladder.nearby < 2; ladder.nearby++) {
+        shelf from = {.all = harmonic_samples(&ladder)};
+        hx_estimate whole = estimate_of(&from.all);
+        hx_estimate pieced;
+        assert_ok(estimate_in_windows(&from, &pieced));
+        assert_int_equal(from.largest_read, 7);
+        assert_memory_equal(pieced.free_energies, whole.free_energies, 5 * sizeof(double));
+        assert_memory_equal(pieced.errors, whole.errors, 5 * sizeof(double));
+        assert_memory_equal(pieced.overlap, whole.overlap, 25 * sizeof(double));
+        hx_estimate_close(&whole);
+        hx_estimate_close(&pieced);
+        const int64_t all_reads = from.reads;
+        for (from.cancels_at = 1; from.cancels_at < all_reads; from.cancels_at += all_reads / 7) {
+            from.reads = 0;
+            from.is_cancelled = false;
+            assert_int_equal(estimate_in_windows(&from, &pieced), HX_CANCELLED);
+            assert_int_equal(from.reads, from.cancels_at);
+        }
+        hx_samples_close(&from.all);
+    }
+}
+
 static void states_out_of_reach_are_unknown(void **unused) {
     (void)unused;
     const double walls[] = {200, 1e12, 1e300, INFINITY};
@@ -277,6 +376,9 @@ int main(void) {
         cmocka_unit_test(any_guess_leads_to_the_same_answer),
         cmocka_unit_test(identical_states_raise_no_alarm),
         cmocka_unit_test(poor_overlap_gets_a_warning_and_a_wide_error_bar),
+        cmocka_unit_test(the_order_of_connected_states_raises_no_alarm),
+        cmocka_unit_test(the_weakest_link_of_the_tree_is_the_best_across_a_gap),
+        cmocka_unit_test(small_windows_change_no_bit_and_any_pass_can_be_cancelled),
         cmocka_unit_test(states_out_of_reach_are_unknown),
         cmocka_unit_test(a_short_run_is_not_believed),
         cmocka_unit_test(one_state_has_nothing_to_estimate),
