@@ -34,7 +34,7 @@ const hx_limit_spec hx_limit_specs[] = {
     LIMIT(replicas, 8192, 65535),
     LIMIT(queued_jobs, 10000, INT32_MAX),
     LIMIT(running_jobs, 16, INT32_MAX),
-    LIMIT(disk_bytes, 1024 * GIB, INT64_MAX / 4),
+    LIMIT(disk_bytes, HX_AUTO, INT64_MAX / 4),
     {0},
 };
 

@@ -34,8 +34,7 @@ struct hx_job {
     hx_run_setup setup;
     struct hx_reload *reload;
     struct {
-        char *states;
-        hx_samples samples;
+        atomic_bool is_cancelled;
     } review;
 
     hx_error setback; /* why it cannot go on; it tries again at `retry_at` */
@@ -144,5 +143,8 @@ hx_status hx_job_recover(hx_job *job, hx_checkpoint *checkpoint);
 /* Whether it is at the end of a stage. The review makes it done, or gives it another stage. */
 bool hx_job_needs_review(const hx_job *job);
 void hx_job_review(hx_job *job);
+
+/* Cuts the estimate short, if a review is making one. The job is reviewed again when it next may start. */
+void hx_job_interrupt_review(hx_job *job);
 
 #endif

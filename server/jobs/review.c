@@ -3,7 +3,6 @@
 #include "jobs/analysis.h"
 #include "jobs/job_private.h"
 #include "model/support/clock.h"
-#include "sampling/estimate.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -13,34 +12,44 @@ bool hx_job_needs_review(const hx_job *job) {
 }
 
 /* If its last checkpoint is damaged, the job goes back, and needs no review yet. */
-static void read_samples(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
-    hx_store *store = job->service->store;
+static void check_checkpoint(hx_task *errand) {
     hx_checkpoint checkpoint;
-    if (hx_job_recover(job, &checkpoint) != HX_OK)
-        return;
-    hx_checkpoint_close(&checkpoint);
-    if (hx_store_read_states(store, job->draft.id, &job->review.states, &job->error) == HX_OK)
-        hx_store_read_samples(store, &job->draft, 0, job->draft.samples, &job->review.samples, &job->error);
+    if (hx_job_recover(hx_job_of(errand), &checkpoint) == HX_OK)
+        hx_checkpoint_close(&checkpoint);
+}
+
+/* In units of kT. */
+static hx_status read_target(hx_job *job, double *target) {
+    hx_store *reader = NULL;
+    char *states = NULL;
+    HX_TRY(hx_store_borrow_reader(job->service->store, &reader, &job->error));
+    const hx_status status = hx_store_read_states(reader, job->draft.id, &states, &job->error);
+    hx_store_return_reader(job->service->store, reader);
+    HX_TRY(status);
+    *target = job->draft.until_error / hx_stored_thermal_energy(states);
+    free(states);
+    return *target > 0 ? HX_OK : hx_fail(&job->error, HX_STORAGE_FAILED, "the stored states cannot be read");
 }
 
 static void plan_next_stage(hx_task *errand) {
     hx_job *job = hx_job_of(errand);
     hx_job_record *draft = &job->draft;
+    hx_charge charge = {0};
+    hx_analysis analysis = {.store = job->service->store,
+                            .record = draft,
+                            .is_cancelled = &job->review.is_cancelled,
+                            .budget = &job->owner->budget,
+                            .charge = &charge,
+                            .may_overdraw = true};
     hx_estimate estimate;
-    if (hx_estimate_compute(&job->review.samples, NULL, &estimate, &job->error) != HX_OK)
-        return;
-    json_t *states = json_loads(job->review.states, 0, NULL);
-    if (states) {
-        const double target = draft->until_error / hx_common_thermal_energy(states);
+    double target = 0;
+    if (read_target(job, &target) == HX_OK && hx_analysis_estimate(&analysis, &estimate, &job->error) == HX_OK) {
         const int64_t aim =
             hx_estimate_samples_to_aim_for(&estimate, (int32_t)draft->state_count, target, draft->samples);
         draft->stage_iterations = MIN(aim, draft->iterations);
-    } else {
-        hx_fail(&job->error, HX_STORAGE_FAILED, "the stored states cannot be read");
+        hx_estimate_close(&estimate);
     }
-    json_decref(states);
-    hx_estimate_close(&estimate);
+    hx_charge_release(&charge);
 }
 
 static void store_verdict(hx_task *errand) {
@@ -60,10 +69,6 @@ static void store_verdict(hx_task *errand) {
 }
 
 static void finish(hx_job *job) {
-    free(job->review.states);
-    hx_samples_close(&job->review.samples);
-    job->review.states = NULL;
-    job->review.samples = (hx_samples){0};
     if (job->error.status == HX_OK)
         hx_job_accept_draft(job);
     else
@@ -77,8 +82,9 @@ static void on_planned(hx_job *job) {
         finish(job);
 }
 
-static void on_read(hx_job *job) {
+static void on_checked(hx_job *job) {
     job->record = job->draft;
+    job->review.is_cancelled = false;
     if (job->error.status == HX_OK && hx_job_needs_review(job))
         hx_job_to_helper(job, plan_next_stage, on_planned);
     else
@@ -87,5 +93,9 @@ static void on_read(hx_job *job) {
 
 void hx_job_review(hx_job *job) {
     job->draft = job->record;
-    hx_job_to_store(job, read_samples, on_read);
+    hx_job_to_store(job, check_checkpoint, on_checked);
+}
+
+void hx_job_interrupt_review(hx_job *job) {
+    job->review.is_cancelled = true;
 }

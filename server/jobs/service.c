@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { HELPERS = 12, HELPERS_PER_USER = 3, MOST_UNWRITTEN_REQUESTS = 1 << 20 };
+enum { HELPERS = 12, HELPERS_PER_USER = 3, ANALYSTS = 8, ANALYSTS_PER_USER = 2, MOST_UNWRITTEN_REQUESTS = 1 << 20 };
 
 static const double log_interval_seconds = 1;
 
@@ -56,6 +56,7 @@ hx_user *hx_service_user(hx_service *service, const char *name) {
     user->budget.limit = service->config->limits.host_bytes;
     user->budget.total = &service->budget;
     hx_lane_init(&user->lane, &service->helpers, HELPERS_PER_USER);
+    hx_lane_init(&user->analysis_lane, &service->analysts, ANALYSTS_PER_USER);
     TAILQ_INIT(&user->systems);
     TAILQ_INIT(&user->ensembles);
     LIST_INSERT_HEAD(&service->users, user, link);
@@ -97,6 +98,7 @@ static void write_log(hx_task *task) {
     hx_service *service = HX_CONTAINER(task, hx_service, log_task);
     const hx_request_log *log = &service->log_in_writing;
     hx_error error;
+    hx_store_tidy(service->store);
     if (log->count == 0) {
         hx_store_forget_last(service->store);
         return;
@@ -144,6 +146,7 @@ hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_
     snprintf(path, sizeof path, "%s/hrexd.db", config->data);
     HX_TRY(hx_store_open(path, config->is_private, &service->store, error));
     HX_TRY(hx_crew_start(&service->helpers, &service->home, config->is_private ? HELPERS_PER_USER : HELPERS, error));
+    HX_TRY(hx_crew_start(&service->analysts, &service->home, config->is_private ? ANALYSTS_PER_USER : ANALYSTS, error));
     HX_TRY(hx_devices_start_workers(service, error));
     for (int i = 0; i < service->station_count; i++)
         hx_worker_configure(service->stations[i].worker, config);
@@ -187,6 +190,7 @@ bool hx_service_drain(hx_service *service) {
 void hx_service_close(hx_service *service) {
     hx_crew_stop(&service->clerk);
     hx_crew_stop(&service->helpers);
+    hx_crew_stop(&service->analysts);
     hx_store_close(service->store);
     hx_jobs_forget(service);
     for (int i = 0; i < service->station_count; i++) {

@@ -12,6 +12,7 @@ typedef struct hx_user {
     char name[HX_LABEL_BYTES];
     bool is_admin;
     hx_lane lane; /* to the helpers */
+    hx_lane analysis_lane;
     hx_share shares[HX_MAX_WORKERS];
     hx_limits used;                       /* of the limits that are one user's */
     TAILQ_HEAD(, hx_system_hold) systems; /* the least recently used is first */
@@ -39,8 +40,9 @@ typedef struct hx_service {
     const hx_config *config;
     hx_home home;
     hx_store *store;
-    hx_crew clerk;   /* the one thread that uses the store */
-    hx_crew helpers; /* they parse and analyse */
+    hx_crew clerk;    /* the one thread that writes to the store */
+    hx_crew helpers;  /* they parse, and read what jobs have stored */
+    hx_crew analysts; /* they solve MBAR for `result`, which can take minutes */
     int station_count;
     hx_station stations[HX_MAX_WORKERS];
 

@@ -1,127 +1,194 @@
-/* What a job has stored. Each request reads the job's record and its data in one visit to the store, so they agree. */
+/* result: a job's settings, its warnings and the free energies from its samples. */
 #include "net/handlers.h"
 
 #include "jobs/analysis.h"
+#include "net/job_reading.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 typedef struct {
     hx_job_view view;
-    json_t *states;
-    char *analysis;
-    bool is_analysed; /* the store had the analysis */
-    hx_samples samples;
-    hx_frames frames;
-} fetching;
-
-static void close_fetching(hx_request *request) {
-    fetching *state = request->state;
-    json_decref(state->states);
-    free(state->analysis);
-    hx_samples_close(&state->samples);
-    hx_frames_close(&state->frames);
-}
-
-#define FETCH_HANDLER(...)                                                                                             \
-    { .steps = HX_STEPS(__VA_ARGS__), .state_bytes = sizeof(fetching), .close = close_fetching }
-
-static hx_status parse_json(const char *text, json_t **json, hx_error *error) {
-    *json = json_loads(text, 0, NULL);
-    return *json ? HX_OK : hx_fail(error, HX_STORAGE_FAILED, "JSON in the database cannot be read");
-}
+    char *states;
+    hx_warnings warnings; /* the run's own */
+    hx_stored_estimate estimate;
+    bool is_new; /* the estimate is, and should be kept */
+} reporting;
 
 hx_status hx_put_json_text(hx_writer *writer, const char *key, char *text, hx_error *error) {
-    json_t *json = NULL;
-    const hx_status status = parse_json(text, &json, error);
+    json_t *json = json_loads(text, 0, NULL);
     hx_put_json(writer, key, json);
     json_decref(json);
     free(text);
-    return status;
+    return json ? HX_OK : hx_fail(error, HX_STORAGE_FAILED, "JSON in the database cannot be read");
 }
 
-static hx_status read_own_job(hx_request *request, const hx_job_record **job, hx_error *error) {
-    hx_job_record *record = &((fetching *)request->state)->view.record;
-    HX_TRY(hx_store_read_job(request->service->store, hx_as_int(hx_field_of(request, "job"), 0), record, error));
-    if (strcmp(record->owner, request->user->name) != 0)
-        return hx_fail(error, HX_FORBIDDEN, "job: %" PRId64 " belongs to another user", record->id);
-    *job = record;
-    return HX_OK;
-}
+/* ---- From the store ---- */
 
-static hx_status read_states(hx_request *request, hx_error *error) {
-    fetching *state = request->state;
-    char *text = NULL;
-    HX_TRY(hx_store_read_states(request->service->store, state->view.record.id, &text, error));
-    const hx_status status = parse_json(text, &state->states, error);
-    free(text);
-    return status;
-}
-
-/* ---- result ---- */
-
-static hx_status put_options(hx_request *request, int64_t job, hx_error *error) {
+static hx_status put_options(hx_writer *reply, hx_store *reader, int64_t job, hx_error *error) {
     hx_piece text;
-    const hx_status status = hx_store_read_input(request->service->store, job, "options", 0, SIZE_MAX, &text, error);
-    if (status != HX_OK)
-        return status == HX_NOT_FOUND ? HX_OK : status;
+    hx_error failure;
+    const hx_status status = hx_store_read_input(reader, job, "options", 0, SIZE_MAX, &text, &failure);
+    if (status == HX_NOT_FOUND)
+        return HX_OK;
+    if (status != HX_OK) {
+        *error = failure;
+        return status;
+    }
     json_t *options = json_loadb(text.data, text.size, 0, NULL);
-    hx_put_json_members(&request->reply, options);
+    hx_put_json_members(reply, options);
     free(text.data);
     json_decref(options);
     return options ? HX_OK : hx_fail(error, HX_STORAGE_FAILED, "the stored options cannot be read");
 }
 
-static hx_status gather_result(hx_request *request, hx_error *error) {
-    fetching *state = request->state;
-    hx_store *store = request->service->store;
-    const hx_job_record *job = NULL;
+static bool wants_estimate(const hx_request *request) {
+    const reporting *state = request->state;
+    return state->view.record.samples > 0 && hx_as_bool(hx_field_of(request, "estimate"), true);
+}
+
+static hx_status read_stored(hx_request *request, hx_store *reader, const hx_job_record *job, hx_error *error) {
+    /* SQLite's, this request's, and the reply's, which doubles as it grows. */
+    enum { COPIES = 4 };
+    reporting *state = request->state;
     char *retries = NULL;
-    HX_TRY(read_own_job(request, &job, error));
-    HX_TRY(read_states(request, error));
-    HX_TRY(put_options(request, job->id, error));
-    HX_TRY(hx_store_read_retries(store, job->id, &retries, error));
+    state->view.record = *job;
+    HX_TRY(hx_request_read_ladder(request, reader, job->id, COPIES, &state->states, error));
+    HX_TRY(put_options(&request->reply, reader, job->id, error));
+    HX_TRY(hx_store_read_retries(reader, job->id, &retries, error));
     HX_TRY(hx_put_json_text(&request->reply, "retries", retries, error));
-    HX_TRY(hx_store_read_estimate(store, job->id, job->samples, &state->analysis, error));
-    state->is_analysed = state->analysis;
-    return state->is_analysed ? HX_OK : hx_store_read_samples(store, job, 0, job->samples, &state->samples, error);
+    HX_TRY(hx_store_read_warnings(reader, job->id, &state->warnings, error));
+    if (!wants_estimate(request))
+        return HX_OK;
+    const double overlap_bytes = pow((double)job->state_count, 2) * sizeof(double);
+    HX_TRY(hx_request_charge(request, COPIES * overlap_bytes, "the overlap matrix", error));
+    return hx_store_read_estimate(reader, job, &state->estimate, error);
 }
 
-static bool is_analysed(const hx_request *request) {
-    return ((const fetching *)request->state)->is_analysed;
+static hx_status gather(hx_request *request, hx_error *error) {
+    return hx_request_read_job(request, read_stored, error);
 }
 
-static void warn_of_missed_target(const hx_job_record *job, json_t *analysis) {
-    const json_t *reached = json_object_get(analysis, "delta_g_error");
-    if (job->status == HX_JOB_DONE && job->until_error > 0 &&
-        (!json_is_number(reached) || json_number_value(reached) > job->until_error))
-        json_array_append_new(
-            json_object_get(analysis, "warnings"),
-            json_sprintf("the time ran out before the error bar came down to %g kJ/mol", job->until_error));
+/* ---- The estimate ---- */
+
+static bool needs_no_analysis(const hx_request *request) {
+    return ((const reporting *)request->state)->estimate.json || !wants_estimate(request);
+}
+
+static hx_status copy_estimate(const hx_estimate *estimate, double thermal_energy, hx_stored_estimate *copy,
+                               hx_error *error) {
+    const size_t overlap_bytes = (size_t)estimate->state_count * (size_t)estimate->state_count * sizeof(double);
+    json_t *json = hx_estimate_to_json(estimate, thermal_energy);
+    copy->json = json_dumps(json, JSON_COMPACT);
+    json_decref(json);
+    copy->overlap = malloc(overlap_bytes);
+    if (!copy->json || !copy->overlap)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the result");
+    memcpy(copy->overlap, estimate->overlap, overlap_bytes);
+    return HX_OK;
 }
 
 static hx_status analyse(hx_request *request, hx_error *error) {
-    fetching *state = request->state;
-    json_t *analysis = NULL;
-    if (!state->is_analysed)
-        HX_TRY(hx_analyse(&state->samples, state->states, &state->analysis, error));
-    HX_TRY(parse_json(state->analysis, &analysis, error));
-    warn_of_missed_target(&state->view.record, analysis);
-    hx_put_json_members(&request->reply, analysis);
-    json_decref(analysis);
-    hx_put_json(&request->reply, "states", state->states);
-    return HX_OK;
+    reporting *state = request->state;
+    if (needs_no_analysis(request))
+        return HX_OK;
+    hx_charge charge = {0};
+    hx_analysis analysis = {.store = request->service->store,
+                            .record = &state->view.record,
+                            .is_cancelled = &request->is_stopped,
+                            .budget = &request->user->budget,
+                            .charge = &charge};
+    hx_estimate estimate;
+    hx_status status = hx_analysis_estimate(&analysis, &estimate, error);
+    if (status == HX_OK) {
+        status = copy_estimate(&estimate, hx_stored_thermal_energy(state->states), &state->estimate, error);
+        hx_estimate_close(&estimate);
+    }
+    hx_charge_release(&charge);
+    state->is_new = true;
+    return status;
+}
+
+static bool has_nothing_to_keep(const hx_request *request) {
+    return !((const reporting *)request->state)->is_new;
 }
 
 /* It can be made again, so a failure does not matter. */
-static hx_status keep_analysis(hx_request *request, hx_error *error) {
-    const fetching *state = request->state;
-    const hx_job_record *job = &state->view.record;
-    if (!state->is_analysed)
-        hx_store_keep_estimate(request->service->store, job->id, job->samples, state->analysis, error);
+static hx_status keep_estimate(hx_request *request, hx_error *error) {
+    (void)error;
+    const reporting *state = request->state;
+    hx_error ignored;
+    if (state->is_new)
+        hx_store_keep_estimate(request->service->store, &state->view.record, &state->estimate, &ignored);
     return HX_OK;
+}
+
+/* ---- The reply ---- */
+
+static void add_warnings(const reporting *state, json_t *estimate) {
+    const hx_job_record *job = &state->view.record;
+    json_t *warnings = json_object_get(estimate, "warnings");
+    const json_t *reached = json_object_get(estimate, "delta_g_error");
+    if (state->estimate.json && job->status == HX_JOB_DONE && job->until_error > 0 &&
+        (!json_is_number(reached) || json_number_value(reached) > job->until_error))
+        json_array_append_new(
+            warnings, json_sprintf("the time ran out before the error bar came down to %g kJ/mol", job->until_error));
+    for (int i = 0; i < state->warnings.count; i++)
+        json_array_append_new(warnings, json_string(state->warnings.sentences[i]));
+    if (job->retries > 0)
+        json_array_append_new(warnings,
+                              json_sprintf("a replica blew up and was retried %" PRId64 " time%s, which can bias the "
+                                           "sampling: see the result's retries, and try a shorter time step",
+                                           job->retries, job->retries == 1 ? "" : "s"));
+}
+
+static void put_overlap(hx_writer *reply, const double *overlap, int64_t count) {
+    if (!overlap) {
+        hx_put_nil(reply, "overlap");
+        return;
+    }
+    hx_begin_list(reply, "overlap");
+    for (const double *row = overlap; row < overlap + count * count; row += count) {
+        hx_begin_list(reply, NULL);
+        for (int64_t i = 0; i < count; i++) {
+            if (isfinite(row[i]))
+                hx_put_real(reply, NULL, row[i]);
+            else
+                hx_put_nil(reply, NULL);
+        }
+        hx_end(reply);
+    }
+    hx_end(reply);
+}
+
+static hx_status put_states(hx_writer *reply, const char *states, int64_t count, hx_error *error) {
+    const char *end = states + strlen(states);
+    hx_begin_list(reply, "states");
+    for (int64_t i = 0; i < count; i++) {
+        json_t *state = hx_next_stored_state(&states, end);
+        if (!state)
+            return hx_fail(error, HX_STORAGE_FAILED, "the stored states cannot be read");
+        hx_put_json(reply, NULL, state);
+        json_decref(state);
+    }
+    hx_end(reply);
+    return HX_OK;
+}
+
+static hx_status put_findings(hx_request *request, hx_error *error) {
+    const reporting *state = request->state;
+    hx_writer *reply = &request->reply;
+    json_t *estimate =
+        state->estimate.json ? json_loads(state->estimate.json, 0, NULL) : hx_estimate_to_json(&(hx_estimate){0}, NAN);
+    if (!estimate)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the result");
+    add_warnings(state, estimate);
+    hx_put_json_members(reply, estimate);
+    json_decref(estimate);
+    put_overlap(reply, state->estimate.overlap, state->view.record.state_count);
+    return put_states(reply, state->states, state->view.record.state_count, error);
 }
 
 static void put_settings(hx_writer *reply, const hx_job_record *job) {
@@ -156,7 +223,7 @@ static void put_moves(hx_writer *reply, const hx_move_counts *moves) {
 
 static hx_status put_result(hx_request *request, hx_error *error) {
     (void)error;
-    hx_job_view *view = &((fetching *)request->state)->view;
+    hx_job_view *view = &((reporting *)request->state)->view;
     const hx_job_record *job = &view->record;
     hx_writer *reply = &request->reply;
     hx_job_view present;
@@ -183,105 +250,16 @@ static hx_status put_result(hx_request *request, hx_error *error) {
     return HX_OK;
 }
 
-const hx_handler hx_handle_result = FETCH_HANDLER(HX_STORE(gather_result), HX_HELPER(analyse),
-                                                  {HX_ON_STORE, keep_analysis, is_analysed}, HX_LOOP(put_result));
-
-/* ---- Pages ---- */
-
-static hx_status fetch_samples(hx_request *request, hx_error *error) {
-    hx_samples *samples = &((fetching *)request->state)->samples;
-    hx_writer *reply = &request->reply;
-    const hx_job_record *job = NULL;
-    HX_TRY(read_own_job(request, &job, error));
-    const hx_page part = hx_request_page(request, job->samples, (job->replicas + 1) * (job->state_count + 4) * 8);
-    HX_TRY(hx_store_read_samples(request->service->store, job, part.start, part.count, samples, error));
-    const size_t rows = (size_t)(part.count * job->replicas);
-    const size_t pairs = (size_t)(part.count * (job->state_count - 1));
-    hx_put_page(reply, part, job->samples);
-    hx_put_bin(reply, "reduced_energies", samples->reduced_energies, rows * (size_t)job->state_count * sizeof(double));
-    hx_put_bin(reply, "states", samples->states, rows * sizeof(int32_t));
-    hx_put_bin(reply, "potential_energies", samples->potential_energies, rows * sizeof(double));
-    hx_put_bin(reply, "kinetic_energies", samples->kinetic_energies, rows * sizeof(double));
-    hx_put_bin(reply, "volumes", samples->volumes, rows * sizeof(double));
-    hx_put_bin(reply, "swaps_proposed", samples->swaps_proposed, pairs * sizeof(int32_t));
-    hx_put_bin(reply, "swaps_accepted", samples->swaps_accepted, pairs * sizeof(int32_t));
-    return HX_OK;
+static void close_reporting(hx_request *request) {
+    reporting *state = request->state;
+    free(state->states);
+    hx_warnings_close(&state->warnings);
+    hx_stored_estimate_close(&state->estimate);
 }
 
-const hx_handler hx_handle_fetch_samples = FETCH_HANDLER(HX_STORE(fetch_samples));
-
-static hx_status read_track(const hx_request *request, const hx_job_record *job, int32_t *track, hx_error *error) {
-    const int64_t number = hx_as_int(hx_field_of(request, "track"), 0);
-    if (number >= job->replicas)
-        return hx_fail(error, HX_BAD_REQUEST, "track: the job's are 0 to %" PRId64, job->replicas - 1);
-    *track = (int32_t)number;
-    return HX_OK;
-}
-
-static hx_status fetch_frames(hx_request *request, hx_error *error) {
-    hx_frames *frames = &((fetching *)request->state)->frames;
-    hx_writer *reply = &request->reply;
-    const hx_job_record *job = NULL;
-    int32_t track = 0;
-    HX_TRY(read_own_job(request, &job, error));
-    HX_TRY(read_track(request, job, &track, error));
-    const size_t frame_bytes = (size_t)job->frame_atoms * sizeof(float[3]);
-    const hx_page part =
-        hx_request_page(request, job->frames, (int64_t)(frame_bytes + sizeof(hx_box) + sizeof(int64_t)));
-    HX_TRY(hx_store_read_frames(request->service->store, job, track, part.start, part.count, frames, error));
-    hx_put_page(reply, part, job->frames);
-    hx_put_int(reply, "atoms", job->frame_atoms);
-    hx_put_bin(reply, "samples", frames->samples, (size_t)part.count * sizeof(int64_t));
-    hx_put_bin(reply, "boxes", frames->boxes, (size_t)part.count * sizeof(hx_box));
-    hx_put_bin(reply, "positions", frames->positions, (size_t)part.count * frame_bytes);
-    return HX_OK;
-}
-
-const hx_handler hx_handle_fetch_frames = FETCH_HANDLER(HX_STORE(fetch_frames));
-
-static hx_status fetch_last(hx_request *request, hx_error *error) {
-    const fetching *state = request->state;
-    hx_writer *reply = &request->reply;
-    const hx_job_record *job = NULL;
-    const hx_saved_run *saved = NULL;
-    int32_t track = 0;
-    HX_TRY(read_own_job(request, &job, error));
-    HX_TRY(read_track(request, job, &track, error));
-    HX_TRY(read_states(request, error));
-    HX_TRY(hx_store_read_last(request->service->store, job->id, &saved, error));
-    int32_t index = 0;
-    while (index < saved->replica_count && (job->state_count > 1 ? saved->replicas[index].state : index) != track)
-        index++;
-    if (index == saved->replica_count)
-        return hx_fail(error, HX_STORAGE_FAILED, "the checkpoint of job %" PRId64 " lacks this track", job->id);
-    const hx_saved_replica *replica = &saved->replicas[index];
-    hx_put_int(reply, "replica", index);
-    hx_put_int(reply, "state", replica->state);
-    hx_put_json_members(reply, json_array_get(state->states, (size_t)replica->state));
-    hx_put_int(reply, "step", replica->data.step);
-    hx_put_real(reply, "time", (double)replica->data.step * job->timestep);
-    hx_put_bin(reply, "box", &replica->data.box, sizeof(hx_box));
-    hx_put_bin(reply, "positions", replica->data.positions, (size_t)saved->atom_count * sizeof(double[3]));
-    hx_put_bin(reply, "velocities", replica->data.velocities, (size_t)saved->atom_count * sizeof(double[3]));
-    return HX_OK;
-}
-
-const hx_handler hx_handle_fetch_last = FETCH_HANDLER(HX_STORE(fetch_last));
-
-static hx_status fetch_input(hx_request *request, hx_error *error) {
-    const hx_job_record *job = NULL;
-    char name[HX_NAME_BYTES];
-    hx_piece piece;
-    HX_TRY(read_own_job(request, &job, error));
-    const hx_page part = hx_request_page(request, INT64_MAX, 1);
-    HX_TRY(hx_store_read_input(request->service->store, job->id,
-                               hx_copy_text(hx_field_of(request, "input"), name, sizeof name), (size_t)part.start,
-                               (size_t)part.count, &piece, error));
-    hx_put_page(&request->reply, (hx_page){MIN(part.start, (int64_t)piece.total), (int64_t)piece.size},
-                (int64_t)piece.total);
-    hx_put_bin(&request->reply, "data", piece.data, piece.size);
-    free(piece.data);
-    return HX_OK;
-}
-
-const hx_handler hx_handle_fetch_input = FETCH_HANDLER(HX_STORE(fetch_input));
+const hx_handler hx_handle_result = {
+    .steps = HX_STEPS(HX_HELPER(gather), {HX_ON_ANALYST, analyse, needs_no_analysis},
+                      {HX_ON_STORE, keep_estimate, has_nothing_to_keep}, HX_HELPER(put_findings), HX_LOOP(put_result)),
+    .state_bytes = sizeof(reporting),
+    .close = close_reporting,
+};

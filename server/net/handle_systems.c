@@ -2,6 +2,7 @@
 #include "net/handlers.h"
 
 #include "jobs/footprint.h"
+#include "jobs/log.h"
 #include "model/fit.h"
 #include "model/velocity_force.h"
 
@@ -25,6 +26,7 @@ typedef struct {
     char *xml;
     hx_system *system;
     int32_t *molecules;
+    bool must_mend; /* jobs have stored this System, and their copy is damaged */
 } loading;
 
 static bool is_found(const hx_request *request) {
@@ -47,6 +49,39 @@ static hx_status hash_xml(hx_request *request, hx_error *error) {
     const hx_bytes xml = request->inputs.bytes[HX_INPUT_XML];
     if (xml.data)
         hx_hash(xml.data, xml.size, request->log.system);
+    return HX_OK;
+}
+
+static bool has_no_xml(const hx_request *request) {
+    return !request->inputs.bytes[HX_INPUT_XML].data;
+}
+
+/* Loading does not depend on the store, so neither this nor mending can fail it. */
+static hx_status check_stored_copy(hx_request *request, hx_error *error) {
+    (void)error;
+    hx_store *reader = NULL;
+    hx_error ignored;
+    if (has_no_xml(request) || hx_store_borrow_reader(request->service->store, &reader, &ignored) != HX_OK)
+        return HX_OK;
+    ((loading *)request->state)->must_mend = hx_store_input_is_damaged(reader, request->log.system);
+    hx_store_return_reader(request->service->store, reader);
+    return HX_OK;
+}
+
+static bool needs_no_mending(const hx_request *request) {
+    return !((const loading *)request->state)->must_mend;
+}
+
+static hx_status mend_stored_copy(hx_request *request, hx_error *error) {
+    (void)error;
+    const hx_bytes xml = request->inputs.bytes[HX_INPUT_XML];
+    hx_error failure;
+    if (needs_no_mending(request))
+        return HX_OK;
+    const hx_status status =
+        hx_store_mend_input(request->service->store, request->log.system, xml.data, xml.size, &failure);
+    hx_warn("the stored System %s was damaged; %s", request->log.system,
+            status == HX_OK ? "an upload has mended it" : failure.message);
     return HX_OK;
 }
 
@@ -170,8 +205,10 @@ static void close_loading(hx_request *request) {
 
 #define LOADING_HANDLER(...)                                                                                           \
     {                                                                                                                  \
-        .steps = HX_STEPS(__VA_ARGS__, HX_LOOP(share_system), {HX_ON_HELPER, parse_xml, is_found},                     \
-                          HX_LOOP(keep_system), HX_HELPER_IF_LARGE(describe_system)),                                  \
+        .steps =                                                                                                       \
+            HX_STEPS(__VA_ARGS__, {HX_ON_HELPER, check_stored_copy, has_no_xml},                                       \
+                     {HX_ON_STORE, mend_stored_copy, needs_no_mending}, HX_LOOP(share_system),                         \
+                     {HX_ON_HELPER, parse_xml, is_found}, HX_LOOP(keep_system), HX_HELPER_IF_LARGE(describe_system)),  \
         .state_bytes = sizeof(loading), .close = close_loading, .is_logged = true                                      \
     }
 

@@ -213,7 +213,8 @@ static void proceed(hx_task *task) {
             if (step->thread == HX_ON_STORE)
                 hx_service_to_store(request->service, task);
             else
-                hx_lane_send(&request->user->lane, task);
+                hx_lane_send(step->thread == HX_ON_ANALYST ? &request->user->analysis_lane : &request->user->lane,
+                             task);
             return;
         }
         run_step(task);

@@ -10,7 +10,7 @@
 
 typedef struct hx_request hx_request;
 
-typedef enum { HX_ON_LOOP, HX_ON_HELPER, HX_ON_STORE } hx_thread_kind;
+typedef enum { HX_ON_LOOP, HX_ON_HELPER, HX_ON_ANALYST, HX_ON_STORE } hx_thread_kind;
 
 typedef struct {
     hx_thread_kind thread;

@@ -1,8 +1,10 @@
 #include "store/database.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 void hx_sql_fail(hx_store *store, hx_status status, const char *format, ...) {
     if (!hx_sql_ok(store))
@@ -14,16 +16,34 @@ void hx_sql_fail(hx_store *store, hx_status status, const char *format, ...) {
     store->failure.status = status;
 }
 
-static void check(hx_store *store, int code) {
-    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
+static bool lacks_room(hx_store *store, int code) {
+    const int cause = sqlite3_system_errno(store->connection);
+    const int detail = sqlite3_extended_errcode(store->connection);
+    return code == SQLITE_FULL || detail == SQLITE_IOERR_WRITE || detail == SQLITE_IOERR_SHMSIZE ||
+           ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && (cause == ENOSPC || cause == EDQUOT));
+}
+
+static void fail_for_room(hx_store *store, bool is_certain) {
+    store->is_full = true;
+    hx_sql_fail(store, HX_STORAGE_FAILED, "the server's disk is full%s",
+                is_certain ? "" : ", over its quota or failing");
+}
+
+void hx_sql_check(hx_store *store, int code) {
+    if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE || !hx_sql_ok(store))
         return;
-    if (code == SQLITE_FULL)
-        hx_sql_fail(store, HX_STORAGE_FAILED, "the server's disk is full");
-    else if (sqlite3_extended_errcode(store->connection) == SQLITE_IOERR_WRITE)
-        hx_sql_fail(store, HX_STORAGE_FAILED, "the server's disk is full, over its quota or failing");
+    const char *message = sqlite3_errmsg(store->connection);
+    const int cause = sqlite3_system_errno(store->connection);
+    store->cannot_share_memory = sqlite3_extended_errcode(store->connection) == SQLITE_IOERR_SHMMAP;
+    if (lacks_room(store, code))
+        fail_for_room(store, code == SQLITE_FULL);
+    else if (code == SQLITE_CORRUPT)
+        hx_sql_fail(store, HX_DAMAGED, "the database is damaged: %s", message);
+    else if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause != 0)
+        hx_sql_fail(store, HX_STORAGE_FAILED, "the database failed: %s (%s)", message, strerror(cause));
     else
         hx_sql_fail(store, code == SQLITE_NOMEM ? HX_OUT_OF_MEMORY : HX_STORAGE_FAILED, "the database failed: %s",
-                    sqlite3_errmsg(store->connection));
+                    message);
 }
 
 void *hx_sql_allocate(hx_store *store, size_t size) {
@@ -35,23 +55,89 @@ void *hx_sql_allocate(hx_store *store, size_t size) {
 
 void hx_sql_script(hx_store *store, const char *sql) {
     if (hx_sql_ok(store))
-        check(store, sqlite3_exec(store->connection, sql, NULL, NULL, NULL));
+        hx_sql_check(store, sqlite3_exec(store->connection, sql, NULL, NULL, NULL));
 }
 
+/* ---- Room on the disk ---- */
+
+void hx_sql_empty_log(hx_store *store, int milliseconds) {
+    sqlite3_busy_timeout(store->connection, milliseconds);
+    sqlite3_wal_checkpoint_v2(store->connection, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(store->connection, HX_BUSY_MILLISECONDS);
+}
+
+void hx_sql_bound_log(hx_store *store) {
+    enum { LONG_LOG_BYTES = 256 << 20, PATIENCE_MILLISECONDS = 200 };
+    struct stat log;
+    if (stat(sqlite3_filename_wal(sqlite3_db_filename(store->connection, "main")), &log) == 0 &&
+        log.st_size > LONG_LOG_BYTES)
+        hx_sql_empty_log(store, PATIENCE_MILLISECONDS);
+}
+
+/* A commit writes only to the log. If the database's own file then had no room for the new pages, the log could never
+ * be emptied again, and nothing could be deleted. */
+static void allocate_new_pages(hx_store *store) {
+    sqlite3_int64 size = hx_sql_number(store, "PRAGMA page_count");
+    size *= hx_sql_number(store, "PRAGMA page_size");
+    if (hx_sql_ok(store) && sqlite3_file_control(store->connection, "main", SQLITE_FCNTL_SIZE_HINT, &size) != SQLITE_OK)
+        fail_for_room(store, false);
+}
+
+/* A little at a time, since whatever filled the disk will take all that is not used at once. */
+bool hx_sql_draw_on_reserve(hx_store *store, int attempt) {
+    return hx_reserve_release(&store->reserve, (int64_t)(2 * HX_PAGE_BYTES) << attempt);
+}
+
+/* ---- Transactions ---- */
+
+/* A reader is in one transaction for as long as it is borrowed. */
 void hx_sql_begin(hx_store *store) {
     store->failure.status = HX_OK;
-    hx_sql_script(store, "BEGIN");
+    store->is_full = false;
+    if (!store->is_reader)
+        hx_sql_script(store, "BEGIN");
+}
+
+void hx_sql_begin_adding(hx_store *store) {
+    if (!hx_reserve_fill(&store->reserve))
+        hx_sql_empty_log(store, 0);
+    hx_sql_begin(store);
+    if (!hx_reserve_fill(&store->reserve))
+        fail_for_room(store, true);
 }
 
 hx_status hx_sql_end(hx_store *store, hx_error *error) {
     for (int i = 0; i < store->statement_count; i++)
         sqlite3_reset(store->statements[i].statement);
-    hx_sql_script(store, "COMMIT");
+    if (sqlite3_txn_state(store->connection, NULL) == SQLITE_TXN_WRITE)
+        allocate_new_pages(store);
+    if (!store->is_reader)
+        hx_sql_script(store, "COMMIT");
     if (hx_sql_ok(store))
         return HX_OK;
-    if (!sqlite3_get_autocommit(store->connection))
+    if (!store->is_reader && !sqlite3_get_autocommit(store->connection))
         sqlite3_exec(store->connection, "ROLLBACK", NULL, NULL, NULL);
+    if (!store->is_reader && store->is_full)
+        hx_sql_empty_log(store, 0);
     *error = store->failure;
+    return error->status;
+}
+
+hx_status hx_sql_run_urgently(hx_store *store, void (*statements)(hx_store *, const void *), const void *argument,
+                              hx_error *error) {
+    hx_error failure;
+    for (int attempt = 0;; attempt++) {
+        store->was_full = attempt > 0;
+        hx_sql_begin(store);
+        statements(store, argument);
+        if (hx_sql_end(store, &failure) == HX_OK)
+            return HX_OK;
+        /* The first failure has emptied the log, which may be enough. */
+        if (!store->is_full || (attempt > 0 && !hx_sql_draw_on_reserve(store, attempt)))
+            break;
+    }
+    hx_reserve_fill(&store->reserve);
+    *error = failure;
     return error->status;
 }
 
@@ -64,6 +150,8 @@ hx_status hx_sql_end_with_text(hx_store *store, char **text, hx_error *error) {
     return status;
 }
 
+/* ---- Statements ---- */
+
 static sqlite3_stmt *prepare(hx_store *store, const char *sql) {
     for (int i = 0; i < store->statement_count; i++) {
         if (store->statements[i].sql == sql) {
@@ -75,7 +163,8 @@ static sqlite3_stmt *prepare(hx_store *store, const char *sql) {
     if (store->statement_count == HX_CACHED_STATEMENTS)
         hx_sql_fail(store, HX_INTERNAL, "the store has more statements than its cache holds");
     else
-        check(store, sqlite3_prepare_v3(store->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL));
+        hx_sql_check(store,
+                     sqlite3_prepare_v3(store->connection, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL));
     if (statement) {
         store->statements[store->statement_count].sql = sql;
         store->statements[store->statement_count++].statement = statement;
@@ -101,7 +190,7 @@ static int bind(sqlite3_stmt *statement, int index, const hx_sql_value *value) {
 sqlite3_stmt *hx_sql_select(hx_store *store, const char *sql, const hx_sql_value *values) {
     sqlite3_stmt *statement = hx_sql_ok(store) ? prepare(store, sql) : NULL;
     for (int i = 0; statement && values[i].type; i++)
-        check(store, bind(statement, i + 1, &values[i]));
+        hx_sql_check(store, bind(statement, i + 1, &values[i]));
     return statement;
 }
 
@@ -109,68 +198,38 @@ bool hx_sql_next(hx_store *store, sqlite3_stmt *rows) {
     if (!hx_sql_ok(store))
         return false;
     const int code = sqlite3_step(rows);
-    check(store, code);
+    hx_sql_check(store, code);
     return code == SQLITE_ROW;
 }
 
-void hx_sql_copy_column(hx_store *store, sqlite3_stmt *row, int column, void *out, size_t size) {
+int64_t hx_sql_number(hx_store *store, const char *sql) {
+    sqlite3_stmt *row = hx_sql_select(store, sql, (const hx_sql_value[]){{0}});
+    const int64_t number = hx_sql_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
+    sqlite3_reset(row);
+    return number;
+}
+
+bool hx_sql_copy_column(sqlite3_stmt *row, int column, void *out, size_t size) {
     const void *data = sqlite3_column_blob(row, column);
     if ((size_t)sqlite3_column_bytes(row, column) != size || (size > 0 && !data))
-        hx_sql_fail(store, HX_STORAGE_FAILED, "the stored %s are damaged", sqlite3_column_name(row, column));
-    else if (size > 0)
+        return false;
+    if (size > 0)
         memcpy(out, data, size);
+    return true;
+}
+
+const char *hx_sql_column_text(sqlite3_stmt *row, int column) {
+    const unsigned char *text = sqlite3_column_text(row, column);
+    return text ? (const char *)text : "";
+}
+
+char *hx_sql_copy_text(hx_store *store, sqlite3_stmt *row, int column) {
+    const char *text = hx_sql_column_text(row, column);
+    const size_t size = strlen(text) + 1;
+    char *copy = hx_sql_allocate(store, size);
+    return copy ? memcpy(copy, text, size) : NULL;
 }
 
 char *hx_sql_first_text(hx_store *store, sqlite3_stmt *rows) {
-    if (!hx_sql_next(store, rows))
-        return NULL;
-    const unsigned char *text = sqlite3_column_text(rows, 0);
-    const size_t size = (size_t)sqlite3_column_bytes(rows, 0) + 1;
-    char *copy = hx_sql_allocate(store, size);
-    if (copy)
-        memcpy(copy, text ? (const char *)text : "", text ? size : 1);
-    return copy;
-}
-
-/* The locking mode must come before the first access, and the page size and vacuum mode before the first table. */
-static void configure(hx_store *store, bool exclusive) {
-    enum { BUSY_MILLISECONDS = 2000 };
-    sqlite3_busy_timeout(store->connection, BUSY_MILLISECONDS);
-    if (exclusive)
-        hx_sql_script(store, "PRAGMA locking_mode = EXCLUSIVE");
-    hx_sql_script(store, "PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
-                         "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA foreign_keys = ON;"
-                         "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 268435456");
-}
-
-hx_status hx_store_open(const char *path, bool exclusive, hx_store **store, hx_error *error) {
-    hx_store *opened = calloc(1, sizeof *opened);
-    if (!opened)
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to open the database");
-    const int code = sqlite3_open_v2(path, &opened->connection,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
-    check(opened, code);
-    if (code == SQLITE_OK)
-        configure(opened, exclusive);
-    hx_sql_script(opened, "BEGIN");
-    hx_schema_update(opened);
-    if (code != SQLITE_OK || hx_sql_end(opened, error) != HX_OK) {
-        *error = opened->failure;
-        hx_store_close(opened);
-        return hx_error_prefix(error, "%s", path);
-    }
-    *store = opened;
-    return HX_OK;
-}
-
-void hx_store_close(hx_store *store) {
-    if (!store)
-        return;
-    hx_store_forget_last(store);
-    for (int i = 0; i < store->statement_count; i++)
-        sqlite3_finalize(store->statements[i].statement);
-    for (size_t i = 0; i < sizeof store->job_sql / sizeof *store->job_sql; i++)
-        sqlite3_free(store->job_sql[i]);
-    sqlite3_close(store->connection);
-    free(store);
+    return hx_sql_next(store, rows) ? hx_sql_copy_text(store, rows, 0) : NULL;
 }

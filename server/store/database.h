@@ -3,24 +3,42 @@
 #ifndef HX_STORE_DATABASE_H
 #define HX_STORE_DATABASE_H
 
+#include "store/reserve.h"
 #include "store/store.h"
 
+#include <pthread.h>
 #include <sqlite3.h>
 
-enum { HX_CACHED_STATEMENTS = 64 };
+enum { HX_CACHED_STATEMENTS = 96, HX_JOB_STATEMENTS = 5, HX_PAGE_BYTES = 16384, HX_BUSY_MILLISECONDS = 2000 };
 
+/* One connection: the writer, or a reader that was borrowed from it. */
 struct hx_store {
     sqlite3 *connection;
+    bool is_reader;
+    bool is_exclusive; /* no other process can open the database */
     hx_error failure;
+    bool is_full;             /* the failure was for lack of room */
+    bool cannot_share_memory; /* the file system does not map files */
     int statement_count;
     struct {
         const char *sql;
         sqlite3_stmt *statement;
     } statements[HX_CACHED_STATEMENTS];
-    char *job_sql[4]; /* built from the table of columns */
+    char *job_sql[HX_JOB_STATEMENTS]; /* built from the table of columns */
+    char sound_input[HX_HASH_BYTES];  /* the last that was found to match its hash */
     /* A client fetches a run's last frames one track at a time. */
-    int64_t last_job;
+    bool has_last;
+    int64_t last_checksum;
     hx_saved_run last;
+    hx_store *idle_reader; /* the writer's is the head of a list */
+
+    /* Only the writer has these. */
+    char *path;
+    bool is_private;
+    pthread_mutex_t readers_mutex;
+    hx_reserve reserve;
+    bool was_full;           /* in an earlier attempt at this urgent transaction */
+    int64_t pages_to_return; /* to the file system, after a deletion */
 };
 
 typedef struct {
@@ -49,14 +67,33 @@ static inline hx_sql_value hx_sql_blob(const void *data, size_t size) {
 
 void hx_sql_begin(hx_store *store);
 
+/* For a transaction that adds data. It fails unless the reserve is whole, so it cannot use up what was released. */
+void hx_sql_begin_adding(hx_store *store);
+
 /* Commits, or rolls back and gives the first failure. */
 hx_status hx_sql_end(hx_store *store, hx_error *error);
+
+/* Runs the statements as a transaction, again and again with more of the reserve while the disk is full. */
+hx_status hx_sql_run_urgently(hx_store *store, void (*statements)(hx_store *, const void *), const void *argument,
+                              hx_error *error);
+
+/* Releases more with each attempt. False if the reserve is used up. */
+bool hx_sql_draw_on_reserve(hx_store *store, int attempt);
+
+/* Moves the write-ahead log into the database and frees its room, unless a reader needs it for longer than this. */
+void hx_sql_empty_log(hx_store *store, int milliseconds);
+
+/* Readers that follow one another without a gap keep the log from starting over. This waits for one, if it must. */
+void hx_sql_bound_log(hx_store *store);
 
 static inline bool hx_sql_ok(const hx_store *store) {
     return store->failure.status == HX_OK;
 }
 
 void hx_sql_fail(hx_store *store, hx_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* For SQLite's result codes. */
+void hx_sql_check(hx_store *store, int code);
 
 /* Never asks for zero bytes, so NULL always means failure. */
 void *hx_sql_allocate(hx_store *store, size_t size);
@@ -69,8 +106,15 @@ void hx_sql_script(hx_store *store, const char *sql);
 #define HX_SELECT(store, sql, ...) hx_sql_select(store, sql, (const hx_sql_value[]){__VA_ARGS__, {0}})
 #define HX_EXECUTE(store, sql, ...) ((void)hx_sql_next(store, HX_SELECT(store, sql, __VA_ARGS__)))
 
-/* Copies a blob that must have this size. */
-void hx_sql_copy_column(hx_store *store, sqlite3_stmt *row, int column, void *out, size_t size);
+/* The first column of the first row, or 0. */
+int64_t hx_sql_number(hx_store *store, const char *sql);
+
+/* "" for NULL. */
+const char *hx_sql_column_text(sqlite3_stmt *row, int column);
+char *hx_sql_copy_text(hx_store *store, sqlite3_stmt *row, int column);
+
+/* Copies a blob. False if it does not have this size. */
+bool hx_sql_copy_column(sqlite3_stmt *row, int column, void *out, size_t size);
 
 /* A copy of the first row's text, or NULL if there is no row. */
 char *hx_sql_first_text(hx_store *store, sqlite3_stmt *rows);
@@ -78,17 +122,37 @@ char *hx_sql_first_text(hx_store *store, sqlite3_stmt *rows);
 /* Ends a transaction that has read `*text`, which is freed on failure. */
 hx_status hx_sql_end_with_text(hx_store *store, char **text, hx_error *error);
 
+/* The statement's last parameter gets the checksum of the values. */
+void hx_sql_insert_checked(hx_store *store, const char *sql, const hx_sql_value *values);
+#define HX_INSERT_CHECKED(store, sql, ...) hx_sql_insert_checked(store, sql, (const hx_sql_value[]){__VA_ARGS__, {0}})
+
+/* Of all columns but the last. */
+int64_t hx_checksum_of_row(sqlite3_stmt *row);
+
+/* Whether the last column is the checksum of the others, or NULL as in rows from before schema 3. */
+bool hx_row_is_sound(sqlite3_stmt *row);
+
 void hx_schema_update(hx_store *store);
 
-/* Blobs are stored in parts, since SQLite's end at a gigabyte. Writing one that exists does nothing. */
+/* Blobs are stored in parts, since SQLite's end at a gigabyte. Writing one that exists changes only the parts that
+ * differ. */
 void hx_blob_write(hx_store *store, const char *name, const void *data, size_t size);
 void hx_blob_delete(hx_store *store, const char *name);
+size_t hx_blob_size(hx_store *store, const char *name);
+
+/* For a blob that is named by its SHA-256. */
+bool hx_blob_matches_hash(hx_store *store, const char *hash, size_t size);
 
 /* False if parts of the range are missing. */
 bool hx_blob_read(hx_store *store, const char *name, size_t start, size_t size, void *out);
 
 /* Also adds to the owner's usage what the record's device_seconds have gained. */
 void hx_job_write(hx_store *store, const hx_job_record *record);
+
+/* Once the job's row is written. */
+void hx_inputs_write(hx_store *store, int64_t job, const char *states, const hx_stored_input *inputs, int count);
+
+void hx_checkpoints_forget_last(hx_store *store);
 
 /* Those with numbers from `first` to `last`. */
 void hx_checkpoints_delete(hx_store *store, int64_t job, int64_t first, int64_t last);

@@ -1,10 +1,9 @@
-/* Rows of `jobs`, and the inputs that belong to them. */
+/* Rows of `jobs`. */
 #include "store/database.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 typedef enum { INTEGER, REAL, CLOCK, TEXT, STATUS } column_type;
 
@@ -46,8 +45,6 @@ static const column columns[] = {
 
 enum { COLUMN_COUNT = sizeof columns / sizeof *columns };
 
-#define UNFINISHED "status IN ('queued', 'running', 'paused')"
-
 static const char *const status_names[] = {"queued", "running", "paused", "done", "failed", "cancelled"};
 
 const char *hx_job_status_name(hx_job_status status) {
@@ -59,7 +56,7 @@ double hx_job_disk_bytes(const hx_job_record *record) {
     return (double)record->fixed_bytes + (double)record->sample_bytes * (double)samples;
 }
 
-typedef enum { UPDATE, SELECT_ONE, SELECT_NEWEST, SELECT_UNFINISHED } job_statement;
+typedef enum { UPDATE, SELECT_ONE, SELECT_NEWEST, SELECT_OWN_NEWEST, SELECT_UNFINISHED } job_statement;
 
 static void append_columns(sqlite3_str *sql, const char *format) {
     for (int i = 0; i < COLUMN_COUNT; i++) {
@@ -72,8 +69,9 @@ static const char *job_sql(hx_store *store, job_statement statement) {
     static const char *const endings[] = {
         [UPDATE] = " WHERE id = ?1",
         [SELECT_ONE] = " FROM jobs WHERE id = ? OR (owner = ? AND key = ?)",
-        [SELECT_NEWEST] = " FROM jobs WHERE (?1 IS NULL OR owner = ?1) AND id < ?2 ORDER BY id DESC LIMIT ?3",
-        [SELECT_UNFINISHED] = (" FROM jobs WHERE " UNFINISHED " ORDER BY id"),
+        [SELECT_NEWEST] = " FROM jobs WHERE id < ?2 ORDER BY id DESC LIMIT ?3",
+        [SELECT_OWN_NEWEST] = " FROM jobs WHERE owner = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3",
+        [SELECT_UNFINISHED] = " FROM jobs WHERE status IN ('queued', 'running', 'paused') ORDER BY id",
     };
     if (!store->job_sql[statement]) {
         sqlite3_str *sql = sqlite3_str_new(NULL);
@@ -110,17 +108,12 @@ static hx_job_status status_named(const char *name) {
     return HX_JOB_FAILED;
 }
 
-static const char *column_text(sqlite3_stmt *row, int index) {
-    const unsigned char *text = sqlite3_column_text(row, index);
-    return text ? (const char *)text : "";
-}
-
 static void read_step_timings(hx_store *store, hx_job_record *record) {
     sqlite3_stmt *rows =
         HX_SELECT(store, "SELECT phase, microseconds FROM step_timings WHERE job = ?", hx_sql_int(record->id));
     while (hx_sql_next(store, rows))
         for (hx_phase phase = 0; phase < HX_PHASES; phase++)
-            if (strcmp(column_text(rows, 0), hx_phase_name(phase)) == 0)
+            if (strcmp(hx_sql_column_text(rows, 0), hx_phase_name(phase)) == 0)
                 record->step_timings.microseconds[phase] = sqlite3_column_double(rows, 1);
 }
 
@@ -131,9 +124,9 @@ static void read_record(hx_store *store, sqlite3_stmt *row, hx_job_record *recor
         if (columns[i].type == INTEGER)
             *(int64_t *)field = sqlite3_column_int64(row, i);
         else if (columns[i].type == TEXT)
-            snprintf(field, columns[i].size, "%s", column_text(row, i));
+            snprintf(field, columns[i].size, "%s", hx_sql_column_text(row, i));
         else if (columns[i].type == STATUS)
-            record->status = status_named(column_text(row, i));
+            record->status = status_named(hx_sql_column_text(row, i));
         else
             *(double *)field = sqlite3_column_double(row, i);
     }
@@ -158,37 +151,20 @@ void hx_job_write(hx_store *store, const hx_job_record *record) {
 
 hx_status hx_store_add_job(hx_store *store, hx_job_record *record, const char *states, const hx_stored_input *inputs,
                            int input_count, hx_error *error) {
-    hx_sql_begin(store);
+    hx_sql_begin_adding(store);
     HX_EXECUTE(store, "INSERT INTO jobs (owner, status) VALUES (?, 'queued')", hx_sql_text(record->owner));
     record->id = sqlite3_last_insert_rowid(store->connection);
     hx_job_write(store, record);
-    HX_EXECUTE(store, "INSERT INTO ladders VALUES (?, ?)", hx_sql_int(record->id), hx_sql_text(states));
-    for (const hx_stored_input *input = inputs; input < inputs + input_count; input++) {
-        hx_blob_write(store, input->hash, input->data, input->size);
-        HX_EXECUTE(store, "INSERT INTO inputs VALUES (?, ?, ?, ?)", hx_sql_int(record->id), hx_sql_text(input->name),
-                   hx_sql_text(input->hash), hx_sql_int((int64_t)input->size));
-    }
+    hx_inputs_write(store, record->id, states, inputs, input_count);
     return hx_sql_end(store, error);
+}
+
+static void write_job(hx_store *store, const void *record) {
+    hx_job_write(store, record);
 }
 
 hx_status hx_store_update_job(hx_store *store, const hx_job_record *record, hx_error *error) {
-    hx_sql_begin(store);
-    hx_job_write(store, record);
-    return hx_sql_end(store, error);
-}
-
-hx_status hx_store_delete_job(hx_store *store, int64_t job, hx_error *error) {
-    hx_sql_begin(store);
-    hx_checkpoints_delete(store, job, 0, INT64_MAX);
-    HX_EXECUTE(store,
-               "DELETE FROM blobs WHERE name IN (SELECT blob FROM inputs AS own WHERE job = ?1 AND NOT EXISTS"
-               " (SELECT 1 FROM inputs WHERE blob = own.blob AND job != ?1))",
-               hx_sql_int(job));
-    HX_EXECUTE(store, "DELETE FROM jobs WHERE id = ?", hx_sql_int(job));
-    HX_TRY(hx_sql_end(store, error));
-    /* Shrinking the file needs room and time, so it is bounded and may fail: what stays is reused. */
-    sqlite3_exec(store->connection, "PRAGMA incremental_vacuum(16384)", NULL, NULL, NULL);
-    return HX_OK;
+    return hx_sql_run_urgently(store, write_job, record, error);
 }
 
 static hx_status read_one(hx_store *store, int64_t job, const char *owner, const char *key, hx_job_record *record,
@@ -235,8 +211,8 @@ static hx_status read_all(hx_store *store, sqlite3_stmt *rows, hx_job_record **r
 hx_status hx_store_list_jobs(hx_store *store, const char *owner, int64_t before, int64_t count, hx_job_record **records,
                              size_t *found, hx_error *error) {
     hx_sql_begin(store);
-    sqlite3_stmt *rows =
-        HX_SELECT(store, job_sql(store, SELECT_NEWEST), hx_sql_text(owner), hx_sql_int(before), hx_sql_int(count));
+    sqlite3_stmt *rows = HX_SELECT(store, job_sql(store, owner ? SELECT_OWN_NEWEST : SELECT_NEWEST), hx_sql_text(owner),
+                                   hx_sql_int(before), hx_sql_int(count));
     return read_all(store, rows, records, found, error);
 }
 
@@ -248,37 +224,10 @@ hx_status hx_store_unfinished_jobs(hx_store *store, hx_job_record **records, siz
 
 hx_status hx_store_holdings(hx_store *store, const char *owner, hx_holdings *holdings, hx_error *error) {
     hx_sql_begin(store);
-    sqlite3_stmt *row = HX_SELECT(store,
-                                  "SELECT total(" UNFINISHED "), total(fixed_bytes + sample_bytes * iif(" UNFINISHED
-                                  ", iterations, samples)) FROM jobs WHERE owner = ?",
-                                  hx_sql_text(owner));
+    *holdings = (hx_holdings){0};
+    sqlite3_stmt *row =
+        HX_SELECT(store, "SELECT unfinished_jobs, disk_bytes FROM holdings WHERE owner = ?", hx_sql_text(owner));
     if (hx_sql_next(store, row))
         *holdings = (hx_holdings){.jobs = sqlite3_column_int64(row, 0), .disk_bytes = sqlite3_column_double(row, 1)};
     return hx_sql_end(store, error);
-}
-
-hx_status hx_store_read_states(hx_store *store, int64_t job, char **states, hx_error *error) {
-    hx_sql_begin(store);
-    *states = hx_sql_first_text(store, HX_SELECT(store, "SELECT states FROM ladders WHERE job = ?", hx_sql_int(job)));
-    if (!*states)
-        hx_sql_fail(store, HX_NOT_FOUND, "job: there is no job %" PRId64, job);
-    return hx_sql_end_with_text(store, states, error);
-}
-
-hx_status hx_store_read_input(hx_store *store, int64_t job, const char *name, size_t start, size_t size,
-                              hx_piece *piece, hx_error *error) {
-    *piece = (hx_piece){0};
-    hx_sql_begin(store);
-    sqlite3_stmt *row = HX_SELECT(store, "SELECT blob, size FROM inputs WHERE job = ? AND name = ?", hx_sql_int(job),
-                                  hx_sql_text(name));
-    if (hx_sql_next(store, row)) {
-        piece->total = (size_t)sqlite3_column_int64(row, 1);
-        piece->size = start < piece->total ? MIN(size, piece->total - start) : 0;
-        piece->data = hx_sql_allocate(store, piece->size);
-        if (piece->data && !hx_blob_read(store, column_text(row, 0), start, piece->size, piece->data))
-            hx_sql_fail(store, HX_STORAGE_FAILED, "the stored %s of job %" PRId64 " is damaged", name, job);
-    } else {
-        hx_sql_fail(store, HX_NOT_FOUND, "input: job %" PRId64 " has no '%s'", job, name);
-    }
-    return hx_sql_end_with_text(store, &piece->data, error);
 }

@@ -1,7 +1,8 @@
-/* Samples, frames, retries and the estimate made from them. */
+/* Samples, frames, retries, warnings, and the estimate made from them. */
 #include "store/database.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { SAMPLE_COLUMNS = 7 };
 
@@ -37,7 +38,7 @@ static void write_samples(hx_store *store, hx_job_record *record, const hx_sampl
         hx_sql_value values[2 + SAMPLE_COLUMNS + 1] = {hx_sql_int(record->id), hx_sql_int(record->samples++)};
         for (int i = 0; i < SAMPLE_COLUMNS; i++)
             values[2 + i] = hx_sql_blob(columns[i].data, columns[i].size);
-        hx_sql_next(store, hx_sql_select(store, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", values));
+        hx_sql_insert_checked(store, "INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values);
     }
 }
 
@@ -50,9 +51,10 @@ static void write_frames(hx_store *store, hx_job_record *record, const hx_frames
         for (int32_t track = 0; track < frames->track_count; track++) {
             const int64_t index = frame * frames->track_count + track;
             const span positions = frame_positions(frames, index);
-            HX_EXECUTE(store, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)", hx_sql_int(record->id), hx_sql_int(track),
-                       hx_sql_int(record->frames), hx_sql_int(frames->samples[frame]),
-                       hx_sql_blob(&frames->boxes[index], sizeof(hx_box)), hx_sql_blob(positions.data, positions.size));
+            HX_INSERT_CHECKED(store, "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?, ?)", hx_sql_int(record->id),
+                              hx_sql_int(track), hx_sql_int(record->frames), hx_sql_int(frames->samples[frame]),
+                              hx_sql_blob(&frames->boxes[index], sizeof(hx_box)),
+                              hx_sql_blob(positions.data, positions.size));
         }
     }
 }
@@ -66,6 +68,9 @@ void hx_results_write(hx_store *store, hx_job_record *record, const hx_run_outpu
                    hx_sql_int(record->retries++), hx_sql_int(retry->replica), hx_sql_int(retry->state),
                    hx_sql_text(hx_status_name(retry->fault)), hx_sql_int(retry->step), hx_sql_int(retry->atom));
     }
+    for (int i = 0; i < output->warnings.count; i++)
+        HX_EXECUTE(store, "INSERT OR IGNORE INTO warnings VALUES (?, ?)", hx_sql_int(record->id),
+                   hx_sql_text(output->warnings.sentences[i]));
 }
 
 void hx_results_trim(hx_store *store, const hx_job_record *record) {
@@ -76,6 +81,19 @@ void hx_results_trim(hx_store *store, const hx_job_record *record) {
     HX_EXECUTE(store, "DELETE FROM estimates WHERE job = ?", job);
 }
 
+/* Samples from before schema 3 have no checksum, and their states become indices. */
+static bool copy_sample(sqlite3_stmt *row, hx_samples *samples) {
+    span columns[SAMPLE_COLUMNS];
+    sample_columns(samples, samples->count, columns);
+    bool is_sound = sqlite3_column_int64(row, 1) == samples->first + samples->count && hx_row_is_sound(row);
+    for (int i = 0; is_sound && i < SAMPLE_COLUMNS; i++)
+        is_sound = hx_sql_copy_column(row, 2 + i, columns[i].data, columns[i].size);
+    const int32_t *states = columns[1].data;
+    for (int32_t i = 0; is_sound && i < samples->replica_count; i++)
+        is_sound = states[i] >= 0 && states[i] < samples->sampled_count;
+    return is_sound;
+}
+
 hx_status hx_store_read_samples(hx_store *store, const hx_job_record *record, int64_t start, int64_t count,
                                 hx_samples *samples, hx_error *error) {
     *samples = hx_samples_empty((int32_t)record->replicas, (int32_t)record->state_count, (int32_t)record->state_count);
@@ -83,22 +101,25 @@ hx_status hx_store_read_samples(hx_store *store, const hx_job_record *record, in
     HX_TRY(hx_samples_reserve(samples, count, error));
     hx_sql_begin(store);
     sqlite3_stmt *rows = HX_SELECT(store,
-                                   "SELECT reduced_energies, states, potential_energies, kinetic_energies, volumes,"
-                                   " swaps_proposed, swaps_accepted FROM samples"
+                                   "SELECT job, sample, reduced_energies, states, potential_energies, kinetic_energies,"
+                                   " volumes, swaps_proposed, swaps_accepted, checksum FROM samples"
                                    " WHERE job = ? AND sample >= ? AND sample < ? ORDER BY sample",
                                    hx_sql_int(record->id), hx_sql_int(start), hx_sql_int(start + count));
-    for (; samples->count < count && hx_sql_next(store, rows); samples->count++) {
-        span columns[SAMPLE_COLUMNS];
-        sample_columns(samples, samples->count, columns);
-        for (int i = 0; i < SAMPLE_COLUMNS; i++)
-            hx_sql_copy_column(store, rows, i, columns[i].data, columns[i].size);
-    }
+    while (samples->count < count && hx_sql_next(store, rows) && copy_sample(rows, samples))
+        samples->count++;
     if (samples->count < count)
-        hx_sql_fail(store, HX_STORAGE_FAILED, "samples of job %" PRId64 " are missing", record->id);
-    for (int64_t i = 0; hx_sql_ok(store) && i < count * samples->replica_count; i++)
-        if (samples->states[i] < 0 || samples->states[i] >= samples->sampled_count)
-            hx_sql_fail(store, HX_STORAGE_FAILED, "the stored states are damaged");
+        hx_sql_fail(store, HX_DAMAGED, "sample %" PRId64 " of job %" PRId64 " is damaged in the server's database",
+                    start + samples->count, record->id);
     return hx_sql_end(store, error);
+}
+
+static bool copy_frame(sqlite3_stmt *row, int64_t start, hx_frames *frames) {
+    const span positions = frame_positions(frames, frames->count);
+    if (sqlite3_column_int64(row, 2) != start + frames->count || !hx_row_is_sound(row))
+        return false;
+    frames->samples[frames->count] = sqlite3_column_int64(row, 3);
+    return hx_sql_copy_column(row, 4, &frames->boxes[frames->count], sizeof(hx_box)) &&
+           hx_sql_copy_column(row, 5, positions.data, positions.size);
 }
 
 hx_status hx_store_read_frames(hx_store *store, const hx_job_record *record, int32_t track, int64_t start,
@@ -110,17 +131,23 @@ hx_status hx_store_read_frames(hx_store *store, const hx_job_record *record, int
     frames->positions = hx_sql_allocate(store, (size_t)(count * record->frame_atoms) * sizeof(float[3]));
     sqlite3_stmt *rows =
         HX_SELECT(store,
-                  "SELECT sample, box, positions FROM frames"
+                  "SELECT job, track, frame, sample, box, positions, checksum FROM frames"
                   " WHERE job = ? AND track = ? AND frame >= ? AND frame < ? ORDER BY frame",
                   hx_sql_int(record->id), hx_sql_int(track), hx_sql_int(start), hx_sql_int(start + count));
-    for (; frames->count < count && hx_sql_next(store, rows); frames->count++) {
-        const span positions = frame_positions(frames, frames->count);
-        frames->samples[frames->count] = sqlite3_column_int64(rows, 0);
-        hx_sql_copy_column(store, rows, 1, &frames->boxes[frames->count], sizeof(hx_box));
-        hx_sql_copy_column(store, rows, 2, positions.data, positions.size);
-    }
+    while (frames->count < count && hx_sql_next(store, rows) && copy_frame(rows, start, frames))
+        frames->count++;
     if (frames->count < count)
-        hx_sql_fail(store, HX_STORAGE_FAILED, "frames of job %" PRId64 " are missing", record->id);
+        hx_sql_fail(store, HX_DAMAGED,
+                    "frame %" PRId64 " of track %d of job %" PRId64 " is damaged in the server's database",
+                    start + frames->count, track, record->id);
+    return hx_sql_end(store, error);
+}
+
+hx_status hx_store_read_warnings(hx_store *store, int64_t job, hx_warnings *warnings, hx_error *error) {
+    hx_sql_begin(store);
+    sqlite3_stmt *rows = HX_SELECT(store, "SELECT warning FROM warnings WHERE job = ? ORDER BY rowid", hx_sql_int(job));
+    while (hx_sql_next(store, rows))
+        hx_warnings_add(warnings, &store->failure, "%s", hx_sql_column_text(rows, 0));
     return hx_sql_end(store, error);
 }
 
@@ -135,17 +162,43 @@ hx_status hx_store_read_retries(hx_store *store, int64_t job, char **retries, hx
     return hx_sql_end_with_text(store, retries, error);
 }
 
-hx_status hx_store_read_estimate(hx_store *store, int64_t job, int64_t samples, char **estimate, hx_error *error) {
-    hx_sql_begin(store);
-    *estimate =
-        hx_sql_first_text(store, HX_SELECT(store, "SELECT estimate FROM estimates WHERE job = ? AND samples = ?",
-                                           hx_sql_int(job), hx_sql_int(samples)));
-    return hx_sql_end_with_text(store, estimate, error);
+void hx_stored_estimate_close(hx_stored_estimate *estimate) {
+    free(estimate->json);
+    free(estimate->overlap);
+    *estimate = (hx_stored_estimate){0};
 }
 
-hx_status hx_store_keep_estimate(hx_store *store, int64_t job, int64_t samples, const char *estimate, hx_error *error) {
+static size_t overlap_bytes(const hx_job_record *record) {
+    return (size_t)(record->state_count * record->state_count) * sizeof(double);
+}
+
+/* One from before schema 3 has no checksum, and other rules made its warnings. */
+hx_status hx_store_read_estimate(hx_store *store, const hx_job_record *record, hx_stored_estimate *estimate,
+                                 hx_error *error) {
+    *estimate = (hx_stored_estimate){0};
     hx_sql_begin(store);
-    HX_EXECUTE(store, "INSERT OR REPLACE INTO estimates SELECT id, samples, ? FROM jobs WHERE id = ? AND samples = ?",
-               hx_sql_text(estimate), hx_sql_int(job), hx_sql_int(samples));
+    sqlite3_stmt *row = HX_SELECT(store,
+                                  "SELECT job, samples, estimate, overlap, checksum FROM estimates"
+                                  " WHERE job = ? AND samples = ? AND checksum NOT NULL",
+                                  hx_sql_int(record->id), hx_sql_int(record->samples));
+    if (hx_sql_next(store, row) && hx_row_is_sound(row)) {
+        estimate->overlap = hx_sql_allocate(store, overlap_bytes(record));
+        if (estimate->overlap && hx_sql_copy_column(row, 3, estimate->overlap, overlap_bytes(record)))
+            estimate->json = hx_sql_copy_text(store, row, 2);
+    }
+    const hx_status status = hx_sql_end(store, error);
+    if (status != HX_OK || !estimate->json)
+        hx_stored_estimate_close(estimate);
+    return status;
+}
+
+hx_status hx_store_keep_estimate(hx_store *store, const hx_job_record *record, const hx_stored_estimate *estimate,
+                                 hx_error *error) {
+    hx_sql_begin_adding(store);
+    HX_INSERT_CHECKED(store,
+                      "INSERT OR REPLACE INTO estimates SELECT ?1, ?2, ?3, ?4, ?5 FROM jobs"
+                      " WHERE id = ?1 AND samples = ?2",
+                      hx_sql_int(record->id), hx_sql_int(record->samples), hx_sql_text(estimate->json),
+                      hx_sql_blob(estimate->overlap, overlap_bytes(record)));
     return hx_sql_end(store, error);
 }

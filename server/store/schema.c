@@ -5,8 +5,18 @@ enum { APPLICATION_ID = 0x48524558 }; /* "HREX" */
 
 #define OF_A_JOB "job INTEGER NOT NULL REFERENCES jobs ON DELETE CASCADE"
 #define NEW_COUNT(name) "ALTER TABLE jobs ADD COLUMN " #name " INTEGER NOT NULL DEFAULT 0;\n"
+#define NEW_CHECKSUM(table) "ALTER TABLE " #table " ADD COLUMN checksum INTEGER;\n"
 
 /* clang-format off */
+#define IS_UNFINISHED(row) "(" #row ".status IN ('queued', 'running', 'paused'))"
+#define DISK_BYTES(row) \
+    "ifnull(" #row ".fixed_bytes + " #row ".sample_bytes * iif(" IS_UNFINISHED(row) ", " #row ".iterations, " \
+    #row ".samples), 0)"
+#define ADD_TO_HOLDINGS(sign, row) \
+    "  INSERT INTO holdings VALUES (" #row ".owner, " #sign IS_UNFINISHED(row) ", " #sign DISK_BYTES(row) ")\n" \
+    "  ON CONFLICT (owner) DO UPDATE SET unfinished_jobs = unfinished_jobs + excluded.unfinished_jobs,\n" \
+    "  disk_bytes = disk_bytes + excluded.disk_bytes;\n"
+
 static const char *const migrations[] = {
     "CREATE TABLE jobs (\n"
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, name TEXT, key TEXT, fingerprint TEXT,\n"
@@ -54,21 +64,29 @@ static const char *const migrations[] = {
     "  phase TEXT NOT NULL, microseconds REAL, PRIMARY KEY (job, phase));\n"
     "UPDATE estimates SET estimate = json_set(estimate, '$.estimator', iif(samples > 0, 'mbar', NULL))\n"
     "  WHERE json_valid(estimate);\n",
+
+    /* Rows that exist get no checksum: adding one would rewrite the whole file, and vouch for what nobody checked. */
+    NEW_CHECKSUM(jobs) NEW_CHECKSUM(samples) NEW_CHECKSUM(frames) NEW_CHECKSUM(checkpoints)
+    "ALTER TABLE estimates ADD COLUMN overlap BLOB;\n" NEW_CHECKSUM(estimates)
+    "CREATE TABLE warnings (" OF_A_JOB ", warning TEXT NOT NULL, PRIMARY KEY (job, warning));\n"
+    "CREATE TABLE deleted_jobs (job INTEGER NOT NULL);\n"
+    "CREATE INDEX jobs_by_owner ON jobs (owner, id);\n"
+    "CREATE TABLE holdings (owner TEXT PRIMARY KEY, unfinished_jobs INTEGER NOT NULL, disk_bytes INTEGER NOT NULL);\n"
+    "INSERT INTO holdings SELECT owner, sum(" IS_UNFINISHED(jobs) "), total(" DISK_BYTES(jobs) ")\n"
+    "  FROM jobs GROUP BY owner;\n"
+    "CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN\n" ADD_TO_HOLDINGS(+, new) "END;\n"
+    "CREATE TRIGGER job_deleted AFTER DELETE ON jobs BEGIN\n" ADD_TO_HOLDINGS(-, old) "END;\n"
+    "CREATE TRIGGER job_changed AFTER UPDATE ON jobs WHEN old.owner != new.owner OR old.status != new.status\n"
+    "  OR " DISK_BYTES(old) " != " DISK_BYTES(new) " BEGIN\n"
+    ADD_TO_HOLDINGS(-, old) ADD_TO_HOLDINGS(+, new) "END;\n",
 };
 /* clang-format on */
 
-static int read_number(hx_store *store, const char *sql) {
-    sqlite3_stmt *row = hx_sql_select(store, sql, (const hx_sql_value[]){{0}});
-    const int number = hx_sql_next(store, row) ? sqlite3_column_int(row, 0) : 0;
-    sqlite3_reset(row);
-    return number;
-}
-
 void hx_schema_update(hx_store *store) {
     const int newest = sizeof migrations / sizeof *migrations;
-    const int version = read_number(store, "PRAGMA user_version");
-    const bool is_empty = read_number(store, "SELECT count(*) FROM sqlite_master") == 0;
-    if (version < 0 || (!is_empty && read_number(store, "PRAGMA application_id") != APPLICATION_ID))
+    const int version = (int)hx_sql_number(store, "PRAGMA user_version");
+    const bool is_empty = hx_sql_number(store, "SELECT count(*) FROM sqlite_master") == 0;
+    if (version < 0 || (!is_empty && hx_sql_number(store, "PRAGMA application_id") != APPLICATION_ID))
         hx_sql_fail(store, HX_STORAGE_FAILED, "this is another program's database");
     if (version > newest)
         hx_sql_fail(store, HX_STORAGE_FAILED,

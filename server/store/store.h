@@ -1,16 +1,27 @@
 /* The record, in SQLite: jobs, their inputs, samples and checkpoints, and a log of requests. docs/database.md describes
- * the tables. Each call is one transaction, and blocks: one thread at a time uses a store, and never the loop's. */
+ * the tables. Each call is one transaction, and blocks: one thread at a time uses a store, and never the loop's.
+ * What fails its checksum when it is read gives HX_DAMAGED. */
 #ifndef HX_STORE_STORE_H
 #define HX_STORE_STORE_H
 
 #include "sampling/run.h"
+#include "sampling/warnings.h"
 
 typedef struct hx_store hx_store;
 
 /* Creates the database, or brings an older one up to date. An exclusive store needs no shared memory, so works on NFS,
- * but no other program can read it while it is open. */
+ * but no other program can read it while it is open. On a file system without locks every store is exclusive, and it
+ * is for the caller to keep other daemons out. */
 hx_status hx_store_open(const char *path, bool exclusive, hx_store **store, hx_error *error);
 void hx_store_close(hx_store *store);
+
+/* On any thread: a store for the calls that only read, which holds up no other. It sees the database as it was at its
+ * first call, and the write-ahead log grows until it is returned. */
+hx_status hx_store_borrow_reader(hx_store *store, hx_store **reader, hx_error *error);
+void hx_store_return_reader(hx_store *store, hx_store *reader);
+
+/* Call it about once a second. It does a little of what deleting jobs has left to do. */
+void hx_store_tidy(hx_store *store);
 
 /* ---- Jobs ---- */
 
@@ -92,9 +103,11 @@ typedef struct {
     double disk_bytes; /* of all jobs */
 } hx_holdings;
 
-/* Sets record->id. `states` is JSON. */
+/* Sets record->id. `states` is JSON. An input that other jobs share is mended if it is damaged. */
 hx_status hx_store_add_job(hx_store *store, hx_job_record *record, const char *states, const hx_stored_input *inputs,
                            int input_count, hx_error *error);
+
+/* These two work on a full disk, from a reserve. */
 hx_status hx_store_update_job(hx_store *store, const hx_job_record *record, hx_error *error);
 hx_status hx_store_delete_job(hx_store *store, int64_t job, hx_error *error);
 
@@ -112,7 +125,10 @@ hx_status hx_store_unfinished_jobs(hx_store *store, hx_job_record **records, siz
 
 hx_status hx_store_holdings(hx_store *store, const char *owner, hx_holdings *holdings, hx_error *error);
 
-/* The caller frees the JSON. */
+/* The length of the JSON, without reading it. */
+size_t hx_store_states_size(hx_store *store, int64_t job);
+
+/* The caller frees the JSON. This also checks the job's settings, and its list of inputs. */
 hx_status hx_store_read_states(hx_store *store, int64_t job, char **states, hx_error *error);
 
 typedef struct {
@@ -124,6 +140,12 @@ typedef struct {
 /* Reads up to `size` bytes from `start`. HX_NOT_FOUND if the job has no such input. */
 hx_status hx_store_read_input(hx_store *store, int64_t job, const char *name, size_t start, size_t size,
                               hx_piece *piece, hx_error *error);
+
+/* Whether jobs have an input with this hash whose stored copy no longer matches it. */
+bool hx_store_input_is_damaged(hx_store *store, const char *hash);
+
+/* If jobs have an input with this hash, puts right whatever differs from `data`. */
+hx_status hx_store_mend_input(hx_store *store, const char *hash, const void *data, size_t size, hx_error *error);
 
 /* ---- What a run yields ---- */
 
@@ -139,7 +161,7 @@ hx_status hx_store_recover(hx_store *store, hx_job_record *record, hx_checkpoint
 /* Unpacks the newest checkpoint, which stays valid until the next call on the store. HX_CONFLICT if there is none. */
 hx_status hx_store_read_last(hx_store *store, int64_t job, const hx_saved_run **saved, hx_error *error);
 
-/* Frees what hx_store_read_last keeps for its next call. */
+/* Frees what hx_store_read_last keeps for its next call, in readers too. */
 void hx_store_forget_last(hx_store *store);
 
 /* The range must lie within the record's counts. The caller closes the results, even on failure. */
@@ -151,9 +173,21 @@ hx_status hx_store_read_frames(hx_store *store, const hx_job_record *record, int
 /* A JSON list, which the caller frees. */
 hx_status hx_store_read_retries(hx_store *store, int64_t job, char **retries, hx_error *error);
 
-/* The analysis of the job's first `samples` samples, as JSON that the caller frees; NULL if none is kept. */
-hx_status hx_store_read_estimate(hx_store *store, int64_t job, int64_t samples, char **estimate, hx_error *error);
-hx_status hx_store_keep_estimate(hx_store *store, int64_t job, int64_t samples, const char *estimate, hx_error *error);
+/* Adds those of the run, in the order in which they were first given. */
+hx_status hx_store_read_warnings(hx_store *store, int64_t job, hx_warnings *warnings, hx_error *error);
+
+typedef struct {
+    char *json;      /* all but the overlap matrix, which as JSON would take ten times the memory */
+    double *overlap; /* [state_count][state_count] */
+} hx_stored_estimate;
+
+void hx_stored_estimate_close(hx_stored_estimate *estimate);
+
+/* Of all the record's samples. estimate->json is NULL if none is kept, or if it is damaged. */
+hx_status hx_store_read_estimate(hx_store *store, const hx_job_record *record, hx_stored_estimate *estimate,
+                                 hx_error *error);
+hx_status hx_store_keep_estimate(hx_store *store, const hx_job_record *record, const hx_stored_estimate *estimate,
+                                 hx_error *error);
 
 /* ---- Requests and usage ---- */
 

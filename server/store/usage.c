@@ -10,7 +10,7 @@ void hx_usage_add(hx_store *store, const char *user, const char *device, double 
 
 hx_status hx_store_log_requests(hx_store *store, const hx_request_record *requests, size_t count, int64_t keep,
                                 hx_error *error) {
-    hx_sql_begin(store);
+    hx_sql_begin_adding(store);
     for (const hx_request_record *request = requests; request < requests + count; request++) {
         if (!request->is_unfinished)
             HX_EXECUTE(store, "INSERT INTO requests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -1,5 +1,5 @@
 # hrexd with the CPU engine made to behave like a GPU, and to fail like one: see rigged_engine.c.
-add_executable(hrexd_rigged rigged_engine.c)
+add_executable(hrexd_rigged rigged_engine.c rigged_locks.c)
 set_target_properties(hrexd_rigged PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests)
 target_link_libraries(hrexd_rigged PRIVATE hx_daemon)
 foreach(call describe add_replica step profile energy_rows evaluate_frames prepare mark poll finish)

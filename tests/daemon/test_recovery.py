@@ -137,7 +137,7 @@ def test_a_database_of_the_first_release_opens_whole(lab):
     assert (result["digest"], result["samples"], result["frames"]) == (digest, 5, 1)
     assert result["delta_g"] == pytest.approx(0.1581932)
     assert (result["estimator"], result["moves"]["local_moves"], result["step_microseconds"]) == ("mbar", 0, {})
-    assert query(daemon, "PRAGMA user_version") == [(2,)]
+    assert query(daemon, "PRAGMA user_version") == [(3,)]
     assert client.fetch_samples(job=1, start=4)["states"] == states
     assert client.fetch_last(job=1, track=2)["step"] == 250
     client.extend(job=1, time=0.5)

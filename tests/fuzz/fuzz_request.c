@@ -54,7 +54,7 @@ static void on_job_ended(void *context, int64_t job) {
 
 static void open_rig(rig *r) {
     static const char *const limits[][2] = {
-        {"replicas", "64"}, {"states", "64"}, {"upload_bytes", "1M"}, {"request_bytes", "1M"}};
+        {"replicas", "64"}, {"states", "64"}, {"upload_bytes", "1M"}, {"request_bytes", "1M"}, {"disk_bytes", "1T"}};
     char address[64];
     hx_error error;
     snprintf(r->folder, sizeof r->folder, "/tmp/hrexd-fuzz-XXXXXX");

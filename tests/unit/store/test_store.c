@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <setjmp.h>
+#include <sodium.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,7 +26,9 @@ static int open_store(void **state) {
 static int remove_store(void **state) {
     (void)state;
     hx_store_close(store);
-    return unlink(path);
+    char reserve[sizeof path + 8];
+    snprintf(reserve, sizeof reserve, "%s-reserve", path);
+    return unlink(path) | unlink(reserve);
 }
 
 static hx_status reopen(void) {
@@ -94,7 +97,10 @@ static void inputs_span_parts_and_are_shared(void **state) {
     char *data = malloc(SIZE);
     for (int i = 0; i < SIZE; i++)
         data[i] = (char)(i % 251);
-    const hx_stored_input input = {"system", "hash", data, SIZE};
+    char hash[HX_HASH_BYTES];
+    unsigned char bytes[crypto_hash_sha256_BYTES];
+    crypto_hash_sha256(bytes, (unsigned char *)data, SIZE);
+    const hx_stored_input input = {"system", sodium_bin2hex(hash, sizeof hash, bytes, sizeof bytes), data, SIZE};
     const int64_t first = add_job(&input).id;
     const int64_t second = add_job(&input).id;
     ASSERT_OK(hx_store_delete_job(store, first, &error));
@@ -104,9 +110,12 @@ static void inputs_span_parts_and_are_shared(void **state) {
     assert_true(piece.size == SIZE - START && piece.total == SIZE);
     assert_int_equal(memcmp(piece.data, data + START, piece.size), 0);
     free(piece.data);
-    free(data);
     execute("DELETE FROM blobs WHERE part = 1");
-    assert_int_equal(hx_store_read_input(store, second, "system", 0, SIZE, &piece, &error), HX_STORAGE_FAILED);
+    assert_int_equal(hx_store_read_input(store, second, "system", 0, SIZE, &piece, &error), HX_DAMAGED);
+    assert_true(hx_store_input_is_damaged(store, hash));
+    ASSERT_OK(hx_store_mend_input(store, hash, data, SIZE, &error));
+    assert_false(hx_store_input_is_damaged(store, hash));
+    free(data);
     ASSERT_OK(hx_store_delete_job(store, second, &error));
     assert_int_equal(count_rows("SELECT count(*) FROM blobs"), 0);
 }
@@ -166,6 +175,99 @@ static void the_log_is_trimmed_but_usage_is_kept(void **state) {
     free(usage);
 }
 
+static void a_reader_sees_one_moment_and_holds_up_no_commit(void **state) {
+    (void)state;
+    hx_job_record record = add_job(NULL);
+    hx_job_record seen;
+    hx_store *reader = NULL;
+    for (int64_t samples = 0; samples < 2; samples++) {
+        ASSERT_OK(hx_store_borrow_reader(store, &reader, &error));
+        ASSERT_OK(hx_store_read_job(reader, record.id, &seen, &error));
+        ASSERT_OK(commit_next(&record, 2));
+        ASSERT_OK(hx_store_read_job(reader, record.id, &seen, &error));
+        assert_int_equal(seen.samples, samples);
+        hx_store_return_reader(store, reader);
+    }
+}
+
+static void each_warning_is_kept_once_and_in_order(void **state) {
+    (void)state;
+    hx_job_record record = add_job(NULL);
+    char *sentences[] = {"b", "a", "b"};
+    const hx_run_output output = {.warnings = {3, sentences}};
+    hx_warnings found = {0};
+    ASSERT_OK(hx_store_commit_output(store, &record, &output, &error));
+    ASSERT_OK(hx_store_commit_output(store, &record, &output, &error));
+    ASSERT_OK(hx_store_read_warnings(store, record.id, &found, &error));
+    assert_int_equal(found.count, 2);
+    assert_string_equal(found.sentences[0], "b");
+    assert_string_equal(found.sentences[1], "a");
+    hx_warnings_close(&found);
+}
+
+static int count_instruction(void *count) {
+    ++*(int64_t *)count;
+    return 0;
+}
+
+/* The instructions of SQLite's machine for what a submit asks of the store. */
+static int64_t cost_of_submitting(void) {
+    int64_t instructions = 0;
+    hx_job_record record;
+    hx_holdings holdings;
+    sqlite3_progress_handler(store->connection, 1, count_instruction, &instructions);
+    assert_int_equal(hx_store_find_job(store, "ada'; --", "new", &record, &error), HX_NOT_FOUND);
+    ASSERT_OK(hx_store_holdings(store, "ada'; --", &holdings, &error));
+    add_job(&(hx_stored_input){"system", "hash", "xml", 3});
+    sqlite3_progress_handler(store->connection, 0, NULL, NULL);
+    return instructions;
+}
+
+static void submitting_costs_no_more_among_many_jobs(void **state) {
+    (void)state;
+    execute("PRAGMA synchronous = OFF");
+    cost_of_submitting();
+    const int64_t among_few = cost_of_submitting();
+    for (int i = 0; i < 500; i++)
+        cost_of_submitting();
+    assert_in_range(cost_of_submitting(), 1, among_few + 100);
+}
+
+static void expect_holdings(const char *owner, int64_t jobs, int64_t bytes) {
+    hx_holdings holdings;
+    ASSERT_OK(hx_store_holdings(store, owner, &holdings, &error));
+    assert_int_equal(holdings.jobs, jobs);
+    assert_int_equal((int64_t)holdings.disk_bytes, bytes);
+}
+
+static void holdings_follow_a_jobs_life(void **state) {
+    (void)state;
+    hx_job_record record = add_job(NULL);
+    record.fixed_bytes = 1000;
+    record.sample_bytes = 10;
+    record.iterations = 7;
+    ASSERT_OK(commit_next(&record, 2));
+    expect_holdings(record.owner, 1, 1070);
+    expect_holdings("ben", 0, 0);
+    record.status = HX_JOB_CANCELLED;
+    ASSERT_OK(hx_store_update_job(store, &record, &error));
+    expect_holdings(record.owner, 0, 1010);
+    ASSERT_OK(hx_store_delete_job(store, record.id, &error));
+    expect_holdings(record.owner, 0, 0);
+}
+
+static void a_long_runs_rows_go_after_a_restart_too(void **state) {
+    (void)state;
+    const hx_job_record record = add_job(NULL);
+    execute("WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 40000)"
+            " INSERT INTO samples (job, sample) SELECT 1, i FROM n");
+    ASSERT_OK(hx_store_delete_job(store, record.id, &error));
+    assert_true(count_rows("SELECT count(*) FROM samples") > 0);
+    ASSERT_OK(reopen());
+    hx_store_tidy(store);
+    assert_int_equal(count_rows("SELECT (SELECT count(*) FROM samples) + count(*) FROM deleted_jobs"), 0);
+}
+
 static void a_newer_database_is_refused(void **state) {
     (void)state;
     execute("PRAGMA user_version = 1000");
@@ -189,6 +291,11 @@ int main(void) {
         STORE_TEST(damage_winds_a_job_back),
         STORE_TEST(a_full_disk_stores_none_of_an_output),
         STORE_TEST(the_log_is_trimmed_but_usage_is_kept),
+        STORE_TEST(a_reader_sees_one_moment_and_holds_up_no_commit),
+        STORE_TEST(each_warning_is_kept_once_and_in_order),
+        STORE_TEST(submitting_costs_no_more_among_many_jobs),
+        STORE_TEST(holdings_follow_a_jobs_life),
+        STORE_TEST(a_long_runs_rows_go_after_a_restart_too),
         STORE_TEST(a_newer_database_is_refused),
         STORE_TEST(another_programs_database_is_refused),
     };
