@@ -16,7 +16,9 @@ _BOX_ORDER = ([0, 1, 2, 0, 0, 1, 1, 2, 2], [0, 1, 2, 1, 2, 0, 2, 0, 1])  # each 
 def read_gro(path: Path) -> Coordinates:
     """The first frame."""
     lines = read_lines(path)
-    count = Line(path, 2, fields=tuple("".join(lines[1:2]).split())).integer(0)
+    if not (fields := "".join(lines[1:2]).split()):
+        raise Line(path, 2).fault("the number of atoms is missing: the file is empty or cut short")
+    count = Line(path, 2, fields=tuple(fields)).integer(0)
     if not count or len(lines) < count + 3:
         raise BadInput(f"{path} is cut short: it has {len(lines)} lines for a title, {count} atoms and a box")
     rows = lines[2 : 2 + count]
