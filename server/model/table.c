@@ -10,7 +10,10 @@
 
 #define DIGITS "0123456789"
 
-enum { MAX_BYTES = 16 << 20, MAX_LINES = 100000, MAX_TITLE_LINES = 100 };
+enum { MAX_BYTES = 16 << 20, MAX_LINES = 100000, MAX_TITLE_LINES = 100, MAX_LINES_IN_ROW = 100 };
+
+/* Row labels may skip numbers, as a filtered table's do, up to this one. Past it they look like temperatures. */
+enum { LARGEST_SKIPPING_LABEL = 99 };
 
 typedef struct {
     const char *text;
@@ -23,6 +26,11 @@ typedef struct {
     int32_t line_count;
     char separator;
     hx_cells header; /* a column without a name has "" */
+    int hidden;      /* 1 if the rows start with a number that the header has no cell for */
+    bool *is_remark; /* for each cell of the header */
+    int width;       /* of the header, without empty cells at its end */
+    int last_number_column;
+    double last_label;
     bool has_decimal_points;
     bool has_decimal_commas;
 } parser;
@@ -161,7 +169,7 @@ static const hx_line *find_first_row(parser *file) {
 static const hx_line *find_names(parser *file, const hx_line *row, bool in_comment) {
     int tried = 0;
     for (const hx_line *line = row; line > file->lines && tried < MAX_TITLE_LINES;) {
-        if ((--line)->is_comment != in_comment)
+        if ((--line)->is_comment != in_comment || !hx_line_has_text(line))
             continue;
         if (try_header(file, line, row) && (!in_comment || excess_of(file, row) == 0))
             return line;
@@ -215,11 +223,20 @@ static row_text *split_rows(parser *file, const hx_line *header, int32_t *count)
     return rows;
 }
 
-/* R, and pandas between spaces, leave no cell in the header for the row numbers. */
-static bool has_hidden_index(const parser *file, const row_text *rows, int32_t count) {
+/* R quotes its row numbers, and pandas sets them to the left of the header's first name. */
+static bool is_set_apart(const hx_line *header, const row_text *row) {
+    const char *text = row->line->text;
+    if (*text == '"')
+        return *header->text == '"';
+    return !header->is_comment && strspn(header->text, " ") > strspn(text, " ") + strlen(row->cells.cells[0]);
+}
+
+/* R, and pandas between spaces, leave no cell in the header for the row numbers. Counting alone does not show that
+ * they are such: a column of 0 and 1 may have lost its name. */
+static bool has_hidden_index(const parser *file, const hx_line *header, const row_text *rows, int32_t count) {
     double first = 0, number;
     for (int32_t i = 0; i < count; i++) {
-        if (filled_width(rows[i].cells) != filled_width(file->header) + 1 ||
+        if (filled_width(rows[i].cells) != filled_width(file->header) + 1 || !is_set_apart(header, &rows[i]) ||
             !hx_text_to_number(rows[i].cells.cells[0], &number))
             return false;
         first = i == 0 && number == 1 ? 1 : first;
@@ -230,40 +247,135 @@ static bool has_hidden_index(const parser *file, const row_text *rows, int32_t c
 }
 
 /* A column of the user's own words, such as "Notes", is no part of the table. */
-static bool holds_remarks(const parser *file, int column, const row_text *rows, int32_t count, int hidden) {
+static bool holds_remarks(const parser *file, int column, const row_text *rows, int32_t count) {
     static const char *const names[] = {"comment", "comments", "description", "label",  "name",
                                         "note",    "notes",    "remark",      "remarks"};
     bool named_so = false;
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         named_so |= strcasecmp(file->header.cells[column], names[i]) == 0;
     double number;
+    const int cell = column + file->hidden;
     for (int32_t i = 0; named_so && i < count; i++)
-        if (column + hidden >= rows[i].cells.count || !to_number(rows[i].cells.cells[column + hidden], &number))
+        if (cell >= rows[i].cells.count || !to_number(rows[i].cells.cells[cell], &number))
             return true;
     return false;
 }
 
-/* The first column may go unnamed if it only labels the rows. */
-static void check_unnamed(const parser *file, const char *cell, int column) {
+/* The first column may go unnamed if it only labels the rows: with words, or with whole numbers that rise. */
+static void check_unnamed(parser *file, const char *cell, int column) {
     double number;
-    const bool is_label = !to_number(cell, &number) || cell[strspn(cell, DIGITS)] == '\0';
+    bool is_label = !to_number(cell, &number);
+    if (!is_label && column == 0) {
+        is_label = cell[strspn(cell, DIGITS)] == '\0' && number > file->last_label &&
+                   number <= fmax(LARGEST_SKIPPING_LABEL, file->last_label + 1);
+        file->last_label = number;
+    }
     if (*cell && !(column == 0 && is_label))
         hx_build_fail(file->build, HX_BAD_INPUT, "column %d holds \"%.40s\", but has no name in the header", column + 1,
                       cell);
 }
 
-static double *read_row(parser *file, hx_cells row, const bool *is_remark, double *next) {
-    const int width = filled_width(file->header);
+static bool holds_numbers(const parser *file, int column) {
+    return file->header.cells[column][0] && !file->is_remark[column];
+}
+
+/* ---- Rows that would go unseen ---- */
+
+/* Whether the text has as many cells as a row, with a number or a "#" wherever a row has a number. */
+static bool looks_like_row(parser *file, const char *text) {
+    const hx_cells row = hx_cells_split(file->build, text, file->separator);
+    if (row.count <= file->last_number_column + file->hidden)
+        return false;
+    for (int i = 0; i <= file->last_number_column; i++) {
+        const char *cell = row.cells[i + file->hidden];
+        double number;
+        if (holds_numbers(file, i) && *cell != '#' && !to_number(cell, &number))
+            return false;
+    }
+    return filled_width(row) <= file->width + file->hidden;
+}
+
+static bool is_all_hashes(const char *cell) {
+    return cell[0] == '#' && cell[1] == '#' && cell[strspn(cell, "#")] == '\0';
+}
+
+static _Noreturn void fail_too_narrow(const parser *file) {
+    hx_build_fail(file->build, HX_BAD_INPUT,
+                  "a cell holds only \"#\" signs, as a spreadsheet shows a number whose column is too narrow: widen "
+                  "the column and save again, or delete the line if it is no state");
+}
+
+/* A comment may be a row whose first cell starts with "#": a label, or what a spreadsheet shows for a number. */
+static void check_comment(parser *file, const hx_line *line) {
+    move_to(file, line);
+    if (!looks_like_row(file, line->whole))
+        return;
+    const char *cell = hx_cells_split(file->build, line->whole, file->separator).cells[0];
+    const char *rest = cell + strspn(cell, "#");
+    const bool has_cell_borders = file->separator != ' ' && file->width > 1;
+    if (is_all_hashes(cell) || (!*rest && has_cell_borders))
+        fail_too_narrow(file);
+    double number;
+    const bool may_be_label = !file->hidden && !holds_numbers(file, 0);
+    if (*rest && *rest != ' ' && (may_be_label || (has_cell_borders && !to_number(rest, &number))))
+        hx_build_fail(file->build, HX_BAD_INPUT,
+                      "\"%.40s\" could start a comment or be a state's first cell: put a space after the \"#\" of a "
+                      "comment, and start no cell with one",
+                      cell);
+}
+
+/* Two stray quotes, such as ditto marks, would make one cell of the rows between them. */
+static void check_quoted_lines(parser *file, const hx_line *line) {
+    int count = 0;
+    for (const char *text = line->text; *(text += strcspn(text, "\r\n"));) {
+        if (++count == MAX_LINES_IN_ROW)
+            hx_build_fail(file->build, HX_LIMIT_EXCEEDED, "a quote opens here and goes on past the limit of %d lines",
+                          MAX_LINES_IN_ROW);
+        text += strspn(text, "\r\n");
+        if (looks_like_row(file, hx_scratch_format(file->build, "%.*s", (int)strcspn(text, "\r\n"), text)))
+            hx_build_fail(file->build, HX_BAD_INPUT,
+                          "a quote opens here and takes in a later line that looks like a state: close it on this "
+                          "line, or remove it");
+    }
+}
+
+/* ---- The table ---- */
+
+/* Explains a missing value, if a "#" has cut it off. */
+static void check_cut_cells(parser *file, const hx_line *line) {
+    if (!strchr(line->whole, '#') || looks_like_row(file, line->text))
+        return;
+    const hx_cells row = hx_cells_split(file->build, line->whole, file->separator);
+    if (!looks_like_row(file, line->whole))
+        return;
+    for (int i = 0; i < row.count; i++)
+        if (is_all_hashes(row.cells[i]))
+            fail_too_narrow(file);
+    if (strcmp(line->whole, line->text) != 0)
+        hx_build_fail(file->build, HX_BAD_INPUT,
+                      "a \"#\" starts a comment, which hides some of the row's values: remove it, or quote its cell");
+}
+
+static void check_width(const parser *file, hx_cells row) {
+    const int width = file->width;
+    const char *advice =
+        file->separator == ',' ? ": name each column, and between commas write a decimal point" : ": name each column";
     if (filled_width(row) > width || (row.count < width && file->separator == ' '))
         hx_build_fail(file->build, HX_BAD_INPUT, "the row has %d cells, but the header has %d%s", filled_width(row),
-                      width, file->separator == ',' ? " (between commas, a number needs a decimal point)" : "");
-    for (int i = 0; i < width; i++) {
+                      width, row.count > width ? advice : "");
+}
+
+static double *read_row(parser *file, const row_text *text, double *next) {
+    const hx_cells row = {text->cells.count - file->hidden, text->cells.cells + file->hidden};
+    move_to(file, text->line);
+    check_quoted_lines(file, text->line);
+    check_cut_cells(file, text->line);
+    check_width(file, row);
+    for (int i = 0; i < file->width; i++) {
         const char *cell = i < row.count ? row.cells[i] : "";
-        if (is_remark[i])
-            continue;
-        if (file->header.cells[i][0])
+        if (holds_numbers(file, i))
             *next++ = read_cell(file, cell, file->header.cells[i]);
-        else
+        else if (!file->is_remark[i])
             check_unnamed(file, cell, i);
     }
     return next;
@@ -294,15 +406,18 @@ static void read_table(hx_build *build, void *argument) {
     const hx_line *header = find_header(file);
     hx_table *table = file->table = HX_KEEP(build, 1, hx_table);
     const row_text *rows = split_rows(file, header, &table->row_count);
-    const int hidden = has_hidden_index(file, rows, table->row_count);
+    file->hidden = has_hidden_index(file, header, rows, table->row_count);
 
     move_to(file, header);
-    bool *is_remark = HX_SCRATCH(build, file->header.count, bool);
+    file->width = filled_width(file->header);
+    file->is_remark = HX_SCRATCH(build, file->header.count, bool);
     table->columns = HX_KEEP(build, file->header.count, const char *);
     for (int i = 0; i < file->header.count; i++) {
-        is_remark[i] = holds_remarks(file, i, rows, table->row_count, hidden);
-        if (file->header.cells[i][0] && !is_remark[i])
-            table->columns[table->column_count++] = hx_keep_text(build, file->header.cells[i]);
+        file->is_remark[i] = holds_remarks(file, i, rows, table->row_count);
+        if (!holds_numbers(file, i))
+            continue;
+        table->columns[table->column_count++] = hx_keep_text(build, file->header.cells[i]);
+        file->last_number_column = i;
     }
     if (table->column_count == 0)
         hx_build_fail(build, HX_BAD_INPUT, "the header names no column of numbers");
@@ -311,15 +426,17 @@ static void read_table(hx_build *build, void *argument) {
     table->lines[0] = header->number;
     double *next = table->values = HX_KEEP(build, (size_t)table->row_count * table->column_count, double);
     for (int32_t i = 0; i < table->row_count; i++) {
-        move_to(file, rows[i].line);
         table->lines[i + 1] = rows[i].line->number;
-        next = read_row(file, (hx_cells){rows[i].cells.count - hidden, rows[i].cells.cells + hidden}, is_remark, next);
+        next = read_row(file, &rows[i], next);
     }
+    for (const hx_line *line = header + 1; line < file->lines + file->line_count; line++)
+        if (line->is_comment)
+            check_comment(file, line);
 }
 
 hx_status hx_table_parse(const char *text, size_t size, const hx_model_limits *limits, hx_table **table,
                          hx_error *error) {
-    parser file = {.text = text, .size = size, .limits = limits};
+    parser file = {.text = text, .size = size, .limits = limits, .last_label = -1};
     hx_arena *arena;
     *table = NULL;
     HX_TRY(hx_build_run(read_table, &file, &arena, error));

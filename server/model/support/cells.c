@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define BLANKS " \t"
+#define BREAKS "\r\n"
 
 enum { MAX_CELLS = 8192 };
 
@@ -54,7 +55,7 @@ static void make_plain(char *text) {
 hx_line_reader hx_lines_open(hx_build *build, const char *text, size_t size) {
     char *decoded = decode(build, text, size);
     make_plain(decoded);
-    return (hx_line_reader){.next = decoded};
+    return (hx_line_reader){.build = build, .next = decoded};
 }
 
 /* A spreadsheet's #N/A or #DIV/0! is a bad cell, not a comment that would hide its row. */
@@ -76,22 +77,51 @@ bool hx_has_separator(const char *text, char separator) {
     return find_unquoted(text, separator) != NULL;
 }
 
+/* The quote that ends a cell which `opening` starts, or NULL. */
+static char *find_closing_quote(char *opening) {
+    char *quote = strchr(opening + 1, '"');
+    while (quote && quote[1] == '"')
+        quote = strchr(quote + 2, '"');
+    return quote && strchr(BLANKS BREAKS ",;", quote[1]) ? quote : NULL;
+}
+
+static char *find_line_end(char *text) {
+    char *end = text;
+    for (; !strchr(BREAKS "#", *end); end++) {
+        char *closing = *end == '"' && (end == text || strchr(BLANKS ",;", end[-1])) ? find_closing_quote(end) : NULL;
+        end = closing ? closing : end;
+    }
+    return end + strcspn(end, BREAKS);
+}
+
+static int32_t count_breaks(const char *text) {
+    int32_t count = 0;
+    for (; (text = strpbrk(text, BREAKS)); text++)
+        count += !starts_with(text, "\r\n");
+    return count;
+}
+
 bool hx_lines_next(hx_line_reader *reader, hx_line *line) {
     while (*reader->next) {
-        char *text = reader->next, *end = text + strcspn(text, "\r\n");
+        char *whole = reader->next, *end = find_line_end(whole);
         reader->next = end + (*end != '\0') + starts_with(end, "\r\n");
         *end = '\0';
-        char *first = text + strspn(text, BLANKS "\"");
+        const char *first = whole + strspn(whole, BLANKS "\"");
         const bool is_comment = *first == '#' && starts_comment(first);
-        if (is_comment)
-            text = first + strspn(first, "#");
-        if ((end = find_unquoted(text, '#')))
-            *end = '\0';
-        *line = (hx_line){++reader->number, text, is_comment};
-        if (text[strspn(text, BLANKS ",;\"")])
+        const char *text = is_comment ? first + strspn(first, "#") : whole;
+        const char *comment = find_unquoted(text, '#');
+        if (comment)
+            text = hx_scratch_format(reader->build, "%.*s", (int)(comment - text), text);
+        *line = (hx_line){reader->number + 1, text, whole, is_comment};
+        reader->number += 1 + count_breaks(whole);
+        if (hx_line_has_text(line) || starts_with(first, "##"))
             return true;
     }
     return false;
+}
+
+bool hx_line_has_text(const hx_line *line) {
+    return line->text[strspn(line->text, BLANKS BREAKS ",;\"")] != '\0';
 }
 
 static char *trimmed(char *start, char *end) {
@@ -115,7 +145,7 @@ hx_cells hx_cells_split(hx_build *build, const char *text, char separator) {
             if (*text == '"')
                 quoted = !quoted;
             else
-                *end++ = *text;
+                *end++ = strchr(BREAKS, *text) ? (char)' ' : *text;
         }
         row.cells = hx_scratch_grow(build, row.cells, &capacity, (size_t)row.count + 1, sizeof *row.cells);
         row.cells[row.count++] = trimmed(start, end++);

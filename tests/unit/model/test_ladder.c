@@ -54,6 +54,15 @@ TEST(every_way_of_saving_gives_the_same_states) {
         "2026\nExported 12 May\ntemperature\tlambda\n300\t0\n320.5\t-0.25\n",
         "temperature\tlambda\tNotes\n300\t0\tfully coupled\n320.5 -0.25\n",
         "label,temperature,lambda\nA,300,0\nB,320.5,-0.25\n",
+        "temperature,lambda,notes\n300,0,\"two\nlines\"\n320.5,-0.25,x\n",
+        "notes;temperature;lambda\r\n\"a \"\"b\"\";\r\n\r\n# c\";300;0\r\n;320,5;-0,25\r\n",
+        "\"Temperature\n(K)\",lambda\n300,0\n320.5,-0.25\n",
+        "temperature,lambda,notes\n300,0,\"open\n320.5,-0.25,\"closed\"\n",
+        "temperature,lambda # a \"quote\n300,0\n320.5,-0.25 # another\"\n",
+        "#####\ntemperature,lambda\n#####\n300,0\n#310,1\n#\n## 315,1\n#a remark, 2 cells\n320.5,-0.25\n",
+        "label,temperature,lambda\nA,300,0\n# B,310,1\nC,320.5,-0.25\n",
+        "temperature,lambda,label\n300,0,#1\n320.5,-0.25,#2\n",
+        "temperature lambda\n#step 1\n300 0\n320.5 -0.25\n",
         "sep=;\n;temperature;;lambda\n;300;;0\n;320.5;;-0.25\n",
     };
     for (int i = 0; i < COUNT(files); i++)
@@ -88,6 +97,21 @@ TEST(what_is_wrong_or_ambiguous_is_named_with_its_line) {
         {"lambda\n0\n50%\n", "line 3: lambda is \"50%\""},
         {"pressure;lambda\n1,013;0\n", "line 2: pressure is \"1,013\", whose comma could mark decimals or thousands"},
         {",lambda\n0.5,0\n", "line 2: column 1 holds \"0.5\", but has no name"},
+        {",lambda\n300,0\n310,1\n", "line 2: column 1 holds \"300\", but has no name"},
+        {"\tlambda\n1\t1\n0\t1\n", "line 3: column 1 holds \"0\", but has no name"},
+        {"lambda\n0 1\n1 0\n", "line 2: the row has 2 cells, but the header has 1: name each column"},
+        {"temperature,lambda\n1,300,0\n2,310,0\n3,320,1\n", "line 2: the row has 3 cells"},
+        {"# lambda\n0 1\n1 0\n", "without a header"},
+        {"lambda,temperature\n1,300\n####,300\n", "line 3: a cell holds only \"#\" signs"},
+        {"lambda,temperature\n###,###\n1,300\n", "line 2: a cell holds only \"#\" signs"},
+        {"lambda\ttemperature\n1\t300\n0\t###\n", "line 3: a cell holds only \"#\" signs"},
+        {"lambda temperature\n1 300\n### 300\n", "line 3: a cell holds only \"#\" signs"},
+        {"lambda\n1\n####\n0\n", "line 3: a cell holds only \"#\" signs"},
+        {"label,lambda\nfirst,1\n#2,0.5\nlast,0\n", "line 3: \"#2\" could start a comment or be a state's"},
+        {"lambda;temperature\n1;300\n#NV;300\n", "line 3: \"#NV\" could start a comment"},
+        {"label,lambda\nfirst,1\nrun #2,0.5\n", "line 3: a \"#\" starts a comment, which hides"},
+        {"lambda,notes\n1,\"\n0.5,\"\n0,x\n", "line 2: a quote opens here"},
+        {"lambda,notes\n1,\"two\r\nlines\"\nx,y\n0,z\n", "line 4: lambda is \"x\""},
         {"temperature\n300\n\n-5\n", "line 4: the temperature is -5 K"},
         {"<?xml version='1.0' ?>\n<State/>", "this is XML"},
     };
@@ -117,7 +141,10 @@ TEST(each_source_overrides_the_ones_below_it) {
     hx_ladder_sources sources = {.temperature = NAN, .pressure = NAN};
     check_state(without_barostat, sources, 300, 0, 0);
     check_state(with_barostat, sources, 310, 1.5, 0);
-    const hx_frame frame = {.parameter_count = 2, .parameters = (hx_global[]){{"other", 9}, {"lambda", 0.1}}};
+    const hx_frame frame = {.parameter_count = 2,
+                            .parameters = (hx_global[]){{"other", 9}, {"lambda", 0.1}},
+                            .temperature = NAN,
+                            .pressure = NAN};
     sources.frame = &frame;
     check_state(with_barostat, sources, 310, 1.5, 0.1);
     sources = (hx_ladder_sources){NULL, 1, (hx_global[]){{"lambda", 0.2}}, &frame, 280, 2, 0, NULL};
