@@ -237,6 +237,21 @@ constrain(HX_ARGUMENT(hx_launch) launch, double force_tolerance, int32_t max_eva
 
 /* ---- Results ---- */
 
+/* The removal of momentum shares one atom's speed among all, so the lowest at fault may be a bystander. Every thread
+ * of the block calls it. */
+HX_FN int blame_fastest(const replica *self, int lowest_at_fault) {
+    real own_speed = 0;
+    int own_atom = ATOMS;
+    HX_FOR_OWN(atom, ATOMS) {
+        const real speed = hx_fire_size(xyz(self->velocity[atom]));
+        own_atom = speed > own_speed ? atom : own_atom;
+        own_speed = hx_max(own_speed, speed);
+    }
+    const real speed = block_max(own_speed);
+    const int fastest = ATOMS - (int)block_max(own_speed == speed ? (real)(ATOMS - own_atom) : 0);
+    return speed * self->constants.timestep > LONGEST_CONSTRAINED_MOVE ? fastest : lowest_at_fault;
+}
+
 HX_KERNEL(HX_REPLICA_THREADS) write_report(HX_ARGUMENT(hx_launch) launch) {
     replica *const self = own_replica(launch);
     double twice_kinetic = 0;
@@ -245,14 +260,16 @@ HX_KERNEL(HX_REPLICA_THREADS) write_report(HX_ARGUMENT(hx_launch) launch) {
         twice_kinetic += hx_norm2(xyz(velocity)) * hx_inverse_or_zero(velocity.w);
     }
     twice_kinetic = block_sum(twice_kinetic);
-    if (threadIdx.x != 0)
-        return;
     const uint64_t fault = self->clock.fault;
     const bool faulted = fault != NO_FAULT;
-    const int atom = (int)(fault % (1 << FAULT_KIND_SHIFT)) - 1;
-    *own_record<hx_report_record>(launch) = {faulted ? (int32_t)(fault % (1 << FAULT_STEP_SHIFT) >> FAULT_KIND_SHIFT)
-                                                     : HX_FAULT_NONE,
-                                             faulted ? atom : -1,
+    const int32_t kind = faulted ? (int32_t)(fault % (1 << FAULT_STEP_SHIFT) >> FAULT_KIND_SHIFT) : HX_FAULT_NONE;
+    int atom = faulted ? (int)(fault % (1 << FAULT_KIND_SHIFT)) - 1 : -1;
+    if (kind == HX_FAULT_BLOWN_UP)
+        atom = blame_fastest(self, atom);
+    if (threadIdx.x != 0)
+        return;
+    *own_record<hx_report_record>(launch) = {kind,
+                                             atom,
                                              self->clock.step,
                                              twice_kinetic / 2,
                                              box_volume(self),

@@ -41,11 +41,23 @@ static void huge_numbers_blow_up(const fixture *f) {
         (i ? frame.velocities : frame.positions)[3 * ion] = 1e30;
         const hx_replica_id id = add_replica(&r, &frame, 0, usual_dynamics(f, 0));
         assert_ok(hx_context_step(r.context, &id, 1, 5, NULL, &last_error));
-        /* In a box the ion may land on another atom, and removing the momentum shares its speed among all. */
+        /* In a box, a position so far out may be that of another atom. */
         const int32_t atom = report_on(&r, id).atom;
-        assert_fault(&r, id, HX_BLOWN_UP, f->system->periodic && atom >= 0 && atom < ion ? atom : ion, 1);
+        assert_fault(&r, id, HX_BLOWN_UP, i == 0 && f->system->periodic && atom >= 0 && atom < ion ? atom : ion, 1);
         assert_stops_until_written(&r, id);
     }
+}
+
+/* At step 0 any removal of momentum is due, and throws all the other atoms too. */
+static void the_atom_that_flies_is_named(const fixture *f) {
+    const rig r = open_rig(f);
+    const int32_t atom = f->system->constraints.waters[f->system->constraints.water_count - 1].atoms[0];
+    hx_replica_data frame = copy_frame(f, &f->start);
+    frame.step = 0;
+    as_vectors(frame.velocities)[atom] = hx_real3(1e6, 1e6, 1e6);
+    const hx_replica_id id = add_replica(&r, &frame, 0, usual_dynamics(f, 0));
+    assert_ok(hx_context_step(r.context, &id, 1, 5, NULL, &last_error));
+    assert_fault(&r, id, HX_BLOWN_UP, atom, 0);
 }
 
 static void a_restore_clears_a_fault(const fixture *f) {
@@ -118,6 +130,7 @@ static void what_does_not_apply_is_refused(const fixture *f) {
 const test_entry fault_tests[] = {
     {"steps/clash", a_clash_blows_up, {"droplet solution", "cloud gas-33"}},
     {"steps/huge", huge_numbers_blow_up, {"droplet solution", "brine"}},
+    {"steps/flying_atom", the_atom_that_flies_is_named, {"solution", "droplet"}},
     {"steps/restore_after_fault", a_restore_clears_a_fault, {"droplet solution", "networks"}},
     {"steps/constraints_fail", constraints_can_fail, {"droplet solution", "networks"}},
     {"steps/box_too_small", the_box_can_get_too_small, {"solution", "brine"}},

@@ -243,8 +243,9 @@ static hx_status report(hx_context *context, const hx_replica_id *replicas, int3
         double kinetic_energy = 0;
         for (int32_t atom = 0; atom < system->atom_count; atom++)
             kinetic_energy += system->masses[atom] * hx_norm2(replica->velocities[atom]) / 2;
-        reports[i] = (hx_replica_report){replica->fault, replica->fault_atom, replica->frame->step, kinetic_energy,
-                                         system->periodic ? hx_cpu_box_volume(&replica->frame->box) : 0};
+        reports[i] =
+            (hx_replica_report){replica->fault, hx_cpu_blamed_atom(system, replica), replica->frame->step,
+                                kinetic_energy, system->periodic ? hx_cpu_box_volume(&replica->frame->box) : 0};
     }
     return HX_OK;
 }

@@ -47,6 +47,19 @@ void hx_cpu_worker_close(hx_cpu_worker *worker) {
     hx_arena_free(worker->water_arena);
 }
 
+int32_t hx_cpu_blamed_atom(const hx_system *system, const hx_cpu_replica *replica) {
+    int32_t blamed = replica->fault_atom;
+    double longest = LONGEST_CONSTRAINED_MOVE;
+    for (int32_t atom = 0; replica->fault == HX_BLOWN_UP && atom < system->atom_count; atom++) {
+        const double move = hx_fire_size(replica->velocities[atom]) * replica->dynamics.timestep;
+        if (system->masses[atom] > 0 && move > longest) {
+            longest = move;
+            blamed = atom;
+        }
+    }
+    return blamed;
+}
+
 bool hx_cpu_fault(hx_cpu_replica *replica, hx_status fault, int32_t atom) {
     replica->fault = fault;
     replica->fault_atom = atom;
