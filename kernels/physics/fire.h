@@ -48,10 +48,12 @@ typedef struct {
 
 #define HX_FIRE_FIRST_STEERING ((real)0.25)
 #define HX_FIRE_FASTEST_GROWTH ((real)0.1)
+#define HX_FIRE_FIRST_TIMESTEP ((real)0.001)
+#define HX_FIRE_STALLED_TIMESTEP ((real)2e-4) /* a fifteenth of what a bond to hydrogen allows */
 
 HX_FN hx_fire hx_fire_begin(real tolerance, int32_t max_evaluations, int32_t moving_atoms) {
     hx_fire fire = {tolerance, 3 * (real)moving_atoms, max_evaluations, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
-    fire.timestep = (real)0.001;
+    fire.timestep = HX_FIRE_FIRST_TIMESTEP;
     fire.growth = HX_FIRE_FASTEST_GROWTH;
     fire.steering = HX_FIRE_FIRST_STEERING;
     return fire;
@@ -91,6 +93,16 @@ HX_FN void hx_fire_adapt(hx_fire *fire, const hx_fire_sums *sums) {
     fire->timestep = unstable ? hx_max((real)0.8 * dt, (real)2e-5) : hx_min(hx_fma(dt, fire->growth, dt), (real)0.1);
 }
 
+/* The way down may lead through a straight angle, where a torsion is undefined and its stiffness grows without bound.
+ * The time step then shrinks as the atom nears the line, and it never gets across. One long step throws it clear, and
+ * hardly moves atoms that feel ordinary forces. The last quarter of the evaluations is left alone, for Systems that
+ * really are so stiff. */
+HX_FN void hx_fire_leave_stall(hx_fire *fire) {
+    if (fire->timestep < HX_FIRE_STALLED_TIMESTEP &&
+        fire->evaluations < fire->max_evaluations - fire->max_evaluations / 4)
+        fire->timestep = 2 * HX_FIRE_FIRST_TIMESTEP;
+}
+
 /* Counts an evaluation, and decides whether to stop or how to move. */
 HX_FN void hx_fire_advance(hx_fire *fire, const hx_fire_sums *sums) {
     fire->evaluations++;
@@ -103,6 +115,7 @@ HX_FN void hx_fire_advance(hx_fire *fire, const hx_fire_sums *sums) {
     fire->jiggle = sums->overflowed ? (real)0.001 : 0;
 
     hx_fire_adapt(fire, sums);
+    hx_fire_leave_stall(fire);
 
     /* A kick, and then a turn toward the force at the speed that the kick leaves. */
     const bool uphill = sums->power < 0;

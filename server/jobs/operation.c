@@ -136,7 +136,7 @@ static hx_status write_one(hx_operation *op, int32_t i, hx_error *error) {
         /* Drawing again, at a later step, gives other velocities. */
         const uint64_t seed = replica->dynamics.seed ^ ((uint64_t)data.step * UINT64_C(0x9e3779b97f4a7c15));
         data.velocities = hx_operation_vectors(op, op->velocities, i);
-        hx_draw_velocities(op->ensemble->ladder.states[replica->state], seed, replica->dynamics.stream,
+        hx_draw_velocities(op->ensemble->ladder.states[replica->state], seed, replica->dynamics.stream, 0,
                            data.velocities);
     }
     HX_TRY(hx_system_check_box(hx_operation_system(op), &data.box, error));

@@ -60,7 +60,7 @@ static void prepare(hx_run *run) {
     for (int32_t i = 0; i < run->plan.replica_count; i++) {
         const hx_saved_replica *replica = &run->saved.replicas[i];
         if (!any_motion(replica->data.velocities, run->system->atom_count))
-            hx_draw_velocities(run->states[replica->state], run->plan.seed, (uint32_t)i, replica->data.velocities);
+            hx_draw_velocities(run->states[replica->state], run->plan.seed, (uint32_t)i, 0, replica->data.velocities);
     }
     run->saved.prepared = true;
 }
@@ -97,6 +97,17 @@ static hx_status queue_minimization(hx_run *run, hx_part part, int32_t evaluatio
     return await(run, HX_STAGE_AWAITING_PROGRESS, error);
 }
 
+/* Large systems often use up their evaluations at a few times the tolerance, which does no harm. */
+static hx_status warn_of_poor_minimum(hx_run *run, int32_t state, const hx_minimize_progress *end, hx_error *error) {
+    enum { FAR_FROM_TOLERANCE = 10 };
+    if (end->rms_force <= FAR_FROM_TOLERANCE * run->plan.minimize_tolerance)
+        return HX_OK;
+    return hx_warnings_add(&run->gathered.warnings, error,
+                           "the minimisation of state %d ended at an rms force of %.0f kJ/mol/nm, far above its "
+                           "target of %g: look for clashes or strained atoms in the starting structure",
+                           state, end->rms_force, run->plan.minimize_tolerance);
+}
+
 static hx_status take_progress(hx_run *run, hx_error *error) {
     const int32_t count = run->active_count;
     run->active_count = 0;
@@ -106,7 +117,9 @@ static hx_status take_progress(hx_run *run, hx_error *error) {
             hx_run_fail(run, run->active[i], &run->reports[i]);
             return HX_OK;
         }
-        if (!run->progress[i].done) {
+        if (run->progress[i].done) {
+            HX_TRY(warn_of_poor_minimum(run, run->active[i], &run->progress[i], error));
+        } else {
             run->evaluations_done = run->progress[i].evaluations;
             hx_run_activate(run, run->active[i]);
         }

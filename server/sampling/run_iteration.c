@@ -2,6 +2,7 @@
 #include "model/support/clock.h"
 #include "sampling/exchange.h"
 #include "sampling/run_private.h"
+#include "sampling/velocities.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -137,6 +138,10 @@ static hx_status retry(hx_run *run, int32_t replica, hx_error *error) {
     };
     const hx_dynamics dynamics = hx_run_dynamics(run, replica);
     HX_TRY(hx_context_set_dynamics(run->context, run->replica_ids[replica], &dynamics, error));
+    /* A strained minimum may fly apart within a few steps, long before the thermostat's noise makes a difference. */
+    if (run->saved.iterations == 0 && run->plan.minimize_evaluations > 0)
+        hx_draw_velocities(run->states[saved->state], dynamics.seed, dynamics.stream, dynamics.retry,
+                           saved->data.velocities);
     hx_run_activate(run, replica);
     hx_run_forget_moves(run, replica);
     return hx_run_load(run, replica, error);
