@@ -169,7 +169,7 @@ TEST(a_bad_value_is_named_with_its_line) {
         {"<Particle q='0' sig='1' eps='0'/>", "", "the force has 3 particles, but the System has 4 atoms"},
         {"Function='0' switchingDistance='.8'", "Function='1' switchingDistance='1'", "below the cutoff"},
         {"mass='12'", "mass='-1'", "line 4, <Particle>: mass is \"-1\""},
-        {"<B x='0'", "<B x='2'", "reduced form"},
+        {"<A x='3' y='0'", "<A x='3' y='1'", "no reduced form"},
         {"</Exceptions>", "</Exception>", "line 13: this is not the XML of an OpenMM System: mismatched tag"},
         {"<System ", "<!DOCTYPE a [<!ENTITY b 'c'>]><System ", "DOCTYPE"},
     };
