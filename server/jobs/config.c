@@ -117,10 +117,14 @@ void hx_config_init(hx_config *config) {
     config->limits.expression_depth = hx_default_model_limits.expression_depth;
 }
 
+int64_t hx_host_memory_bytes(void) {
+    const uint64_t allowed = uv_get_constrained_memory(); /* 0: unknown */
+    return (int64_t)MIN(uv_get_total_memory(), allowed ? allowed : UINT64_MAX);
+}
+
 /* The last quarter is for what no budget counts: the engines, the driver, SQLite and the messages in transit. */
 void hx_config_fit_to_host(hx_config *config) {
-    const uint64_t allowed = uv_get_constrained_memory(); /* by its cgroup; 0: unknown */
-    const int64_t quarter = (int64_t)(MIN(uv_get_total_memory(), allowed ? allowed : UINT64_MAX) / 4);
+    const int64_t quarter = hx_host_memory_bytes() / 4;
     int64_t *each = &config->limits.host_bytes;
     if (config->total_host_bytes == HX_AUTO)
         config->total_host_bytes = MAX(3 * quarter, *each);

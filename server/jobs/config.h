@@ -49,7 +49,7 @@ typedef struct {
     char *authorized_keys;
     int64_t socket_mode;
     int64_t threads;      /* of each CPU engine; 0: one for each core */
-    int64_t device_bytes; /* that each worker may use; 0: most of its device's */
+    int64_t device_bytes; /* that each worker may use; 0: it follows the device */
     int64_t total_host_bytes;
     int64_t logged_requests;
     double checkpoint_seconds;
@@ -63,6 +63,9 @@ typedef struct {
 
 void hx_config_init(hx_config *config);
 void hx_config_close(hx_config *config);
+
+/* Or what the daemon's cgroup allows, if that is less. */
+int64_t hx_host_memory_bytes(void);
 
 /* Settles the limits on memory that are still HX_AUTO. */
 void hx_config_fit_to_host(hx_config *config);

@@ -71,16 +71,22 @@ static hx_status open_devices(hx_service *service, const char *name, hx_error *e
     return open_gpus(service, count, is_auto && !service->config->is_private ? count : 1, error);
 }
 
+/* A shared daemon's CPU engine has the quarter of the host's memory that the users' budgets leave. */
+static double usable_bytes(const hx_service *service, const hx_device *device) {
+    if (strcmp(hx_device_describe(device)->name, "cpu") == 0 && !service->config->is_private)
+        return (double)hx_host_memory_bytes() / 4;
+    return usable_memory_part * (double)hx_device_available_bytes(device);
+}
+
 static hx_status start_worker(hx_service *service, hx_station *station, hx_error *error) {
     const hx_device_info *info = hx_device_describe(station->device);
     int sharers = 0;
     for (int i = 0; i < service->station_count; i++)
         sharers += strcmp(hx_device_describe(service->stations[i].device)->name, info->name) == 0;
     const uint64_t allowed = (uint64_t)service->config->device_bytes;
-    const uint64_t available = hx_device_available_bytes(station->device);
     const hx_worker_options options = {
         .device = station->device,
-        .memory_bytes = allowed ? allowed : (uint64_t)(usable_memory_part * available / sharers),
+        .memory_bytes = allowed ? allowed : (uint64_t)(usable_bytes(service, station->device) / sharers),
         .home = &service->home,
         .on_failure = on_device_failure,
         .context = service,

@@ -77,6 +77,7 @@ static double system_bytes(const hx_loaded_system *loaded) {
 static hx_system_charge *find_charge(const hx_user *user, const hx_loaded_system *loaded) {
     hx_system_charge *paid = NULL;
     LIST_FOREACH(paid, &user->system_charges, link)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that LIST_REMOVE updates the list's head. */
         if (paid->loaded == loaded)
             break;
     return paid;
