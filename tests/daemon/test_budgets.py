@@ -57,9 +57,11 @@ def gas(client, atoms):
     return client.load_system(xml=system_xml([40] * atoms, ""))["system"]
 
 
-def test_the_default_budget_follows_the_host(client):
+def test_the_default_budget_follows_the_host(daemon, client):
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     assert 0 < client.hello()["limits"]["host_bytes"] <= memory / 4
+    for engine_bytes in re.findall(r"device cpu: .* with (\d+) bytes", daemon.log()):
+        assert int(engine_bytes) == client.hello()["limits"]["host_bytes"]
 
 
 def test_ladders_are_charged_for_every_global(lab):
@@ -210,6 +212,30 @@ def test_a_run_that_could_never_fit_is_refused(lab):
     fields = {"system": gas(client, 2000), "positions": np.zeros((2000, 3)), "time": 1, "replicas": 100}
     assert re.match(r"the run needs .* host_bytes", client.refusal("submit", **fields).message)
     assert client.jobs()["jobs"] == []
+
+
+def test_runs_wait_for_their_owner_s_budget(lab):
+    campus = Campus(lab, limits={"host_bytes": "16M"})
+    ada, ben = campus.connect("ada"), campus.connect("ben")
+
+    def submit(client):
+        """A run of one endless iteration, whose checkpoints take about 8 MB."""
+        fields = {"system": gas(client, 2000), "positions": np.zeros((2000, 3)), "replicas": 20, "minimize": False}
+        return client.submit(**fields, time=1e6, exchange_every=1e6, equilibrate=0, frames_every=0)["job"]
+
+    def await_start(client, job):
+        wait_until(lambda: client.watch(job=job)["status"] == "running", "the run to start")
+
+    first, second = submit(ada), submit(ada)
+    await_start(ada, first)
+    await_start(ben, submit(ben))
+    assert 20 * 2000 * 6 * 24 < charged(ada) < 16 * MIB
+    assert "host" in ada.watch(job=second)["reason"]
+    ada.cancel(job=first)
+    await_start(ada, second)
+    ada.cancel(job=second)
+    ada.stop(user="ada")
+    await_nothing_charged(ada)
 
 
 def test_a_run_stores_its_frames_before_they_pile_up(lab):
