@@ -59,7 +59,7 @@ def vectors(parent: ElementTree.Element | None) -> Array:
 
 
 def pin_mesh(system: str, alpha: float, grid: list[int]) -> str:
-    """Programs round the PME grid differently unless the System states it."""
+    """Programs round the PME grid differently unless the System states it. Zeros leave it to the tolerance."""
     values = {"alpha": alpha, "nx": grid[0], "ny": grid[1], "nz": grid[2]}
 
     def pin(tag: re.Match[str]) -> str:
@@ -87,10 +87,11 @@ class Library:
         path = self.folder(name) / "expected.json"
         return json.loads(path.read_text()) if path.exists() else {}
 
-    def load(self, name: str, state_file: str = "state.xml.gz") -> Case:
+    def load(self, name: str, state_file: str = "state.xml.gz", pinned: bool = False) -> Case:
+        """`pinned` writes in the PME parameters of its expected values, which hrexd's steps then keep too."""
         folder = self.folder(name)
         system = read_text(folder / "system.xml.gz")
-        if mesh := self.expected(name).get("pme"):
+        if pinned and (mesh := self.expected(name).get("pme")):
             system = pin_mesh(system, mesh["alpha"], mesh["grid"])
         state = ElementTree.fromstring(read_text(folder / state_file))
         timestep = re.search(r"Timestep ([\d.]+) fs", (folder / "about.txt").read_text())

@@ -218,7 +218,7 @@ def single_frames(setting: Setting, client: Client) -> Verdict:
     """Forces and energy against what OpenMM's double precision gave for each case."""
     lines = []
     for name in setting.library.names():
-        case, expected = setting.library.load(name), setting.library.expected(name)
+        case, expected = setting.library.load(name, pinned=True), setting.library.expected(name)
         replicas = client.create_replicas(case.at(**expected["parameters"]))
         reply = client.call("evaluate", replicas=replicas, fields=["forces"])
         true_forces = np.loadtxt(read_text(setting.library.folder(name) / "forces.txt.gz").splitlines())

@@ -23,9 +23,6 @@ def main() -> None:
     system = app.ForceField("amber99sb.xml", "tip3p.xml").createSystem(
         pdb.topology, nonbondedMethod=app.PME, nonbondedCutoff=0.9, constraints=app.HBonds, hydrogenMass=1.5 * unit.amu
     )
-    for force in system.getForces():
-        if isinstance(force, openmm.NonbondedForce):
-            force.setPMEParameters(2.9202898720871846, 56, 56, 56)  # what OpenMM's CUDA platform chooses
     context = openmm.Context(system, openmm.VerletIntegrator(0.001), openmm.Platform.getPlatformByName("Reference"))
     context.setPositions(pdb.positions)
     folder = arguments.cases / "dhfr"

@@ -67,7 +67,7 @@ def time_openmm(
 
 
 def measure(setting: Setting, *, every_state: bool = False, du_dx: bool = False, du_dp: bool = False) -> Fields:
-    case = setting.library.load(CASE)
+    case = setting.library.load(CASE, pinned=True)
     ours, theirs = (4096, 256) if setting.platform == "CUDA" else (16, 8)
     count = max(2, round(setting.scale * ours / (8 if du_dp else 1)))
     with connect(setting.target) as client:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import synthetic
 import timing
-from cases import Case, Fields
+from cases import Case, Fields, pin_mesh
 from hrexd import serve
 from setting import Row, Setting, attempt, keep, parse_options, print_table, trouble
 
@@ -30,6 +30,11 @@ def plain(name: str, copies: int, processes: int, setting: Setting) -> Fields:
     return side_by_side(setting, setting.library.load(name).at(), copies, processes, timing.STEPS)
 
 
+def prime_grid(setting: Setting) -> Fields:
+    case = setting.library.load("dhfr").at()
+    return side_by_side(setting, replace(case, system=pin_mesh(case.system, 2.92, [59] * 3)), 12, 12, timing.STEPS)
+
+
 def tiled_dhfr(counts: tuple[int, int, int], setting: Setting) -> Fields:
     return side_by_side(setting, synthetic.tiled(setting.library.load("dhfr"), counts), 1, 1, timing.STEPS)
 
@@ -41,7 +46,8 @@ def argon(precision: str, setting: Setting) -> Fields:
 
 def cpu_engine(name: str, setting: Setting) -> Fields:
     cores = len(os.sched_getaffinity(0))
-    return side_by_side(timing.on_cpu(setting), setting.library.load(name).at(), cores, cores, 25) | {"cores": cores}
+    case = setting.library.load(name, pinned=True).at()
+    return side_by_side(timing.on_cpu(setting), case, cores, cores, 25) | {"cores": cores}
 
 
 def many_copies(copies: int, setting: Setting) -> Fields:
@@ -84,10 +90,19 @@ def minimization(setting: Setting) -> Fields:
 
 MPS, OWN_RUN = "OpenMM under MPS", "the server's own run"
 MAIN = {
-    "complex": Row("rbfe-complex, 11 states", partial(ladder, "rbfe-complex"), MPS, 3),
+    "complex": Row("rbfe-complex, 11 states", partial(ladder, "rbfe-complex"), MPS, 4),
     "solvent": Row("rbfe-solvent, 11 states", partial(ladder, "rbfe-solvent"), MPS, 10),
     "vacuum": Row("rbfe-vacuum, 11 states", partial(ladder, "rbfe-vacuum"), MPS, 30),
-    "dhfr": Row("dhfr, 12 replicas", partial(plain, "dhfr", 12, 15), MPS, 3),
+    "dhfr": Row("dhfr, 12 replicas", partial(plain, "dhfr", 12, 15), MPS, 3.7),
+}
+EVERYDAY = {
+    "allbonds": Row("dhfr-allbonds, 12 replicas", partial(plain, "dhfr-allbonds", 12, 12), MPS, 4),
+    "gbsa": Row("dhfr-gbsa, 12 replicas", partial(plain, "dhfr-gbsa", 12, 12), MPS, 2.5),
+    "popc": Row("popc-charmm36, 8 replicas", partial(plain, "popc-charmm36", 8, 8), MPS, 3),
+    "four-site": Row("ff19sb-opc, 12 replicas", partial(plain, "ff19sb-opc", 12, 12), MPS, 2.5),
+    "prime-grid": Row("dhfr on a grid of 59 points, 12 replicas", prime_grid, MPS, 2.5),
+    "binding": Row("host-guest, 30 states", partial(ladder, "host-guest"), MPS, 2.5),
+    "rest2": Row("alanine-rest2", partial(ladder, "alanine-rest2"), MPS, 2.5),
 }
 MORE = {
     "dhfr-1": Row("dhfr, 1 replica", partial(plain, "dhfr", 1, 1), "OpenMM", 2),
@@ -126,8 +141,17 @@ METHODS: dict[str, Row] = {  # each bench/method_*.py has ROWS of its own
     for path in sorted(Path(__file__).parent.glob("method_*.py"))
     for name, row in importlib.import_module(path.stem).ROWS.items()
 }
-ROWS = MAIN | METHODS | MORE | CPU | SIZES | COPIES
-GROUPS = {"main": MAIN, "methods": METHODS, "more": MORE, "cpu": CPU, "sizes": SIZES, "copies": COPIES, "all": ROWS}
+ROWS = MAIN | EVERYDAY | METHODS | MORE | CPU | SIZES | COPIES
+GROUPS = {
+    "main": MAIN,
+    "everyday": EVERYDAY,
+    "methods": METHODS,
+    "more": MORE,
+    "cpu": CPU,
+    "sizes": SIZES,
+    "copies": COPIES,
+    "all": ROWS,
+}
 
 
 def figure(value: float) -> str:
@@ -153,7 +177,7 @@ def describe(row: Row, result: Fields) -> list[str]:
 
 def main() -> None:
     words = {group: list(rows) for group, rows in GROUPS.items()} | {name: [name] for name in ROWS}
-    setting, names, output = parse_options(__doc__, words, "bench.json", ("main", "methods"))
+    setting, names, output = parse_options(__doc__, words, "bench.json", ("main", "everyday", "methods"))
     results = {}
     for name in names:
         results[name] = attempt(name, setting, partial(ROWS[name].measure, setting))

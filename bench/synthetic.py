@@ -30,7 +30,6 @@ def water() -> Case:
     system, pairs = openmm.System(), openmm.NonbondedForce()
     pairs.setNonbondedMethod(openmm.NonbondedForce.PME)
     pairs.setCutoffDistance(0.9)
-    pairs.setPMEParameters(2.9203, 20, 20, 20)
     for oxygen in range(0, 3 * side**3, 3):
         for mass, charge, epsilon in (15.99943, -0.834, 0.635968), (1.007947, 0.417, 0), (1.007947, 0.417, 0):
             system.addParticle(mass)
@@ -75,19 +74,16 @@ def repeat_list(lines: str, atoms: int, copies: int) -> str:
 
 
 def tiled(case: Case, counts: tuple[int, int, int]) -> Case:
-    """Copies of a box, side by side, on a PME grid of the same spacing. It knows only dhfr's kinds of force."""
+    """Copies of a box, side by side. It knows only dhfr's kinds of force."""
     offsets = lattice(counts, 1) @ case.box
     box = case.box * np.array(counts)[:, None]
     root = ElementTree.fromstring(case.system)
     for element, vector in zip(root.iterfind("PeriodicBoxVectors/*"), box.tolist(), strict=True):
         element.attrib = dict(zip("xyz", map(repr, vector), strict=True))
-    mesh = root.find("Forces/Force[@type='NonbondedForce']")
-    assert mesh is not None
-    grid = [int(mesh.attrib[name]) * count for name, count in zip(("nx", "ny", "nz"), counts, strict=True)]
     system = re.sub(
         r"(<(Particles|Constraints|Bonds|Angles|Torsions|Exceptions)>)(.*?)(</\2>)",
         lambda found: found[1] + repeat_list(found[3], case.atoms, len(offsets)) + found[4],
-        pin_mesh(ElementTree.tostring(root, encoding="unicode"), float(mesh.attrib["alpha"]), grid),
+        pin_mesh(ElementTree.tostring(root, encoding="unicode"), 0, [0, 0, 0]),
         flags=re.DOTALL,
     )
     return replace(case, system=system, positions=(offsets[:, None] + case.positions).reshape(-1, 3), box=box)

@@ -1,5 +1,6 @@
-/* GBSAOBCForce, in the three passes of physics/gbsa.h. In each a warp takes one atom, and its lanes share out all the
- * others. Every pair is so met twice, which spares all atomics but one for each atom. */
+/* GBSAOBCForce in a small System, or in a box; gbsa_tiles.cu has the rest. In each of the three passes of
+ * physics/gbsa.h a warp takes one atom, and its lanes share out all the others. Every pair is so met twice, which
+ * spares all atomics but one for each atom. */
 #include "physics/gbsa.h"
 #include "sums.cuh"
 

@@ -62,7 +62,7 @@ typedef struct {
     HX_ON_DEVICE(int64_t) mesh_energies; /* [lane][HX_MESH_PRODUCTS] */
     HX_ON_DEVICE(void) mesh_charges;     /* [lane][grid] */
     HX_ON_DEVICE(real) mesh_potentials;
-    HX_ON_DEVICE(real) mesh_boxes; /* [lane][6] */
+    HX_ON_DEVICE(real) mesh_boxes; /* [lane][HX_MESH_BOX_REALS] */
     HX_ON_DEVICE(hx_phase_clocks) phase_clocks;
     HX_ON_DEVICE(char) records; /* host memory that the kernel reads or writes: record_bytes for each lane */
     uint64_t record_bytes;
@@ -77,7 +77,8 @@ enum {
     HX_LAUNCH_ALL_ON_GRID = 1 << 2, /* atoms without a charge too: it may be hidden for the energy matrix */
     HX_LAUNCH_NONE_ON_GRID = 1 << 3,
     HX_LAUNCH_PROFILED = 1 << 4,
-    HX_LAUNCH_LOCAL = 1 << 5, /* its steps are local MD's */
+    HX_LAUNCH_LOCAL = 1 << 5,   /* its steps are local MD's */
+    HX_LAUNCH_PROLATE = 1 << 6, /* its forces take the prolate split */
 };
 
 typedef struct {
@@ -131,6 +132,7 @@ typedef struct {
     int32_t particles_at;
     int32_t uses_box;
     double cutoff_squared, inverse_cutoff, prefactor, surface_energy;
+    double near_squared; /* atoms that are farther apart screen each other by a series */
 } hx_gbsa_record;
 
 /* Where a virtual site is, from the weighted sum of its parents. */

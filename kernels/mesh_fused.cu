@@ -134,8 +134,8 @@ template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arg
     const x_transform forward;
     const x_transform_back back;
     /* One read for the block: with one for each warp, they queued at L2 and the kernel took 60% longer on an H100. */
-    __shared__ real box[6];
-    if (threadIdx.x < 6)
+    __shared__ real box[BOX_REALS];
+    if (threadIdx.x < BOX_REALS)
         box[threadIdx.x] = __ldcg(box_of(arguments, blockIdx.y) + threadIdx.x);
     __syncthreads();
     real weights[X_SECOND];

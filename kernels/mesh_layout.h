@@ -7,6 +7,7 @@ enum {
     HX_MESH_CHARGE_BITS_DOUBLE = 48, /* int64: up to 32,768 e */
     HX_MESH_ENERGY_BITS = 30,        /* int64: up to 8.6e9 kJ/mol */
     HX_MESH_MAX_GROUP = 9,
+    HX_MESH_BOX_REALS = 7, /* the box, and the Coulomb cutoff of a prolate split */
 };
 
 /* Kernels that treat each point alike give a block this many threads, and a thread this many points. */

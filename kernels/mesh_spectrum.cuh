@@ -33,15 +33,62 @@ HX_FN const real *box_of(const hx_mesh_arguments &arguments, int group) {
     return (const real *)(arguments.boxes + group * arguments.box_stride);
 }
 
-/* One over the squared transform of the spline, whose values at whole numbers are (1, 11, 11, 1) / 24. At the highest
- * frequency it vanishes and, as in OpenMM, its neighbour stands in. Waves from number WAVES up get zero, which cuts an
- * Ewald sum. */
+#ifdef HX_PROLATE
+
+/* The prolate split (prolate.cuh): the host prints the transforms of its two functions as polynomials. */
+constexpr int BOX_REALS = HX_MESH_BOX_REALS;
+
+HX_CONSTANT_FN double window_amplitude(int k, int n) {
+    constexpr double POWERS[] = WINDOW_SPECTRUM;
+    const double share = 2.0 * (2 * k < n ? k : n - k) / n;
+    double sum = 0;
+    for (int power = SPECTRUM_DEGREE; power >= 0; power--)
+        sum = sum * (2 * share * share - 1) + POWERS[power];
+    return sum;
+}
+
+HX_FN real spectrum_decay(const hx_mesh_arguments &, const real *box) {
+    return (real)(8 * HX_PI * HX_PI / (PROLATE_BANDWIDTH * PROLATE_BANDWIDTH)) * box[6] * box[6];
+}
+
+HX_FN real smooth_share(real decay, real m2) {
+    constexpr double POWERS[] = PROLATE_SPECTRUM;
+    const real s = hx_fma(decay, m2, -1);
+    real sum = (real)POWERS[SPECTRUM_DEGREE];
+    HX_UNROLL
+    for (int power = SPECTRUM_DEGREE - 1; power >= 0; power--)
+        sum = hx_fma(sum, s, (real)POWERS[power]);
+    return s < 1 ? sum : 0;
+}
+
+#else
+
+constexpr int BOX_REALS = 6;
+
+/* The transform of the spline, whose values at whole numbers are (1, 11, 11, 1) / 24. At the highest frequency it
+ * vanishes and, as in OpenMM, its neighbour stands in. */
+HX_CONSTANT_FN double window_amplitude(int k, int n) {
+    const int wave = 2 * k == n ? k - 1 : k;
+    return (11 * cos_of_turn(wave, 2 * n) + cos_of_turn(3 * wave, 2 * n)) / 12;
+}
+
+HX_FN real spectrum_decay(const hx_mesh_arguments &arguments, const real *) {
+    return (real)arguments.decay;
+}
+
+/* Of a wave, the share that the mesh takes: exp(-pi^2 m^2 / alpha^2). */
+HX_FN real smooth_share(real decay, real m2) {
+    return HX_MATH(exp2)(decay * m2);
+}
+
+#endif
+
+/* One over the window's squared transform. Waves from number WAVES up get zero, which cuts an Ewald sum. */
 template <int N, int WAVES> struct spline_table {
     real at[N] = {};
     HX_CONSTANT_FN spline_table() {
         for (int k = 0; k < N; k++) {
-            const int wave = 2 * k == N ? k - 1 : k;
-            const double amplitude = (11 * cos_of_turn(wave, 2 * N) + cos_of_turn(3 * wave, 2 * N)) / 12;
+            const double amplitude = window_amplitude(k, N);
             at[k] = k >= WAVES && N - k >= WAVES ? 0 : (real)(1 / (amplitude * amplitude));
         }
     }
@@ -55,7 +102,7 @@ HX_FN real reciprocal(real x) {
     return hx_fma(estimate, hx_fma(-x, estimate, 1), estimate);
 }
 
-/* k exp(-pi^2 m^2 / alpha^2) / (pi V m^2 moduli) along one column of the spectrum, times the spectrum's unit. */
+/* k smooth_share / (pi V m^2 moduli) along one column of the spectrum, times the spectrum's unit. */
 struct influence_function {
     real3 per_kx; /* the first reciprocal box vector */
     real per_by, per_cz, cy, decay, scale;
@@ -67,7 +114,7 @@ struct influence_function {
         cy = box[4];
         per_cz = reciprocal(box[5]);
         per_kx = hx_scale(hx_real3(1, -bx * per_by, hx_fma(bx * per_by, cy, -cx) * per_cz), per_ax);
-        decay = (real)arguments.decay;
+        decay = spectrum_decay(arguments, box);
         ky = MESH_FUSED ? (unsigned)column % KEPT : (unsigned)column / KEPT;
         kz = MESH_FUSED ? (unsigned)column / KEPT : (unsigned)column % KEPT;
         scale = spline_factors<NY, Y_WAVES>.at[ky] * spline_factors<NZ, Z_WAVES>.at[kz] *
@@ -83,7 +130,7 @@ struct influence_function {
         const real fx = frequency(kx, NX, highest), my = frequency(ky, NY, highest) * per_by;
         const real mz = hx_fma(-cy, my, frequency(kz, NZ, highest)) * per_cz;
         const real m2 = hx_norm2(hx_real3(fx * per_kx.x, hx_fma(fx, per_kx.y, my), hx_fma(fx, per_kx.z, mz)));
-        return hx_div(HX_MATH(exp2)(decay * m2), m2);
+        return hx_div(smooth_share(decay, m2), m2);
     }
 
     /* At kx = first, first + step, and so on. */

@@ -9,6 +9,12 @@
 
 #include "replica.cuh"
 
+/* An atom, and whether the Coulomb cutoff of the prolate split is the one to test it against. */
+struct filtered_atom {
+    real3 position;
+    bool is_short;
+};
+
 struct two_answers {
     bool first, second;
 };
@@ -52,13 +58,14 @@ struct filter_operands {
 struct pair_filter {
     uint2 columns[4];
     uint32_t squares[4];
-    float threshold;
+    float threshold, short_threshold;
 
-    HX_METHOD pair_filter(const filter_operands &own, real3 half) {
+    HX_METHOD pair_filter(const filter_operands &own, real3 half, float short_cutoff) {
         constexpr uint32_t MINUS_ONES = 0xbc00bc00;
         const float scale = filter_scale(half);
         const bool fits = scale < 1e4f; /* in half precision; otherwise every atom passes */
         threshold = hx_fma(scale, 1.0f / 512, CUTOFF * CUTOFF);
+        short_threshold = hx_fma(scale, 1.0f / 512, short_cutoff * short_cutoff);
         const bool in_block = fits && hx_lane() % 4 == hx_lane() / 8;
         HX_UNROLL
         for (int k = 0; k < 4; k++) {
@@ -67,13 +74,15 @@ struct pair_filter {
         }
     }
 
-    HX_METHOD float excess(real3 atom) const {
-        return hx_fma(atom.z, atom.z, hx_fma(atom.y, atom.y, hx_fma(atom.x, atom.x, -threshold)));
+    HX_METHOD float excess(filtered_atom atom) const {
+        const real3 at = atom.position;
+        const float limit = atom.is_short ? short_threshold : threshold;
+        return hx_fma(at.z, at.z, hx_fma(at.y, at.y, hx_fma(at.x, at.x, -limit)));
     }
 
-    HX_METHOD two_answers passes(real3 first, real3 second) const {
-        const uint32_t a0 = pack(first.x, first.y), a1 = pack(second.x, second.y);
-        const uint32_t a2 = pack(first.z, excess(first)), a3 = pack(second.z, excess(second));
+    HX_METHOD two_answers passes(filtered_atom first, filtered_atom second) const {
+        const uint32_t a0 = pack(first.position.x, first.position.y), a1 = pack(second.position.x, second.position.y);
+        const uint32_t a2 = pack(first.position.z, excess(first)), a3 = pack(second.position.z, excess(second));
         uint32_t first_signs = 0, second_signs = 0;
         HX_UNROLL
         for (int k = 0; k < 4; k++) {
@@ -99,16 +108,18 @@ struct filter_operands {
 
 struct pair_filter {
     real4 own[HX_CLUSTER];
-    real half_threshold;
+    real half_threshold, short_half_threshold;
 
-    HX_METHOD pair_filter(const filter_operands &operands, real3 half) {
+    HX_METHOD pair_filter(const filter_operands &operands, real3 half, real short_cutoff) {
         half_threshold = (real)0.5 * hx_fma(filter_scale(half), 16 * HX_EPSILON, CUTOFF * CUTOFF);
+        short_half_threshold = (real)0.5 * hx_fma(filter_scale(half), 16 * HX_EPSILON, short_cutoff * short_cutoff);
         HX_UNROLL
         for (int i = 0; i < HX_CLUSTER; i++)
             own[i] = operands.atoms[i];
     }
 
-    HX_METHOD bool passes(real3 atom) const {
+    HX_METHOD bool passes(filtered_atom asked) const {
+        const real3 atom = asked.position;
         real least = 0;
         HX_UNROLL
         for (int i = 0; i < HX_CLUSTER; i++) {
@@ -116,10 +127,12 @@ struct pair_filter {
                 hx_fma(-own[i].z, atom.z, hx_fma(-own[i].y, atom.y, hx_fma(-own[i].x, atom.x, own[i].w)));
             least = i == 0 ? value : hx_min(least, value);
         }
-        return hx_fma((real)0.5, hx_norm2(atom), least) < half_threshold;
+        return hx_fma((real)0.5, hx_norm2(atom), least) < (asked.is_short ? short_half_threshold : half_threshold);
     }
 
-    HX_METHOD two_answers passes(real3 first, real3 second) const { return {passes(first), passes(second)}; }
+    HX_METHOD two_answers passes(filtered_atom first, filtered_atom second) const {
+        return {passes(first), passes(second)};
+    }
 };
 
 #endif

@@ -70,4 +70,51 @@ template <bool for_energy, bool has_lj> HX_FN real pair_value(real r2, real qq, 
     return hx_fma(hx_fma(scaled, x, -scaled), inverse_r2, value);
 }
 
+/* ---- Lennard-Jones from a table by atom type: energy = c12 / r^12 - c6 / r^6, with the switch of `Pair` ---- */
+
+struct alignas(2 * sizeof(real)) lennard_jones_coefficients {
+    real c12, c6;
+};
+
+HX_FN lennard_jones_coefficients load_coefficients(const lennard_jones_coefficients *entry) {
+#if defined(__CUDA_ARCH__) && defined(HX_SINGLE)
+    const float2 both = __ldg((const float2 *)entry);
+    return {both.x, both.y};
+#else
+    return *entry;
+#endif
+}
+
+/* hx_switched's polynomial about its middle. With v from 1 where it starts to -1 at the cutoff, and g = 1 - v^2, the
+ * switch is 1/2 + v (1/2 + g/4 + 3 g^2/16), and it falls with r by 15 g^2 / (8 width). */
+struct switch_point {
+    real value, g2;
+};
+
+template <typename Pair> HX_FN switch_point switch_at(real r, real scale) {
+    constexpr real WIDTH = Pair::REACH - Pair::SWITCH;
+    const real v = hx_min(hx_fma(r, -2 / WIDTH, (Pair::REACH + Pair::SWITCH) / WIDTH), 1);
+    const real g = hx_fma(-v, v, 1), g2 = g * g;
+    return {hx_fma(v, hx_fma(g2, scale * 3 / 16, hx_fma(g, scale / 4, scale / 2)), scale / 2), g2};
+}
+
+template <typename Pair> HX_FN real typed_energy(real r2, lennard_jones_coefficients pair) {
+    const real inverse_r = inverse_root(r2), inverse_r2 = hx_min(inverse_r * inverse_r, (real)1e10);
+    const real inverse_r6 = inverse_r2 * inverse_r2 * inverse_r2;
+    const real energy = hx_fma(pair.c12, inverse_r6, -pair.c6) * inverse_r6;
+    return Pair::SWITCH < 0 ? energy : energy * switch_at<Pair>(r2 * inverse_r, 1).value;
+}
+
+/* Adds `scale` times the force over r to `value`. */
+template <typename Pair> HX_FN real add_typed_force(real value, real r2, lennard_jones_coefficients pair, real scale) {
+    const real inverse_r = inverse_root(r2), inverse_r2 = inverse_r * inverse_r;
+    const real inverse_r6 = inverse_r2 * inverse_r2 * inverse_r2;
+    const real energy = hx_fma(pair.c12, inverse_r6, -pair.c6), force = hx_fma(pair.c12, inverse_r6, energy);
+    if (Pair::SWITCH < 0)
+        return hx_fma(force * inverse_r6 * inverse_r2, 6 * scale, value);
+    constexpr real FALL = 15 / (8 * (Pair::REACH - Pair::SWITCH));
+    const switch_point at = switch_at<Pair>(r2 * inverse_r, 6 / FALL);
+    return hx_fma(hx_fma(force * inverse_r, at.value, energy * at.g2) * inverse_r6 * inverse_r, FALL * scale, value);
+}
+
 #endif

@@ -12,11 +12,15 @@
  * cluster with more than NEAR_CLUSTERS neighbours takes several turns through the stages.
  *
  * One CustomNonbondedForce over all atoms may share the rounds, if it has the same cutoff and exclusions and reads no
- * global: the host prints it as `shared_pair`. */
+ * global: the host prints it as `shared_pair`. If it is Lennard-Jones by atom type, a table stands in for its formula.
+ *
+ * Under the prolate split (prolate.cuh) the filter keeps an atom without Lennard-Jones only within the Coulomb cutoff,
+ * and the rounds take lengths in units of that. */
 
 #ifndef HX_PAIR_ROUNDS_CUH
 #define HX_PAIR_ROUNDS_CUH
 
+#include "cluster_sums.cuh"
 #include "pair_search.cuh"
 #include "term.cuh"
 
@@ -28,6 +32,7 @@ struct own_cluster {
     real energy, shared_energy;
     uint32_t absent; /* a bit for each slot past the last atom */
     const real *tables;
+    real scale, cutoff2; /* the rounds' units in a nanometre, and the squared cutoff in them */
 };
 
 /* What a lane takes into a round. */
@@ -62,33 +67,14 @@ HX_FN hx_pair_term shared_term(const own_cluster &own, const real *own_parameter
     return custom_pair<Pair>(r2, parameter, nullptr, own.tables);
 }
 
-/* Always one instruction. Written in C++, a choice may become two moves, or a branch around the whole formula, which
- * keeps a lane's eight pairs from overlapping. */
-HX_FN real choose(bool condition, real if_so, real if_not) {
-#if defined(__CUDA_ARCH__) && defined(HX_SINGLE)
-    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f32 %0, %0, %1, p; }" : "+f"(if_so) : "f"(if_not), "r"(+condition));
-    return if_so;
-#elif defined(__CUDA_ARCH__)
-    asm("{ .reg .pred p; setp.ne.u32 p, %2, 0; selp.f64 %0, %0, %1, p; }" : "+d"(if_so) : "d"(if_not), "r"(+condition));
-    return if_so;
-#else
-    return condition ? if_so : if_not;
-#endif
-}
-
-HX_FN real3 choose(bool condition, real3 if_so, real3 if_not) {
-    return hx_real3(choose(condition, if_so.x, if_not.x), choose(condition, if_so.y, if_not.y),
-                    choose(condition, if_so.z, if_not.z));
-}
-
 /* Zero unless r2 is inside the cutoff and the pair is not skipped. */
-HX_FN real value_if(real value, real r2, uint32_t skipped) {
-    return choose(skipped == 0 && (!HAS_CUTOFF || r2 < CUTOFF * CUTOFF), value, 0);
+HX_FN real value_if(real value, real r2, real cutoff2, uint32_t skipped) {
+    return choose(skipped == 0 && (!HAS_CUTOFF || r2 < cutoff2), value, 0);
 }
 
 /* Adds value * d to both sums if r2 is inside the cutoff and the pair is not skipped. Predicated instructions do that
  * for the price of one comparison, and keep a NaN outside the cutoff out of the sums. */
-HX_FN void accumulate(real3 &own_sum, real3 &other_sum, real3 d, real value, real r2, uint32_t skipped) {
+HX_FN void accumulate(real3 &own_sum, real3 &other_sum, real3 d, real value, real r2, real cutoff2, uint32_t skipped) {
 #if defined(__CUDA_ARCH__) && defined(HX_SINGLE)
     asm("{\n"
         ".reg .pred meets, inside;\n"
@@ -102,12 +88,26 @@ HX_FN void accumulate(real3 &own_sum, real3 &other_sum, real3 d, real value, rea
         "@inside fma.rn.ftz.f32 %5, %8, %9, %5;\n"
         "}"
         : "+f"(own_sum.x), "+f"(own_sum.y), "+f"(own_sum.z), "+f"(other_sum.x), "+f"(other_sum.y), "+f"(other_sum.z)
-        : "f"(d.x), "f"(d.y), "f"(d.z), "f"(value), "f"(r2), "f"(CUTOFF * CUTOFF), "r"(skipped));
+        : "f"(d.x), "f"(d.y), "f"(d.z), "f"(value), "f"(r2), "f"(cutoff2), "r"(skipped));
 #else
-    value = value_if(value, r2, skipped);
+    value = value_if(value, r2, cutoff2, skipped);
     own_sum = hx_add_scaled(own_sum, d, value);
     other_sum = hx_add_scaled(other_sum, d, value);
 #endif
+}
+
+template <bool for_energy, bool has_lj>
+HX_FN real nonbonded_value(const own_cluster &own, real r2, real qq, lennard_jones own_lj, lennard_jones other_lj) {
+    const real strength = own_lj.strength * other_lj.strength;
+#ifdef HX_PROLATE
+    return prolate_pair_force<has_lj>(r2, qq, hx_fma(other_lj.size, own.scale, own_lj.size), strength, own.scale);
+#else
+    return pair_value<for_energy, has_lj>(r2, qq, own_lj.size + other_lj.size, strength);
+#endif
+}
+
+HX_FN real length_scale(const replica *self) {
+    return PROLATE ? self->inverse_coulomb_cutoff : 1;
 }
 
 template <bool for_energy, int lj_count>
@@ -119,25 +119,34 @@ HX_FN real3 meet_cluster(own_cluster &own, const warp_memory &memory, const othe
     for (int i = HX_CLUSTER - 1; i >= 0; i--) {
         const real3 d = hx_sub(position, xyz(own.atoms[i]));
         const real r2 = softened_square<for_energy>(d), qq = own.atoms[i].w * other.placed.w;
-        real value = i < lj_count ? pair_value<for_energy, true>(r2, qq, memory.own_lj[i].size + other.lj.size,
-                                                                 memory.own_lj[i].strength * other.lj.strength)
-                                  : pair_value<for_energy, false>(r2, qq, 0, 0);
-        hx_pair_term shared = {0, 0};
-        if constexpr (SHARED_FORCE >= 0) {
-            shared = shared_term<shared_pair>(own, memory.own_parameters[i], other, r2);
+        const bool has_lj = HAS_LENNARD_JONES && i < lj_count;
+        const real cutoff2 = PROLATE && !has_lj ? 1 : own.cutoff2;
+        real value = has_lj ? nonbonded_value<for_energy, true>(own, r2, qq, memory.own_lj[i], other.lj)
+                            : nonbonded_value<for_energy, false>(own, r2, qq, {}, {});
+        real shared_energy = 0;
+        if constexpr (PAIR_TYPES > 0) {
+            const auto *const column = (const lennard_jones_coefficients *)own.tables + to_int32(other.parameters[0]);
+            if (i < lj_count && for_energy)
+                shared_energy = typed_energy<shared_pair>(r2, load_coefficients(column + memory.own_rows[i]));
+            else if (i < lj_count)
+                value = add_typed_force<shared_pair>(value, r2, load_coefficients(column + memory.own_rows[i]),
+                                                     NARROW_SCALE);
+        } else if constexpr (SHARED_FORCE >= 0) {
+            const hx_pair_term shared = shared_term<shared_pair>(own, memory.own_parameters[i], other, r2);
+            shared_energy = shared.energy;
             value = for_energy ? value : hx_fma(shared.force_over_r, NARROW_SCALE, value);
         }
         if (!for_energy && i == HX_CLUSTER - 1) {
-            value = value_if(value, r2, skips & 1 << i);
+            value = value_if(value, r2, cutoff2, skips & 1 << i);
             own.forces[i] = hx_add_scaled(own.forces[i], d, value);
             force = hx_scale(d, value);
         } else if (!for_energy) {
-            accumulate(own.forces[i], force, d, value, r2, skips & 1 << i);
+            accumulate(own.forces[i], force, d, value, r2, cutoff2, skips & 1 << i);
         } else {
-            own.energy += value_if(value, r2, skips & 1 << i);
+            own.energy += value_if(value, r2, cutoff2, skips & 1 << i);
             const bool hidden = is_hidden(memory.own_parameters[i]) | is_hidden(other.parameters);
             if (SHARED_FORCE >= 0)
-                own.shared_energy += value_if(shared.energy, r2, (skips & 1 << i) | hidden);
+                own.shared_energy += value_if(shared_energy, r2, cutoff2, (skips & 1 << i) | hidden);
         }
     }
     return force;
@@ -149,7 +158,7 @@ HX_FN void run_rounds(const replica *self, const force_sums &sums, own_cluster &
                       other_atom next, int length) {
     for (int done = HX_WARP; done < length + HX_WARP; done += HX_WARP) {
         const other_atom other = next;
-        const real3 position = hx_add(xyz(other.placed), other.offset);
+        const real3 position = hx_scale(hx_add(xyz(other.placed), other.offset), own.scale);
 
         next = fetch_atom(self, memory, done < length ? done : 0);
         const real3 force = meet_cluster<for_energy, lj_count>(own, memory, other, position);
@@ -158,25 +167,10 @@ HX_FN void run_rounds(const replica *self, const force_sums &sums, own_cluster &
     }
 }
 
-/* Halves the number of sums that a lane holds, and adds its partner's share of the half that it keeps. */
-template <int count> HX_FN void fold_forces(real3 (&forces)[HX_CLUSTER], int distance) {
-    const bool upper = hx_lane() & distance;
-    HX_UNROLL
-    for (int i = 0; i < count; i++) {
-        const real3 kept = choose(upper, forces[i + count], forces[i]),
-                    given = choose(upper, forces[i], forces[i + count]);
-        forces[i] = hx_add(kept, hx_real3(hx_warp_xor(given.x, distance), hx_warp_xor(given.y, distance),
-                                          hx_warp_xor(given.z, distance)));
-    }
-}
-
 HX_FN void add_own_forces(const force_sums &sums, int cluster, real3 (&forces)[HX_CLUSTER]) {
-    fold_forces<4>(forces, 16);
-    fold_forces<2>(forces, 8);
-    fold_forces<1>(forces, 4);
-    const real3 force = hx_real3(hx_warp_sum<4>(forces[0].x), hx_warp_sum<4>(forces[0].y), hx_warp_sum<4>(forces[0].z));
-    if (hx_lane() % 4 == 0)
-        add_force(sums, cluster * HX_CLUSTER + hx_lane() / 4, hx_negate(force), NARROW_SCALE);
+    const real3 force = sum_by_atom(forces);
+    if (hx_lane() % LANES_OF_AN_ATOM == 0)
+        add_force(sums, cluster * HX_CLUSTER + hx_lane() / LANES_OF_AN_ATOM, hx_negate(force), NARROW_SCALE);
 }
 
 /* The rounds are compiled for a few numbers of atoms with Lennard-Jones. In water, four clusters in five have at most
@@ -194,11 +188,13 @@ HX_FN void meet_queue(const hx_launch &launch, int cluster, int lj_count, const 
     const other_atom first = fetch_atom(self, memory, 0);
     own_cluster own = {};
     own.absent = ~0u << min(ATOMS - cluster * HX_CLUSTER, (int)HX_CLUSTER);
-    own.tables = launch.topology.reals + TABLES_AT;
+    own.scale = length_scale(self);
+    own.cutoff2 = CUTOFF * CUTOFF * own.scale * own.scale;
+    own.tables = launch.topology.reals + (PAIR_TYPES > 0 ? PAIR_COEFFICIENTS_AT : TABLES_AT);
     HX_UNROLL
     for (int i = 0; i < HX_CLUSTER; i++)
         own.atoms[i] = memory.own[i];
-    if constexpr (!HAS_LENNARD_JONES)
+    if constexpr (!HAS_LENNARD_JONES && PAIR_TYPES == 0)
         run_rounds<for_energy, 0>(self, sums, own, memory, first, length);
     else if (lj_count <= FEW_LJ)
         run_rounds<for_energy, FEW_LJ>(self, sums, own, memory, first, length);
@@ -219,10 +215,15 @@ HX_FN int stage_cluster(const replica *self, int cluster, real3 centre, real sca
     const int i = hx_lane() % HX_CLUSTER;
     const real4 atom = self->placed[cluster * HX_CLUSTER + i];
     const lennard_jones lj = self->lj[cluster * HX_CLUSTER + i];
+    const int type = PAIR_TYPES > 0 ? to_int32(self->pair_parameters[cluster * HX_CLUSTER + i]) : 0;
     if (hx_lane() < HX_CLUSTER) {
-        memory.own[i] = with_w(hx_sub(xyz(atom), centre), atom.w * ((real)HX_COULOMB * scale));
-        memory.own_lj[i] = {lj.size, lj.strength * scale};
-        for (int k = 0; k < SHARED_PARAMETERS; k++)
+        const real units = length_scale(self);
+        memory.own[i] =
+            with_w(hx_scale(hx_sub(xyz(atom), centre), units), atom.w * ((real)HX_COULOMB * scale * units * units));
+        memory.own_lj[i] = {lj.size * units, lj.strength * (scale * units)};
+        if (PAIR_TYPES > 0)
+            memory.own_rows[i] = type * PAIR_TYPES;
+        for (int k = 0; PAIR_TYPES == 0 && k < SHARED_PARAMETERS; k++)
             memory.own_parameters[i][k] = self->pair_parameters[(cluster * HX_CLUSTER + i) * SHARED_PARAMETERS + k];
     }
     /* Were one branch the atom's only use, the compiler would load it there, after the wait for the list. */
@@ -232,7 +233,7 @@ HX_FN int stage_cluster(const replica *self, int cluster, real3 centre, real sca
         memory.near[PADDING_CLUSTER] = with_tag(hx_negate(centre), cluster * HX_CLUSTER);
         memory.near_masks[PADDING_CLUSTER] = ~(uint64_t)0;
     }
-    return HX_WARP - __clz(hx_warp_ballot(lj.strength != 0) & 0xff);
+    return HX_WARP - __clz(hx_warp_ballot(PAIR_TYPES > 0 ? type != 0 : lj.strength != 0) & 0xff);
 }
 
 template <int warps = PAIR_WARPS> HX_FN int warp_in_replica(void) {

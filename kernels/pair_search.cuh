@@ -16,7 +16,10 @@ static_assert(PADDING_CLUSTER < NOT_KEPT, "a place fits a byte");
 struct warp_memory {
     real4 own[HX_CLUSTER]; /* relative to the cluster's centre, with charges in the units of the sums */
     lennard_jones own_lj[HX_CLUSTER];
-    real own_parameters[HX_CLUSTER][HX_LENGTH(true, SHARED_PARAMETERS)];
+    union {
+        real own_parameters[HX_CLUSTER][HX_LENGTH(true, SHARED_PARAMETERS)];
+        uint32_t own_rows[HX_CLUSTER]; /* where each one's type starts in the table of Lennard-Jones coefficients */
+    };
     tagged3 near[PADDING_CLUSTER + 1]; /* what to add to a cluster's positions; the tag is its first slot */
     uint64_t near_masks[PADDING_CLUSTER + 1];
     filter_operands operands;
@@ -135,20 +138,21 @@ constexpr int HALF_CLUSTER = HX_CLUSTER / 2;
 
 /* Four lanes take a cluster, each its atoms k and k + 4. */
 struct atom_couple {
-    real3 offset, low, high;
+    real3 offset;
+    real4 low, high;
 };
 
 HX_FN atom_couple fetch_couple(const replica *self, const warp_memory &memory, int first, int near_count) {
     const tagged3 near = memory.near[min(first + hx_lane() / HALF_CLUSTER, near_count - 1)];
     const real4 *const placed = self->placed + (uint32_t)(near.tag | hx_lane() % HALF_CLUSTER);
-    return {xyz(near), xyz(placed[0]), xyz(placed[HALF_CLUSTER])};
+    return {xyz(near), placed[0], placed[HALF_CLUSTER]};
 }
 
 HX_FN void filter_couple(const pair_filter &test, const atom_couple &couple, int first, int near_count,
                          warp_memory &memory, int &length) {
-    const two_answers inside = HAS_CUTOFF
-                                   ? test.passes(hx_add(couple.low, couple.offset), hx_add(couple.high, couple.offset))
-                                   : two_answers{true, true};
+    const filtered_atom low = {hx_add(xyz(couple.low), couple.offset), has_only_charge(couple.low)},
+                        high = {hx_add(xyz(couple.high), couple.offset), has_only_charge(couple.high)};
+    const two_answers inside = HAS_CUTOFF ? test.passes(low, high) : two_answers{true, true};
     const bool present = hx_lane() / HALF_CLUSTER < near_count - first;
     const bool keep_low = present & inside.first, keep_high = present & inside.second;
     const uint32_t lows = hx_warp_ballot(keep_low), highs = hx_warp_ballot(keep_high);
@@ -166,7 +170,7 @@ HX_FN void filter_couple(const pair_filter &test, const atom_couple &couple, int
 /* Queues the atoms of the first `near_count` clusters that pass, padded to whole rounds. Returns how many passed. */
 HX_FN int filter(const replica *self, const bounds &own, int near_count, warp_memory &memory) {
     constexpr int BATCH = MIXED ? 3 : 1; /* couples that each lane has in flight */
-    const pair_filter test(memory.operands, xyz(own.half));
+    const pair_filter test(memory.operands, xyz(own.half), PROLATE ? self->coulomb_cutoff : CUTOFF);
     int length = 0;
     for (int first = 0; first < near_count; first += BATCH * HX_CLUSTER) {
         atom_couple couples[BATCH];

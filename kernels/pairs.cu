@@ -14,22 +14,30 @@ HX_KERNEL(SLIM_THREADS, SLIM_BLOCKS) slim_pair_forces(HX_ARGUMENT(hx_launch) lau
                              [](const auto &...turn) { meet_queue<false>(turn...); });
 }
 
+#ifndef HX_PROLATE
 HX_KERNEL(PAIR_THREADS, PAIR_BLOCKS) pair_energies(HX_ARGUMENT(hx_launch) launch) {
     search_pairs(launch, warp_in_replica(), 1, [](const auto &...turn) { meet_queue<true>(turn...); });
+}
+#endif
+
+HX_FN bool interact(const replica *self, const warp_memory &memory, int i, const other_atom &other) {
+    const real units = length_scale(self);
+    const real3 position = hx_scale(hx_add(xyz(other.placed), other.offset), units);
+    const real cutoff = PROLATE && memory.own_lj[i].strength * other.lj.strength == 0 ? 1 : CUTOFF * units;
+    return !(other.skips & 1 << i) && hx_norm2(hx_sub(position, xyz(memory.own[i]))) < cutoff * cutoff;
 }
 
 /* For a profile: tallies the pairs that the rounds take, and those of them that interact. */
 HX_KERNEL(PAIR_THREADS) pair_counts(HX_ARGUMENT(hx_launch) launch) {
     search_pairs(launch, warp_in_replica(), 1,
                  [](const hx_launch &launch, int cluster, int, const warp_memory &memory, int length) {
+                     const replica *const self = own_replica(launch);
                      int evaluated = 0, inside = 0;
                      for (int first = 0; first < length; first += HX_WARP) {
-                         const other_atom other = fetch_atom(own_replica(launch), memory, first);
-                         const real3 position = hx_add(xyz(other.placed), other.offset);
+                         const other_atom other = fetch_atom(self, memory, first);
                          for (int i = 0; i < HX_CLUSTER; i++, evaluated++)
                              inside += other.slot < ATOMS && cluster * HX_CLUSTER + i < ATOMS &&
-                                       !(other.skips & 1 << i) &&
-                                       hx_norm2(hx_sub(position, xyz(memory.own[i]))) < CUTOFF * CUTOFF;
+                                       interact(self, memory, i, other);
                      }
                      add_warp_to_tally(own_tallies(launch) + FORCES, (real)evaluated);
                      add_warp_to_tally(own_tallies(launch) + FORCES + 1, (real)inside);

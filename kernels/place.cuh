@@ -27,6 +27,7 @@ HX_FN void place_slot(const hx_launch &launch, int slot) {
     const int source = min(slot, ATOMS - 1), cluster = source / HX_CLUSTER;
     const int atom = self->atom_in[source];
     const real4 anchor = self->anchor[source];
+    const real charge = PROLATE ? mark_lennard_jones(anchor.w, self->lj[source].strength != 0) : anchor.w;
     const bounds at_sort = self->sort_bounds[cluster];
     const real3 to_sort_frame = self->to_sort_frame;
     /* A stale value only costs an atomic. */
@@ -37,7 +38,7 @@ HX_FN void place_slot(const hx_launch &launch, int slot) {
     const bounds box = enclose<HX_CLUSTER>(position, position);
 
     if (slot < SLOTS) {
-        self->placed[slot] = with_w(position, slot < ATOMS ? anchor.w : 0);
+        self->placed[slot] = with_w(position, slot < ATOMS ? charge : 0);
         clear_narrow(self->narrow_forces, slot);
     }
     if (slot < SLOTS && slot % HX_CLUSTER == 0) {
@@ -51,8 +52,9 @@ HX_FN void place_slot(const hx_launch &launch, int slot) {
     if (PME && !(launch.flags & HX_LAUNCH_NONE_ON_GRID)) {
         const bool charged = anchor.w != 0 || launch.flags & HX_LAUNCH_ALL_ON_GRID;
         enter_tile(self, cell, slot, position, slot < ATOMS && charged);
-        if (slot < 6)
-            launch.mesh_boxes[6 * blockIdx.y + slot] = (&self->cell.ax)[slot];
+        if (slot < HX_MESH_BOX_REALS)
+            launch.mesh_boxes[HX_MESH_BOX_REALS * blockIdx.y + slot] =
+                slot < 6 ? (&self->cell.ax)[slot] : self->coulomb_cutoff;
     }
 }
 

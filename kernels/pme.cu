@@ -9,6 +9,15 @@
 #include "pme_point.cuh"
 #include "sums.cuh"
 
+#ifdef HX_PROLATE
+#include "prolate.cuh"
+#define stencil_weights prolate_window<false>
+#define stencil_slopes prolate_window<true>
+#else
+#define stencil_weights hx_spline_weights
+#define stencil_slopes hx_spline_slopes
+#endif
+
 constexpr int OVERHANG = HX_SPLINE_ORDER - 1;
 constexpr int BRICK_X = MESH_TILE_X + OVERHANG, BRICK_Y = MESH_TILE_Y + OVERHANG, BRICK_Z = MESH_TILE_Z + OVERHANG;
 constexpr int BRICK_ROW = BRICK_Z | 1; /* odd, so that atoms at one height spread over the banks */
@@ -92,9 +101,9 @@ template <typename Visit> HX_FN void for_tile_atoms(const replica *self, const m
 /* Each share is rounded on its own, so the sums do not depend on the order of the atoms. */
 HX_FN void spread_atom(grid_charge *sm_first, real charge, real3 fraction) {
     real wx[HX_SPLINE_ORDER], wy[HX_SPLINE_ORDER], wz[HX_SPLINE_ORDER];
-    hx_spline_weights(fraction.x, wx);
-    hx_spline_weights(fraction.y, wy);
-    hx_spline_weights(fraction.z, wz);
+    stencil_weights(fraction.x, wx);
+    stencil_weights(fraction.y, wy);
+    stencil_weights(fraction.z, wz);
     HX_FOR_STENCIL(x) {
         const real in_plane = charge * CHARGE_SCALE * wx[x];
         HX_FOR_STENCIL(y) {
@@ -177,6 +186,7 @@ HX_KERNEL(MESH_THREADS) spread_charges(HX_ARGUMENT(hx_launch) launch, int32_t ga
         empty_tile(self);
 }
 
+#ifndef HX_PROLATE
 /* For the energy matrix: one grid for the charges without offsets, and one for each global that moves them. */
 HX_KERNEL(MESH_THREADS) spread_charge_basis(HX_ARGUMENT(hx_launch) launch) {
     __shared__ grid_charge sm_brick[BRICK_POINTS];
@@ -201,17 +211,18 @@ HX_KERNEL(MESH_THREADS) spread_charge_basis(HX_ARGUMENT(hx_launch) launch) {
     }
     empty_tile(self);
 }
+#endif
 
 /* The gradient of the potential, by grid coordinate. */
 HX_FN real3 potential_gradient(const real *sm_first, real3 fraction) {
     real wx[HX_SPLINE_ORDER], wy[HX_SPLINE_ORDER], wz[HX_SPLINE_ORDER];
     real dx[HX_SPLINE_ORDER], dy[HX_SPLINE_ORDER], dz[HX_SPLINE_ORDER];
-    hx_spline_weights(fraction.x, wx);
-    hx_spline_weights(fraction.y, wy);
-    hx_spline_weights(fraction.z, wz);
-    hx_spline_slopes(fraction.x, dx);
-    hx_spline_slopes(fraction.y, dy);
-    hx_spline_slopes(fraction.z, dz);
+    stencil_weights(fraction.x, wx);
+    stencil_weights(fraction.y, wy);
+    stencil_weights(fraction.z, wz);
+    stencil_slopes(fraction.x, dx);
+    stencil_slopes(fraction.y, dy);
+    stencil_slopes(fraction.z, dz);
     real3 gradient = hx_real3(0, 0, 0);
     HX_FOR_STENCIL(x) {
         real plane = 0, plane_dy = 0, plane_dz = 0;

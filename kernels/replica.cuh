@@ -29,7 +29,6 @@ constexpr int FORCE_SLOTS = SLOTS + (CENTROIDS + HX_CLUSTER - 1) / HX_CLUSTER * 
 constexpr int SUPERCLUSTERS = (CLUSTERS + HX_SUPERCLUSTER - 1) / HX_SUPERCLUSTER;
 constexpr int SORT_CELLS = SORT_COLUMNS_X * SORT_COLUMNS_Y * SORT_LAYERS;
 constexpr int PAIR_ITEMS = CLUSTERS * PAIR_PARTS;
-constexpr int MESH_TILES = MESH_TILES_X * MESH_TILES_Y * MESH_TILES_Z;
 /* Of each component of an image in a pair list; and how many boxes an atom may then drift between two sorts. */
 constexpr int IMAGE_BITS = CLUSTERS < 1 << 16 ? 5 : 4;
 constexpr real FARTHEST_DRIFT = IMAGE_BITS == 5 ? (real)2.5 : 1;
@@ -103,12 +102,6 @@ struct pair_list {
     alignas(128) uint32_t entries[HX_LENGTH(true, LIST_ENTRIES)];
 };
 
-/* A constraint in a network: see bundle.cuh. */
-struct constraint_edge {
-    real4 vector; /* w is the inverse of its diagonal element */
-    real residual, direction, change, multiplier;
-};
-
 struct step_constants {
     real timestep, inverse_timestep;
     real decay;       /* of the velocity in one step */
@@ -159,8 +152,9 @@ struct replica {
     alignas(128) progress clock;
     double box[3][3];
     hx_cell cell;
-    hx_cell sort_cell;   /* at the last sort */
-    real3 to_sort_frame; /* scales positions back to that box */
+    hx_cell sort_cell;                           /* at the last sort */
+    real3 to_sort_frame;                         /* scales positions back to that box */
+    real coulomb_cutoff, inverse_coulomb_cutoff; /* see prolate.cuh */
     double volume_steps[3];
     int32_t attempted[3], accepted[3];
     hx_fire fire;
@@ -189,10 +183,11 @@ struct replica {
     alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * FORCE_SLOTS)]; /* [axis][slot] */
     alignas(128) int64_t wide_forces[4 * FORCE_SLOTS];                     /* [axis, or overflow][slot] */
     real born_radii[HX_LENGTH(SOLVATIONS > 0, ATOMS)], born_slopes[HX_LENGTH(SOLVATIONS > 0, ATOMS)];
-    constraint_edge edges[HX_LENGTH(true, EDGES)];
-    real4 at_bundled_atoms[HX_LENGTH(true, BUNDLED_ATOMS)];
-    alignas(128) int32_t tile_counts[HX_LENGTH(PME, MESH_TILES)];
-    alignas(128) int32_t tile_slots[HX_LENGTH(PME, MESH_TILES *MESH_TILE_CAPACITY)];
+    alignas(128) int64_t born_sums[HX_LENGTH(GBSA_PARTS > 0, SLOTS)]; /* zero between uses: see gbsa_tiles.cu */
+    alignas(128) real4 solvated[HX_LENGTH(GBSA_PARTS > 0, SLOTS)];
+    real3 bundle_buffers[HX_LENGTH(true, BUNDLED_ATOMS + EDGES + BUNDLES)]; /* see bundle.cuh */
+    alignas(128) int32_t tile_counts[HX_LENGTH(PME, MOST_TILES)];
+    alignas(128) int32_t tile_slots[HX_LENGTH(PME, MOST_TILE_SLOTS)];
     alignas(128) int32_t cell_counts[HX_LENGTH(SORTED, SORT_CELLS)];
     union {
         struct {
@@ -259,6 +254,15 @@ HX_FN bool is_hidden(const real *shared_parameters) {
     return shared_table::VARYING > 0 && isnan(shared_parameters[0]);
 }
 
+/* Under the prolate split, the last bit of a placed charge tells the pair search whether the atom has Lennard-Jones. */
+HX_FN real mark_lennard_jones(real charge, bool has_it) {
+    return __uint_as_float((__float_as_uint((float)charge) & ~1u) | has_it);
+}
+
+HX_FN bool has_only_charge(real4 placed) {
+    return PROLATE && (__float_as_uint((float)placed.w) & 1) == 0;
+}
+
 /* From one atom to another, as exactly as the difference of two bases allows. */
 HX_FN real3 displacement(tagged3 from_base, real4 from_drift, tagged3 to_base, real4 to_drift) {
     return hx_add(hx_sub(xyz(to_base), xyz(from_base)), hx_sub(xyz(to_drift), xyz(from_drift)));
@@ -298,6 +302,13 @@ HX_FN void refresh_cell(replica *self) {
     }
     const hx_cell &sorted = self->sort_cell;
     self->to_sort_frame = times(hx_real3(sorted.ax, sorted.by, sorted.cz), self->cell.inverse);
+#if HAS_PROLATE
+    const hx_cell &cell = self->cell;
+    const real b = hx_sqrt(hx_norm2(hx_real3(cell.bx, cell.by, 0))), c = hx_sqrt(hx_norm2({cell.cx, cell.cy, cell.cz}));
+    const real spacing = hx_max(cell.ax / PROLATE_MESH_X, hx_max(b / PROLATE_MESH_Y, c / PROLATE_MESH_Z));
+    self->coulomb_cutoff = hx_min(hx_max(spacing / PROLATE_SPACING, LEAST_COULOMB_CUTOFF), CUTOFF);
+    self->inverse_coulomb_cutoff = 1 / self->coulomb_cutoff;
+#endif
 }
 
 /* ---- Faults. Keys order them by step, kind and atom, so the one that is kept does not depend on timing. ---- */

@@ -9,6 +9,9 @@
 #include "pair_formula.cuh"
 #include "physics/table.h"
 #include "sums.cuh"
+#if HAS_PROLATE
+#include "prolate.cuh"
+#endif
 
 template <int arity, bool periodic, bool energy_wanted> struct term {
     static constexpr bool for_energy = energy_wanted;
@@ -16,6 +19,7 @@ template <int arity, bool periodic, bool energy_wanted> struct term {
     real4 drift[arity];
     real3 force[arity];
     const hx_cell *cell;
+    real prolate_scale; /* see term_inputs */
 
     HX_METHOD real3 between(int from, int to) const {
         const real3 d = displacement(base[from], drift[from], base[to], drift[to]);
@@ -44,6 +48,14 @@ template <int arity, bool periodic, bool energy_wanted> struct term {
 /* ---- NonbondedForce's own terms. Their parameters are qq, r_min and 12 epsilon, and under PME the qq to correct. ----
  */
 
+template <typename Term> HX_FN hx_pair_term undo_mesh(const Term &self, real qq, real r2) {
+#if HAS_PROLATE
+    if (!Term::for_energy && self.prolate_scale != 0)
+        return hx_pair_make(0, prolate_excluded_force(qq, r2, self.prolate_scale));
+#endif
+    return hx_ewald_excluded(qq, r2, EWALD_ALPHA);
+}
+
 template <typename Term> HX_FN real exception_term(Term &self, const real *parameter) {
     const real3 d = self.between(0, 1);
     const real r2 = softened_square<Term::for_energy>(d), inverse_r = hx_rsqrt(r2);
@@ -51,14 +63,14 @@ template <typename Term> HX_FN real exception_term(Term &self, const real *param
         hx_pair_add(hx_coulomb(parameter[0], inverse_r),
                     lennard_jones_term<Term::for_energy, false>(parameter[1], parameter[2], r2, inverse_r));
     if (PME)
-        pair = hx_pair_add(pair, hx_ewald_excluded(parameter[3], hx_norm2(d), EWALD_ALPHA));
+        pair = hx_pair_add(pair, undo_mesh(self, parameter[3], hx_norm2(d)));
     return self.push_apart(d, pair);
 }
 
 /* Its one parameter is the qq to correct. */
 template <typename Term> HX_FN real exclusion_term(Term &self, const real *parameter) {
     const real3 d = self.between(0, 1);
-    return self.push_apart(d, hx_ewald_excluded(parameter[0], hx_norm2(d), EWALD_ALPHA));
+    return self.push_apart(d, undo_mesh(self, parameter[0], hx_norm2(d)));
 }
 
 template <typename Term> HX_FN real nonbonded_term(Term &self, const real *parameter) {
@@ -105,6 +117,7 @@ struct term_inputs {
     const hx_cell *cell;
     atom_arrays atoms;
     force_window window;
+    real prolate_scale; /* one over the Coulomb cutoff if the forces take the prolate split, else 0 */
 };
 
 /* Out of line, it leaves the usual path short enough for the instruction cache. */
@@ -155,6 +168,7 @@ template <typename Set, bool for_energy> HX_FN real run_terms(const term_inputs 
 
     term<Set::ARITY, Set::USES_BOX, for_energy> self;
     self.cell = inputs.cell;
+    self.prolate_scale = inputs.prolate_scale;
     HX_UNROLL
     for (int k = 0; k < Set::ARITY; k++) {
         self.base[k] = inputs.atoms.base[atom[k]];
@@ -189,7 +203,9 @@ template <typename Sets> HX_FN void run_pack(Sets sets, const hx_launch &launch,
     for (int k = hx_lane(); MIXED && k < 3 * HX_TERM_WINDOW; k += HX_WARP)
         sm_sums[k] = 0;
     __syncwarp();
-    add_pack_forces(sets, {launch.topology, self->current_state, &self->cell, arrays_of(self, launch), window}, pack);
+    const real scale = HAS_PROLATE && launch.flags & HX_LAUNCH_PROLATE ? self->inverse_coulomb_cutoff : 0;
+    add_pack_forces(sets, {launch.topology, self->current_state, &self->cell, arrays_of(self, launch), window, scale},
+                    pack);
     __syncwarp();
     for (int k = hx_lane(); MIXED && k < HX_TERM_WINDOW; k += HX_WARP) {
         const int32_t x = sm_sums[k], y = sm_sums[HX_TERM_WINDOW + k], z = sm_sums[2 * HX_TERM_WINDOW + k];

@@ -21,6 +21,7 @@ typedef struct {
     hx_state_id states[MOST_STATES];
     hx_replica_id replicas[MOST_REPLICAS];
     int32_t count;
+    double timestep; /* ps */
     double *vectors, *matrix;
 } bench;
 
@@ -28,6 +29,16 @@ static double microseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return 1e6 * (double)now.tv_sec + 1e-3 * (double)now.tv_nsec;
+}
+
+static hx_status read_timestep(const char *folder, double *timestep, hx_error *error) {
+    static const char label[] = "Timestep ";
+    size_t size = 0;
+    char *about = hx_case_read(folder, "about.txt", &size);
+    const char *found = about ? memmem(about, size, label, strlen(label)) : NULL;
+    *timestep = found ? strtod(found + strlen(label), NULL) / 1000 : 0;
+    free(about);
+    return *timestep > 0 ? HX_OK : hx_fail(error, HX_BAD_INPUT, "about.txt gives no time step");
 }
 
 static hx_status add_replicas(bench *b, hx_error *error) {
@@ -40,7 +51,7 @@ static hx_status add_replicas(bench *b, hx_error *error) {
             ((real3 *)b->vectors)[atom] = hx_scale(hx_gaussian3(hx_random(1, r, 0, atom, HX_RANDOM_VELOCITIES, 0)),
                                                    sqrt(thermal * hx_inverse_or_zero(system->masses[atom])));
         const hx_dynamics dynamics = {
-            .timestep = 0.004, .friction = 1, .constraint_tolerance = 1e-5, .seed = 1, .stream = r};
+            .timestep = b->timestep, .friction = 1, .constraint_tolerance = 1e-5, .seed = 1, .stream = r};
         const hx_replica_data data = {
             .positions = b->input.frame->positions, .velocities = b->vectors, .box = b->input.frame->box};
         HX_TRY(hx_context_add_replica(b->context, b->states[0], &dynamics, &b->replicas[r], error));
@@ -87,6 +98,7 @@ static hx_status print_profile(bench *b, hx_error *error) {
 static hx_status run(bench *b, const char *folder, int32_t steps, const char *device, hx_precision precision,
                      hx_error *error) {
     HX_TRY(hx_case_open(folder, &b->input, error));
+    HX_TRY(read_timestep(folder, &b->timestep, error));
     const hx_system *system = b->input.system;
     b->vectors = calloc(system->atom_count, 3 * sizeof(double));
     b->matrix = calloc((size_t)b->count * b->input.ladder.count, sizeof(double));

@@ -100,6 +100,7 @@ HX_FN real hx_max(real a, real b) {
 HX_UNARY(hx_sqrt, sqrt)
 HX_UNARY(hx_cbrt, cbrt)
 HX_UNARY(hx_exp, exp)
+HX_UNARY(hx_exp2, exp2)
 HX_UNARY(hx_log, log)
 HX_UNARY(hx_sin, sin)
 HX_UNARY(hx_cos, cos)

@@ -15,7 +15,7 @@ static bool has_only_small_factors(int size) {
     return size == 1;
 }
 
-static int round_grid_size(double least) {
+int hx_mesh_round_size(double least) {
     int size = (int)fmin(fmax(ceil(least), HX_LEAST_GRID_SIZE), MAX_GRID_SIZE + 1);
     while (!has_only_small_factors(size))
         size++;
@@ -43,9 +43,9 @@ hx_mesh_size hx_mesh_size_for(const hx_nonbonded_force *force, const double edge
         if (force->is_ewald_sum) {
             size.wave_limits[axis] = choose_wave_limit(alpha_width, force->ewald_tolerance);
             size.grid[axis] =
-                round_grid_size(fmax(SUM_POINTS_PER_ALPHA_WIDTH * alpha_width, 4 * size.wave_limits[axis]));
+                hx_mesh_round_size(fmax(SUM_POINTS_PER_ALPHA_WIDTH * alpha_width, 4 * size.wave_limits[axis]));
         } else {
-            size.grid[axis] = round_grid_size(2 * alpha_width / (3 * pow(force->ewald_tolerance, 0.2)));
+            size.grid[axis] = hx_mesh_round_size(2 * alpha_width / (3 * pow(force->ewald_tolerance, 0.2)));
         }
     }
     return size;

@@ -15,6 +15,9 @@ typedef struct {
  * OpenMM's CUDA platform. An Ewald sum gets one so fine that only its cut on waves is felt. */
 hx_mesh_size hx_mesh_size_for(const hx_nonbonded_force *force, const double edges[3]);
 
+/* The next size of a grid that transforms quickly. */
+int hx_mesh_round_size(double least);
+
 hx_mesh_size hx_mesh_size_of(const hx_nonbonded_force *force);
 void hx_mesh_resize(hx_nonbonded_force *force, const hx_mesh_size *size);
 

@@ -114,12 +114,26 @@ static void compile_variant(const char *folder, hx_context_options options, int 
     hx_system_free(system);
 }
 
+static void compile_module(const char *folder, const char *file, hx_module_id module, hx_precision precision, int sm) {
+    hx_system *system = read_system(folder, file);
+    hx_plan plan;
+    char *source = NULL;
+    check(hx_plan_make(system, &(hx_context_options){precision, HX_STEP_FASTEST}, &plan, &error));
+    check(hx_source_print(&plan, module, &source, &error));
+    compile(&plan, hx_module_name(module), source, sm);
+    hx_plan_close(&plan);
+    hx_system_free(system);
+}
+
 /* Between them, these need every kernel. */
 static void compile_all(hx_precision precision, int sm) {
     compile_system(HREX_CASES "/rbfe-solvent", "system.xml.gz", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
     compile_system(HREX_CASES "/rbfe-vacuum", "system.xml.gz", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
     compile_system(TEST_FOLDER, "extras.xml", (hx_context_options){precision, HX_STEP_GRAPHS}, sm);
     compile_system(TEST_FOLDER, "velocity.xml", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
+    compile_module(TEST_FOLDER, "extras.xml", HX_MODULE_SPACE, precision, sm); /* GBSA atom by atom */
+    if (sm == 90)
+        compile_module(HREX_CASES "/charmm36", "system.xml.gz", HX_MODULE_PAIRS, precision, sm); /* pairs by type */
 }
 
 static void mixed_for_sm_75(void **unused) {

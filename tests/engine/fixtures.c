@@ -1,5 +1,6 @@
 #include "mixture.h"
 #include "model/ladder.h"
+#include "model/mesh.h"
 #include "model/support/build.h"
 #include "variants.h"
 
@@ -74,20 +75,37 @@ static void set_start(fixture *f, const rig *cpu, hx_replica_data frame) {
                                  .box = constrained.box};
 }
 
+/* A tolerance of 0 pins what the System has. */
+static void set_ewald_tolerance(hx_system *system, double tolerance) {
+    if (system->nonbonded_index < 0)
+        return;
+    hx_nonbonded_force *force = &system->forces[system->nonbonded_index].nonbonded;
+    force->ewald_tolerance = tolerance;
+    if (tolerance == 0)
+        return;
+    const hx_box *box = &system->default_box;
+    force->ewald_alpha = sqrt(-log(2 * tolerance)) / force->cutoff;
+    const hx_mesh_size size =
+        hx_mesh_size_for(force, (double[]){box->vectors[0][0], box->vectors[1][1], box->vectors[2][2]});
+    hx_mesh_resize(force, &size);
+}
+
 static void load_case(kept_fixture *made) {
     fixture *f = &made->fixture;
+    const char *tolerance = strchr(f->name, '@'), *name = phrase("%.*s", (int)strcspn(f->name, "@"), f->name);
     size_t size;
-    const char *about = read_case_file(f->name, "about.txt", &size);
+    const char *about = read_case_file(name, "about.txt", &size);
     if (!about)
         fail_msg("%s is neither a recipe nor a case in %s", f->name, suite.cases);
     const char *timestep = strstr(about, "Timestep ");
     f->timestep = timestep ? strtod(timestep + strlen("Timestep "), NULL) / 1000 : 0.002;
-    const char *xml = read_case_file(f->name, "system.xml.gz", &size);
+    const char *xml = read_case_file(name, "system.xml.gz", &size);
     assert_ok(hx_system_parse(xml, size, &hx_default_model_limits, &f->system, &last_error));
+    set_ewald_tolerance(f->system, tolerance ? strtod(tolerance + 1, NULL) : 0);
     hx_frame *frame;
-    xml = read_case_file(f->name, "state.xml.gz", &size);
+    xml = read_case_file(name, "state.xml.gz", &size);
     assert_ok(hx_frame_parse(xml, size, &hx_default_model_limits, &frame, &last_error));
-    set_ladder(made, read_case_file(f->name, "states.tsv", &size), frame);
+    set_ladder(made, read_case_file(name, "states.tsv", &size), frame);
     const rig cpu = open_cpu_rig(f);
     set_start(
         f, &cpu,
@@ -154,7 +172,7 @@ const fixture *find_fixture(const char *name) {
     }
     assert_true(fixture_count < MOST_FIXTURES);
     kept_fixture *made = &fixtures[fixture_count++];
-    made->fixture.name = name;
+    made->fixture.name = keep(name, strlen(name) + 1);
     const char *variety = strchr(name, '+');
     if (variety)
         vary_fixture(find_fixture(keep(phrase("%.*s", (int)(variety - name), name), variety - name + 1)),

@@ -112,7 +112,8 @@ static void write_nonbonded(FILE *out, const mixture *m) {
     FOR_ATOMS(i) {
         const hx_charge_lj p = m->atoms[i].nonbonded;
         const bool here = !has(m, ALCHEMY) || m->atoms[i].kind != ETHANOL;
-        fprintf(out, "<Particle q='%g' sig='%g' eps='%g'/>", here * p.charge, p.sigma, here * p.epsilon);
+        fprintf(out, "<Particle q='%g' sig='%g' eps='%g'/>", here * p.charge, p.sigma,
+                here * !has(m, TYPED) * p.epsilon);
     }
     fputs("</Particles><Exceptions>", out);
     FOR_PAIRS(i, j) {
@@ -202,6 +203,16 @@ static void write_fixed_pairs(FILE *out, const mixture *m) {
     write_groups(out, m, groups, 1);
 }
 
+/* A water's hydrogens meet nothing. */
+static void write_typed_pairs(FILE *out, const mixture *m) {
+    open_pairs(out, m, "(a/r6)^2-a*well(type1,type2)*sqrt(e)/r6; a=sqrt(e)*((s1+s2)/2)^6; e=4*sqrt(e1*e2); r6=r^6",
+               true);
+    fputs("<Functions><Function name='well' type='Discrete2DFunction' version='1' xsize='2' ysize='2'><Values>"
+          "<Value v='1'/><Value v='1.4'/><Value v='1.4'/><Value v='.7'/></Values></Function></Functions>"
+          "<InteractionGroups/></Force>",
+          out);
+}
+
 #define NO_PARAMETERS "<GlobalParameters/><PerBondParameters/>"
 
 static void write_restraints(FILE *out, const mixture *m) {
@@ -280,6 +291,8 @@ static void write_forces(FILE *out, const mixture *m) {
         write_restraints(out, m);
     if (has(m, TABLES))
         write_tables(out, m);
+    if (has(m, TYPED))
+        write_typed_pairs(out, m);
     if (has(m, CENTROIDS))
         write_centroids(out, m);
     if (has(m, GBSA))

@@ -17,7 +17,8 @@ static char *particles_xml(const particle_recipe *recipe, size_t *size) {
     fputs("</PeriodicBoxVectors><Particles>", out);
     for (int32_t atom = 0; atom < recipe->count; atom++)
         fprintf(out, "<Particle mass='%.17g'/>", recipe->masses ? recipe->masses[atom] : 1);
-    fprintf(out, "</Particles><Constraints/><Forces>%s</Forces></System>", recipe->forces ? recipe->forces : "");
+    fprintf(out, "</Particles><Constraints>%s</Constraints><Forces>%s</Forces></System>",
+            recipe->constraints ? recipe->constraints : "", recipe->forces ? recipe->forces : "");
     fclose(out);
     return xml;
 }

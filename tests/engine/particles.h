@@ -12,6 +12,7 @@ typedef struct {
     const char *forces;   /* the XML of the ordinary ones, or NULL */
     int velocity_force_count;
     const hx_velocity_force_text *velocity_forces;
+    const char *constraints; /* their XML, or NULL */
 } particle_recipe;
 
 /* It has no states, and starts at rest, spread at random over the box. */

@@ -48,7 +48,8 @@ static inline int32_t last_row(const fixture *f) {
     return f->state_count - 1;
 }
 
-/* One of recipes.c, or else a case; or a variant of either (variants.h). It is made on first use, and kept. */
+/* One of recipes.c, or else a case; or a variant of either (variants.h). It is made on first use, and kept.
+ * All pin their PME parameters, but for "CASE@TOLERANCE", which leaves them to that Ewald tolerance. */
 const fixture *find_fixture(const char *name);
 void free_fixtures(void);
 
@@ -64,7 +65,7 @@ typedef struct {
 } test_entry;
 
 /* Each ends with an empty entry. */
-extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[];
+extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[], ewald_split_tests[];
 extern const test_entry energy_tests[], extreme_tests[], step_tests[], barostat_tests[], independence_tests[],
     fault_tests[], minimize_tests[], memory_tests[];
 extern const test_entry frame_tests[], local_tests[], water_tests[], table_tests[];

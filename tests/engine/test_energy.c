@@ -167,7 +167,9 @@ static void matches_openmm(const fixture *f) {
                      suite.energy_difference);
 }
 
-#define OTHER_FORCES "all-pairs restrained tables centroids gbsa gbsa-periodic sites sites-vacuum"
+#define OTHER_FORCES                                                                                                   \
+    "all-pairs restrained tables centroids gbsa gbsa-periodic gbsa-droplet gbsa-cloud typed typed-cloud sites "        \
+    "sites-vacuum"
 
 const test_entry energy_tests[] = {
     {"energy/reads_back", reads_back_what_was_written, {"solution droplet", "sites"}},

@@ -262,8 +262,8 @@ static void however_it_is_tuned(const fixture *f) {
 }
 
 /* Enough calls for the engine to try every launch shape; a second context starts with what the first has found. */
-static void while_shapes_are_searched(const fixture *f) {
-    enum { REPLICAS = 5, CALLS = 80, STEPS = 25 };
+static void search_in_calls_of(const fixture *f, int32_t steps) {
+    enum { REPLICAS = 5, CALLS = 100 };
     hx_replica_data ends[3];
     for (int pass = 0; pass < 3; pass++) {
         setenv("HREX_TUNE_SEARCH", pass > 0 ? "1" : "0", 1);
@@ -273,7 +273,7 @@ static void while_shapes_are_searched(const fixture *f) {
         for (uint32_t i = 0; i < REPLICAS; i++)
             ids[i] = add_replica(&r, &f->start, 0, usual_dynamics(f, i));
         for (int call = 0; call < CALLS; call++) {
-            assert_ok(hx_context_step(r.context, ids, REPLICAS, STEPS, NULL, &last_error));
+            assert_ok(hx_context_step(r.context, ids, REPLICAS, steps, NULL, &last_error));
             assert_ok(hx_context_finish(r.context, &last_error));
         }
         ends[pass] = read_replica(&r, ids[REPLICAS - 1]);
@@ -281,7 +281,12 @@ static void while_shapes_are_searched(const fixture *f) {
     }
 }
 
-#define CASES "rbfe-vacuum rbfe-solvent"
+static void while_shapes_are_searched(const fixture *f) {
+    search_in_calls_of(f, 25);
+    search_in_calls_of(f, 9); /* as slow work comes */
+}
+
+#define CASES "rbfe-vacuum rbfe-solvent rbfe-solvent@5e-4"
 
 const test_entry independence_tests[] = {
     {"steps/marks", marks_are_reached_in_order, {"droplet"}},
@@ -289,8 +294,8 @@ const test_entry independence_tests[] = {
     {"steps/bits_in_batch", in_a_batch, {"droplet solution", "brine cloud", CASES}},
     {"steps/bits_in_pieces", in_pieces_with_queries, {"droplet solution", "brine gbsa", CASES}},
     {"steps/bits_restored", across_a_snapshot, {"droplet solution", "brine networks", CASES}},
-    {"steps/bits_when_tuned", however_it_is_tuned, {"solution", NULL, "rbfe-solvent"}},
-    {"steps/bits_while_searching", while_shapes_are_searched, {NULL, NULL, "solution rbfe-solvent"}},
+    {"steps/bits_when_tuned", however_it_is_tuned, {"solution", NULL, "rbfe-solvent@5e-4"}},
+    {"steps/bits_while_searching", while_shapes_are_searched, {NULL, NULL, "solution rbfe-solvent@5e-4"}},
     {"steps/bits_profiled", while_profiled, {"droplet solution gas-33", NULL, "rbfe-solvent"}},
     {"minimize/bits", minimising_in_pieces, {"droplet solution", "networks", CASES}},
     {"energy/bits_of_matrix", matrix_entries_stand_alone, {"droplet solution", "brine", CASES}},

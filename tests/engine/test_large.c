@@ -1,4 +1,4 @@
-/* A System above the size at which the pair kernel is compiled another way: see IS_SMALL_SYSTEM. */
+/* Systems above the sizes at which kernels are compiled another way: see IS_SMALL_SYSTEM and BUFFER_IS_SHARED. */
 #include "particles.h"
 
 #include <stdlib.h>
@@ -49,7 +49,74 @@ static void matches_the_cpu(const fixture *unused) {
     free_particles(f);
 }
 
+/* ---- Constraint networks: a long branched chain with rings, and then short ones ---- */
+
+enum { SHORT_CHAINS = 40, SHORT_CHAIN = 30, HUB_ARMS = 6 };
+
+static void print_constraint(const real3 *x, int32_t i, int32_t j, FILE *out) {
+    fprintf(out, "<Constraint p1='%d' p2='%d' d='%.17g'/>", i, j, sqrt(hx_norm2(hx_sub(x[i], x[j]))));
+}
+
+/* Even atoms make a zigzag, and each has the next atom as a side group. The first has more arms than any carbon. */
+static void build_chain(real3 *x, int32_t first, int32_t count, FILE *out) {
+    for (int32_t k = 0; k < count; k++) {
+        const int32_t atom = first + k, link = k / 2, in_row = link % 50, row = link / 50;
+        const double side = link % 2 ? 1 : -1;
+        const real3 point = hx_real3(0.12 * (row % 2 ? 49 - in_row : in_row), side * (k % 2 ? 0.1 : 0.04), 0.15 * row);
+        x[atom] = hx_add_scaled(hx_add(point, hx_real3(0, 0, k % 2 ? 0.07 : 0)), random_fractions(4, atom), 0.02);
+        if (k > 0)
+            print_constraint(x, atom - (k % 2 ? 1 : 2), atom, out);
+        if (k % 100 == 25)
+            print_constraint(x, atom, atom - 4, out);
+        if (k > 1 && k < 2 * HUB_ARMS && k % 2)
+            print_constraint(x, first, atom, out);
+    }
+}
+
+static void chains_follow_the_cpu(int32_t longest) {
+    const int32_t count = longest + SHORT_CHAINS * SHORT_CHAIN;
+    real3 *x = scratch(count, sizeof *x);
+    double *masses = scratch(count, sizeof *masses);
+    char *constraints = NULL;
+    size_t size;
+    FILE *out = open_memstream(&constraints, &size);
+    for (int32_t first = 0; first < count; first += first == 0 ? longest : SHORT_CHAIN)
+        build_chain(x, first, first == 0 ? longest : SHORT_CHAIN, out);
+    fclose(out);
+    for (int32_t atom = 0; atom < count; atom++)
+        masses[atom] = atom % 2 ? 3 : 12;
+    fixture *f = make_particles(&(particle_recipe){
+        .count = count, .box = {{{9, 0, 0}, {0, 9, 0}, {0, 0, 9}}}, .masses = masses, .constraints = constraints});
+    free(constraints);
+    add_particle_state(f, 300, NULL);
+    f->timestep = 0.002;
+    for (int32_t atom = 0; atom < count; atom++) {
+        as_vectors(f->start.positions)[atom] = x[atom];
+        as_vectors(f->start.velocities)[atom] = hx_scale(random_vector(5, atom), 0.3);
+    }
+    const hx_dynamics dynamics = {.timestep = f->timestep, .friction = 1, .constraint_tolerance = 1e-6, .seed = 1};
+    const rig device = open_rig(f), cpu = open_cpu_rig(f);
+    const hx_replica_data found = run_steps(&device, add_replica(&device, &f->start, 0, dynamics), 2);
+    const hx_replica_data expected = run_steps(&cpu, add_replica(&cpu, &f->start, 0, dynamics), 2);
+    assert_on_constraints(f, found.positions, 5e-6);
+    assert_vectors("positions", f, found.positions, expected.positions, 1e-6);
+    assert_vectors("velocities", f, found.velocities, expected.velocities, 5e-4);
+    free_particles(f);
+}
+
+static void chains_in_shared_memory(const fixture *unused) {
+    (void)unused;
+    chains_follow_the_cpu(1020);
+}
+
+static void chains_in_global_memory(const fixture *unused) {
+    (void)unused;
+    chains_follow_the_cpu(6600);
+}
+
 const test_entry large_tests[] = {
+    {"large/network", chains_in_shared_memory, {"own"}},
+    {"large/huge_network", chains_in_global_memory, {NULL, "own"}},
     {"large/energy", matches_the_cpu, {"own"}},
     {0},
 };

@@ -262,7 +262,9 @@ static void reaches_the_temperature(const fixture *f) {
                  (allowance){0, 0.003 + 4 * sqrt(2 / (samples * freedoms))});
 }
 
-#define OTHERS "cloud all-pairs restrained tables centroids gbsa sites networks anisotropic membrane membrane-volume"
+#define OTHERS                                                                                                         \
+    "cloud all-pairs restrained tables centroids gbsa gbsa-cloud typed sites networks anisotropic membrane "           \
+    "membrane-volume"
 #define CASES "rbfe-vacuum hydration-vacuum alanine-umbrella rbfe-solvent hydration alanine-rest2 triclinic-charged"
 
 const test_entry step_tests[] = {

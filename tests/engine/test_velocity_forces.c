@@ -76,7 +76,7 @@ static fixture *make_swarm(void) {
          .parameters = (const double *[]){drives}},
     };
     const hx_box box = {{{6, 0, 0}, {-1.5, 5, 0}, {2, 1, 2.6}}};
-    fixture *f = make_particles(&(particle_recipe){SWARM, box, masses, ordinary_forces(), 2, parts});
+    fixture *f = make_particles(&(particle_recipe){SWARM, box, masses, ordinary_forces(), 2, parts, NULL});
     add_particle_state(f, swarm_temperature, (const double[]){push, 0});
     add_particle_state(f, 200, (const double[]){2, 1});
     add_particle_state(f, 200, (const double[]){-1, 0});
@@ -251,7 +251,7 @@ static fixture *make_dimers(void) {
          .body = {"alone*gaussian", "alone*gaussian_x", "alone*gaussian_y"}},
     };
     const hx_box box = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-    fixture *f = make_particles(&(particle_recipe){2 * DIMERS, box, NULL, NULL, 2, parts});
+    fixture *f = make_particles(&(particle_recipe){2 * DIMERS, box, NULL, NULL, 2, parts, NULL});
     for (int row = 0; row < 3; row++)
         add_particle_state(f, 300, (const double[]){row == 0, row == 1, row == 2});
     for (int32_t atom = 0; atom < 2 * DIMERS; atom++) {
@@ -316,7 +316,7 @@ static void body_force_alone(const fixture *unused) {
         .body = {"-10*vx + s*gaussian_x", "-10*vy + s*gaussian_y", "-10*vz + s*gaussian_z"},
         .definitions = "s = sqrt(20*kT/dt)"};
     const hx_box box = {{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}};
-    fixture *f = make_particles(&(particle_recipe){COUNT, box, NULL, NULL, 1, &langevin});
+    fixture *f = make_particles(&(particle_recipe){COUNT, box, NULL, NULL, 1, &langevin, NULL});
     add_particle_state(f, 300, NULL);
     assert_same_as_cpu(f, 0);
     const rig r = open_rig(f);

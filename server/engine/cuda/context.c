@@ -75,6 +75,21 @@ static hx_status ask_sizes(hx_cuda_context *context, hx_error *error) {
     return hx_context_finish(&context->base, error);
 }
 
+static hx_status open_mesh(const hx_cuda_context *context, const hx_pme_grid *grid, const hx_prolate_split *prolate,
+                           hx_mesh **mesh, hx_error *error) {
+    if (hx_pme_tile_count(grid) == 0)
+        return HX_OK;
+    const hx_nonbonded_force *force = context->plan.nonbonded;
+    const hx_mesh_options options = {
+        .size = {grid->points[0], grid->points[1], grid->points[2]},
+        .wave_limits = {force->wave_limits[0], force->wave_limits[1], force->wave_limits[2]},
+        .alpha = force->ewald_alpha,
+        .precision = context->plan.precision,
+        .cache_directory = context->device->cache_directory,
+        .prolate = prolate};
+    return hx_mesh_open(&options, mesh, error);
+}
+
 static hx_status build_context(hx_cuda_context *context, const hx_system *system, const hx_context_options *options,
                                hx_error *error) {
     const hx_cuda_device *device = context->device;
@@ -82,15 +97,8 @@ static hx_status build_context(hx_cuda_context *context, const hx_system *system
     HX_TRY(hx_plan_make(system, options, &context->plan, error));
     HX_CUDA(hx_cu.cuCtxSetCurrent(device->primary));
     HX_TRY(hx_program_open(plan, device->sm, device->cache_directory, &context->program, error));
-    if (plan->pme) {
-        const int *grid = plan->nonbonded->grid, *limits = plan->nonbonded->wave_limits;
-        const hx_mesh_options mesh = {.size = {grid[0], grid[1], grid[2]},
-                                      .wave_limits = {limits[0], limits[1], limits[2]},
-                                      .alpha = plan->nonbonded->ewald_alpha,
-                                      .precision = plan->precision,
-                                      .cache_directory = device->cache_directory};
-        HX_TRY(hx_mesh_open(&mesh, &context->mesh, error));
-    }
+    HX_TRY(open_mesh(context, &plan->grid, NULL, &context->mesh, error));
+    HX_TRY(open_mesh(context, &plan->prolate_grid, plan->prolate, &context->prolate_mesh, error));
     char hash[HX_KERNELS_HASH_BYTES];
     HX_TRY(hx_kernels_hash(hash, error));
     snprintf(context->snapshot_tag, sizeof context->snapshot_tag, "cuda %.16s %.32s %.72s %s %s", HREX_VERSION, hash,
@@ -150,6 +158,8 @@ void hx_cuda_close_context(hx_context *base) {
         hx_workspace_close(&context->workspaces[w]);
     if (context->mesh)
         hx_disposal_defer(close_mesh, context->mesh, HX_MODULE_BYTES);
+    if (context->prolate_mesh)
+        hx_disposal_defer(close_mesh, context->prolate_mesh, HX_MODULE_BYTES);
     hx_program_close(&context->program);
     hx_plan_close(&context->plan);
     free(context->states);

@@ -80,8 +80,8 @@ typedef struct {
     hx_cuda_device *device;
     hx_plan plan;
     hx_program program;
-    hx_mesh *mesh;
-    hx_queue queue; /* its stream is the first workspace's */
+    hx_mesh *mesh, *prolate_mesh; /* or NULL */
+    hx_queue queue;               /* its stream is the first workspace's */
     hx_topology topology;
     hx_size_record sizes;
     char snapshot_tag[sizeof((hx_context_info *)0)->snapshot_tag];

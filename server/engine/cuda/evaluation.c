@@ -35,8 +35,32 @@ typedef struct {
 
 } branches;
 
+/* One split of Coulomb's law: the System's own, or the prolate one. */
+typedef struct {
+    const hx_split_kernels *kernels;
+    int32_t tiles;
+    hx_mesh *mesh;
+} ewald_split;
+
+static ewald_split own_split(const hx_batch *batch) {
+    const hx_cuda_context *context = batch->context;
+    return (ewald_split){&context->program.own_split, hx_pme_tile_count(&context->plan.grid), context->mesh};
+}
+
+static ewald_split split_for_forces(const hx_batch *batch) {
+    const hx_cuda_context *context = batch->context;
+    if (!(batch->launch.flags & HX_LAUNCH_PROLATE))
+        return own_split(batch);
+    return (ewald_split){&context->program.prolate_split, hx_pme_tile_count(&context->plan.prolate_grid),
+                         context->prolate_mesh};
+}
+
+#define LAUNCH_IN_SPLIT(batch, split, kernel, ...)                                                                     \
+    HX_TRY(hx_batch_launch(batch, &(split).kernels->kernel, (hx_shape){__VA_ARGS__}, error))
+
 /* Places the atoms, and opens the branches that have work. */
-static hx_status begin_evaluation(const hx_batch *batch, int32_t packs, int32_t rows, branches *open, hx_error *error) {
+static hx_status begin_evaluation(const hx_batch *batch, ewald_split split, int32_t packs, int32_t rows, branches *open,
+                                  hx_error *error) {
     const hx_plan *plan = &batch->context->plan;
     const hx_workspace *workspace = batch->workspace;
     *open = (branches){0};
@@ -46,8 +70,7 @@ static hx_status begin_evaluation(const hx_batch *batch, int32_t packs, int32_t 
     const bool only_free = batch->local && batch->follows_step && !plan->pme;
     const hx_shape shape = {.threads = slots_of(plan),
                             .overlaps = batch->overlap >= HX_OVERLAP_SHORT && batch->follows_step};
-    HX_TRY(hx_batch_launch(batch, only_free ? &batch->local->place_atoms : &batch->context->program.place_atoms, shape,
-                           error));
+    HX_TRY(hx_batch_launch(batch, only_free ? &batch->local->place_atoms : &split.kernels->place_atoms, shape, error));
     if (!batch->context->shapes.forks || batch->launch.flags & HX_LAUNCH_PROFILED)
         return HX_OK;
     HX_CUDA(hx_cu.cuEventRecord(workspace->fork, workspace->stream));
@@ -77,17 +100,13 @@ static int32_t pair_threads(const hx_plan *plan) {
     return plan->cluster_pairs ? slots_of(plan) / HX_CLUSTER * plan->pair_parts * HX_PACK : 0;
 }
 
-static int32_t mesh_blocks(const hx_plan *plan) {
-    return plan->pme ? plan->mesh_tiles[0] * plan->mesh_tiles[1] * plan->mesh_tiles[2] : 0;
-}
-
 static hx_mesh_batch mesh_batch(const hx_batch *batch, int32_t grids_for_a_lane, bool with_energies) {
     return (hx_mesh_batch){
         .count = batch->lanes * grids_for_a_lane,
         .charges = batch->launch.mesh_charges,
         .scratch = batch->workspace->mesh_scratch,
         .boxes = batch->launch.mesh_boxes,
-        .box_stride = 6 * hx_cuda_real_bytes(batch->context),
+        .box_stride = HX_MESH_BOX_REALS * hx_cuda_real_bytes(batch->context),
         .energies = with_energies ? batch->launch.mesh_energies : 0,
         .energy_stride = HX_MESH_PRODUCTS * sizeof(int64_t),
         .stream = batch->workspace->stream,
@@ -101,15 +120,36 @@ static hx_status term_forces(const hx_batch *batch, int32_t first, int32_t end, 
     return HX_OK;
 }
 
+static hx_status solvate_by_atom(const hx_batch *batch, hx_gbsa_record *force, int32_t for_energy, CUstream stream,
+                                 hx_error *error) {
+    const int32_t threads = batch->context->plan.system->atom_count * HX_PACK;
+    HX_LAUNCH(batch, gbsa_radii, .threads = threads, .stream = stream, .arguments = {force});
+    HX_LAUNCH(batch, gbsa_polarisation, .threads = threads, .stream = stream, .arguments = {force, &for_energy});
+    HX_LAUNCH(batch, gbsa_screening_forces, .threads = for_energy ? 0 : threads, .stream = stream,
+              .arguments = {force});
+    return HX_OK;
+}
+
+static hx_status solvate_by_tile(const hx_batch *batch, hx_gbsa_record *force, int32_t for_energy, CUstream stream,
+                                 hx_error *error) {
+    const hx_plan *plan = &batch->context->plan;
+    const int32_t slots = slots_of(plan), threads = slots / HX_CLUSTER * plan->gbsa_parts * HX_PACK;
+    HX_LAUNCH(batch, gbsa_tile_screening, .threads = threads, .stream = stream, .arguments = {force});
+    HX_LAUNCH(batch, gbsa_tile_radii, .threads = slots, .stream = stream, .arguments = {force, &for_energy});
+    if (for_energy) {
+        HX_LAUNCH(batch, gbsa_tile_energy, .threads = threads, .stream = stream, .arguments = {force});
+        return HX_OK;
+    }
+    HX_LAUNCH(batch, gbsa_tile_polarisation, .threads = threads, .stream = stream, .arguments = {force});
+    HX_LAUNCH(batch, gbsa_tile_chain, .threads = slots, .stream = stream, .arguments = {force});
+    HX_LAUNCH(batch, gbsa_tile_screening_forces, .threads = threads, .stream = stream, .arguments = {force});
+    return HX_OK;
+}
+
 static hx_status solvate(const hx_batch *batch, int32_t for_energy, CUstream stream, hx_error *error) {
     const hx_plan *plan = &batch->context->plan;
-    const int32_t threads = plan->system->atom_count * HX_PACK;
-    for (hx_gbsa_record *force = plan->solvations; force < plan->solvations + plan->solvation_count; force++) {
-        HX_LAUNCH(batch, gbsa_radii, .threads = threads, .stream = stream, .arguments = {force});
-        HX_LAUNCH(batch, gbsa_polarisation, .threads = threads, .stream = stream, .arguments = {force, &for_energy});
-        HX_LAUNCH(batch, gbsa_screening_forces, .threads = for_energy ? 0 : threads, .stream = stream,
-                  .arguments = {force});
-    }
+    for (hx_gbsa_record *force = plan->solvations; force < plan->solvations + plan->solvation_count; force++)
+        HX_TRY((plan->gbsa_parts > 0 ? solvate_by_tile : solvate_by_atom)(batch, force, for_energy, stream, error));
     return HX_OK;
 }
 
@@ -117,10 +157,11 @@ hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *e
     const hx_plan *plan = &batch->context->plan;
     int32_t gather_follows = true;
     branches open;
-    HX_TRY(begin_evaluation(batch, plan->pack_count - first_pack, plan->first_alchemical_row, &open, error));
+    const ewald_split split = split_for_forces(batch);
+    HX_TRY(begin_evaluation(batch, split, plan->pack_count - first_pack, plan->first_alchemical_row, &open, error));
     HX_STAMP(batch, HX_PHASE_PLACE);
-    HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .overlaps = batch->overlap == HX_OVERLAP_ALL,
-              .arguments = {&gather_follows});
+    LAUNCH_IN_SPLIT(batch, split, spread_charges, .blocks = split.tiles, .overlaps = batch->overlap == HX_OVERLAP_ALL,
+                    .arguments = {&gather_follows});
     HX_STAMP(batch, plan->pme ? HX_PHASE_SPREAD : -1);
     HX_LAUNCH(batch, row_forces, .blocks = plan->first_alchemical_row, .stream = open.streams[HX_BRANCH_ROWS]);
     HX_STAMP(batch, plan->first_alchemical_row > 0 ? HX_PHASE_ROWS : -1);
@@ -133,16 +174,18 @@ hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *e
         HX_TRY(hx_batch_launch(batch, &batch->local->restrain_leaders,
                                (hx_shape){.threads = plan->system->atom_count / 4 + 1, .stream = of_terms}, error));
     HX_STAMP(batch, HX_PHASE_TERMS);
-    if (batch->context->shapes.slim_pairs && !batch->local)
-        HX_LAUNCH(batch, slim_pair_forces, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
-    else
-        HX_LAUNCH_IN_STEP(batch, pair_forces, .threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]);
+    const hx_kernel *pairs = batch->local                        ? &batch->local->pair_forces
+                             : batch->context->shapes.slim_pairs ? &split.kernels->slim_pair_forces
+                                                                 : &split.kernels->pair_forces;
+    HX_TRY(hx_batch_launch(batch, pairs,
+                           (hx_shape){.threads = pair_threads(plan), .stream = open.streams[HX_BRANCH_PAIRS]}, error));
     HX_STAMP(batch, plan->cluster_pairs ? HX_PHASE_PAIRS : -1);
     if (plan->pme) {
         const hx_mesh_batch grids = mesh_batch(batch, 1, false);
-        HX_TRY(hx_mesh_solve(batch->context->mesh, &grids, batch->launch.mesh_potentials, error));
+        HX_TRY(hx_mesh_solve(split.mesh, &grids, batch->launch.mesh_potentials, error));
         HX_STAMP(batch, HX_PHASE_MESH);
-        HX_LAUNCH(batch, gather_forces, .blocks = mesh_blocks(plan), .overlaps = batch->overlap == HX_OVERLAP_ALL);
+        LAUNCH_IN_SPLIT(batch, split, gather_forces, .blocks = split.tiles,
+                        .overlaps = batch->overlap == HX_OVERLAP_ALL);
         HX_STAMP(batch, HX_PHASE_GATHER);
     }
     HX_TRY(end_evaluation(batch, &open, error));
@@ -155,7 +198,7 @@ static hx_status place_off_grid(const hx_batch *batch, hx_error *error) {
     const hx_plan *plan = &batch->context->plan;
     hx_batch off_grid = *batch;
     off_grid.launch.flags |= HX_LAUNCH_NONE_ON_GRID;
-    HX_LAUNCH(&off_grid, place_atoms, .threads = plan->sorted ? slots_of(plan) : 0);
+    LAUNCH_IN_SPLIT(&off_grid, split_for_forces(batch), place_atoms, .threads = plan->sorted ? slots_of(plan) : 0);
     return HX_OK;
 }
 
@@ -170,15 +213,16 @@ hx_status hx_batch_place(const hx_batch *batch, bool with_potential, hx_error *e
     HX_LAUNCH(batch, place_centroids, .blocks = plan->centroid_count);
     if (!plan->pme || !with_potential)
         return place_off_grid(batch, error);
-    HX_LAUNCH(batch, place_atoms, .threads = slots_of(plan));
-    HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+    LAUNCH_IN_SPLIT(batch, own_split(batch), place_atoms, .threads = slots_of(plan));
+    LAUNCH_IN_SPLIT(batch, own_split(batch), spread_charges, .blocks = own_split(batch).tiles,
+                    .arguments = {&gather_follows});
     const hx_mesh_batch grids = mesh_batch(batch, 1, false);
     return hx_mesh_solve(batch->context->mesh, &grids, batch->launch.mesh_potentials, error);
 }
 
 hx_status hx_batch_count_pairs(const hx_batch *batch, hx_error *error) {
     HX_TRY(place_off_grid(batch, error));
-    HX_LAUNCH(batch, pair_counts, .threads = pair_threads(&batch->context->plan));
+    LAUNCH_IN_SPLIT(batch, split_for_forces(batch), pair_counts, .threads = pair_threads(&batch->context->plan));
     return HX_OK;
 }
 
@@ -200,11 +244,12 @@ static hx_status own_energies(const hx_batch *batch, energy_range range, bool of
     const hx_plan *plan = &batch->context->plan;
     int32_t gather_follows = false;
     branches open;
-    HX_TRY(begin_evaluation(batch, range.end_pack, range.end_row, &open, error));
+    HX_TRY(begin_evaluation(batch, own_split(batch), range.end_pack, range.end_row, &open, error));
     if (of_basis)
-        HX_LAUNCH(batch, spread_charge_basis, .blocks = mesh_blocks(plan));
+        HX_LAUNCH(batch, spread_charge_basis, .blocks = own_split(batch).tiles);
     else
-        HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+        LAUNCH_IN_SPLIT(batch, own_split(batch), spread_charges, .blocks = own_split(batch).tiles,
+                        .arguments = {&gather_follows});
     HX_LAUNCH(batch, place_centroids, .blocks = plan->centroid_count, .stream = open.streams[HX_BRANCH_TERMS]);
     HX_TRY(listed_energies(batch, range, &own_state, &open, error));
     HX_TRY(solvate(batch, true, open.streams[HX_BRANCH_TERMS], error));
@@ -237,8 +282,9 @@ hx_status hx_batch_state_energies(const hx_batch *batch, const hx_state_picks *s
 hx_status hx_batch_mesh_energy(const hx_batch *batch, hx_error *error) {
     const hx_plan *plan = &batch->context->plan;
     int32_t gather_follows = false;
-    HX_LAUNCH(batch, place_atoms, .threads = slots_of(plan));
-    HX_LAUNCH(batch, spread_charges, .blocks = mesh_blocks(plan), .arguments = {&gather_follows});
+    LAUNCH_IN_SPLIT(batch, own_split(batch), place_atoms, .threads = slots_of(plan));
+    LAUNCH_IN_SPLIT(batch, own_split(batch), spread_charges, .blocks = own_split(batch).tiles,
+                    .arguments = {&gather_follows});
     const hx_mesh_batch grids = mesh_batch(batch, 1, true);
     return hx_mesh_products(batch->context->mesh, &grids, 1, error);
 }

@@ -8,6 +8,7 @@
 #define HX_CUDA_MESH_H
 
 #include "engine/cuda/driver.h"
+#include "engine/cuda/prolate_split.h"
 #include "engine/engine.h"
 #include "mesh_layout.h"
 
@@ -20,7 +21,8 @@ typedef struct {
     int32_t wave_limits[3]; /* if not 0, waves from this number up on the axis are left out */
     double alpha;           /* 1/nm */
     hx_precision precision;
-    const char *cache_directory; /* for its kernels; may be NULL */
+    const char *cache_directory;     /* for its kernels; may be NULL */
+    const hx_prolate_split *prolate; /* if not NULL, it takes the place of alpha and of the splines */
 } hx_mesh_options;
 
 hx_status hx_mesh_open(const hx_mesh_options *options, hx_mesh **mesh, hx_error *error);
@@ -34,7 +36,7 @@ typedef struct {
     int32_t count;       /* of grids: 1 to 65,535 */
     CUdeviceptr charges; /* left all zero */
     CUdeviceptr scratch;
-    CUdeviceptr boxes;    /* six reals each: ax, bx, by, cx, cy, cz */
+    CUdeviceptr boxes;    /* reals: ax, bx, by, cx, cy, cz; and for a prolate split the Coulomb cutoff */
     size_t box_stride;    /* bytes */
     CUdeviceptr energies; /* int64 in kJ/mol times 2^HX_MESH_ENERGY_BITS, added to atomically */
     size_t energy_stride; /* bytes */

@@ -1,6 +1,7 @@
 #include "engine/cuda/mesh_plan.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -53,7 +54,10 @@ hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan) {
 /* On an H100, half as many threads for a plane cost 9% to 25% more time; the width of a tile, from 8 to 32, and the
  * order of the radices made little difference. */
 hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_bytes_limit) {
-    hx_mesh_plan plan = {.single = options->precision == HX_PRECISION_MIXED, .fused = true, .tile_columns = 16};
+    hx_mesh_plan plan = {.prolate = options->prolate,
+                         .single = options->precision == HX_PRECISION_MIXED,
+                         .fused = true,
+                         .tile_columns = 16};
     for (int axis = 0; axis < 3; axis++) {
         plan.size[axis] = options->size[axis];
         plan.wave_limits[axis] = options->wave_limits[axis] ? options->wave_limits[axis] : options->size[axis];
@@ -74,7 +78,13 @@ hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char s
     const hx_mesh_shape shape = hx_mesh_plan_shape(plan);
     const int32_t *size = plan->size, *limits = plan->wave_limits;
     const int *first = plan->first_radix;
-    snprintf(source, HX_MESH_SOURCE_BYTES,
+    source[0] = 0;
+    FILE *out = fmemopen(source, HX_MESH_SOURCE_BYTES, "w");
+    if (out && plan->prolate)
+        hx_prolate_print_for_mesh(plan->prolate, out);
+    if (out)
+        fclose(out);
+    snprintf(source + strlen(source), HX_MESH_SOURCE_BYTES - strlen(source),
              "%sconstexpr int NX = %d, NY = %d, NZ = %d;\n"
              "constexpr int X_WAVES = %d, Y_WAVES = %d, Z_WAVES = %d;\n"
              "constexpr int MESH_FUSED = %d, MESH_PITCH = %d;\n"

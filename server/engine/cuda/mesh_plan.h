@@ -7,6 +7,7 @@
 
 typedef struct {
     int32_t size[3], wave_limits[3];
+    const hx_prolate_split *prolate; /* or NULL */
     bool single;
     bool fused;         /* else cuFFT transforms, and the rest is unused */
     int first_radix[3]; /* the larger of each size's two factors */
@@ -26,7 +27,7 @@ typedef struct {
 hx_mesh_plan hx_mesh_plan_choose(const hx_mesh_options *options, size_t shared_bytes_limit);
 hx_mesh_shape hx_mesh_plan_shape(const hx_mesh_plan *plan);
 
-enum { HX_MESH_SOURCE_BYTES = 1024 };
+enum { HX_MESH_SOURCE_BYTES = 2048 };
 
 /* Fills `source`, and gives a compilation that refers to it. */
 hx_compilation hx_mesh_plan_compilation(const hx_mesh_plan *plan, int sm, char source[HX_MESH_SOURCE_BYTES]);

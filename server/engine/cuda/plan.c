@@ -134,6 +134,8 @@ static void choose_paths(hx_build *build, hx_plan *plan) {
             plan->sorted = true;
             plan->wrapped = plan->wrapped || system->forces[f].pairs.method == HX_CUTOFF_PERIODIC;
         }
+        if (system->forces[f].kind == HX_FORCE_GBSA && !system->periodic)
+            plan->sorted = true;
     }
     choose_shared_force(build, plan);
     if (plan->nonbonded) {
@@ -150,18 +152,13 @@ static int barostat_frequency(const hx_barostat *barostat) {
     return moves ? barostat->frequency : 0;
 }
 
-static double default_volume(const hx_system *system) {
-    const double(*box)[3] = system->default_box.vectors;
-    return box[0][0] * box[1][1] * box[2][2];
-}
-
 /* Columns are as wide as a cubic cluster would be, and a layer holds four atoms. */
 static void size_sort(hx_plan *plan) {
     const hx_system *system = plan->system;
     const double clusters = (double)system->atom_count / HX_CLUSTER;
     for (int axis = 0; axis < 2; axis++) {
         const double aspect =
-            plan->wrapped ? system->default_box.vectors[axis][axis] / cbrt(default_volume(system)) : 1;
+            plan->wrapped ? system->sizing_box.vectors[axis][axis] / cbrt(hx_sizing_volume(system)) : 1;
         plan->sort_columns[axis] = (int32_t)fmax(1, fmin(round(aspect * cbrt(clusters)), sqrt(clusters)));
     }
     plan->sort_layers = hx_divide_up(system->atom_count, 4 * plan->sort_columns[0] * plan->sort_columns[1]);
@@ -197,21 +194,6 @@ static void size_pair_search(hx_build *build, hx_plan *plan, double density) {
     plan->exclusion_items_at = hx_plan_copy_integers(build, plan, exclusions->items, exclusions->starts[atoms]);
 }
 
-/* A tile of water has a little under one atom for each thread, and its rows with their overhang fit a warp. */
-static void size_mesh_tiles(hx_plan *plan, double density) {
-    const int32_t longest[3] = {hx_tunable("TILE_X", 8), hx_tunable("TILE_Y", 8), hx_tunable("TILE_Z", 28)};
-    double volume = default_volume(plan->system);
-    for (int axis = 0; axis < 3; axis++) {
-        const int32_t points = plan->nonbonded->grid[axis];
-        plan->mesh_tile[axis] = hx_divide_up(points, hx_divide_up(points, longest[axis]));
-        plan->mesh_tiles[axis] = hx_divide_up(points, plan->mesh_tile[axis]);
-        volume *= (double)plan->mesh_tile[axis] / points;
-    }
-    const double capacity = fmin(1.8 * density * volume + HX_PACK, plan->system->atom_count);
-    plan->mesh_tile_capacity = hx_tunable("TILE_CAPACITY", hx_round_up((int32_t)capacity, HX_PACK));
-    plan->mesh_threads = hx_tunable("MESH_THREADS", 256);
-}
-
 static void make_plan(hx_build *build, void *argument) {
     hx_plan *plan = argument;
     const hx_system *system = plan->system;
@@ -220,11 +202,9 @@ static void make_plan(hx_build *build, void *argument) {
                       (HX_CLUSTER << HX_CLUSTER_BITS) - HX_CLUSTER);
     choose_paths(build, plan);
     size_sort(plan);
-    const double density = fmax(LIQUID_DENSITY, plan->wrapped ? system->atom_count / default_volume(system) : 0);
+    const double density = fmax(LIQUID_DENSITY, plan->wrapped ? system->atom_count / hx_sizing_volume(system) : 0);
     if (plan->cluster_pairs)
         size_pair_search(build, plan, density);
-    if (plan->pme)
-        size_mesh_tiles(plan, density);
 
     plan->tables_at = hx_plan_copy_reals(build, plan, system->tables.values, system->tables.count);
     const hx_velocity_force *velocity = system->velocity_force;
@@ -232,6 +212,9 @@ static void make_plan(hx_build *build, void *argument) {
         plan->velocity_parameters_at = hx_plan_copy_reals(build, plan, velocity->parameters,
                                                           (size_t)system->atom_count * velocity->parameter_count);
     hx_plan_particles(build, plan);
+    hx_plan_pair_types(build, plan);
+    if (plan->pme)
+        hx_plan_pme(plan, density);
     hx_plan_groups(build, plan);
     hx_plan_molecules(build, plan);
     hx_plan_extras(build, plan);
@@ -253,8 +236,6 @@ hx_status hx_plan_make(const hx_system *system, const hx_context_options *option
         .pair_parts = 1,
         .pair_warps = hx_tunable("PAIR_WARPS", mixed ? 4 : 2),
         .pair_blocks = hx_tunable("PAIR_BLOCKS", mixed ? 5 : 6), /* on an SM, which sets the registers of a thread */
-        .mesh_tile = {1, 1, 1},
-        .mesh_tiles = {1, 1, 1},
     };
     return hx_build_run(make_plan, plan, &plan->arena, error);
 }

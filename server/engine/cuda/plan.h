@@ -4,6 +4,7 @@
 #ifndef HX_CUDA_PLAN_H
 #define HX_CUDA_PLAN_H
 
+#include "engine/cuda/prolate_split.h"
 #include "engine/engine.h"
 #include "engine/pair_classes.h"
 #include "layout.h"
@@ -56,6 +57,17 @@ typedef struct {
     bool uses_box;
 } hx_row_set;
 
+/* A PME grid, and its tiles: see kernels/pme.cu. */
+typedef struct {
+    int32_t points[3];
+    int32_t tile[3], tiles[3]; /* a tile's points, and their number, along each axis */
+    int32_t tile_capacity;     /* atoms */
+} hx_pme_grid;
+
+static inline int32_t hx_pme_tile_count(const hx_pme_grid *grid) {
+    return grid->tiles[0] * grid->tiles[1] * grid->tiles[2];
+}
+
 typedef struct {
     const hx_system *system;
     const hx_nonbonded_force *nonbonded; /* or NULL; or an empty one, to search pairs for `shared_force` */
@@ -69,7 +81,9 @@ typedef struct {
     bool cluster_pairs; /* the hot kernel runs */
     bool pme;
     bool charged, has_lennard_jones;
-    int shared_force;       /* the CustomNonbondedForce that the hot kernel also runs, or -1 */
+    int shared_force;        /* the CustomNonbondedForce that the hot kernel also runs, or -1 */
+    int32_t pair_type_count; /* if that force is a table of Lennard-Jones coefficients; else 0 */
+    size_t pair_types_at, pair_coefficients_at;
     int barostat_frequency; /* 0 if the box never changes */
 
     int32_t sort_columns[2], sort_layers;
@@ -77,7 +91,10 @@ typedef struct {
     int32_t list_entries, list_masks, near_clusters;
     double list_skin;
     size_t exclusion_starts_at, exclusion_items_at;
-    int32_t mesh_tile[3], mesh_tiles[3], mesh_tile_capacity, mesh_threads;
+    int32_t mesh_threads;
+    hx_pme_grid grid, prolate_grid;  /* zero if unused */
+    const hx_prolate_split *prolate; /* what steps use in place of the System's own PME; or NULL */
+    double least_coulomb_cutoff;     /* under that split */
 
     int32_t alchemical_count;
     size_t alchemical_atoms_at, alchemical_index_at, particles_at, inverse_masses_at;
@@ -104,7 +121,7 @@ typedef struct {
     int star_arms;
     int32_t star_threads, water_threads, lone_threads, resident_threads;
     size_t star_atoms_at, star_lengths_at, water_atoms_at, water_shapes_at, lone_atoms_at;
-    int32_t bundle_count, bundle_depth, bundled_atom_count, edge_count;
+    int32_t bundle_count, bundle_depth, edge_depth, bundled_atom_count, edge_count, most_edges_of_an_atom;
     size_t bundle_starts_at, bundled_atoms_at, edges_at, edge_lengths_at, atom_edge_starts_at, atom_edges_at;
     int32_t large_molecule_count;
     size_t molecule_starts_at, molecule_atoms_at;
@@ -116,6 +133,7 @@ typedef struct {
     size_t centroid_starts_at, centroid_atoms_at, centroid_weights_at;
     int solvation_count;
     hx_gbsa_record *solvations;
+    int32_t gbsa_parts; /* warps for each cluster; 0 if no solvation is tiled */
 
     int32_t *integers;
     size_t integer_count, integer_capacity;
@@ -168,7 +186,17 @@ bool hx_plan_is_alchemical(const hx_plan *plan, int32_t atom);
 bool hx_formula_varies(const hx_system *system, const hx_formula *formula);
 bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item);
 
+/* Atoms that may have Lennard-Jones are sorted first in their cluster. */
+void hx_plan_mark_lennard_jones(hx_plan *plan, int32_t atom, bool may_have);
+
+static inline double hx_sizing_volume(const hx_system *system) {
+    const double(*box)[3] = system->sizing_box.vectors;
+    return box[0][0] * box[1][1] * box[2][2];
+}
+
 void hx_plan_particles(hx_build *build, hx_plan *plan);
+void hx_plan_pme(hx_plan *plan, double density);
+void hx_plan_pair_types(hx_build *build, hx_plan *plan);
 void hx_plan_groups(hx_build *build, hx_plan *plan);
 void hx_plan_bundles(hx_build *build, hx_plan *plan, bool *grouped);
 void hx_plan_extras(hx_build *build, hx_plan *plan);

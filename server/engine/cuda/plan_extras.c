@@ -71,6 +71,7 @@ static void add_solvation(hx_build *build, hx_plan *plan, int index) {
     const hx_gbsa_force *force = &plan->system->forces[index].gbsa;
     const bool has_cutoff = force->method != HX_NO_CUTOFF;
     const size_t at = hx_plan_add_reals(build, plan, 4 * (size_t)plan->system->atom_count);
+    double largest_core = 0, largest_sphere = 0;
     for (int32_t atom = 0; atom < plan->system->atom_count; atom++) {
         const hx_gbsa_particle particle = force->particles[atom];
         double *record = plan->reals + at + 4 * (size_t)atom;
@@ -78,11 +79,18 @@ static void add_solvation(hx_build *build, hx_plan *plan, int index) {
         record[1] = particle.radius;
         record[2] = particle.radius - HX_GBSA_RADIUS_OFFSET;
         record[3] = record[2] * particle.scale;
+        largest_core = fmax(largest_core, record[2]);
+        largest_sphere = fmax(largest_sphere, fabs(record[3]));
     }
+    /* The series of gbsa_tiles.cu holds from sqrt(8) spheres on, if the atoms do not touch. */
+    const double near = fmax(sqrt(8) * largest_sphere, largest_core + largest_sphere);
+    if (plan->sorted && !plan->system->periodic)
+        plan->gbsa_parts = 2; /* on an H200, 1 and 4 took 10% and 3% longer */
     plan->solvations[plan->solvation_count++] = (hx_gbsa_record){
         .index = index,
         .particles_at = (int32_t)at,
         .uses_box = force->method == HX_CUTOFF_PERIODIC,
+        .near_squared = near * near,
         .cutoff_squared = has_cutoff ? force->cutoff * force->cutoff : 1e30,
         .inverse_cutoff = has_cutoff ? 1 / force->cutoff : 0,
         .prefactor = hx_gbsa_prefactor(force->solute_dielectric, force->solvent_dielectric),

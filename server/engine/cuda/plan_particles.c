@@ -22,10 +22,14 @@ bool hx_plan_is_alchemical(const hx_plan *plan, int32_t atom) {
     return plan->integers[plan->alchemical_index_at + atom] >= 0;
 }
 
+void hx_plan_mark_lennard_jones(hx_plan *plan, int32_t atom, bool may_have) {
+    if (may_have)
+        plan->reals[plan->particles_at + (size_t)atom * PARTICLE_REALS + 3] = 1;
+}
+
 static void make_alchemical(hx_plan *plan, int32_t atom, bool may_be_charged, bool may_have_lennard_jones) {
     plan->charged = plan->charged || may_be_charged;
-    if (may_have_lennard_jones)
-        plan->reals[plan->particles_at + (size_t)atom * PARTICLE_REALS + 3] = 1;
+    hx_plan_mark_lennard_jones(plan, atom, may_have_lennard_jones);
     if (!hx_plan_is_alchemical(plan, atom)) {
         plan->integers[plan->alchemical_index_at + atom] = plan->alchemical_count;
         plan->integers[plan->alchemical_atoms_at + plan->alchemical_count++] = atom;

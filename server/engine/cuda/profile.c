@@ -38,6 +38,7 @@ static hx_status take_counts(const hx_batches *all, void *argument, hx_error *er
         note->lanes = batch->lanes;
         note->is_first = batch == all->batches;
         if (note->profile) {
+            batch->launch.flags = batch->context->plan.prolate ? HX_LAUNCH_PROLATE : 0;
             HX_TRY(hx_batch_count_pairs(batch, error));
             parcel->deliver = deliver_profile;
         }

@@ -52,6 +52,12 @@ static hx_status load_modules(const module_job *jobs, hx_program *program, hx_er
 #define FIND_KERNEL(name, file)                                                                                        \
     HX_TRY(find_kernel(program, hx_source_module_of(jobs->plan, HX_FILE_##file), #name, &program->name, error));
     HX_KERNELS(FIND_KERNEL)
+    const hx_module_id prolate = jobs->plan->prolate ? HX_MODULE_PROLATE : HX_MODULES;
+#define FIND_SPLIT_KERNEL(name, file)                                                                                  \
+    HX_TRY(find_kernel(program, hx_source_module_of(jobs->plan, HX_FILE_##file), #name, &program->own_split.name,      \
+                       error));                                                                                        \
+    HX_TRY(find_kernel(program, prolate, #name, &program->prolate_split.name, error));
+    HX_SPLIT_KERNELS(FIND_SPLIT_KERNEL)
     return HX_OK;
 }
 

@@ -8,7 +8,7 @@
 /* X(name, file) */
 /* clang-format off */
 #define HX_KERNELS(X)                                                                                             \
-    X(pair_forces, pairs) X(pair_energies, pairs) X(pair_counts, pairs) X(slim_pair_forces, pairs)                \
+    X(pair_energies, pairs)                                                                                       \
     X(step_resident, single_launch)                                                                               \
     X(term_forces, terms) X(term_energies, terms)                                                                 \
     X(row_forces, rows) X(row_energies, rows)                                                                     \
@@ -22,13 +22,19 @@
     X(stamp_phase, profile) X(write_profile, profile)                                                             \
     X(sort_extent, sort) X(sort_count, sort) X(sort_scan, sort) X(sort_scatter, sort) X(sort_rank, sort)          \
     X(sort_finish, sort)                                                                                          \
-    X(place_atoms, place)                                                                                         \
-    X(spread_charges, pme) X(spread_charge_basis, pme) X(gather_forces, pme)                                      \
+    X(spread_charge_basis, pme)                                                                                   \
     X(barostat_propose, barostat) X(barostat_scale, barostat) X(barostat_decide, barostat)                        \
     X(barostat_restore, barostat)                                                                                 \
     X(place_sites, sites) X(pass_on_site_forces, sites)                                                           \
     X(place_centroids, centroids) X(pass_on_centroid_forces, centroids)                                           \
-    X(gbsa_radii, gbsa) X(gbsa_polarisation, gbsa) X(gbsa_screening_forces, gbsa)
+    X(gbsa_radii, gbsa) X(gbsa_polarisation, gbsa) X(gbsa_screening_forces, gbsa)                                 \
+    X(gbsa_tile_screening, gbsa_tiles) X(gbsa_tile_radii, gbsa_tiles) X(gbsa_tile_energy, gbsa_tiles)             \
+    X(gbsa_tile_polarisation, gbsa_tiles) X(gbsa_tile_chain, gbsa_tiles) X(gbsa_tile_screening_forces, gbsa_tiles)
+
+/* Those that there are twice under the prolate split. */
+#define HX_SPLIT_KERNELS(X)                                                                                       \
+    X(place_atoms, place) X(pair_forces, pairs) X(slim_pair_forces, pairs) X(pair_counts, pairs)                  \
+    X(spread_charges, pme) X(gather_forces, pme)
 /* clang-format on */
 
 typedef struct {
@@ -44,7 +50,12 @@ hx_status hx_kernel_find(CUmodule module, const char *name, hx_kernel *kernel, h
 #define HX_KERNEL_MEMBER(name, file) hx_kernel name;
 
 typedef struct {
+    HX_SPLIT_KERNELS(HX_KERNEL_MEMBER)
+} hx_split_kernels;
+
+typedef struct {
     CUmodule modules[HX_MODULES];
+    hx_split_kernels own_split, prolate_split;
     HX_KERNELS(HX_KERNEL_MEMBER)
 } hx_program;
 

@@ -9,8 +9,10 @@
 enum { NODES = 128, MOST_TERMS = 32, MOST_EXPONENT_TERMS = 9, CHECKS = 400 };
 
 typedef struct {
+    hx_screen_function *exact;
+    const void *argument;
     bool for_energy;
-    double alpha, cutoff;
+    double cutoff;
     bool single;
     double allowed; /* the error in the force or the energy of two unit charges, without Coulomb's constant */
 } screen;
@@ -24,8 +26,7 @@ typedef struct {
 } polynomial;
 
 static double exact(const screen *wanted, double r2) {
-    const hx_pair_term term = hx_ewald_excluded(-1, r2, wanted->alpha);
-    return wanted->for_energy ? term.energy : term.force_over_r;
+    return wanted->exact(wanted->argument, r2);
 }
 
 static double evaluate(const polynomial *fit, bool single, double r2) {
@@ -153,9 +154,21 @@ static double allowed_error(const hx_nonbonded_force *force, bool single, bool f
     return fmax(3e-6 / (cutoff * cutoff), fmin(dropped / 50, 5e-5) / (reach * reach));
 }
 
+static double ewald_energy(const void *alpha, double r2) {
+    return hx_ewald_excluded(-1, r2, *(const double *)alpha).energy;
+}
+
+static double ewald_force_over_r(const void *alpha, double r2) {
+    return hx_ewald_excluded(-1, r2, *(const double *)alpha).force_over_r;
+}
+
 static void print_ewald(const hx_nonbonded_force *force, bool single, bool for_energy, FILE *out) {
-    const screen wanted = {for_energy, force->ewald_alpha, force->cutoff, single,
-                           allowed_error(force, single, for_energy)};
+    const screen wanted = {.exact = for_energy ? ewald_energy : ewald_force_over_r,
+                           .argument = &force->ewald_alpha,
+                           .for_energy = for_energy,
+                           .cutoff = force->cutoff,
+                           .single = single,
+                           .allowed = allowed_error(force, single, for_energy)};
     polynomial fit;
     if ((single && !for_energy && find_fit(&wanted, true, &fit)) || find_fit(&wanted, false, &fit))
         print_polynomial(&fit, out);
@@ -182,4 +195,17 @@ void hx_screening_print(const hx_nonbonded_force *force, hx_precision precision,
             print_reaction_field(force, for_energy, out);
         fprintf(out, "}\n");
     }
+}
+
+void hx_screening_print_fit(const char *name, hx_screen_function *exact_screen, const void *argument, double allowed,
+                            FILE *out) {
+    const screen wanted = {
+        .exact = exact_screen, .argument = argument, .cutoff = 1, .single = true, .allowed = allowed};
+    polynomial fit;
+    fprintf(out, "HX_FN real %s(real r2) {\n", name);
+    if (find_fit(&wanted, true, &fit))
+        print_polynomial(&fit, out);
+    else
+        fprintf(out, "#error no polynomial fits\n");
+    fprintf(out, "}\n");
 }

@@ -64,14 +64,13 @@ static void print_barostat(const hx_plan *plan, FILE *out) {
 }
 
 static void print_extras(const hx_plan *plan, FILE *out) {
-    const bool shares = plan->shared_force >= 0;
-
     PRINT_CONSTANTS("int", out, {"SITES", plan->system->site_count}, {"SITE_PARENTS", plan->site_parents},
                     {"SITE_INTEGERS_AT", plan->site_integers_at}, {"SITE_REALS_AT", plan->site_reals_at},
                     {"CENTROIDS", plan->centroid_count}, {"CENTROID_STARTS_AT", plan->centroid_starts_at},
                     {"CENTROID_ATOMS_AT", plan->centroid_atoms_at}, {"CENTROID_WEIGHTS_AT", plan->centroid_weights_at},
-                    {"SOLVATIONS", plan->solvation_count}, {"SHARED_FORCE", plan->shared_force},
-                    {"SHARED_PARAMETERS", shares ? plan->system->forces[plan->shared_force].pairs.parameter_count : 0});
+                    {"SOLVATIONS", plan->solvation_count}, {"GBSA_PARTS", plan->gbsa_parts},
+                    {"SHARED_FORCE", plan->shared_force}, {"PAIR_TYPES", plan->pair_type_count},
+                    {"PAIR_COEFFICIENTS_AT", plan->pair_coefficients_at});
     hx_source_print_shared_table(plan, out);
 }
 
@@ -83,6 +82,7 @@ static void print_groups(const hx_plan *plan, FILE *out) {
                     {"WATER_ATOMS_AT", plan->water_atoms_at}, {"WATER_SHAPES_AT", plan->water_shapes_at},
                     {"LONE_ATOMS_AT", plan->lone_atoms_at});
     PRINT_CONSTANTS("int", out, {"BUNDLES", plan->bundle_count}, {"BUNDLE_DEPTH", plan->bundle_depth},
+                    {"EDGE_DEPTH", plan->edge_depth}, {"MOST_EDGES_OF_AN_ATOM", plan->most_edges_of_an_atom},
                     {"BUNDLED_ATOMS", plan->bundled_atom_count}, {"EDGES", plan->edge_count},
                     {"BUNDLE_STARTS_AT", plan->bundle_starts_at}, {"BUNDLED_ATOMS_AT", plan->bundled_atoms_at},
                     {"EDGES_AT", plan->edges_at}, {"EDGE_LENGTHS_AT", plan->edge_lengths_at},
@@ -95,14 +95,33 @@ static void print_search(const hx_plan *plan, FILE *out) {
                     {"PAIR_WARPS", plan->pair_warps}, {"PAIR_BLOCKS", plan->pair_blocks},
                     {"LIST_ENTRIES", plan->list_entries}, {"LIST_MASKS", plan->list_masks},
                     {"NEAR_CLUSTERS", plan->near_clusters}, {"EXCLUSION_STARTS", plan->exclusion_starts_at},
-                    {"EXCLUSION_ITEMS", plan->exclusion_items_at}, {"MESH_TILE_CAPACITY", plan->mesh_tile_capacity},
-                    {"MESH_THREADS", plan->mesh_threads});
+                    {"EXCLUSION_ITEMS", plan->exclusion_items_at});
     print_number("real", "LIST_SKIN", plan->list_skin, out);
-    for (int axis = 0; axis < 3; axis++)
-        fprintf(out,
-                "[[maybe_unused]] constexpr int MESH_%1$c = %2$d, MESH_TILE_%1$c = %3$d, MESH_TILES_%1$c = %4$d;\n",
-                "XYZ"[axis], plan -> pme ? plan -> nonbonded -> grid[axis] : 1, plan -> mesh_tile[axis],
-                plan -> mesh_tiles[axis]);
+}
+
+static void print_axes(const char *name, const int32_t sizes[3], FILE *out) {
+    fprintf(out, "[[maybe_unused]] constexpr int %1$s_X = %2$d, %1$s_Y = %3$d, %1$s_Z = %4$d;\n", name,
+            hx_most(sizes[0], 1), hx_most(sizes[1], 1), hx_most(sizes[2], 1));
+}
+
+/* A replica has room for the tiles of either grid. */
+static void print_pme(const hx_plan *plan, bool is_prolate, FILE *out) {
+    const hx_pme_grid *own = &plan->grid, *prolate = &plan->prolate_grid, *used = is_prolate ? prolate : own;
+    PRINT_CONSTANTS("int", out, {"MESH_THREADS", plan->mesh_threads}, {"MESH_TILE_CAPACITY", used->tile_capacity},
+                    {"MOST_TILES", hx_most(hx_pme_tile_count(own), hx_pme_tile_count(prolate))},
+                    {"MOST_TILE_SLOTS", hx_most(hx_pme_tile_count(own) * own->tile_capacity,
+                                                hx_pme_tile_count(prolate) * prolate->tile_capacity)});
+    print_axes("MESH", used->points, out);
+    print_axes("MESH_TILE", used->tile, out);
+    print_axes("MESH_TILES", used->tiles, out);
+    PRINT_CONSTANTS("bool", out, {"PROLATE", is_prolate});
+    fprintf(out, "#define HAS_PROLATE %d\n", plan->prolate != NULL);
+    if (!plan->prolate)
+        return;
+    print_axes("PROLATE_MESH", prolate->points, out);
+    print_number("real", "PROLATE_SPACING", plan->prolate->spacing, out);
+    print_number("real", "LEAST_COULOMB_CUTOFF", plan->least_coulomb_cutoff, out);
+    hx_prolate_print_for_atoms(plan->prolate, out);
 }
 
 static void print_nonbonded(const hx_plan *plan, FILE *out) {
@@ -121,6 +140,8 @@ hx_module_id hx_source_module_of(const hx_plan *plan, hx_file_id file) {
 }
 
 static bool is_needed(const hx_plan *plan, hx_module_id module) {
+    if (module == HX_MODULE_PROLATE)
+        return plan->prolate;
     for (hx_file_id file = 0; file < HX_FILES; file++)
         if (hx_source_module_of(plan, file) == module)
             return true;
@@ -131,43 +152,42 @@ static void print_module(const hx_plan *plan, const void *argument, FILE *out) {
     const hx_module_id module = *(const hx_module_id *)argument;
 #define FILE_NAME(name, module, needed) #name,
     static const char *const names[] = {HX_KERNEL_FILES(FILE_NAME)};
-    if (module == HX_MODULE_PAIRS || module == HX_MODULE_TERMS)
+    if (module == HX_MODULE_PAIRS || module == HX_MODULE_TERMS || module == HX_MODULE_PROLATE)
         hx_screening_print(plan->nonbonded, plan->precision, out);
     if (module == HX_MODULE_TERMS || (module == HX_MODULE_PAIRS && plan->resident))
         hx_source_print_formulas(plan, out);
-    else if (module == HX_MODULE_PAIRS)
+    else if (module == HX_MODULE_PAIRS || module == HX_MODULE_PROLATE)
         hx_source_print_shared_pair(plan, out);
     for (hx_file_id file = 0; file < HX_FILES; file++)
         if (hx_source_module_of(plan, file) == module)
             fprintf(out, "#include \"%s.cu\"\n", names[file]);
+    if (module == HX_MODULE_PROLATE)
+        fprintf(out, "#include \"pairs.cu\"\n#include \"place.cu\"\n#include \"pme.cu\"\n");
 }
 
 const char *hx_module_name(hx_module_id module) {
-    static const char *const names[HX_MODULES] = {"pairs", "terms", "motion", "space"};
+    static const char *const names[HX_MODULES] = {"pairs", "terms", "motion", "space", "prolate"};
     return names[module];
 }
 
-hx_status hx_source_print(const hx_plan *plan, hx_module_id module, char **source, hx_error *error) {
-    *source = NULL;
-    if (!is_needed(plan, module))
-        return HX_OK;
-    return hx_source_print_with(plan, print_module, &module, source, error);
-}
-
-hx_status hx_source_print_with(const hx_plan *plan, void (*print)(const hx_plan *, const void *argument, FILE *),
-                               const void *argument, char **source, hx_error *error) {
+static hx_status print_source(const hx_plan *plan, bool is_prolate,
+                              void (*print)(const hx_plan *, const void *argument, FILE *), const void *argument,
+                              char **source, hx_error *error) {
     size_t size = 0;
     FILE *out = open_memstream(source, &size);
     if (!out)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for the kernels' source");
     if (plan->precision == HX_PRECISION_MIXED)
         fprintf(out, "#define HX_SINGLE\n");
+    if (is_prolate)
+        fprintf(out, "#define HX_PROLATE\n");
     fprintf(out, "#include \"physics/pair.h\"\n");
     print_system(plan, out);
     print_barostat(plan, out);
     print_extras(plan, out);
     print_groups(plan, out);
     print_search(plan, out);
+    print_pme(plan, is_prolate, out);
     print_nonbonded(plan, out);
     print(plan, argument, out);
     const bool failed = ferror(out);
@@ -176,6 +196,18 @@ hx_status hx_source_print_with(const hx_plan *plan, void (*print)(const hx_plan 
     free(*source);
     *source = NULL;
     return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for the kernels' source");
+}
+
+hx_status hx_source_print(const hx_plan *plan, hx_module_id module, char **source, hx_error *error) {
+    *source = NULL;
+    if (!is_needed(plan, module))
+        return HX_OK;
+    return print_source(plan, module == HX_MODULE_PROLATE, print_module, &module, source, error);
+}
+
+hx_status hx_source_print_with(const hx_plan *plan, void (*print)(const hx_plan *, const void *argument, FILE *),
+                               const void *argument, char **source, hx_error *error) {
+    return print_source(plan, false, print, argument, source, error);
 }
 
 const char *const *hx_source_options(const hx_plan *plan) {

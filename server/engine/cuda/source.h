@@ -5,8 +5,16 @@
 
 #include "engine/cuda/plan.h"
 
-/* The kernels are split so that they compile side by side. */
-typedef enum { HX_MODULE_PAIRS, HX_MODULE_TERMS, HX_MODULE_MOTION, HX_MODULE_SPACE, HX_MODULES } hx_module_id;
+/* The kernels are split so that they compile side by side. The last module has pairs.cu, place.cu and pme.cu again, for
+ * steps under the prolate split. */
+typedef enum {
+    HX_MODULE_PAIRS,
+    HX_MODULE_TERMS,
+    HX_MODULE_MOTION,
+    HX_MODULE_SPACE,
+    HX_MODULE_PROLATE,
+    HX_MODULES
+} hx_module_id;
 
 /* X(name of a .cu file in kernels/, its module, whether `plan` needs it) */
 /* clang-format off */
@@ -25,7 +33,8 @@ typedef enum { HX_MODULE_PAIRS, HX_MODULE_TERMS, HX_MODULE_MOTION, HX_MODULE_SPA
     X(barostat, SPACE, plan->barostat_frequency > 0)   \
     X(sites, SPACE, plan->system->site_count > 0)      \
     X(centroids, SPACE, plan->centroid_count > 0)      \
-    X(gbsa, SPACE, plan->solvation_count > 0)
+    X(gbsa_tiles, SPACE, plan->gbsa_parts > 0)         \
+    X(gbsa, SPACE, plan->solvation_count > 0 && plan->gbsa_parts == 0)
 /* clang-format on */
 
 #define HX_FILE_ID(name, module, needed) HX_FILE_##name,

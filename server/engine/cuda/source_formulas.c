@@ -6,20 +6,27 @@ static const char *truth(bool value) {
     return value ? "true" : "false";
 }
 
-/* What pair_parameters_in_state needs. A force of -1 has no parameters. */
-static void print_pair_table(const hx_plan *plan, int force, FILE *out) {
-    const hx_parameter_table table = force < 0 ? (hx_parameter_table){0} : plan->system->forces[force].pairs.table;
-    const hx_varying_atoms varying = force < 0 ? (hx_varying_atoms){0} : plan->varying_atoms[force];
-    fprintf(out, "static constexpr int PARAMETERS = %d, PARAMETERS_AT = %zu;\n", table.column_count,
-            force < 0 ? 0 : plan->pair_parameters_at[force]);
+/* What pair_parameters_in_state needs. */
+static void print_table_members(hx_parameter_table table, size_t at, hx_varying_atoms varying, FILE *out) {
+    fprintf(out, "static constexpr int PARAMETERS = %d, PARAMETERS_AT = %zu;\n", table.column_count, at);
     fprintf(out, "static constexpr int VARYING = %d, VARYING_AT = %zu, PLACES_AT = %zu, IN_STATE_AT = %zu;\n",
             table.varying_count, varying.atoms_at, varying.places_at, varying.in_state_at);
 }
 
+static void print_pair_table(const hx_plan *plan, int force, FILE *out) {
+    print_table_members(plan->system->forces[force].pairs.table, plan->pair_parameters_at[force],
+                        plan->varying_atoms[force], out);
+}
+
+/* Where the force is a table by type, an atom's one parameter in the hot kernel is its type. */
 void hx_source_print_shared_table(const hx_plan *plan, FILE *out) {
     fprintf(out, "struct shared_table {\n");
-    print_pair_table(plan, plan->shared_force, out);
-    fprintf(out, "};\n");
+    if (plan->shared_force >= 0 && plan->pair_type_count == 0)
+        print_pair_table(plan, plan->shared_force, out);
+    else
+        print_table_members((hx_parameter_table){.column_count = plan->pair_type_count > 0}, plan->pair_types_at,
+                            (hx_varying_atoms){0}, out);
+    fprintf(out, "};\n[[maybe_unused]] constexpr int SHARED_PARAMETERS = shared_table::PARAMETERS;\n");
 }
 
 static void print_custom_pair(const hx_plan *plan, int force, FILE *out) {

@@ -194,6 +194,8 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
             if (call->probes && end == last)
                 HX_TRY(attach_probes(batch, call->probes, error));
             batch->launch.flags = call->profiled ? HX_LAUNCH_PROFILED : call->local ? HX_LAUNCH_LOCAL : 0;
+            if (batch->context->plan.prolate && !call->local)
+                batch->launch.flags |= HX_LAUNCH_PROLATE;
             batch->local = call->local;
             const bool is_plain = !call->profiled && !batch->launch.records;
             batch->overlap = is_plain ? batch->context->shapes.overlap : HX_OVERLAP_NONE;
@@ -227,25 +229,20 @@ static hx_status poison_if_asked(hx_cuda_context *context, const hx_replica_id *
 }
 #endif
 
-hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count, hx_step_call call,
-                              hx_error *error) {
-    if (count == 0 || call.steps == 0)
+static hx_status queue_call(hx_cuda_context *context, const hx_replica_id *replicas, hx_step_call call,
+                            hx_tuned_call tuned, hx_error *error) {
+    const int32_t count = tuned.replicas;
+    if (tuned.steps == 0)
         return HX_OK;
-#ifdef HREX_TEST_HOOKS
-    HX_TRY(poison_if_asked(context, replicas, count, error));
-#endif
     int64_t *phases = calloc(count, sizeof *phases);
     if (!phases)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a batch");
     const int64_t cycle = cycle_of(&context->plan, call.local);
-    bool in_one_phase = true;
-    for (int32_t i = 0; i < count; i++) {
+    for (int32_t i = 0; i < count; i++)
         phases[i] = context->replicas[replicas[i]].step % cycle;
-        in_one_phase = in_one_phase && phases[i] == phases[0];
-    }
 
-    const bool is_ordinary = !call.probes && !call.profiled && !call.local && in_one_phase;
-    hx_status status = hx_tuner_begin(context, count, is_ordinary ? call.steps : 0, error);
+    call.steps = tuned.steps;
+    hx_status status = hx_tuner_begin(context, tuned, error);
     if (status == HX_OK)
         status = hx_with_batches(context, replicas, phases, count, call.profiled,
                                  context->plan.resident && !call.local ? step_resident : step_in_periods, &call, error);
@@ -254,6 +251,43 @@ hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *rep
     for (int32_t i = 0; i < count && status == HX_OK; i++)
         context->replicas[replicas[i]].step += call.steps;
     return status;
+}
+
+static bool are_in_one_phase(const hx_cuda_context *context, const hx_replica_id *replicas, int32_t count) {
+    const int64_t cycle = cycle_of(&context->plan, false);
+    for (int32_t i = 1; i < count; i++)
+        if ((context->replicas[replicas[i]].step - context->replicas[replicas[0]].step) % cycle != 0)
+            return false;
+    return true;
+}
+
+/* Of `steps` steps from `first` on, how many at the end have neither a sort nor a volume move. */
+static int32_t plain_steps_at_end(const hx_plan *plan, int64_t first, int32_t steps) {
+    const int64_t last = first + steps - 1, frequency = plan->barostat_frequency;
+    const int32_t since_sort = (int32_t)(last % HX_SORT_PERIOD);
+    return hx_least(steps, frequency > 0 ? hx_least(since_sort, (int32_t)(last % frequency)) : since_sort);
+}
+
+hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count, hx_step_call call,
+                              hx_error *error) {
+    if (count == 0 || call.steps == 0)
+        return HX_OK;
+#ifdef HREX_TEST_HOOKS
+    HX_TRY(poison_if_asked(context, replicas, count, error));
+#endif
+    const bool is_ordinary =
+        !call.probes && !call.profiled && !call.local && are_in_one_phase(context, replicas, count);
+    if (call.steps >= HX_SORT_PERIOD || !is_ordinary) {
+        const bool is_whole = is_ordinary && call.steps % HX_SORT_PERIOD == 0;
+        return queue_call(context, replicas, call, (hx_tuned_call){count, call.steps, HX_TIMING_PERIODS, is_whole},
+                          error);
+    }
+    /* A piece's fixed cost weighs on few steps, so only those with half of the call's steps or more are timed. */
+    const int32_t plain = plain_steps_at_end(&context->plan, context->replicas[replicas[0]].step, call.steps);
+    const int32_t timed = hx_tuner_is_searching(context, count, HX_TIMING_PIECE) && 2 * plain >= call.steps ? plain : 0;
+    HX_TRY(
+        queue_call(context, replicas, call, (hx_tuned_call){count, call.steps - timed, HX_TIMING_PIECE, false}, error));
+    return queue_call(context, replicas, call, (hx_tuned_call){count, timed, HX_TIMING_PIECE, true}, error);
 }
 
 hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,

@@ -7,7 +7,8 @@
 #include <xxhash.h>
 
 enum {
-    SIZES = 24,      /* of calls: two to each doubling of the replicas */
+    REPLICA_SIZES = 24, /* two to each doubling of the replicas */
+    SIZES = REPLICA_SIZES * HX_TIMING_KINDS,
     SAMPLES = 3,     /* calls timed in a trial, after one that makes its graphs */
     STEADY_CALLS = 3 /* of one size, with the card to themselves, before a trial starts */
 };
@@ -73,12 +74,34 @@ static void store_found(const hx_cuda_context *context, struct hx_tuner *tuner) 
                        &(hx_cubin){(char *)tuner->found, sizeof tuner->found, false});
 }
 
+static hx_status count_resident_threads(const hx_kernel *kernel, int *threads, hx_error *error) {
+    int blocks = 0;
+    if (kernel->function)
+        HX_CUDA(hx_cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel->function, kernel->threads, 0));
+    *threads = blocks * kernel->threads;
+    return HX_OK;
+}
+
+/* Where shared memory limits the pair kernel, as on most cards but the largest, smaller blocks leave less of it idle.
+ */
+static hx_status slim_pairs_fit_better(const hx_cuda_context *context, bool *better, hx_error *error) {
+    const hx_split_kernels *kernels =
+        context->plan.prolate ? &context->program.prolate_split : &context->program.own_split;
+    int usual = 0, slim = 0;
+    HX_TRY(count_resident_threads(&kernels->pair_forces, &usual, error));
+    HX_TRY(count_resident_threads(&kernels->slim_pair_forces, &slim, error));
+    *better = slim > usual;
+    return HX_OK;
+}
+
 hx_status hx_tuner_open(hx_cuda_context *context, hx_error *error) {
     struct hx_tuner *tuner = context->tuner = calloc(1, sizeof *tuner);
     if (!tuner)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a context");
+    bool slim_pairs = false;
+    HX_TRY(slim_pairs_fit_better(context, &slim_pairs, error));
     const hx_shapes usual = {hx_tunable("STREAMS", 2), hx_tunable("LANES", HX_LAUNCH_LANES), hx_tunable("OVERLAP", -1),
-                             hx_tunable("BRANCHES", true), hx_tunable("SLIM_PAIRS", false)};
+                             hx_tunable("BRANCHES", true), hx_tunable("SLIM_PAIRS", slim_pairs)};
     context->shapes = tuner->usual = within_bounds(context, usual);
     tuner->guesses_overlap = usual.overlap < 0;
     tuner->is_fixed = !hx_tunable("SEARCH", true) || context->plan.resident;
@@ -103,8 +126,12 @@ void hx_tuner_close(struct hx_tuner *tuner) {
 
 /* ---- Trials ---- */
 
-static int size_of(int32_t replicas) {
-    return hx_least((int)lround(2 * log2(replicas)), SIZES - 1);
+static int size_of(int32_t replicas, hx_timing_kind kind) {
+    return (int)kind * REPLICA_SIZES + hx_least((int)lround(2 * log2(replicas)), REPLICA_SIZES - 1);
+}
+
+bool hx_tuner_is_searching(const hx_cuda_context *context, int32_t replicas, hx_timing_kind kind) {
+    return !context->tuner->is_fixed && context->tuner->found[size_of(replicas, kind)].streams == 0;
 }
 
 static hx_shapes guess(const hx_cuda_context *context, int32_t replicas) {
@@ -164,13 +191,14 @@ static hx_status finish_trial(hx_cuda_context *context, hx_shape_search *search,
     return HX_OK;
 }
 
-hx_status hx_tuner_begin(hx_cuda_context *context, int32_t replicas, int32_t steps, hx_error *error) {
+hx_status hx_tuner_begin(hx_cuda_context *context, hx_tuned_call call, hx_error *error) {
+    const int32_t replicas = call.replicas;
     struct hx_tuner *tuner = context->tuner;
     const bool is_alone = atomic_exchange(&context->device->last_stepped, context) == context;
     context->shapes = guess(context, replicas);
     if (tuner->is_fixed)
         return HX_OK;
-    const int size = size_of(replicas);
+    const int size = size_of(replicas, call.kind);
     if (!is_alone || size != tuner->size)
         tuner->steady_calls = tuner->trial_calls = 0;
     tuner->size = size;
@@ -178,8 +206,7 @@ hx_status hx_tuner_begin(hx_cuda_context *context, int32_t replicas, int32_t ste
     if (tuner->trial_calls > SAMPLES)
         HX_TRY(finish_trial(context, search, error));
     context->shapes = tuner->found[size].streams > 0 ? within_bounds(context, tuner->found[size]) : search->best;
-    if (tuner->found[size].streams > 0 || steps < HX_SORT_PERIOD || steps % HX_SORT_PERIOD != 0 ||
-        tuner->trial_calls > SAMPLES)
+    if (tuner->found[size].streams > 0 || !call.can_be_timed || tuner->trial_calls > SAMPLES)
         return HX_OK;
 
     bool may_start = ++tuner->steady_calls > STEADY_CALLS;
@@ -191,7 +218,7 @@ hx_status hx_tuner_begin(hx_cuda_context *context, int32_t replicas, int32_t ste
     const int sample = tuner->trial_calls++ - 1;
     tuner->is_timing = sample >= 0;
     if (tuner->is_timing) {
-        tuner->work[sample] = (double)replicas * steps;
+        tuner->work[sample] = (double)replicas * call.steps;
         HX_CUDA(hx_cu.cuEventRecord(tuner->starts[sample], context->queue.stream));
     }
     return HX_OK;

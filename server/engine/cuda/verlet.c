@@ -22,7 +22,7 @@ static int32_t listed_partners(const hx_system *system) {
     const hx_velocity_force *force = system->velocity_force;
     if (!force->pair.formula)
         return 0;
-    const double(*box)[3] = system->default_box.vectors;
+    const double(*box)[3] = system->sizing_box.vectors;
     const double share = 4 * HX_PI / 3 * pow(force->cutoff, 3) / (box[0][0] * box[1][1] * box[2][2]);
     const double usual = force->periodic ? fmin(LEAST + 2 * share * system->atom_count, MOST) : WITHOUT_BOX;
     return hx_most(0, hx_least(hx_tunable("LISTED_PARTNERS", (int32_t)usual), system->atom_count));

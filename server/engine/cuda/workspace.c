@@ -2,6 +2,8 @@
 #include "engine/cuda/batch.h"
 #include "engine/cuda/memory.h"
 
+#include <sys/param.h>
+
 static hx_status open_stream(bool urgent, CUstream *stream, CUevent *event, hx_error *error) {
     int least = 0, greatest = 0;
     HX_CUDA(hx_cu.cuCtxGetStreamPriorityRange(&least, &greatest));
@@ -38,19 +40,23 @@ void hx_workspace_close(hx_workspace *workspace) {
 
 enum { PHASE_CLOCKS, TALLIES, MESH_ENERGIES, MESH_BOXES, MESH_CHARGES, MESH_POTENTIALS, MESH_SCRATCH, PARTS };
 
+static size_t grid_bytes(const hx_cuda_context *context, const hx_pme_grid *grid) {
+    return (size_t)grid->points[0] * grid->points[1] * grid->points[2] * hx_cuda_real_bytes(context);
+}
+
 /* Writes where each part starts, and after them the total. */
 static void lay_out(const hx_cuda_context *context, int32_t lanes, size_t starts[PARTS + 1]) {
     const hx_plan *plan = &context->plan;
     size_t bytes[PARTS] = {[PHASE_CLOCKS] = sizeof(hx_phase_clocks), [TALLIES] = context->sizes.tally_bytes};
     if (plan->pme) {
-        const int *size = plan->nonbonded->grid;
-        const size_t grid = (size_t)size[0] * size[1] * size[2] * hx_cuda_real_bytes(context);
         const int grids = plan->charge_basis_count <= HX_MESH_MAX_GROUP ? plan->charge_basis_count : 1;
         bytes[MESH_ENERGIES] = HX_MESH_PRODUCTS * sizeof(int64_t);
-        bytes[MESH_BOXES] = 6 * hx_cuda_real_bytes(context);
-        bytes[MESH_CHARGES] = grids * grid;
-        bytes[MESH_POTENTIALS] = grid;
-        bytes[MESH_SCRATCH] = grids * hx_mesh_scratch_bytes(context->mesh);
+        const size_t own = grid_bytes(context, &plan->grid), prolate = grid_bytes(context, &plan->prolate_grid);
+        bytes[MESH_BOXES] = HX_MESH_BOX_REALS * hx_cuda_real_bytes(context);
+        bytes[MESH_CHARGES] = MAX(grids * own, prolate);
+        bytes[MESH_POTENTIALS] = MAX(own, prolate);
+        bytes[MESH_SCRATCH] = MAX(grids * hx_mesh_scratch_bytes(context->mesh),
+                                  plan->prolate ? hx_mesh_scratch_bytes(context->prolate_mesh) : 0);
     }
     starts[0] = 0;
     for (int part = 0; part < PARTS; part++)
