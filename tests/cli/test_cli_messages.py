@@ -3,9 +3,11 @@
 import bz2
 import contextlib
 import gzip
+import json
 import lzma
 import sqlite3
 
+import numpy as np
 import pytest
 
 import hrex as library
@@ -72,6 +74,15 @@ def test_a_files_name_cannot_steer_a_terminal(hrex):
     assert not set(STEERING) & set(hrex("energy", STEERING, "state.xml", status=2).stderr)
 
 
+def test_results_can_be_saved_without_an_estimate(hrex, tmp_path):
+    job = hrex.json("run", *write_spring(tmp_path), "--time", "3ps", "--detach")["job"]
+    wait_until(lambda: hrex.json("jobs")["jobs"][-1]["status"] == "done", "the job")
+    assert "ΔG" not in hrex("results", job, "--no-estimate", "--out", tmp_path).stdout
+    saved = json.loads((tmp_path / "result.json").read_text())
+    assert saved["delta_g"] is None
+    assert len((tmp_path / "replica_states.tsv").read_text().splitlines()) == 1 + saved["samples"]
+
+
 @pytest.mark.parametrize("flag", ["--request", "--ladder", "--user"])
 def test_what_holds_a_device_is_listed_and_stopped(hrex, daemon, tmp_path, flag):
     system, state, *_ = write_spring(tmp_path)
@@ -93,3 +104,25 @@ def test_what_holds_a_device_is_listed_and_stopped(hrex, daemon, tmp_path, flag)
 def test_stop_needs_one_target(hrex):
     for flags in ([], ["--request", "1", "--user", "ada"]):
         assert "needs one of" in hrex("stop", *flags, status=2).stderr
+
+
+def test_an_estimate_that_does_not_fit_keeps_no_one_from_their_samples(start_daemon, tmp_path):
+    daemon = start_daemon()
+    hrex = Hrex(daemon.address)
+    spring = write_spring(tmp_path)
+    spring[-1].write_text("k\n" + "".join(f"{1000 + k}\n" for k in range(40)))
+    brief = ("--time", "20fs", "--exchange-every", "2fs", "--frames-every", "0ps", "--no-minimize")
+    job = hrex.json("run", *spring, *brief, "--detach")["job"]
+    wait_until(lambda: hrex.json("jobs")["jobs"][0]["status"] == "done", "the job")
+    daemon.stop()
+    (tmp_path / "hrexd.conf").write_text("[limits]\nhost_bytes = 32K\n")
+    daemon.command += ["--config", tmp_path / "hrexd.conf"]
+    daemon.start()
+    said = hrex("results", job, "--out", tmp_path).stderr
+    assert "no estimate" in said
+    assert "host_bytes" in said
+    with library.connect(daemon.address) as client:
+        result = client.job(job).result()
+    assert "no estimate" in result.warnings[-1]
+    assert result.samples.reduced_energies.shape == (10, 40, 40)
+    assert np.array_equal(np.load(tmp_path / "reduced_energies.npy"), result.samples.reduced_energies)

@@ -1,10 +1,12 @@
 """The Python client keeps users' files by the rules of the command line."""
 
+import json
+
 import pytest
 
 import hrex as library
 from client_support import damaged_copies, files_of, tie_to_space, write_spring
-from harness import DEVICE
+from harness import DEVICE, wait_until
 from hrex._output import write_file
 
 
@@ -93,3 +95,12 @@ def test_a_run_says_its_conditions_notes_and_warnings(daemon, spring, capsys, ca
     assert "centre of mass" in result.notes[0]
     assert result.warnings
     assert caplog.messages == [*result.notes, *result.warnings]
+
+
+def test_samples_come_without_an_estimate(client, spring, tmp_path):
+    job = client.submit(*spring, time="3ps")
+    wait_until(lambda: job.status().is_final, "the job")
+    result = job.result(estimate=False)
+    assert (result.delta_g, len(result.samples)) == (None, 3)
+    job.save(tmp_path, estimate=False)
+    assert json.loads((tmp_path / "result.json").read_text())["samples"] == len(result.samples)
