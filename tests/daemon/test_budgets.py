@@ -239,7 +239,7 @@ def test_runs_wait_for_their_owner_s_budget(lab):
 
 
 def test_a_run_stores_its_frames_before_they_pile_up(lab):
-    daemon, client = lab.start(server={"checkpoint_seconds": 1e6})
+    daemon, client = lab.start(server={"checkpoint_seconds": 1e6}, limits={"disk_bytes": "1T"})
     atoms, frames = 20_000, 200
     system = client.load_system(xml=system_xml([40] * 2 + [0] * (atoms - 2), ""))["system"]  # fixed atoms step quickly
     fields = {"system": system, "positions": np.zeros((atoms, 3)), "minimize": False, "equilibrate": 0}
