@@ -32,10 +32,18 @@ void hx_job_to_store(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_
     hx_service_to_store(job->service, &job->errand);
 }
 
-void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+static void send_along(hx_lane *lane, hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
     prepare_errand(job, work, on_return);
     job->is_with_helper = true;
-    hx_lane_send(&job->owner->lane, &job->errand);
+    hx_lane_send(lane, &job->errand);
+}
+
+void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+    send_along(&job->owner->lane, job, work, on_return);
+}
+
+void hx_job_to_analyst(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+    send_along(&job->owner->analysis_lane, job, work, on_return);
 }
 
 void hx_job_set_back(hx_job *job) {
@@ -118,6 +126,8 @@ static bool act(hx_job *job) {
     const bool has_command = job->owner && hx_job_screen_commands(job);
     const bool may_write = may_retry(job) || has_command || service->is_stopping;
     if (job->is_busy) {
+        if (job->is_overruled || service->is_stopping)
+            hx_job_interrupt_review(job);
         if (has_command && must_obey_now(job))
             hx_job_obey(job);
     } else if (job->hang != HX_NOT_HUNG) {

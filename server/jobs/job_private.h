@@ -55,9 +55,10 @@ struct hx_job {
     bool is_discarding; /* an output was dropped, so later ones must be */
 };
 
-/* Sends the job, with a draft of its record, to the store's thread or to a helper. */
+/* Sends the job, with a draft of its record, to the store's thread, a helper or an analyst. */
 void hx_job_to_store(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
 void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
+void hx_job_to_analyst(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
 
 static inline hx_job *hx_job_of(hx_task *errand) {
     return HX_CONTAINER(errand, hx_job, errand);

@@ -86,7 +86,7 @@ static void on_checked(hx_job *job) {
     job->record = job->draft;
     job->review.is_cancelled = false;
     if (job->error.status == HX_OK && hx_job_needs_review(job))
-        hx_job_to_helper(job, plan_next_stage, on_planned);
+        hx_job_to_analyst(job, plan_next_stage, on_planned);
     else
         finish(job);
 }

@@ -42,7 +42,7 @@ typedef struct hx_service {
     hx_store *store;
     hx_crew clerk;    /* the one thread that writes to the store */
     hx_crew helpers;  /* they parse, and read what jobs have stored */
-    hx_crew analysts; /* they solve MBAR for `result`, which can take minutes */
+    hx_crew analysts; /* they solve MBAR, which can take minutes */
     int station_count;
     hx_station stations[HX_MAX_WORKERS];
 

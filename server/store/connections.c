@@ -102,6 +102,9 @@ hx_status hx_store_open(const char *path, bool exclusive, hx_store **store, hx_e
         if (opened->cannot_share_memory && !opened->is_exclusive) {
             opened->is_exclusive = true;
         } else if (!opened->is_full || !hx_sql_draw_on_reserve(opened, attempt)) {
+            if (opened->is_full)
+                hx_fail(error, HX_STORAGE_FAILED, "%s, and has no reserve left: free a few megabytes on it",
+                        opened->failure.message);
             hx_store_close(opened);
             return hx_error_prefix(error, "%s", path);
         }

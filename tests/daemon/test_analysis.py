@@ -109,7 +109,7 @@ def test_downloads_pass_estimates_and_these_can_be_stopped(lab):
     assert query(daemon, "SELECT * FROM estimates") == []
 
 
-def test_a_job_is_cancelled_while_its_error_bar_is_checked(lab):
+def test_a_job_that_is_cancelled_while_its_error_bar_is_checked_can_go_on(lab):
     _, client = lab.start()
     job = wide_run(client, samples=SAMPLES + 1, min_time=0.004 * SAMPLES, until_error=1e-6)
     wait_until(lambda: client.watch(job=job)["samples"] >= SAMPLES, "the end of the first stage")
