@@ -237,19 +237,22 @@ constrain(HX_ARGUMENT(hx_launch) launch, double force_tolerance, int32_t max_eva
 
 /* ---- Results ---- */
 
-/* The removal of momentum shares one atom's speed among all, so the lowest at fault may be a bystander. Every thread
- * of the block calls it. */
-HX_FN int blame_fastest(const replica *self, int lowest_at_fault) {
-    real own_speed = 0;
+/* The removal of momentum shares one atom's speed among all, so the lowest at fault may be a bystander. Constraints may
+ * swing a light partner even faster, but give it less energy. Every thread of the block calls it. */
+HX_FN int blame_flying_atom(const replica *self, int lowest_at_fault) {
+    real own_most = 0; /* of the square root of twice a kinetic energy */
     int own_atom = ATOMS;
     HX_FOR_OWN(atom, ATOMS) {
-        const real speed = hx_fire_size(xyz(self->velocity[atom]));
-        own_atom = speed > own_speed ? atom : own_atom;
-        own_speed = hx_max(own_speed, speed);
+        const real4 velocity = self->velocity[atom];
+        const real speed = hx_fire_size(xyz(velocity)), weighted = speed * hx_sqrt(hx_inverse_or_zero(velocity.w));
+        if (speed * self->constants.timestep > LONGEST_CONSTRAINED_MOVE && weighted > own_most) {
+            own_most = weighted;
+            own_atom = atom;
+        }
     }
-    const real speed = block_max(own_speed);
-    const int fastest = ATOMS - (int)block_max(own_speed == speed ? (real)(ATOMS - own_atom) : 0);
-    return speed * self->constants.timestep > LONGEST_CONSTRAINED_MOVE ? fastest : lowest_at_fault;
+    const real most = block_max(own_most);
+    const int atom = ATOMS - (int)block_max(own_most == most ? (real)(ATOMS - own_atom) : 0);
+    return atom < ATOMS ? atom : lowest_at_fault;
 }
 
 HX_KERNEL(HX_REPLICA_THREADS) write_report(HX_ARGUMENT(hx_launch) launch) {
@@ -265,7 +268,7 @@ HX_KERNEL(HX_REPLICA_THREADS) write_report(HX_ARGUMENT(hx_launch) launch) {
     const int32_t kind = faulted ? (int32_t)(fault % (1 << FAULT_STEP_SHIFT) >> FAULT_KIND_SHIFT) : HX_FAULT_NONE;
     int atom = faulted ? (int)(fault % (1 << FAULT_KIND_SHIFT)) - 1 : -1;
     if (kind == HX_FAULT_BLOWN_UP)
-        atom = blame_fastest(self, atom);
+        atom = blame_flying_atom(self, atom);
     if (threadIdx.x != 0)
         return;
     *own_record<hx_report_record>(launch) = {kind,

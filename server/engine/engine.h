@@ -139,7 +139,7 @@ typedef struct {
 /* A replica that faults stops for good, until it is written or restored; the others go on. */
 typedef struct {
     hx_status fault; /* HX_OK, HX_BLOWN_UP, HX_BOX_TOO_SMALL or HX_CONSTRAINTS_FAILED */
-    int32_t atom;    /* the fastest, if it flies over 0.5 nm in a step; else the lowest at fault in that step, or -1 */
+    int32_t atom;    /* the most energetic that flies over 0.5 nm a step; else the lowest at fault then, or -1 */
     int64_t step;    /* the step count, which stays where the fault came */
     double kinetic_energy;
     double volume; /* 0 if the System is not periodic */

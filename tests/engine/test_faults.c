@@ -51,13 +51,18 @@ static void huge_numbers_blow_up(const fixture *f) {
 /* At step 0 any removal of momentum is due, and throws all the other atoms too. */
 static void the_atom_that_flies_is_named(const fixture *f) {
     const rig r = open_rig(f);
-    const int32_t atom = f->system->constraints.waters[f->system->constraints.water_count - 1].atoms[0];
-    hx_replica_data frame = copy_frame(f, &f->start);
-    frame.step = 0;
-    as_vectors(frame.velocities)[atom] = hx_real3(1e6, 1e6, 1e6);
-    const hx_replica_id id = add_replica(&r, &frame, 0, usual_dynamics(f, 0));
-    assert_ok(hx_context_step(r.context, &id, 1, 5, NULL, &last_error));
-    assert_fault(&r, id, HX_BLOWN_UP, atom, 0);
+    const hx_constraints *constraints = &f->system->constraints;
+    for (int i = 0; i < 2 * constraints->water_count; i += 9) {
+        const int32_t atom = constraints->waters[i / 2].atoms[0];
+        hx_replica_data frame = copy_frame(f, &f->start);
+        frame.step = 0;
+        as_vectors(frame.velocities)[atom] = hx_real3(1e6, 1e6, 1e6);
+        const hx_replica_id id = add_replica(&r, &frame, 0, usual_dynamics(f, 0));
+        if (i % 2)
+            assert_ok(hx_context_constrain(r.context, &id, 1, &last_error));
+        assert_ok(hx_context_step(r.context, &id, 1, 2, NULL, &last_error));
+        assert_fault(&r, id, HX_BLOWN_UP, atom, 0);
+    }
 }
 
 static void a_restore_clears_a_fault(const fixture *f) {

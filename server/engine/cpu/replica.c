@@ -49,11 +49,11 @@ void hx_cpu_worker_close(hx_cpu_worker *worker) {
 
 int32_t hx_cpu_blamed_atom(const hx_system *system, const hx_cpu_replica *replica) {
     int32_t blamed = replica->fault_atom;
-    double longest = LONGEST_CONSTRAINED_MOVE;
+    double most = 0; /* of the square root of twice a kinetic energy */
     for (int32_t atom = 0; replica->fault == HX_BLOWN_UP && atom < system->atom_count; atom++) {
-        const double move = hx_fire_size(replica->velocities[atom]) * replica->dynamics.timestep;
-        if (system->masses[atom] > 0 && move > longest) {
-            longest = move;
+        const double speed = hx_fire_size(replica->velocities[atom]), weighted = speed * sqrt(system->masses[atom]);
+        if (speed * replica->dynamics.timestep > LONGEST_CONSTRAINED_MOVE && weighted > most) {
+            most = weighted;
             blamed = atom;
         }
     }

@@ -59,7 +59,7 @@ hx_status hx_cpu_worker_open(const hx_system *system, hx_cpu_worker *worker, hx_
 void hx_cpu_worker_close(hx_cpu_worker *worker);
 
 /* The atom of hx_replica_report. The removal of momentum shares one atom's speed among all, so the lowest at fault may
- * be a bystander. */
+ * be a bystander. Constraints may swing a light partner even faster, but give it less energy. */
 int32_t hx_cpu_blamed_atom(const hx_system *system, const hx_cpu_replica *replica);
 
 /* Returns false, so that a failure is one statement. */
