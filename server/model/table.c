@@ -275,6 +275,17 @@ static void check_unnamed(parser *file, const char *cell, int column) {
                       cell);
 }
 
+static void check_label(const parser *file, const char *cell) {
+    static const char *const summaries[] = {"total", "totals", "grand total", "sum", "mean", "average"};
+    const size_t length = strcspn(cell, ":");
+    for (size_t i = 0; i < sizeof summaries / sizeof *summaries; i++)
+        if (length == strlen(summaries[i]) && strncasecmp(cell, summaries[i], length) == 0)
+            hx_build_fail(file->build, HX_BAD_INPUT,
+                          "the row \"%.40s\" looks like a summary of the others: delete it, or give it another label "
+                          "if it is a state",
+                          cell);
+}
+
 static bool holds_numbers(const parser *file, int column) {
     return file->header.cells[column][0] && !file->is_remark[column];
 }
@@ -373,6 +384,8 @@ static double *read_row(parser *file, const row_text *text, double *next) {
     check_width(file, row);
     for (int i = 0; i < file->width; i++) {
         const char *cell = i < row.count ? row.cells[i] : "";
+        if (i == 0 && !holds_numbers(file, i))
+            check_label(file, cell);
         if (holds_numbers(file, i))
             *next++ = read_cell(file, cell, file->header.cells[i]);
         else if (!file->is_remark[i])

@@ -108,6 +108,7 @@ TEST(what_is_wrong_or_ambiguous_is_named_with_its_line) {
         {"lambda temperature\n1 300\n### 300\n", "line 3: a cell holds only \"#\" signs"},
         {"lambda\n1\n####\n0\n", "line 3: a cell holds only \"#\" signs"},
         {"label,lambda\nfirst,1\n#2,0.5\nlast,0\n", "line 3: \"#2\" could start a comment or be a state's"},
+        {"label,lambda\nfirst,1\nlast,0.5\nTotal:,1.5\n", "line 4: the row \"Total:\" looks like a summary"},
         {"lambda;temperature\n1;300\n#NV;300\n", "line 3: \"#NV\" could start a comment"},
         {"label,lambda\nfirst,1\nrun #2,0.5\n", "line 3: a \"#\" starts a comment, which hides"},
         {"lambda,notes\n1,\"\n0.5,\"\n0,x\n", "line 2: a quote opens here"},
