@@ -23,8 +23,8 @@ hx_status hx_fit_to_start(const hx_system *system, const hx_coordinates *start, 
 
 static bool has_fit(const hx_system *system, const hx_fit *fit) {
     const hx_fit own = hx_fit_of(system);
-    return memcmp(&own, fit, sizeof own) ==
-           0; /* NOLINT(bugprone-suspicious-memory-comparison,cert-*): as it is hashed */
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): by its bytes, as it is hashed */
+    return memcmp(&own, fit, sizeof own) == 0;
 }
 
 static hx_loaded_system *unfitted(hx_loaded_system *loaded) {

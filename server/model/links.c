@@ -53,9 +53,18 @@ static void add_rigid_parts(gathering *links, const hx_system *system) {
     }
 }
 
-static void add_exceptions(gathering *links, const hx_nonbonded_force *force) {
-    for (int32_t i = 0; !force->exceptions_periodic && i < force->exception_count; i++)
-        add_pair(links, force->exception_atoms[i].atoms[0], force->exception_atoms[i].atoms[1], 0);
+/* An exception between two molecules does not say that they are neighbours. */
+static void add_exceptions(gathering *links, const hx_system *system, const hx_nonbonded_force *force) {
+    const hx_lists *molecules = &system->molecules;
+    int32_t *molecule_of = HX_SCRATCH(links->build, system->atom_count, int32_t);
+    for (int32_t molecule = 0; molecule < molecules->count; molecule++)
+        for (int32_t item = molecules->starts[molecule]; item < molecules->starts[molecule + 1]; item++)
+            molecule_of[molecules->items[item]] = molecule;
+    for (int32_t i = 0; i < force->exception_count; i++) {
+        const int32_t *atoms = force->exception_atoms[i].atoms;
+        if (molecule_of[atoms[0]] == molecule_of[atoms[1]])
+            add_pair(links, atoms[0], atoms[1], 0);
+    }
 }
 
 static void add_rank(gathering *links, const hx_system *system, int rank) {
@@ -65,8 +74,8 @@ static void add_rank(gathering *links, const hx_system *system, int rank) {
         const hx_force *force = &system->forces[f];
         if (force->kind == HX_FORCE_TERMS && !force->terms.periodic && rank_of(force) == rank)
             add_terms(links, &force->terms, f, rank);
-        if (force->kind == HX_FORCE_NONBONDED && rank == HX_LINK_OTHER)
-            add_exceptions(links, &force->nonbonded);
+        if (force->kind == HX_FORCE_NONBONDED && !force->nonbonded.exceptions_periodic && rank == HX_LINK_OTHER)
+            add_exceptions(links, system, &force->nonbonded);
     }
 }
 

@@ -1,12 +1,18 @@
 """A System is fitted to its State and its box, on every route: runs, ladders, replicas and frames."""
 
+import contextlib
+import os
+import pwd
+import sqlite3
+from pathlib import Path
+
 import numpy as np
 import openmm
 import pytest
 
 import hrex as library
 from client_support import GAS_CONSTANT
-from harness import DEVICE
+from harness import DEVICE, Daemon
 
 BAR = 0.0602214076  # kJ/mol/nm³
 
@@ -289,6 +295,21 @@ def test_a_run_keeps_its_fit_through_a_restart(start_daemon):
         assert np.array_equal(client.job(job).wait().samples.potential_energies, unbroken)
 
 
+def test_a_run_that_began_without_a_fit_goes_on_without_one():
+    """unfitted_run.sql is a dump of schema 2, and must never be made again. Its run has a restraint beside a
+    CMMotionRemover, a barostat that is off, and a State with another temperature and box than the System's. The
+    values are those of an unbroken run by the release that stored it."""
+    with contextlib.closing(Daemon(device="cpu")) as daemon:
+        daemon.data.mkdir()
+        with contextlib.closing(sqlite3.connect(daemon.database)) as database, database:
+            database.executescript(Path(__file__).with_name("unfitted_run.sql").read_text())
+            database.execute("UPDATE jobs SET owner = ?", [pwd.getpwuid(os.getuid()).pw_name])
+        with library.connect(daemon.start().address) as client:
+            client.job(1).extend("80fs")
+            found = client.job(1).wait().samples.reduced_energies.ravel()
+    assert found == pytest.approx([-175.405657472, -178.025801486, -181.832531454, -186.793957977], abs=1e-7)
+
+
 # ---- Boxes and molecules ----
 
 SKEWED = np.array([[3, 0, 0], [1, 3, 0], [-1, 1.2, 3]])
@@ -354,6 +375,14 @@ def test_a_molecule_that_the_box_cuts_is_made_whole(exact_client, constrained, b
         ladder.evaluate_frames(np.float32([cut]), boxes=[box]).u.item(),
     ]
     assert found == pytest.approx([energy_of(to_state(system, CHAIN, box))] * len(found), abs=2e-3)
+
+
+def test_exceptions_get_a_whole_molecule_though_its_bonds_are_periodic(exact_client):
+    system = chain(constrained=False)
+    for index in (1, 2):
+        system.getForce(index).setUsesPeriodicBoundaryConditions(True)
+    replicas = exact_client.load_system(system).define_states().create_replicas(CHAIN % 3)
+    assert replicas.energies().item() == pytest.approx(energy_of(to_state(system, CHAIN)))
 
 
 def test_a_long_restraint_is_not_taken_for_a_cut_bond(exact_client):
