@@ -1,7 +1,7 @@
 /* NVRTC needs no card, so every kernel is compiled here for the oldest, the usual and the newest architecture. With
  * --oldest, the compiler is the file that HREX_OLDEST_NVRTC names. A last argument chooses tests by a pattern. */
 #include "case_files.h"
-#include "engine/cuda/compiler.h"
+#include "engine/cuda/compiler_files.h"
 #include "engine/cuda/local.h"
 #include "engine/cuda/mesh_plan.h"
 #include "engine/cuda/neighbours.h"
@@ -18,22 +18,32 @@
 
 #include <cmocka.h>
 
-enum { EXIT_SKIPPED = 77 };
+enum { EXIT_SKIPPED = 77, MOST_KERNEL_FILES = 256 };
 
 static hx_error error;
+static bool was_included[MOST_KERNEL_FILES]; /* in the order of hx_embedded_kernels */
 
 static void check(hx_status status) {
     if (status != HX_OK)
         fail_msg("%s", error.message);
 }
 
-/* Frees the source. */
-static void compile(const hx_plan *plan, const char *name, char *source, int sm) {
-    const hx_compilation compilation = {name, source, sm, hx_source_options(plan), NULL};
+static void assert_compiles(const hx_compilation *compilation) {
     hx_cubin cubin;
-    check(hx_kernels_compile(&compilation, &cubin, &error));
+    check(hx_kernels_compile(compilation, &cubin, &error));
     assert_memory_equal(cubin.bytes, "\177ELF", 4);
     free(cubin.bytes);
+    assert_in_range(hx_embedded_kernels.count, 1, MOST_KERNEL_FILES);
+    for (int file = 0; file < hx_embedded_kernels.count; file++) {
+        char quoted[128];
+        snprintf(quoted, sizeof quoted, "\"%s\"", hx_embedded_kernels.names[file]);
+        was_included[file] |= strstr(compilation->source, quoted) != NULL;
+    }
+}
+
+/* Frees the source. */
+static void compile(const hx_plan *plan, const char *name, char *source, int sm) {
+    assert_compiles(&(hx_compilation){name, source, sm, hx_source_options(plan), NULL});
     free(source);
 }
 
@@ -64,15 +74,19 @@ static void compile_recipe(const hx_plan *plan, const hx_module_recipe *recipe, 
     compile(plan, recipe->name, source, sm);
 }
 
+static void compile_steps(const hx_plan *plan, int sm) {
+    for (hx_module_id module = 0; module < HX_MODULES; module++) {
+        char *source = NULL;
+        check(hx_source_print(plan, module, &source, &error));
+        if (source)
+            compile(plan, hx_module_name(module), source, sm);
+    }
+}
+
 static void compile_plan(const hx_system *system, hx_context_options options, int sm) {
     hx_plan plan;
     check(hx_plan_make(system, &options, &plan, &error));
-    for (hx_module_id module = 0; module < HX_MODULES; module++) {
-        char *source = NULL;
-        check(hx_source_print(&plan, module, &source, &error));
-        if (source)
-            compile(&plan, hx_module_name(module), source, sm);
-    }
+    compile_steps(&plan, sm);
     compile_slopes(&plan, sm);
     compile_water(&plan, sm);
     if (!system->velocity_force)
@@ -125,7 +139,19 @@ static void compile_module(const char *folder, const char *file, hx_module_id mo
     hx_system_free(system);
 }
 
-/* Between them, these need every kernel. */
+/* One grid for the fused kernels, and one for those around cuFFT. */
+static void compile_meshes(int sm) {
+    const hx_mesh_options meshes[] = {{.size = {27, 27, 20}, .precision = HX_PRECISION_MIXED},
+                                      {.size = {32, 74, 32}, .precision = HX_PRECISION_DOUBLE}};
+    for (size_t i = 0; i < sizeof meshes / sizeof *meshes; i++) {
+        const hx_mesh_plan plan = hx_mesh_plan_choose(&meshes[i], 64 << 10);
+        char source[HX_MESH_SOURCE_BYTES];
+        const hx_compilation compilation = hx_mesh_plan_compilation(&plan, sm, source);
+        assert_compiles(&compilation);
+    }
+}
+
+/* Between them, these need every kernel but the mesh's. */
 static void compile_all(hx_precision precision, int sm) {
     compile_system(HREX_CASES "/rbfe-solvent", "system.xml.gz", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
     compile_system(HREX_CASES "/rbfe-vacuum", "system.xml.gz", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
@@ -146,9 +172,16 @@ static void tables_for_sm_90(void **unused) {
     compile_variant(HREX_CASES "/timemachine", (hx_context_options){HX_PRECISION_MIXED, HX_STEP_FASTEST}, 90);
 }
 
-static void mixed_for_sm_90(void **unused) {
+static void every_kernel_for_sm_90(void **unused) {
     (void)unused;
+    memset(was_included, 0, sizeof was_included);
     compile_all(HX_PRECISION_MIXED, 90);
+    compile_meshes(90);
+    for (int file = 0; file < hx_embedded_kernels.count; file++) {
+        const char *name = hx_embedded_kernels.names[file];
+        if (!was_included[file] && strcmp(strrchr(name, '.'), ".cu") == 0)
+            fail_msg("no System of compile_all needs %s", name);
+    }
 }
 
 static void mixed_for_sm_120(void **unused) {
@@ -167,20 +200,18 @@ static void double_for_sm_75(void **unused) {
                    75);
 }
 
-/* One grid for the fused kernels, and one for those around cuFFT. */
-static void meshes_for_sm_90(void **unused) {
+/* Before sm_80 the pairs and the mesh take other instructions. */
+static void steps_for_sm_75(void **unused) {
     (void)unused;
-    const hx_mesh_options meshes[] = {{.size = {27, 27, 20}, .precision = HX_PRECISION_MIXED},
-                                      {.size = {32, 74, 32}, .precision = HX_PRECISION_DOUBLE}};
-    for (size_t i = 0; i < sizeof meshes / sizeof *meshes; i++) {
-        const hx_mesh_plan plan = hx_mesh_plan_choose(&meshes[i], 64 << 10);
-        char source[HX_MESH_SOURCE_BYTES];
-        const hx_compilation compilation = hx_mesh_plan_compilation(&plan, 90, source);
-        hx_cubin cubin;
-        check(hx_kernels_compile(&compilation, &cubin, &error));
-        assert_memory_equal(cubin.bytes, "\177ELF", 4);
-        free(cubin.bytes);
+    hx_system *system = read_system(HREX_CASES "/rbfe-solvent", "system.xml.gz");
+    const hx_precision precisions[] = {HX_PRECISION_MIXED, HX_PRECISION_DOUBLE};
+    for (size_t i = 0; i < sizeof precisions / sizeof *precisions; i++) {
+        hx_plan plan;
+        check(hx_plan_make(system, &(hx_context_options){precisions[i], HX_STEP_FASTEST}, &plan, &error));
+        compile_steps(&plan, 75);
+        hx_plan_close(&plan);
     }
+    hx_system_free(system);
 }
 
 static void the_oldest_is_12_0_and_knows_its_limits(void **unused) {
@@ -205,11 +236,8 @@ static int test_oldest_nvrtc(void) {
         return EXIT_FAILURE;
     }
     const struct CMUnitTest tests[] = {cmocka_unit_test(the_oldest_is_12_0_and_knows_its_limits),
-                                       cmocka_unit_test(mixed_for_sm_75),
-                                       cmocka_unit_test(tables_for_sm_90),
-                                       cmocka_unit_test(mixed_for_sm_90),
-                                       cmocka_unit_test(meshes_for_sm_90),
-                                       cmocka_unit_test(double_for_sm_75)};
+                                       cmocka_unit_test(every_kernel_for_sm_90), cmocka_unit_test(tables_for_sm_90),
+                                       cmocka_unit_test(steps_for_sm_75)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
 
@@ -219,7 +247,7 @@ static int test_usual_nvrtc(void) {
         return EXIT_SKIPPED;
     }
     const struct CMUnitTest tests[] = {cmocka_unit_test(mixed_for_sm_75), cmocka_unit_test(tables_for_sm_90),
-                                       cmocka_unit_test(mixed_for_sm_90), cmocka_unit_test(mixed_for_sm_120),
+                                       cmocka_unit_test(every_kernel_for_sm_90), cmocka_unit_test(mixed_for_sm_120),
                                        cmocka_unit_test(double_for_sm_75)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
