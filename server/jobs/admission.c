@@ -83,6 +83,16 @@ static bool fits(const hx_activity *activity) {
            hx_worker_bytes_taken(resident->worker, resident, more) <= resident->worker->options.memory_bytes;
 }
 
+/* Other programs may have left since the budget was set. It never shrinks: the engine tells when they take more. */
+static void grow_budget(hx_worker *worker) {
+    hx_worker_options *options = &worker->options;
+    if (options->memory_part == 0 || worker->memory_measured_in == worker->admissions)
+        return;
+    worker->memory_measured_in = worker->admissions;
+    const uint64_t bytes = (uint64_t)(options->memory_part * (double)hx_device_available_bytes(options->device));
+    options->memory_bytes = MAX(options->memory_bytes, bytes);
+}
+
 bool hx_activity_could_fit(const hx_activity *activity) {
     const hx_worker *worker = activity->resident->worker;
     const bool is_listed = activity->resident->context || activity->resident->opening;
@@ -188,6 +198,8 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
     if (resident->context && activity->frames > 0)
         activity->new_replicas = scratch_for(activity);
     activity->replica_bytes = resident->info.replica_bytes;
+    if (resident->has_info && !fits(activity))
+        grow_budget(worker);
     if (resident->has_info &&
         hx_context_cost(&resident->info, demand_of(activity, true)) > worker->options.memory_bytes)
         return refuse_for_size(activity);

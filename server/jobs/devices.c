@@ -72,10 +72,15 @@ static hx_status open_devices(hx_service *service, const char *name, hx_error *e
 }
 
 /* A shared daemon's CPU engine has the quarter of the host's memory that the users' budgets leave. */
-static double usable_bytes(const hx_service *service, const hx_device *device) {
-    if (strcmp(hx_device_describe(device)->name, "cpu") == 0 && !service->config->is_private)
-        return (double)hx_host_memory_bytes() / 4;
-    return usable_memory_part * (double)hx_device_available_bytes(device);
+static void set_budget(const hx_config *config, int sharers, hx_worker_options *options) {
+    if (config->device_bytes) {
+        options->memory_bytes = (uint64_t)config->device_bytes;
+    } else if (strcmp(hx_device_describe(options->device)->name, "cpu") == 0 && !config->is_private) {
+        options->memory_bytes = (uint64_t)hx_host_memory_bytes() / 4 / sharers;
+    } else {
+        options->memory_part = usable_memory_part / sharers;
+        options->memory_bytes = (uint64_t)(options->memory_part * (double)hx_device_available_bytes(options->device));
+    }
 }
 
 static hx_status start_worker(hx_service *service, hx_station *station, hx_error *error) {
@@ -83,14 +88,13 @@ static hx_status start_worker(hx_service *service, hx_station *station, hx_error
     int sharers = 0;
     for (int i = 0; i < service->station_count; i++)
         sharers += strcmp(hx_device_describe(service->stations[i].device)->name, info->name) == 0;
-    const uint64_t allowed = (uint64_t)service->config->device_bytes;
-    const hx_worker_options options = {
+    hx_worker_options options = {
         .device = station->device,
-        .memory_bytes = allowed ? allowed : (uint64_t)(usable_bytes(service, station->device) / sharers),
         .home = &service->home,
         .on_failure = on_device_failure,
         .context = service,
     };
+    set_budget(service->config, sharers, &options);
     hx_log("device %s: %s, with %" PRIu64 " bytes for hrexd", info->name, info->model, options.memory_bytes);
     return hx_worker_start(&options, &station->worker, error);
 }

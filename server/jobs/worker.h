@@ -115,6 +115,7 @@ struct hx_activity {
 typedef struct {
     hx_device *device; /* it must outlive the worker */
     uint64_t memory_bytes;
+    double memory_part; /* unless 0, memory_bytes grows to this part of what other programs leave of the device */
     hx_home *home;
     void (*on_failure)(void *context, const hx_error *error); /* on the loop, once, if the device is poisoned */
     void *context;

@@ -118,6 +118,7 @@ struct hx_worker {
     hx_activity_list waiting; /* for admission, oldest first */
     bool admission_due;
     uint64_t admissions;                 /* counts the passes over `waiting` */
+    uint64_t memory_measured_in;         /* the last pass that asked the device what is free */
     double next_admission;               /* when it is due anyway, since something waits for memory; or 0 */
     uint64_t departures;                 /* counts the times that room was freed */
     TAILQ_HEAD(, hx_resident) residents; /* the one that has waited longest for a slice is first */

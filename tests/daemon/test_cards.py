@@ -147,6 +147,15 @@ def test_the_memory_budget_is_a_part_of_what_is_free(lab):
     assert budgets == [3600 << 20, 900 << 20]
 
 
+def test_the_budget_grows_when_another_program_leaves(lab, tmp_path):
+    other_program = tmp_path / "running"
+    other_program.touch()
+    daemon, client = lab.start(device="cuda", env=host(megabytes=100, taken_megabytes=100, taken_while=other_program))
+    assert "with 0 bytes for hrexd" in daemon.log()
+    other_program.unlink()
+    assert len(spring_replicas(client)[1]) > 0
+
+
 # ---- Compilers ----
 
 

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef struct allocation {
     struct allocation *next;
@@ -29,7 +30,9 @@ static const allocation *holder(const void *begin, size_t bytes) {
 }
 
 static size_t free_bytes(void) {
-    const size_t total = simt_configuration()->memory_bytes, used = device_bytes + simt_current_card()->taken_bytes;
+    const char *marker = getenv("HREX_SIMT_TAKEN_WHILE");
+    const size_t taken = !marker || access(marker, F_OK) == 0 ? simt_current_card()->taken_bytes : 0;
+    const size_t total = simt_configuration()->memory_bytes, used = device_bytes + taken;
     return total > used ? total - used : 0;
 }
 
