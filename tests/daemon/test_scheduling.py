@@ -171,7 +171,7 @@ def measure(lab):
 def test_what_cannot_fit_is_passed_and_what_never_can_is_refused(lab):
     context, replica = measure(lab)
     room = context + 150 * replica
-    _, client = lab.start(device="cpu", server={"device_bytes": room})
+    _, client = lab.start(device="cpu", server={"device_bytes": room}, limits={"disk_bytes": "1T"})
     error = client.refusal("submit", **spring_run(client, time=1, table=None, replicas=200))
     assert error.code == "out_of_memory"
     assert f"has {room} bytes" in error.message
