@@ -1,8 +1,8 @@
 /* The folders that hrexd keeps its data and its compiled kernels in. */
 #include "options.h"
 
-#include "jobs/log.h"
-#include "model/support/clock.h"
+#include "base/clock.h"
+#include "base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

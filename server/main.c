@@ -1,8 +1,8 @@
 /* hrexd's life: it starts, serves until it is told to stop or a device fails or hangs, checkpoints, and then exits or
  * starts again as a fresh process. */
+#include "base/clock.h"
+#include "base/log.h"
 #include "jobs/job.h"
-#include "jobs/log.h"
-#include "model/support/clock.h"
 #include "net/handlers.h"
 #include "net/notify.h"
 #include "options.h"

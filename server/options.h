@@ -2,7 +2,7 @@
 #ifndef HX_OPTIONS_H
 #define HX_OPTIONS_H
 
-#include "jobs/config.h"
+#include "config/config.h"
 
 typedef struct {
     hx_config config;

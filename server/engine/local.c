@@ -1,7 +1,7 @@
 #include "engine/local.h"
 
+#include "base/lists.h"
 #include "engine/backend.h"
-#include "model/support/lists.h"
 
 #include <stdlib.h>
 

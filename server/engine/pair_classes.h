@@ -2,7 +2,7 @@
 #ifndef HX_ENGINE_PAIR_CLASSES_H
 #define HX_ENGINE_PAIR_CLASSES_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 
 /* Class 0 holds the atoms that meet nothing. */

@@ -2,7 +2,7 @@
 #ifndef HX_ENGINE_WATERS_H
 #define HX_ENGINE_WATERS_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 #include "physics/water.h"
 

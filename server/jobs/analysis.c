@@ -1,6 +1,6 @@
 #include "jobs/analysis.h"
 
-#include "sampling/exchange.h"
+#include "sampling/samplers/exchange.h"
 
 #include <inttypes.h>
 #include <math.h>

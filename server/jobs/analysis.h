@@ -2,8 +2,8 @@
 #ifndef HX_JOBS_ANALYSIS_H
 #define HX_JOBS_ANALYSIS_H
 
-#include "jobs/budget.h"
-#include "sampling/estimate.h"
+#include "inputs/budget.h"
+#include "sampling/estimators/estimate.h"
 #include "store/store.h"
 
 #include <jansson.h>

@@ -1,6 +1,6 @@
 /* Cancel, pause, resume, extend and delete. */
+#include "base/clock.h"
 #include "jobs/job_private.h"
-#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* A worker that hangs cannot say who hung it, so the loop reads that from what the worker last published. A job that
  * had the device to itself is quarantined. Jobs that shared it are suspects, and go one at a time after the restart. */
+#include "base/clock.h"
 #include "jobs/job_private.h"
-#include "model/support/clock.h"
 
 static void blame_jobs(hx_service *service, int station, const hx_worker_figures *figures, double seconds) {
     const double long_ago = hx_now() - seconds / 2;

@@ -1,7 +1,7 @@
 /* Jobs in memory, and what each does next. */
-#include "jobs/footprint.h"
+#include "base/clock.h"
+#include "inputs/footprint.h"
 #include "jobs/job_private.h"
-#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef HX_JOBS_JOB_PRIVATE_H
 #define HX_JOBS_JOB_PRIVATE_H
 
+#include "base/log.h"
 #include "jobs/job.h"
-#include "jobs/log.h"
 
 #define HX_COPY_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
 

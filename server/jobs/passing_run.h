@@ -3,7 +3,7 @@
 #ifndef HX_JOBS_PASSING_RUN_H
 #define HX_JOBS_PASSING_RUN_H
 
-#include "jobs/ensemble.h"
+#include "replicas/replica_set.h"
 
 typedef struct {
     hx_activity activity;

@@ -1,6 +1,6 @@
 /* Makes a job's setup again from the store: the store's thread reads, a helper parses the System if it is not in
  * memory, a helper reads the options, and a helper builds the states, on the variant that their tables need. */
-#include "jobs/fitting.h"
+#include "inputs/fitting.h"
 #include "jobs/job_private.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* A run with a target for its error bar goes in stages. After each, its samples say whether it is done or how far to go
  * next, so where it stops depends on its inputs alone, and not on when it was checkpointed. */
+#include "base/clock.h"
 #include "jobs/analysis.h"
 #include "jobs/job_private.h"
-#include "model/support/clock.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

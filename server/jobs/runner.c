@@ -1,7 +1,7 @@
 #include "jobs/runner.h"
 
-#include "jobs/footprint.h"
-#include "model/support/clock.h"
+#include "base/clock.h"
+#include "inputs/footprint.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef HX_JOBS_RUNNER_H
 #define HX_JOBS_RUNNER_H
 
-#include "jobs/inputs.h"
-#include "jobs/methods.h"
-#include "jobs/systems.h"
+#include "inputs/inputs.h"
+#include "inputs/methods.h"
+#include "inputs/systems.h"
 
 /* All that a run needs to begin or go on. */
 typedef struct {

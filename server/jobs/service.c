@@ -1,10 +1,10 @@
 #include "jobs/service.h"
 
-#include "jobs/devices.h"
-#include "jobs/ensemble.h"
+#include "base/clock.h"
+#include "base/log.h"
 #include "jobs/job.h"
-#include "jobs/log.h"
-#include "model/support/clock.h"
+#include "replicas/replica_set.h"
+#include "scheduler/devices.h"
 
 #include <math.h>
 #include <pwd.h>

@@ -2,10 +2,10 @@
 #ifndef HX_JOBS_SERVICE_H
 #define HX_JOBS_SERVICE_H
 
-#include "jobs/budget.h"
-#include "jobs/config.h"
+#include "config/config.h"
+#include "inputs/budget.h"
 #include "jobs/job_lists.h"
-#include "jobs/worker.h"
+#include "scheduler/worker.h"
 #include "store/store.h"
 
 typedef struct hx_user {

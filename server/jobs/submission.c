@@ -1,6 +1,6 @@
 #include "jobs/submission.h"
 
-#include "model/support/clock.h"
+#include "base/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

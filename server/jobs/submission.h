@@ -2,7 +2,7 @@
 #ifndef HX_JOBS_SUBMISSION_H
 #define HX_JOBS_SUBMISSION_H
 
-#include "jobs/fitting.h"
+#include "inputs/fitting.h"
 #include "jobs/job.h"
 
 /* A request's large fields, but its XML, then the System, its molecules, the frames' atoms and the options. */

@@ -1,6 +1,6 @@
 /* A poisoned or hung device: who was on it then and, after the restart, which suspect runs alone. */
-#include "jobs/worker_private.h"
-#include "model/support/clock.h"
+#include "base/clock.h"
+#include "scheduler/worker_private.h"
 
 #include <math.h>
 

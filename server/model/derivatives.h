@@ -3,8 +3,8 @@
 #ifndef HX_MODEL_DERIVATIVES_H
 #define HX_MODEL_DERIVATIVES_H
 
+#include "base/build.h"
 #include "model/state.h"
-#include "model/support/build.h"
 
 typedef struct hx_derivatives hx_derivatives;
 

@@ -1,8 +1,8 @@
 /* Combines a table with the other sources of parameters into states. */
 #include "model/ladder.h"
 
-#include "model/support/build.h"
-#include "model/support/text.h"
+#include "base/build.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 /* The links of whole.h, found once for a System. */
-#include "model/support/lists.h"
+#include "base/lists.h"
 #include "model/whole.h"
 
 #include <string.h>

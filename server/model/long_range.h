@@ -3,7 +3,7 @@
 #ifndef HX_MODEL_LONG_RANGE_H
 #define HX_MODEL_LONG_RANGE_H
 
-#include "model/support/keys.h"
+#include "base/key_set.h"
 #include "model/system.h"
 
 /* The integral of r^2 energy(r) over what is left out; NaN if it does not converge. Adds the calls that it made to

@@ -2,8 +2,8 @@
 #ifndef HX_MODEL_OVERRIDES_H
 #define HX_MODEL_OVERRIDES_H
 
+#include "base/build.h"
 #include "model/parameters.h"
-#include "model/support/build.h"
 
 /* Describes the tables of forces that have been read, and lists them. */
 void hx_list_parameter_tables(hx_build *build, hx_system *system);

@@ -1,8 +1,8 @@
 /* A System's parameter tables: their names and shapes, and the overrides that states give them. */
 #include "model/overrides.h"
 
-#include "model/support/keys.h"
-#include "model/support/text.h"
+#include "base/key_set.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 #ifndef HX_MODEL_SYSTEM_H
 #define HX_MODEL_SYSTEM_H
 
-#include "model/error.h"
+#include "base/error.h"
 #include "model/formula.h"
 
 #include <stdbool.h>

@@ -2,8 +2,8 @@
  * two things is refused with its line. */
 #include "model/ladder.h"
 
+#include "base/text.h"
 #include "model/support/cells.h"
-#include "model/support/text.h"
 
 #include <math.h>
 #include <string.h>

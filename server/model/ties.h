@@ -2,7 +2,7 @@
 #ifndef HX_MODEL_TIES_H
 #define HX_MODEL_TIES_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 
 /* Kept words for the first tie, such as "the CustomExternalForce", or NULL. It holds for any values of the parameters.

@@ -1,7 +1,7 @@
 /* Writes a velocity force into a System's XML. openmm/velocity_force.c reads it back. */
 #include "model/velocity_force.h"
 
-#include "model/support/text.h"
+#include "base/text.h"
 
 #include <expat.h>
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef HX_MODEL_WHOLE_H
 #define HX_MODEL_WHOLE_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 
 /* Two atoms that must be in the same image of the box. */

@@ -1,10 +1,10 @@
 /* evaluate_frames. The engine reads the frames where they arrived, and writes du/dx into the reply. */
 #include "net/replica_request.h"
 
-#include "jobs/fitting.h"
-#include "jobs/frame_batch.h"
+#include "inputs/fitting.h"
 #include "model/whole.h"
 #include "net/in_flight.h"
+#include "replicas/frame_batch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* What users hold beside their jobs, as `status` and `resident` list it; and `stop`. */
 #include "net/handlers.h"
 
-#include "jobs/log.h"
-#include "model/support/clock.h"
+#include "base/clock.h"
+#include "base/log.h"
 #include "net/in_flight.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* Describing, watching, listing and commanding jobs. */
 #include "net/handlers.h"
 
-#include "model/support/clock.h"
+#include "base/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

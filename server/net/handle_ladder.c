@@ -1,8 +1,8 @@
 /* choose_ladder: one round of a search (sampling/ladder_search.h). The server keeps nothing between rounds. */
 #include "net/handlers.h"
 
-#include "jobs/fitting.h"
-#include "jobs/footprint.h"
+#include "inputs/fitting.h"
+#include "inputs/footprint.h"
 #include "jobs/passing_run.h"
 #include "net/in_flight.h"
 #include "net/ladder_reply.h"

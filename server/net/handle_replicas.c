@@ -1,7 +1,7 @@
 /* Creating, writing, reading and freeing replicas. */
 #include "net/replica_request.h"
 
-#include "jobs/fitting.h"
+#include "inputs/fitting.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

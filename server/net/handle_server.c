@@ -1,7 +1,7 @@
 /* hello, status and usage. */
 #include "net/handlers.h"
 
-#include "model/support/clock.h"
+#include "base/clock.h"
 #include "net/in_flight.h"
 
 #include <math.h>

@@ -1,9 +1,9 @@
 /* Ladders. */
 #include "net/handlers.h"
 
-#include "jobs/fitting.h"
-#include "jobs/footprint.h"
-#include "jobs/log.h"
+#include "base/log.h"
+#include "inputs/fitting.h"
+#include "inputs/footprint.h"
 #include "net/in_flight.h"
 
 #include <inttypes.h>

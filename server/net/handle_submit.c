@@ -1,9 +1,9 @@
 /* submit. A job is checked in full, on its device too, before it is stored, and is stored before it is acknowledged. */
 #include "net/handlers.h"
 
-#include "jobs/footprint.h"
+#include "base/clock.h"
+#include "inputs/footprint.h"
 #include "jobs/submission.h"
-#include "model/support/clock.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Systems. */
 #include "net/handlers.h"
 
-#include "jobs/footprint.h"
-#include "jobs/log.h"
+#include "base/log.h"
+#include "inputs/footprint.h"
 #include "model/fit.h"
 #include "model/velocity_force.h"
 

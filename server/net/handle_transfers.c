@@ -1,7 +1,7 @@
 /* What passes in pieces: large fields that are sent ahead, and large results that are fetched afterwards. */
 #include "net/handlers.h"
 
-#include "model/support/clock.h"
+#include "base/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "net/keys.h"
 
-#include "jobs/log.h"
-#include "jobs/typed_file.h"
+#include "base/log.h"
+#include "config/typed_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

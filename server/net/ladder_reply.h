@@ -3,7 +3,7 @@
 #define HX_NET_LADDER_REPLY_H
 
 #include "net/request.h"
-#include "sampling/ladder_search.h"
+#include "sampling/samplers/ladder_search.h"
 
 /* The search has been concluded. A parameter gets no column if it always has the value that `frame`, which may be
  * NULL, or else the System gives it. */

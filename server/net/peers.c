@@ -1,7 +1,7 @@
 /* Connections: who is at the other end, how many a user has, and how much they have left unread. */
 #include "net/in_flight.h"
 
-#include "model/support/clock.h"
+#include "base/clock.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

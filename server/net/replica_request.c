@@ -1,6 +1,6 @@
 #include "net/replica_request.h"
 
-#include "jobs/fitting.h"
+#include "inputs/fitting.h"
 #include "net/in_flight.h"
 
 #include <inttypes.h>

@@ -2,8 +2,8 @@
 #ifndef HX_NET_REPLICA_REQUEST_H
 #define HX_NET_REPLICA_REQUEST_H
 
-#include "jobs/operation.h"
 #include "net/handlers.h"
+#include "replicas/operation.h"
 
 typedef struct {
     hx_request *request;

@@ -1,8 +1,8 @@
 #include "net/request.h"
 
-#include "jobs/footprint.h"
-#include "model/support/build.h"
-#include "model/support/clock.h"
+#include "base/build.h"
+#include "base/clock.h"
+#include "inputs/footprint.h"
 #include "net/handlers.h"
 #include "net/in_flight.h"
 

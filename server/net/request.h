@@ -3,10 +3,10 @@
 #ifndef HX_NET_REQUEST_H
 #define HX_NET_REQUEST_H
 
-#include "jobs/ensemble.h"
-#include "jobs/inputs.h"
+#include "inputs/inputs.h"
 #include "net/server.h"
 #include "proto/requests.h"
+#include "replicas/replica_set.h"
 
 typedef struct hx_request hx_request;
 

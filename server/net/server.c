@@ -1,7 +1,7 @@
 #include "net/server.h"
 
-#include "jobs/log.h"
-#include "model/support/clock.h"
+#include "base/clock.h"
+#include "base/log.h"
 #include "net/handlers.h"
 #include "net/in_flight.h"
 

@@ -1,7 +1,7 @@
 /* From the fields of add_velocity_force to the new System's XML. */
 #include "net/handlers.h"
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/velocity_force.h"
 
 enum { MOST_GLOBALS = 4096 };

@@ -1,5 +1,3 @@
-pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(hx_sampling STATIC ${sources})
 target_link_libraries(hx_sampling PUBLIC hx_engine PRIVATE PkgConfig::XXHASH)

@@ -1,7 +1,7 @@
 /* The end of an iteration: the one place where the device waits for the host. */
-#include "model/support/clock.h"
-#include "sampling/exchange.h"
+#include "base/clock.h"
 #include "sampling/run_private.h"
+#include "sampling/samplers/exchange.h"
 #include "sampling/velocities.h"
 
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "model/support/clock.h"
+#include "base/clock.h"
 #include "sampling/run_private.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #ifndef HX_SAMPLING_WARNINGS_H
 #define HX_SAMPLING_WARNINGS_H
 
-#include "model/error.h"
+#include "base/error.h"
 
 /* All zero is an empty list. */
 typedef struct {

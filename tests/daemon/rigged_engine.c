@@ -10,9 +10,9 @@
  *   HREX_TEST_TRACE              a file that gets a line for each call that steps, fills a matrix or evaluates frames
  *
  * A pair of a frame and a state seems to take as long as a step. */
+#include "base/clock.h"
 #include "engine/frames.h"
 #include "engine/matrix.h"
-#include "model/support/clock.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "model/support/build.h"
+#include "base/build.h"
 #include "physics/random.h"
 #include "suite.h"
 

@@ -1,11 +1,11 @@
 /* A request. If it passes the table of requests, it goes over a socket to a daemon in this process that has just made
  * ladder 1, replicas 2 and 3, upload 4 and job 1 of a spring, and ladder 5 and replica 6 of a solute and a water. That
  * daemon must answer it once, stop cleanly, and leak nothing. */
+#include "base/clock.h"
+#include "base/log.h"
 #include "fuzz.h"
-#include "jobs/ensemble.h"
-#include "jobs/log.h"
-#include "model/support/clock.h"
 #include "net/handlers.h"
+#include "replicas/replica_set.h"
 
 #include <sodium.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef HX_ENGINE_CPU_FFT_H
 #define HX_ENGINE_CPU_FFT_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 
 enum { HX_FFT_LINES = 16 };
 

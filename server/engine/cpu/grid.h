@@ -2,7 +2,7 @@
 #ifndef HX_ENGINE_CPU_GRID_H
 #define HX_ENGINE_CPU_GRID_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "physics/geometry.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef HX_ENGINE_CPU_MESH_H
 #define HX_ENGINE_CPU_MESH_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 #include "physics/geometry.h"
 

@@ -1,8 +1,8 @@
 /* The near pairs of one frame, or their clusters. A walk finds each slot's partners among the later slots, and stops as
  * soon as they are too many; they are then put in the atoms' order, or joined. */
+#include "base/lists.h"
 #include "engine/cpu/context.h"
 #include "engine/neighbour_search.h"
-#include "model/support/lists.h"
 
 typedef struct {
     const hx_neighbour_search *search;

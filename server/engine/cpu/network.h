@@ -3,7 +3,7 @@
 #ifndef HX_ENGINE_CPU_NETWORK_H
 #define HX_ENGINE_CPU_NETWORK_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 #include "physics/real.h"
 

@@ -5,8 +5,8 @@
 #ifndef HX_ENGINE_CPU_PASS_H
 #define HX_ENGINE_CPU_PASS_H
 
+#include "base/build.h"
 #include "model/state.h"
-#include "model/support/build.h"
 #include "physics/geometry.h"
 
 struct hx_batch;

@@ -2,7 +2,7 @@
 #ifndef HX_ENGINE_CPU_POOL_H
 #define HX_ENGINE_CPU_POOL_H
 
-#include "model/error.h"
+#include "base/error.h"
 
 #include <stdint.h>
 

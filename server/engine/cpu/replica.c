@@ -1,8 +1,8 @@
 #include "engine/cpu/replica.h"
 
+#include "base/lists.h"
 #include "engine/cpu/sites.h"
 #include "engine/cpu/verlet.h"
-#include "model/support/lists.h"
 
 #include <string.h>
 

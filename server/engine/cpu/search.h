@@ -6,7 +6,7 @@
 #ifndef HX_ENGINE_CPU_SEARCH_H
 #define HX_ENGINE_CPU_SEARCH_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 #include "physics/geometry.h"
 

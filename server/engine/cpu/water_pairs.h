@@ -2,8 +2,8 @@
 #ifndef HX_ENGINE_CPU_WATER_PAIRS_H
 #define HX_ENGINE_CPU_WATER_PAIRS_H
 
+#include "base/build.h"
 #include "model/state.h"
-#include "model/support/build.h"
 
 typedef struct hx_water_pairs hx_water_pairs;
 

@@ -2,8 +2,8 @@
 #ifndef HX_CUDA_DRIVER_H
 #define HX_CUDA_DRIVER_H
 
+#include "base/error.h"
 #include "engine/cuda/driver_api.h"
-#include "model/error.h"
 
 #include <stdbool.h>
 

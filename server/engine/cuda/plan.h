@@ -4,11 +4,11 @@
 #ifndef HX_CUDA_PLAN_H
 #define HX_CUDA_PLAN_H
 
+#include "base/build.h"
 #include "engine/cuda/prolate_split.h"
 #include "engine/engine.h"
 #include "engine/pair_classes.h"
 #include "layout.h"
-#include "model/support/build.h"
 
 enum {
     HX_PACK = 32,           /* terms or constraint groups that a warp takes */

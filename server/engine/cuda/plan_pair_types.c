@@ -1,8 +1,8 @@
 /* Turns the hot kernel's CustomNonbondedForce into a table of Lennard-Jones coefficients by atom type, if it is one.
  * The kernel then runs less than half of the instructions that the printed formula would take. */
+#include "base/key_set.h"
 #include "engine/cuda/plan.h"
 #include "model/expression/lennard_jones_form.h"
-#include "model/support/keys.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Gathers all that has a fixed list of atoms into sets of terms (kernels/term.cuh). */
 #include "engine/cuda/plan.h"
 
-#include "model/support/lists.h"
+#include "base/lists.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "engine/cuda/prolate_split.h"
 
+#include "base/text.h"
 #include "engine/cuda/prolate.h"
 #include "engine/cuda/screening.h"
-#include "model/support/text.h"
 #include "physics/spline.h"
 
 /* Found by a search against exact Ewald sums in water, with a Coulomb cutoff of 0.6 nm. Their rms errors in the force

@@ -3,7 +3,7 @@
  * The fit is the cheapest that meets a bound, checked in the precision that will run. */
 #include "engine/cuda/screening.h"
 
-#include "model/support/text.h"
+#include "base/text.h"
 #include "physics/pair.h"
 
 enum { NODES = 128, MOST_TERMS = 32, MOST_EXPONENT_TERMS = 9, CHECKS = 400 };

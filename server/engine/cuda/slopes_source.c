@@ -1,9 +1,9 @@
 /* Prints the structs and kernels that fit kernels/slopes.cu to one System. */
+#include "base/text.h"
 #include "engine/cuda/screening.h"
 #include "engine/cuda/slopes_plan.h"
 #include "engine/cuda/source_formulas.h"
 #include "engine/pair_rule.h"
-#include "model/support/text.h"
 
 static void print_integer(const char *name, long long value, FILE *out) {
     fprintf(out, "static constexpr long long %s = %lld;\n", name, value);

@@ -1,8 +1,8 @@
 #include "engine/cuda/source.h"
 
+#include "base/text.h"
 #include "engine/cuda/screening.h"
 #include "engine/cuda/source_formulas.h"
-#include "model/support/text.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "engine/cuda/source_formulas.h"
 
-#include "model/support/text.h"
+#include "base/text.h"
 
 static const char *truth(bool value) {
     return value ? "true" : "false";

@@ -1,7 +1,7 @@
 #include "engine/cuda/verlet.h"
 
+#include "base/text.h"
 #include "engine/cuda/evaluation.h"
-#include "model/support/text.h"
 #include "model/velocity_force.h"
 #include "physics/cells.h"
 

@@ -1,11 +1,11 @@
 #include "engine/cuda/water.h"
 
+#include "base/text.h"
 #include "engine/cuda/evaluation.h"
 #include "engine/cuda/memory.h"
 #include "engine/cuda/screening.h"
 #include "engine/cuda/source_formulas.h"
 #include "engine/waters.h"
-#include "model/support/text.h"
 #include "water_layout.h"
 
 #include <string.h>

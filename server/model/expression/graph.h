@@ -5,9 +5,9 @@
 #ifndef HX_MODEL_EXPRESSION_GRAPH_H
 #define HX_MODEL_EXPRESSION_GRAPH_H
 
+#include "base/key_set.h"
 #include "model/expression/operations.h"
 #include "model/formula.h"
-#include "model/support/keys.h"
 
 typedef int32_t hx_node_id;
 

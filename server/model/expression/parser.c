@@ -2,7 +2,7 @@
  * definition sees only those that follow it, so they are read from last to first. */
 #include "model/expression/parser.h"
 
-#include "model/support/text.h"
+#include "base/text.h"
 
 #include <string.h>
 

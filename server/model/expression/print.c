@@ -1,6 +1,6 @@
 /* A formula as C and CUDA source. */
+#include "base/text.h"
 #include "model/expression/program.h"
-#include "model/support/text.h"
 
 static void print_constant(double value, FILE *out) {
     if (isfinite(value))

@@ -1,6 +1,6 @@
 /* Reads constraints, and sorts each connected set by the solver that it needs. */
+#include "base/lists.h"
 #include "model/openmm/reader.h"
-#include "model/support/lists.h"
 
 static void read_all(hx_reader *reader, const hx_element *list) {
     hx_constraints *constraints = &reader->system->constraints;

@@ -1,8 +1,8 @@
 /* CustomNonbondedForce. */
+#include "base/lists.h"
 #include "model/expression/program.h"
 #include "model/long_range.h"
 #include "model/openmm/reader.h"
-#include "model/support/lists.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Masses and virtual sites. */
+#include "base/lists.h"
 #include "model/openmm/reader.h"
-#include "model/support/lists.h"
 
 #include <string.h>
 

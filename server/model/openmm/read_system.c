@@ -1,7 +1,7 @@
 /* Reads a System: the table of forces that hrexd knows, and the checks that need all of them. */
+#include "base/lists.h"
 #include "model/openmm/reader.h"
 #include "model/overrides.h"
-#include "model/support/lists.h"
 #include "model/ties.h"
 #include "model/whole.h"
 

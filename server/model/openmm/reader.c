@@ -1,6 +1,6 @@
 #include "model/openmm/reader.h"
 
-#include "model/support/lists.h"
+#include "base/lists.h"
 
 #include <string.h>
 

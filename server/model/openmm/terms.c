@@ -1,7 +1,7 @@
 /* Every force that is a list of terms on a few atoms each. The standard ones are expressions like the custom ones. */
+#include "base/lists.h"
 #include "model/expression/geometry.h"
 #include "model/openmm/reader.h"
-#include "model/support/lists.h"
 
 #include <stdlib.h>
 #include <string.h>

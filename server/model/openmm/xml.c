@@ -1,7 +1,7 @@
 /* Reading values out of the tree. */
 #include "model/openmm/xml.h"
 
-#include "model/support/text.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdarg.h>

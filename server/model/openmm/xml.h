@@ -2,7 +2,7 @@
 #ifndef HX_MODEL_OPENMM_XML_H
 #define HX_MODEL_OPENMM_XML_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 #include "model/system.h"
 
 typedef struct hx_element hx_element;

@@ -2,7 +2,7 @@
 #ifndef HX_MODEL_SUPPORT_CELLS_H
 #define HX_MODEL_SUPPORT_CELLS_H
 
-#include "model/support/build.h"
+#include "base/build.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #include "samples.h"
 
-#include "model/support/build.h"
+#include "base/build.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #ifndef HX_TESTS_SAMPLING_CHECK_H
 #define HX_TESTS_SAMPLING_CHECK_H
 
-#include "model/error.h"
+#include "base/error.h"
 
 #include <math.h>
 #include <setjmp.h>

@@ -1,6 +1,6 @@
 /* Reads four 64-bit counts (iterations, replicas, states, sampled states), the states and the reduced energies from
  * standard input. Writes the free energies, their errors and the overlap matrix, as doubles. */
-#include "sampling/estimate.h"
+#include "sampling/estimators/estimate.h"
 
 #include <stdio.h>
 #include <string.h>

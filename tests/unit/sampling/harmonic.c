@@ -2,7 +2,7 @@
 
 #include "check.h"
 #include "physics/random.h"
-#include "sampling/exchange.h"
+#include "sampling/samplers/exchange.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "check.h"
 #include "harmonic.h"
-#include "sampling/estimate.h"
-#include "sampling/overlap.h"
+#include "sampling/estimators/estimate.h"
+#include "sampling/estimators/overlap.h"
 
 #include <stdio.h>
 #include <string.h>

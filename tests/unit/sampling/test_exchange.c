@@ -1,5 +1,5 @@
 #include "check.h"
-#include "sampling/exchange.h"
+#include "sampling/samplers/exchange.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Local MD and water exchange within a run. */
 #include "check.h"
 #include "driver.h"
-#include "sampling/estimate.h"
+#include "sampling/estimators/estimate.h"
 
 enum { WATERS = 6, REPLICAS = 3, SAMPLES = 6 };
 static const int32_t LIGAND[] = {0, 1};

@@ -3,7 +3,7 @@
 #include "check.h"
 #include "driver.h"
 #include "physics/real.h"
-#include "sampling/estimate.h"
+#include "sampling/estimators/estimate.h"
 
 enum { MOLECULES = 3 };
 static const toy SPRINGS = {.molecules = MOLECULES, .bond_energy = "k*r^2/2", .edge = 5};

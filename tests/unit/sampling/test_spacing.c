@@ -1,7 +1,7 @@
 /* Spacing on paths whose overlaps are known exactly: Gaussians of one width, centred at centre(position). */
 #include "check.h"
 #include "physics/random.h"
-#include "sampling/spacing.h"
+#include "sampling/samplers/spacing.h"
 
 typedef struct {
     double (*centre)(double position);

@@ -1,0 +1,176 @@
+#include "inputs/fitting.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A barostat may stretch a replica's box this far, and a client write it back. PME's error is then three times the
+ * tolerance. */
+static const double most_stretch_of_replicas = 1.25;
+
+hx_status hx_fit_to_start(const hx_system *system, const hx_coordinates *start, hx_fit *fit, hx_error *error) {
+    const hx_frame *frame = start->frame;
+    const void *box = start->boxes.values       ? (const void *)start->boxes.values
+                      : frame && frame->has_box ? &frame->box
+                                                : NULL;
+    *fit = hx_fit_for(system, frame);
+    if (!box || hx_system_check_box(system, box, &(hx_error){0}) != HX_OK)
+        return HX_OK; /* a frame that serves only for its parameters may have any box */
+    double edges[3];
+    hx_longest_edges(box, 1, edges);
+    return hx_fit_to_edges(system, edges, fit, error);
+}
+
+static bool has_fit(const hx_system *system, const hx_fit *fit) {
+    const hx_fit own = hx_fit_of(system);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): by its bytes, as it is hashed */
+    return memcmp(&own, fit, sizeof own) == 0;
+}
+
+static hx_loaded_system *unfitted(hx_loaded_system *loaded) {
+    return loaded->system->unfitted ? loaded->origin : loaded;
+}
+
+/* Gives the caller a reference. */
+static hx_status find_fitted(hx_loaded_system *origin, const hx_fit *fit, hx_loaded_system **found, hx_error *error) {
+    if (has_fit(origin->system, fit)) {
+        origin->references++;
+        *found = origin;
+        return HX_OK;
+    }
+    char identity[HX_HASH_BYTES + sizeof *fit] = {0}, pattern[HX_HASH_BYTES];
+    memcpy(identity, origin->pattern, strlen(origin->pattern));
+    memcpy(identity + HX_HASH_BYTES, fit, sizeof *fit);
+    hx_hash(identity, sizeof identity, pattern);
+    hx_system *fitted = NULL;
+    HX_TRY(hx_system_fit(origin->system, fit, &fitted, error));
+    *found = hx_system_adopt_variant(origin, pattern, fitted);
+    return *found ? HX_OK : hx_fail(error, HX_OUT_OF_MEMORY, "no memory to keep the system");
+}
+
+hx_status hx_fit_adopt(const hx_fit *fit, hx_loaded_system **loaded, hx_ladder *ladder, hx_error *error) {
+    hx_loaded_system *fitted = NULL;
+    HX_TRY(find_fitted(unfitted(*loaded), fit, &fitted, error));
+    for (int32_t i = 0; i < ladder->count; i++)
+        ladder->states[i]->system = fitted->system;
+    hx_system_release(*loaded);
+    *loaded = fitted;
+    return HX_OK;
+}
+
+/* ---- Ensembles ---- */
+
+static hx_precision precision_of(const hx_ensemble *ensemble) {
+    return ensemble->resident == ensemble->loaded->residents[ensemble->station][HX_PRECISION_MIXED]
+               ? HX_PRECISION_MIXED
+               : HX_PRECISION_DOUBLE;
+}
+
+static hx_status copy_states(const hx_ladder *from, const hx_system *system, hx_ladder *copy, hx_error *error) {
+    copy->states = calloc((size_t)from->count, sizeof *copy->states);
+    if (!copy->states)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a ladder");
+    for (; copy->count < from->count; copy->count++)
+        HX_TRY(hx_state_copy(from->states[copy->count], system, &copy->states[copy->count], error));
+    return HX_OK;
+}
+
+static hx_status copy_ensemble(const hx_ensemble *from, const hx_fit *fit, hx_ensemble **copy, hx_error *error) {
+    hx_loaded_system *fitted = NULL;
+    hx_ladder ladder = {0};
+    HX_TRY(find_fitted(unfitted(from->loaded), fit, &fitted, error));
+    hx_status status = copy_states(&from->ladder, fitted->system, &ladder, error);
+    if (status == HX_OK)
+        status = hx_ensemble_create(from->owner, fitted, from->station, precision_of(from), &ladder, copy, error);
+    if (status == HX_OK)
+        hx_user_keep_variant(from->owner, fitted);
+    hx_ladder_close(&ladder);
+    hx_system_release(fitted);
+    return status;
+}
+
+bool hx_ensemble_is_replaced(const hx_ensemble *ensemble) {
+    return !ensemble->withdrawn && hx_index_find(&ensemble->loaded->service->ensembles, ensemble->id) != ensemble;
+}
+
+/* The requests that hold the old one finish with it. */
+static hx_status replace(hx_ensemble *old, hx_ensemble *successor, hx_error *error) {
+    void **index = &old->loaded->service->ensembles;
+    successor->id = old->id;
+    successor->exchanges = old->exchanges;
+    hx_index_remove(index, old);
+    const bool is_added = hx_index_add(index, successor);
+    if (is_added) {
+        TAILQ_INSERT_AFTER(&old->owner->ensembles, old, successor, link);
+        successor->references++;
+    }
+    TAILQ_REMOVE(&old->owner->ensembles, old, link);
+    hx_ensemble_release(old);
+    return is_added ? HX_OK : hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a ladder");
+}
+
+static hx_status refit(hx_ensemble **ensemble, const hx_fit *fit, bool is_for_good, hx_error *error) {
+    hx_ensemble *old = *ensemble, *copy = NULL;
+    if (has_fit(old->loaded->system, fit))
+        return HX_OK;
+    HX_TRY(copy_ensemble(old, fit, &copy, error));
+    *ensemble = copy;
+    const hx_status status = is_for_good ? replace(old, copy, error) : HX_OK;
+    hx_ensemble_release(old);
+    return status;
+}
+
+static bool may_be_replaced(const hx_ensemble *ensemble) {
+    return TAILQ_EMPTY(&ensemble->replicas) && !ensemble->withdrawn && !hx_ensemble_is_replaced(ensemble);
+}
+
+static hx_status refit_to_edges(hx_ensemble **ensemble, const double edges[3], hx_error *error) {
+    const hx_system *system = (*ensemble)->loaded->system;
+    hx_fit fit = hx_fit_of(system);
+    HX_TRY(hx_fit_to_edges(system, edges, &fit, error));
+    return refit(ensemble, &fit, may_be_replaced(*ensemble), error);
+}
+
+hx_status hx_ensemble_fit_to_frames(hx_ensemble **ensemble, const void *boxes, size_t count, hx_error *error) {
+    const hx_system *system = (*ensemble)->loaded->system;
+    double edges[3];
+    hx_longest_edges(boxes, count, edges);
+    if (fmin(edges[0], fmin(edges[1], edges[2])) == 0 || hx_mesh_suffices(system, edges, hx_mesh_stretch(system)))
+        return HX_OK;
+    return refit_to_edges(ensemble, edges, error);
+}
+
+hx_status hx_ensemble_check_mesh(const hx_ensemble *ensemble, const void *boxes, size_t count, hx_error *error) {
+    double edges[3];
+    hx_longest_edges(boxes, count, edges);
+    if (hx_mesh_suffices(ensemble->loaded->system, edges, most_stretch_of_replicas))
+        return HX_OK;
+    return hx_fail(error, HX_CONFLICT,
+                   "a box of %g by %g by %g nm needs a finer PME grid than the one that this ladder's replicas have: "
+                   "define another ladder, and create its replicas with that box",
+                   edges[0], edges[1], edges[2]);
+}
+
+hx_status hx_ensemble_fit_to_replicas(hx_ensemble **ensemble, const void *boxes, size_t count, hx_error *error) {
+    hx_ensemble *held = *ensemble;
+    if (hx_ensemble_is_replaced(held)) {
+        HX_TRY(hx_ensemble_find(held->loaded->service, held->owner, held->id, ensemble, error));
+        hx_ensemble_release(held);
+    }
+    if (!may_be_replaced(*ensemble))
+        return hx_ensemble_check_mesh(*ensemble, boxes, count, error);
+    double edges[3];
+    hx_longest_edges(boxes, count, edges);
+    return refit_to_edges(ensemble, edges, error);
+}
+
+hx_status hx_ensemble_fit_to_match(hx_ensemble **ensemble, const hx_ensemble *other, hx_error *error) {
+    const hx_ensemble *own = *ensemble;
+    const hx_fit wanted = hx_fit_of(other->loaded->system);
+    hx_fit fit = hx_fit_of(own->loaded->system);
+    fit.mesh = wanted.mesh;
+    memcpy(fit.edges, wanted.edges, sizeof fit.edges);
+    const bool can_match = unfitted(own->loaded) == unfitted(other->loaded) && has_fit(other->loaded->system, &fit) &&
+                           own->station == other->station && precision_of(own) == precision_of(other);
+    return can_match ? refit(ensemble, &fit, false, error) : HX_OK;
+}

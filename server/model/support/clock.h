@@ -1,9 +1,0 @@
-/* The server's clocks. Any thread may call these. */
-#ifndef HX_MODEL_SUPPORT_CLOCK_H
-#define HX_MODEL_SUPPORT_CLOCK_H
-
-/* In seconds: the first never jumps, and the second counts from 1970. */
-double hx_now(void);
-double hx_clock_time(void);
-
-#endif

@@ -1,0 +1,128 @@
+/* A ladder that a client drives, with its replicas. The protocol calls it a ladder. */
+#ifndef HX_REPLICAS_REPLICA_SET_H
+#define HX_REPLICAS_REPLICA_SET_H
+
+#include "inputs/systems.h"
+#include "model/derivatives.h"
+#include "model/ladder.h"
+
+typedef struct hx_ensemble hx_ensemble;
+
+typedef struct hx_replica {
+    int64_t id;
+    hx_ensemble *ensemble;
+    atomic_bool withdrawn;
+
+    /* The loop's. */
+    uint64_t mark;
+    TAILQ_ENTRY(hx_replica) listed;
+
+    /* Of the request whose turn it is. */
+    int32_t state;
+    hx_dynamics dynamics;
+    hx_replica_report report; /* the latest */
+    int32_t water_chains;     /* that it has made at the step count water_step */
+    int64_t water_step;
+
+    /* The worker's. */
+    hx_replica_id engine_id;
+    void *snapshot; /* while the ensemble is on the host */
+    LIST_ENTRY(hx_replica) housed;
+} hx_replica;
+
+/* A request's place in line for some replicas. Its turn comes when no earlier claim has any of them. */
+typedef struct hx_claim {
+    hx_replica **replicas;
+    int32_t count;
+    hx_task *on_turn; /* deferred, if the turn does not come at once */
+    bool has_turn;
+    TAILQ_ENTRY(hx_claim) link;
+} hx_claim;
+
+/* What du/dp needs for a ladder's states. The loop counts its references. */
+typedef struct {
+    int references;
+    uint64_t wanted; /* a hash of the parameters */
+    hx_derivatives *derivatives;
+    hx_charge charge;
+} hx_shared_derivatives;
+
+void hx_shared_derivatives_release(hx_shared_derivatives *shared);
+
+struct hx_ensemble {
+    int64_t id;
+    hx_user *owner;
+    hx_loaded_system *loaded;
+    int station;
+    hx_resident *resident;
+    hx_ladder ladder;
+    atomic_bool withdrawn;
+
+    /* The loop's. */
+    int references;
+    hx_charge charge; /* for its states */
+    int32_t replica_count;
+    double last_used;
+    uint64_t marks;
+    int64_t exchanges;
+    hx_shared_derivatives *derivatives; /* the last that were asked for, or NULL */
+    TAILQ_HEAD(, hx_replica) replicas;
+    TAILQ_HEAD(, hx_claim) claims;
+    TAILQ_ENTRY(hx_ensemble) link;
+    hx_task disposal;
+
+    _Atomic int64_t replica_host_bytes; /* what each replica is charged, once one has been housed */
+
+    /* The worker's. */
+    hx_charge replica_charge;
+    hx_tenant tenant;
+    LIST_HEAD(, hx_replica) housed;
+    hx_state_id state_ids[];
+};
+
+/* Takes the ladder, and gives the caller a reference. Nobody can name the ensemble until it is published. */
+hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int station, hx_precision precision,
+                             hx_ladder *ladder, hx_ensemble **ensemble, hx_error *error);
+hx_status hx_ensemble_publish(hx_ensemble *ensemble, hx_error *error);
+
+/* Gives the caller a reference. Here and in hx_replica_find, a NULL user finds anyone's. */
+hx_status hx_ensemble_find(hx_service *service, const hx_user *user, int64_t id, hx_ensemble **ensemble,
+                           hx_error *error);
+void hx_ensemble_release(hx_ensemble *ensemble);
+
+const char *hx_ensemble_device(const hx_ensemble *ensemble);
+
+/* What its states and replicas are charged. */
+int64_t hx_ensemble_host_bytes(const hx_ensemble *ensemble);
+
+/* Since a request last used it. */
+double hx_ensemble_idle_seconds(const hx_ensemble *ensemble);
+
+/* Charges new derivatives to its owner, and keeps a reference to them in place of the last. */
+hx_status hx_ensemble_keep_derivatives(hx_ensemble *ensemble, hx_shared_derivatives *shared, hx_error *error);
+
+/* Gives its worker an activity of its owner's that needs it on the device. */
+void hx_ensemble_submit(hx_ensemble *ensemble, hx_activity *activity);
+
+/* Nobody can name it or its replicas any more, and their steps are cancelled. It goes with its last reference. */
+void hx_ensemble_withdraw(hx_ensemble *ensemble);
+
+hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, hx_replica **replica, hx_error *error);
+
+/* Lets its owner name a replica that the worker has housed. */
+hx_status hx_replica_publish(hx_replica *replica, hx_error *error);
+void hx_replica_withdraw(hx_replica *replica);
+
+/* Says whether its turn has come already. */
+bool hx_claim_stake(hx_ensemble *ensemble, hx_claim *claim);
+void hx_claim_give_up(hx_ensemble *ensemble, hx_claim *claim);
+
+/* Calls `on_turn` of a claim that still waits, so that it can be given up. Says whether it did. */
+bool hx_claim_cut_short(hx_service *service, hx_claim *claim);
+
+/* On the worker's thread. The first adds all the replicas to the context, or none. The second takes them out of the
+ * ensemble, after which the caller frees them. */
+hx_status hx_ensemble_house(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count, hx_error *error);
+void hx_ensemble_unhouse(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count);
+
+#endif

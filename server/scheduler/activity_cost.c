@@ -1,0 +1,101 @@
+/* An activity's estimated cost: it is checked before the activity begins, and again if a slice takes far too long. */
+#include "scheduler/worker_private.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+hx_cost_model hx_worker_cost_model(const hx_worker *worker, hx_precision precision) {
+    return (hx_cost_model){
+        .device = hx_device_describe(worker->options.device)->name,
+        .is_gpu = worker->is_gpu,
+        .is_double = precision == HX_PRECISION_DOUBLE,
+        .limit_seconds = worker->limit_seconds,
+    };
+}
+
+void hx_resident_weigh_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *dearest) {
+    const hx_cost_model model = hx_worker_cost_model(resident->worker, resident->precision);
+    const hx_cost cost = hx_cost_estimate(&model, resident->system, frame);
+    if (cost.step_seconds > dearest->step_seconds)
+        *dearest = cost;
+}
+
+static hx_status check(const hx_resident *resident, const hx_cost *cost, const hx_workload *workload, hx_error *error) {
+    const hx_cost_model model = hx_worker_cost_model(resident->worker, resident->precision);
+    return hx_cost_check(&model, resident->system, cost, workload, error);
+}
+
+hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *dearest,
+                                  hx_error *error) {
+    hx_cost cost = *dearest;
+    hx_resident_weigh_frame(resident, frame, &cost);
+    HX_TRY(check(resident, &cost, &(hx_workload){0}, error));
+    *dearest = cost;
+    return HX_OK;
+}
+
+void hx_activity_describe_run(hx_activity *activity, const hx_run_plan *plan, const hx_run_start *start) {
+    activity->workload = (hx_workload){
+        .row_states = hx_row_states(plan->state_count, plan->nearby_states),
+        .local_steps = MIN(plan->local_steps, plan->local.steps),
+        .water_proposals = MIN(plan->water_proposals, plan->water.proposals),
+    };
+    if (start)
+        activity->frame = (hx_coordinates_view){.positions = start->positions, .box = start->box};
+    else
+        activity->doubted_part = (hx_part){.count = 1};
+}
+
+hx_status hx_activity_settle_cost(hx_activity *activity, hx_error *error) {
+    if (activity->cost.step_seconds == 0 && activity->tenants[0] && !activity->frame.positions)
+        activity->cost = activity->tenants[0]->cost;
+    if (activity->cost.step_seconds == 0)
+        hx_resident_weigh_frame(activity->resident, activity->frame.positions ? &activity->frame : NULL,
+                                &activity->cost);
+    return check(activity->resident, &activity->cost, &activity->workload, error);
+}
+
+double hx_activity_unit_cost(const hx_activity *activity) {
+    const hx_resident *resident = activity->resident;
+    const hx_cost_model model = hx_worker_cost_model(resident->worker, resident->precision);
+    switch (activity->work.kind) {
+    case HX_WORK_LOCAL:
+        return hx_cost_of_local_move(&model, &activity->cost, &activity->workload);
+    case HX_WORK_WATER:
+        return hx_cost_of_water_chain(&model, resident->system, &activity->cost, &activity->workload);
+    case HX_WORK_ENERGIES:
+    case HX_WORK_REQUEST:
+        return hx_cost_of_row(&activity->cost, &activity->workload);
+    default:
+        return activity->cost.step_seconds;
+    }
+}
+
+static hx_status check_replica(hx_activity *activity, hx_replica_id replica, double *positions, hx_error *error) {
+    hx_replica_data data = {.positions = positions};
+    HX_TRY(hx_context_read(activity->context, replica, &data, error));
+    HX_TRY(hx_context_finish(activity->context, error));
+    const hx_coordinates_view frame = {.positions = positions, .box = data.box};
+    /* Only the step is judged: the rest was accepted, and may have been at the very limit. */
+    if (hx_resident_check_frame(activity->resident, &frame, &activity->cost, error) != HX_OK)
+        return hx_error_prefix(error, "with the atoms where they are now");
+    if (activity->tenants[0] && activity->cost.step_seconds > activity->tenants[0]->cost.step_seconds)
+        activity->tenants[0]->cost = activity->cost;
+    return HX_OK;
+}
+
+/* The clock only prompts the look at the frames, so a busy host fails no run. */
+hx_status hx_activity_revise_cost(hx_activity *activity, hx_error *error) {
+    const hx_run_work *work = &activity->work;
+    if (activity->doubted_part.count == 0 || work->kind == HX_WORK_WAIT || !work->replicas)
+        return HX_OK;
+    const hx_part part = activity->doubted_part;
+    activity->doubted_part = (hx_part){0};
+    double *positions = malloc((size_t)activity->resident->system->atom_count * sizeof(double[3]));
+    hx_status status = HX_OK;
+    for (int32_t i = part.first; positions && status == HX_OK && i < MIN(work->replica_count, part.first + part.count);
+         i++)
+        status = check_replica(activity, work->replicas[i], positions, error);
+    free(positions);
+    return status;
+}

@@ -1,0 +1,289 @@
+/* Who gets room on the device. An activity begins only once its memory is reserved. */
+#include "base/clock.h"
+#include "engine/frames.h"
+#include "scheduler/worker_private.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+/* Drawing a new replica's velocities and copying it to the device. */
+static const double begin_seconds_per_atom = 100e-9;
+
+typedef enum { ADMITTED, WAITS_FOR_CONTEXT, WAITS_FOR_ROOM, REFUSED } verdict;
+
+/* All that the activity needs on the device, or only what is not there yet. */
+static hx_occupancy demand_of(const hx_activity *activity, bool whole) {
+    hx_occupancy size = {activity->new_replicas, activity->new_states};
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
+        const hx_tenant *tenant = activity->tenants[i];
+        if (tenant && (whole || !tenant->on_device)) {
+            size.replicas += tenant->replica_count;
+            size.states += tenant->state_count;
+        }
+    }
+    return size;
+}
+
+static verdict refuse_for_size(hx_activity *activity) {
+    const hx_worker *worker = activity->resident->worker;
+    const uint64_t total = worker->options.memory_bytes;
+    hx_fail(&activity->outcome, HX_OUT_OF_MEMORY,
+            "this needs %" PRIu64 " bytes on %s, which has %" PRIu64 " bytes for hrexd, %" PRIu64 " of them free",
+            hx_context_cost(&activity->resident->info, demand_of(activity, true)),
+            hx_device_describe(worker->options.device)->name, total,
+            total - MIN(total, hx_worker_bytes_taken(worker, NULL, (hx_occupancy){0})));
+    return REFUSED;
+}
+
+static hx_status begin(hx_activity *activity, hx_error *error) {
+    hx_resident *resident = activity->resident;
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
+        hx_tenant *tenant = activity->tenants[i];
+        if (tenant && !tenant->on_device) {
+            HX_TRY(tenant->move_in(tenant, resident->context, error));
+            tenant->on_device = true;
+            LIST_INSERT_HEAD(&resident->tenants, tenant, link);
+            hx_resident_account(resident, tenant->replica_count, tenant->state_count);
+        }
+    }
+    activity->context = resident->context;
+    if (activity->type->begin)
+        HX_TRY(activity->type->begin(activity, error));
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++)
+        if (activity->tenants[i])
+            activity->tenants[i]->activities++;
+    hx_resident_account(resident, activity->new_replicas, activity->new_states);
+    activity->share->runs += activity->is_run;
+    resident->has_scratch |= activity->frames > 0;
+    return HX_OK;
+}
+
+void hx_activity_vacate(hx_activity *activity) {
+    hx_resident *resident = activity->resident;
+    resident->last_used = hx_now();
+    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
+        if (activity->tenants[i]) {
+            activity->tenants[i]->activities--;
+            activity->tenants[i]->last_used = resident->last_used;
+        }
+    }
+    activity->share->runs -= activity->is_run;
+    hx_resident_account(resident, -activity->new_replicas, -activity->new_states);
+    resident->worker->admission_due |= !TAILQ_EMPTY(&resident->worker->waiting);
+}
+
+static bool fits(const hx_activity *activity) {
+    const hx_resident *resident = activity->resident;
+    const hx_occupancy more = demand_of(activity, false);
+    if (!resident->context)
+        return hx_worker_bytes_taken(resident->worker, NULL, more) + hx_context_cost(&resident->info, more) <=
+               resident->worker->options.memory_bytes;
+    return (more.replicas == 0 && more.states == 0) ||
+           hx_worker_bytes_taken(resident->worker, resident, more) <= resident->worker->options.memory_bytes;
+}
+
+/* Other programs may have left since the budget was set. It never shrinks: the engine tells when they take more. */
+static void grow_budget(hx_worker *worker) {
+    hx_worker_options *options = &worker->options;
+    if (options->memory_part == 0 || worker->memory_measured_in == worker->admissions)
+        return;
+    worker->memory_measured_in = worker->admissions;
+    const uint64_t bytes = (uint64_t)(options->memory_part * (double)hx_device_available_bytes(options->device));
+    options->memory_bytes = MAX(options->memory_bytes, bytes);
+}
+
+bool hx_activity_could_fit(const hx_activity *activity) {
+    const hx_worker *worker = activity->resident->worker;
+    const bool is_listed = activity->resident->context || activity->resident->opening;
+    uint64_t bytes = is_listed ? 0 : hx_context_cost(&activity->resident->info, demand_of(activity, false));
+    const hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        const bool is_own = resident == activity->resident;
+        hx_occupancy size = is_own ? demand_of(activity, false) : (hx_occupancy){0};
+        size.replicas += resident->replica_count;
+        size.states += resident->state_count;
+        bool stays_open = is_own;
+        const hx_activity *other = NULL;
+        TAILQ_FOREACH(other, &resident->activities, link) {
+            stays_open |= !other->is_discounted;
+            size.replicas -= other->is_discounted ? other->new_replicas : 0;
+            size.states -= other->is_discounted ? other->new_states : 0;
+        }
+        if (!stays_open)
+            continue;
+        const hx_tenant *tenant = NULL;
+        LIST_FOREACH(tenant, &resident->tenants, link) {
+            if (tenant->activities == 0 && !hx_activity_needs(activity, tenant)) {
+                size.replicas -= tenant->replica_count;
+                size.states -= tenant->state_count;
+            }
+        }
+        bytes += hx_context_cost(&resident->info, size);
+    }
+    return bytes <= worker->options.memory_bytes;
+}
+
+static bool make_room(const hx_activity *activity) {
+    hx_worker *worker = activity->resident->worker;
+    if (!activity->resident->has_info || fits(activity))
+        return true;
+    if (!hx_activity_could_fit(activity)) /* what is idle had better stay, then */
+        return false;
+    while (hx_worker_make_some_room(worker, activity))
+        if (fits(activity))
+            return true;
+    /* With nothing else at work, waiting would free nothing: the engine has the last word. */
+    return !hx_worker_is_occupied(worker);
+}
+
+static verdict try_to_begin(hx_activity *activity) {
+    hx_worker *worker = activity->resident->worker;
+    const double seconds = begin_seconds_per_atom * activity->new_replicas * activity->resident->system->atom_count;
+    for (;;) {
+        hx_worker_publish_suspects(worker, &activity, 1, seconds);
+        const hx_status status = begin(activity, &activity->outcome);
+        activity->awaited_since = 0;
+        if (status == HX_OK)
+            break;
+        hx_worker_note_error(worker, activity, &activity->outcome);
+        if (status != HX_OUT_OF_MEMORY)
+            return REFUSED;
+        /* The engine knows better than the accounts: other programs may be using the device. */
+        if (!hx_worker_make_some_room(worker, activity)) {
+            activity->refused_at = worker->departures + 1;
+            return hx_worker_is_occupied(worker) ? WAITS_FOR_ROOM : REFUSED;
+        }
+    }
+    activity->outcome.status = HX_OK;
+    activity->admitted = hx_now();
+    /* If the device fails before it has done what a run queued to begin, that run is among the suspects. */
+    hx_error ignored; /* the run's own next call will meet it */
+    if (activity->is_run && hx_context_mark(activity->context, &activity->work.mark, &ignored) == HX_OK)
+        activity->work.kind = HX_WORK_WAIT;
+    return ADMITTED;
+}
+
+static bool awaits_compiler(const hx_activity *activity) {
+    const hx_resident *resident = activity->resident;
+    return resident->opening || (resident->preparation.is_under_way && hx_activity_lacks_methods(activity));
+}
+
+/* Where the worker has little memory, a batch goes in smaller rounds than the engine would like. */
+static int32_t scratch_for(const hx_activity *activity) {
+    enum { SHARE_OF_MEMORY = 8 };
+    const hx_resident *resident = activity->resident;
+    const uint64_t fitting = resident->worker->options.memory_bytes / SHARE_OF_MEMORY / resident->info.replica_bytes;
+    const int32_t wanted = MIN(activity->frames, hx_context_frames_at_once(resident->context));
+    return fitting < (uint64_t)wanted ? MAX(1, (int32_t)fitting) : wanted;
+}
+
+static verdict judge(hx_activity *activity, bool may_take_room) {
+    hx_resident *resident = activity->resident;
+    hx_worker *worker = resident->worker;
+    if (awaits_compiler(activity))
+        return WAITS_FOR_CONTEXT;
+    if (worker->failure.status != HX_OK) {
+        activity->outcome = worker->failure;
+        return REFUSED;
+    }
+    if (hx_activity_must_stop(activity)) {
+        hx_fail(&activity->outcome, HX_CANCELLED, "the server is stopping");
+        return REFUSED;
+    }
+    if (hx_activity_settle_cost(activity, &activity->outcome) != HX_OK)
+        return REFUSED;
+    if (resident->context && hx_activity_lacks_methods(activity))
+        return hx_activity_start_preparing(activity, &activity->outcome) == HX_OK ? WAITS_FOR_CONTEXT : REFUSED;
+    if (resident->context && activity->frames > 0)
+        activity->new_replicas = scratch_for(activity);
+    activity->replica_bytes = resident->info.replica_bytes;
+    if (resident->has_info && !fits(activity))
+        grow_budget(worker);
+    if (resident->has_info &&
+        hx_context_cost(&resident->info, demand_of(activity, true)) > worker->options.memory_bytes)
+        return refuse_for_size(activity);
+    const bool device_is_full = !resident->context && resident->refused_at == worker->departures + 1;
+    if (activity->is_probe && (resident->has_info || device_is_full))
+        return ADMITTED;
+    /* Another program may have left meanwhile, which is no departure: so each timed pass tries again. */
+    const bool was_refused = activity->refused_at == worker->departures + 1 && hx_now() < worker->next_admission;
+    if (!may_take_room || ((device_is_full || was_refused) && hx_worker_is_occupied(worker)) || !make_room(activity))
+        return WAITS_FOR_ROOM;
+    if (resident->context)
+        return try_to_begin(activity);
+    return hx_resident_start_opening(resident, &activity->outcome) == HX_OK ? WAITS_FOR_CONTEXT : REFUSED;
+}
+
+static verdict consider(hx_activity *activity, bool may_take_room) {
+    const verdict outcome = judge(activity, may_take_room);
+    activity->considered_in = activity->resident->worker->admissions;
+    activity->crowded_out = outcome == WAITS_FOR_ROOM;
+    if (outcome == WAITS_FOR_ROOM && activity->crowded_since == 0)
+        activity->crowded_since = hx_now();
+    if (outcome == WAITS_FOR_CONTEXT || outcome == WAITS_FOR_ROOM)
+        return outcome;
+    TAILQ_REMOVE(&activity->resident->worker->waiting, activity, link);
+    if (outcome == ADMITTED && !activity->is_probe)
+        TAILQ_INSERT_TAIL(&activity->resident->activities, activity, link);
+    else
+        hx_activity_return(activity);
+    return outcome;
+}
+
+/* Says whether a claimant is left, for which the room must be kept. */
+static bool serve_claims(hx_worker *worker, double now) {
+    for (hx_activity *claimant; (claimant = hx_worker_find_claimant(worker, now));) {
+        const verdict outcome = consider(claimant, true);
+        if (outcome == WAITS_FOR_ROOM)
+            hx_worker_displace_for(claimant, now);
+        if (outcome == WAITS_FOR_ROOM || outcome == WAITS_FOR_CONTEXT)
+            return true;
+    }
+    return false;
+}
+
+/* Of the runs that this pass has yet to consider, the oldest of the users who have the fewest on the device. */
+static hx_activity *next_run(hx_worker *worker) {
+    hx_activity *best = NULL;
+    hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &worker->waiting, link)
+        if (activity->is_run && activity->considered_in != worker->admissions && !hx_activity_is_held(activity) &&
+            (!best || activity->share->runs < best->share->runs))
+            best = activity;
+    return best;
+}
+
+static void plan_next_admission(hx_worker *worker, double now) {
+    enum { PASSES_IN_A_WAIT = 40 };
+    bool is_crowded = false;
+    const hx_activity *activity = NULL;
+    TAILQ_FOREACH(activity, &worker->waiting, link)
+        is_crowded |= activity->crowded_since > 0;
+    if (!is_crowded || now >= worker->next_admission)
+        worker->next_admission = is_crowded ? now + fmin(1, worker->wait_seconds / PASSES_IN_A_WAIT) : 0;
+}
+
+/* What fits passes what does not, until that has waited so long that it claims its room. Requests are usually short,
+ * and pass even then. */
+void hx_worker_admit(hx_worker *worker) {
+    const double now = hx_now();
+    worker->admissions++;
+    hx_worker_choose_soloist(worker);
+    for (hx_activity *activity = TAILQ_FIRST(&worker->waiting), *next; activity; activity = next) {
+        next = TAILQ_NEXT(activity, link);
+        if (!activity->is_run)
+            consider(activity, true);
+    }
+    const bool is_claimed = serve_claims(worker, now);
+    for (hx_activity *run; (run = next_run(worker));)
+        consider(run, !is_claimed);
+    plan_next_admission(worker, now);
+    worker->admission_due = false;
+    hx_resident *resident = NULL;
+    TAILQ_FOREACH(resident, &worker->residents, link) {
+        worker->admission_due |=
+            resident->just_opened && hx_resident_is_empty(resident) && !TAILQ_EMPTY(&worker->waiting);
+        resident->just_opened = false;
+    }
+}

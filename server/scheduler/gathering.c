@@ -1,0 +1,59 @@
+/* Clients that step one System share launches only if their steps start together. So steps wait a moment for the
+ * clients that were answered lately.
+ *
+ * A client that does not come in time is still expected the next few times. It may be waiting for the very clients
+ * whose steps it missed, to exchange with them; to forget it then would split the batch in every later round too. */
+#include "base/clock.h"
+#include "scheduler/worker_private.h"
+
+#include <math.h>
+
+/* Steps wait for this part of their own length, at most, after the last client came or went. */
+static const double gathering_part = 0.2;
+static const double longest_gathering_seconds = 0.005;
+enum { MOST_MISSES = 4 };
+
+static hx_absentee *find(hx_gathering *gathering, const void *client) {
+    for (hx_absentee *absentee = gathering->absent; absentee < gathering->absent + gathering->count; absentee++)
+        if (absentee->client == client)
+            return absentee;
+    return NULL;
+}
+
+static void forget(hx_gathering *gathering, hx_absentee *absentee) {
+    *absentee = gathering->absent[--gathering->count];
+}
+
+static void note_traffic(hx_gathering *gathering) {
+    gathering->last_traffic = hx_now();
+    gathering->is_over = false;
+}
+
+void hx_gathering_note_answer(hx_gathering *gathering, const void *client, int32_t replicas) {
+    hx_absentee *absentee = find(gathering, client);
+    if (absentee)
+        *absentee = (hx_absentee){client, absentee->replicas + replicas, 0};
+    else if (gathering->count < HX_MOST_ABSENTEES)
+        gathering->absent[gathering->count++] = (hx_absentee){client, replicas, 0};
+    note_traffic(gathering);
+}
+
+void hx_gathering_note_arrival(hx_gathering *gathering, const void *client, int32_t replicas) {
+    hx_absentee *absentee = find(gathering, client);
+    if (absentee && (absentee->replicas -= replicas) <= 0)
+        forget(gathering, absentee);
+    note_traffic(gathering);
+}
+
+double hx_gathering_end(hx_gathering *gathering, double step_seconds) {
+    if (gathering->count == 0 || gathering->is_over)
+        return 0;
+    const double end = gathering->last_traffic + fmin(longest_gathering_seconds, gathering_part * step_seconds);
+    if (hx_now() < end)
+        return end;
+    gathering->is_over = true;
+    for (int i = gathering->count - 1; i >= 0; i--)
+        if (++gathering->absent[i].misses == MOST_MISSES)
+            forget(gathering, &gathering->absent[i]);
+    return 0;
+}
