@@ -2,7 +2,7 @@
 
 #include "model/whole.h"
 #include "proto/requests.h"
-#include "sampling/plan.h"
+#include "sampling/spec.h"
 
 #include <math.h>
 #include <sodium.h>
@@ -331,13 +331,13 @@ hx_status hx_ladder_from_json(const hx_system *system, const char *text, const h
 /* ---- Dynamics ---- */
 
 hx_dynamics hx_dynamics_default(void) {
-    const hx_run_plan plan = hx_run_plan_default(NULL, 0);
+    const hx_run_spec spec = hx_run_spec_default(NULL, 0);
     uint64_t seed = 0;
     randombytes_buf(&seed, sizeof seed);
     return (hx_dynamics){
-        .timestep = plan.timestep,
-        .friction = plan.friction,
-        .constraint_tolerance = plan.constraint_tolerance,
+        .timestep = spec.timestep,
+        .friction = spec.friction,
+        .constraint_tolerance = spec.constraint_tolerance,
         .seed = seed >> 11, /* a reader of JSON may hold it in a double */
     };
 }

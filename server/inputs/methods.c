@@ -120,23 +120,23 @@ hx_status hx_run_options_read(hx_run_options *options, const hx_value *fields, i
                               hx_error *error) {
     options->nearby_states = hx_nearby_states_read(fields);
     options->local_steps = default_local_steps(steps_per_iteration);
-    options->water_every = hx_run_plan_default(NULL, 0).water_interval;
+    options->water_every = hx_run_spec_default(NULL, 0).water_interval;
     HX_TRY(hx_moves_read_local(&options->moves, fields, "local_", error));
     HX_TRY(hx_moves_read_water(&options->moves, fields, "water_", error));
     HX_TRY(read_count((field_group){fields, "local_"}, "steps", &options->local_steps, error));
     return read_count((field_group){fields, "water_"}, "every", &options->water_every, error);
 }
 
-void hx_run_options_apply(const hx_run_options *options, hx_run_plan *plan) {
-    plan->nearby_states = options->nearby_states;
+void hx_run_options_apply(const hx_run_options *options, hx_run_spec *spec) {
+    spec->nearby_states = options->nearby_states;
     if (options->moves.local.atoms) {
-        plan->local = options->moves.local;
-        plan->local_steps = options->local_steps;
+        spec->local = options->moves.local;
+        spec->local_steps = options->local_steps;
     }
     if (options->moves.water.atoms) {
-        plan->water = options->moves.water;
-        plan->water_proposals = options->moves.water_proposals;
-        plan->water_interval = options->water_every;
+        spec->water = options->moves.water;
+        spec->water_proposals = options->moves.water_proposals;
+        spec->water_interval = options->water_every;
     }
 }
 

@@ -4,7 +4,7 @@
 #define HX_INPUTS_METHODS_H
 
 #include "proto/json.h"
-#include "sampling/plan.h"
+#include "sampling/spec.h"
 
 /* A kind of move that is not made has no atoms. */
 typedef struct {
@@ -36,8 +36,8 @@ typedef struct {
 hx_status hx_run_options_read(hx_run_options *options, const hx_value *fields, int64_t steps_per_iteration,
                               hx_error *error);
 
-/* The plan then points into the options. */
-void hx_run_options_apply(const hx_run_options *options, hx_run_plan *plan);
+/* The spec then points into the options. */
+void hx_run_options_apply(const hx_run_options *options, hx_run_spec *spec);
 
 /* Fields of submit that give the same options under any defaults, with the field overrides, which may be NULL. It is
  * empty if there is nothing to say, and NULL if memory ran out. */

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* As hx_run_plan_check allows. */
+/* As hx_run_spec_check allows. */
 static const double most_steps = 1e12;
 
 int64_t hx_job_total_steps(const hx_job_record *record) {

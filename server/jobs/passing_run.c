@@ -6,7 +6,7 @@ static hx_passing_run *passing_of(hx_activity *activity) {
 
 static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_passing_run *passing = passing_of(activity);
-    return hx_run_open(activity->context, passing->plan, &passing->start, &passing->run, error);
+    return hx_run_open(activity->context, passing->spec, &passing->start, &passing->run, error);
 }
 
 static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error) {
@@ -50,8 +50,8 @@ void hx_passing_run_submit(hx_passing_run *passing, void (*done)(hx_task *)) {
     activity->resident = passing->ensemble->resident;
     activity->share = &passing->ensemble->owner->shares[passing->ensemble->station];
     activity->is_run = true;
-    activity->new_replicas = passing->plan->replica_count;
-    activity->new_states = passing->plan->state_count;
-    hx_activity_describe_run(activity, passing->plan, &passing->start);
+    activity->new_replicas = passing->spec->replica_count;
+    activity->new_states = passing->spec->state_count;
+    hx_activity_describe_run(activity, passing->spec, &passing->start);
     hx_worker_submit(activity);
 }

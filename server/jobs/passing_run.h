@@ -10,7 +10,7 @@ typedef struct {
 
     /* Set before it is submitted. They must outlive it. */
     hx_ensemble *ensemble; /* it runs where this is, at its owner's cost, and is cancelled if this is freed */
-    const hx_run_plan *plan;
+    const hx_run_spec *spec;
     hx_run_start start;
 
     /* Once it has ended. */

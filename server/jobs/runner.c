@@ -20,25 +20,25 @@ void hx_run_setup_close(hx_run_setup *setup) {
     *setup = (hx_run_setup){0};
 }
 
-hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setup) {
-    hx_run_plan plan = hx_run_plan_default(setup->ladder.states, setup->ladder.count);
-    plan.replica_count = (int32_t)record->replicas;
-    plan.timestep = record->timestep;
-    plan.friction = record->friction;
-    plan.constraint_tolerance = record->constraint_tolerance;
-    plan.seed = (uint64_t)record->seed;
-    plan.minimize_tolerance = record->minimize_tolerance;
-    plan.minimize_evaluations = (int32_t)record->minimize_evaluations;
-    plan.steps_per_iteration = (int32_t)record->steps_per_iteration;
-    plan.equilibration_iterations = record->equilibration_iterations;
-    plan.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
-    plan.frame_interval = record->frame_interval;
-    plan.frame_atom_count = (int32_t)record->frame_atoms;
-    plan.frame_atoms = setup->frame_atoms;
-    plan.max_retries = (int32_t)record->max_retries;
-    plan.is_profiled = true;
-    hx_run_options_apply(&setup->options, &plan);
-    return plan;
+hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setup) {
+    hx_run_spec spec = hx_run_spec_default(setup->ladder.states, setup->ladder.count);
+    spec.replica_count = (int32_t)record->replicas;
+    spec.timestep = record->timestep;
+    spec.friction = record->friction;
+    spec.constraint_tolerance = record->constraint_tolerance;
+    spec.seed = (uint64_t)record->seed;
+    spec.minimize_tolerance = record->minimize_tolerance;
+    spec.minimize_evaluations = (int32_t)record->minimize_evaluations;
+    spec.steps_per_iteration = (int32_t)record->steps_per_iteration;
+    spec.equilibration_iterations = record->equilibration_iterations;
+    spec.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
+    spec.frame_interval = record->frame_interval;
+    spec.frame_atom_count = (int32_t)record->frame_atoms;
+    spec.frame_atoms = setup->frame_atoms;
+    spec.max_retries = (int32_t)record->max_retries;
+    spec.is_profiled = true;
+    hx_run_options_apply(&setup->options, &spec);
+    return spec;
 }
 
 static hx_run_start start_of(const hx_run_setup *setup) {
@@ -48,9 +48,9 @@ static hx_run_start start_of(const hx_run_setup *setup) {
 }
 
 void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *record, hx_activity *activity) {
-    const hx_run_plan plan = hx_run_plan_of(record, setup);
+    const hx_run_spec spec = hx_run_spec_of(record, setup);
     const hx_run_start start = setup->checkpoint.portable ? (hx_run_start){0} : start_of(setup);
-    hx_activity_describe_run(activity, &plan, start.positions ? &start : NULL);
+    hx_activity_describe_run(activity, &spec, start.positions ? &start : NULL);
     activity->methods = hx_moves_methods(&setup->options.moves);
 }
 
@@ -82,13 +82,13 @@ static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_runner *runner = runner_of(activity);
     hx_run_setup *setup = &runner->setup;
     const double stretch_steps =
-        (double)runner->plan.replica_count * hx_context_describe(activity->context).step_quantum;
-    runner->plan.is_profiled &= stretch_steps * activity->cost.step_seconds <= longest_profile_seconds;
+        (double)runner->spec.replica_count * hx_context_describe(activity->context).step_quantum;
+    runner->spec.is_profiled &= stretch_steps * activity->cost.step_seconds <= longest_profile_seconds;
     if (setup->checkpoint.portable) {
-        HX_TRY(hx_run_resume(activity->context, &runner->plan, &setup->checkpoint, &runner->run, error));
+        HX_TRY(hx_run_resume(activity->context, &runner->spec, &setup->checkpoint, &runner->run, error));
     } else {
         const hx_run_start start = start_of(setup);
-        HX_TRY(hx_run_open(activity->context, &runner->plan, &start, &runner->run, error));
+        HX_TRY(hx_run_open(activity->context, &runner->spec, &start, &runner->run, error));
     }
     hx_coordinates_close(&setup->start);
     hx_checkpoint_close(&setup->checkpoint);
@@ -148,14 +148,14 @@ hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx
     runner->home = home;
     runner->setup = *setup;
     *setup = (hx_run_setup){0};
-    runner->plan = hx_run_plan_of(record, &runner->setup);
+    runner->spec = hx_run_spec_of(record, &runner->setup);
     runner->next_output = INFINITY;
     runner->most_gathered_samples =
         (int64_t)ceil(hx_run_gathering_bytes(record) / fmax(1, (double)record->sample_bytes));
     runner->activity.type = &type;
     runner->activity.is_run = true;
-    runner->activity.new_replicas = runner->plan.replica_count;
-    runner->activity.new_states = runner->plan.state_count;
+    runner->activity.new_replicas = runner->spec.replica_count;
+    runner->activity.new_states = runner->spec.state_count;
     runner->activity.is_first_try = record->started == 0;
     hx_run_setup_describe(&runner->setup, record, &runner->activity);
     runner->activity.settings = hx_moves_settings(&runner->setup.options.moves);

@@ -19,7 +19,7 @@ typedef struct {
 /* On the loop. */
 void hx_run_setup_close(hx_run_setup *setup);
 
-hx_run_plan hx_run_plan_of(const hx_job_record *record, const hx_run_setup *setup);
+hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setup);
 
 /* Gives the run's activity, or its probe, the methods that it needs and what its cost depends on. */
 void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *record, hx_activity *activity);
@@ -42,7 +42,7 @@ typedef struct {
     hx_activity activity;
     hx_home *home;
     hx_run_setup setup;
-    hx_run_plan plan;
+    hx_run_spec spec;
     int station;
     void *job;
 

@@ -10,7 +10,7 @@
 static const double default_exchange_time = 1; /* ps */
 static const double default_equilibration_part = 0.1;
 static const double default_least_part = 0.1;
-/* Past what any plan allows, yet safe to convert to an integer. */
+/* Past what any spec allows, yet safe to convert to an integer. */
 static const double huge_count = 1e15;
 
 static hx_status no_memory(hx_error *error) {
@@ -124,11 +124,11 @@ static hx_status read_frame_atoms(hx_submission *submission, const hx_value *lis
     return HX_OK;
 }
 
-static hx_status read_plan(hx_submission *submission, const hx_value *fields, const hx_limits *limits,
+static hx_status read_spec(hx_submission *submission, const hx_value *fields, const hx_limits *limits,
                            hx_error *error) {
     hx_job_record *record = &submission->record;
     const int32_t state_count = submission->setup.ladder.count;
-    const hx_run_plan standard = hx_run_plan_default(NULL, 0);
+    const hx_run_spec standard = hx_run_spec_default(NULL, 0);
     hx_dynamics dynamics = hx_dynamics_default();
     HX_TRY(hx_dynamics_read(fields, &dynamics, error));
     record->state_count = state_count;
@@ -144,10 +144,10 @@ static hx_status read_plan(hx_submission *submission, const hx_value *fields, co
     HX_TRY(read_times(record, fields, error));
     HX_TRY(read_frame_atoms(submission, hx_find(fields, "frame_atoms"), error));
     HX_TRY(hx_run_options_read(&submission->setup.options, fields, record->steps_per_iteration, error));
-    const hx_run_plan plan = hx_run_plan_of(record, &submission->setup);
-    HX_TRY(hx_run_plan_check(&plan, error));
+    const hx_run_spec spec = hx_run_spec_of(record, &submission->setup);
+    HX_TRY(hx_run_spec_check(&spec, error));
     if (!hx_find(fields, "frames_every"))
-        record->frame_interval = hx_run_plan_modest_frame_interval(&plan);
+        record->frame_interval = hx_run_spec_modest_frame_interval(&spec);
     return read_target(record, &submission->setup.ladder, fields, error);
 }
 
@@ -205,7 +205,7 @@ hx_status hx_submission_prepare(hx_submission *submission, const hx_value *field
     record->degrees_of_freedom = hx_fit_degrees_of_freedom(system, &submission->fit);
     HX_TRY(hx_ladder_read(system, fields, inputs, setup->start.frame, &submission->tables, &model_limits,
                           &setup->ladder, error));
-    HX_TRY(read_plan(submission, fields, limits, error));
+    HX_TRY(read_spec(submission, fields, limits, error));
     HX_TRY(gather_options(submission, fields, error));
     return gather_inputs(submission, error);
 }

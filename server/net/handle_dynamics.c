@@ -155,7 +155,7 @@ const hx_handler hx_handle_profile = DYNAMICS_HANDLER(plan_profile, put_profile)
 
 static hx_status plan_minimization(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
-    const hx_run_plan standard = hx_run_plan_default(NULL, 0);
+    const hx_run_spec standard = hx_run_spec_default(NULL, 0);
     const int64_t evaluations = hx_as_int(hx_field_of(request, "max_evaluations"), standard.minimize_evaluations);
     op->kind = HX_OPERATION_MINIMIZE;
     op->tolerance = hx_as_real(hx_field_of(request, "tolerance"), standard.minimize_tolerance);

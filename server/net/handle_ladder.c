@@ -15,7 +15,7 @@ static const double default_overlap = 0.667;
 static const double default_time = 100;          /* ps */
 static const double default_exchange_time = 0.5; /* ps */
 static const double default_equilibration_part = 0.2;
-static const double huge_count = 1e15; /* past what any plan allows, yet safe to convert to an integer */
+static const double huge_count = 1e15; /* past what any spec allows, yet safe to convert to an integer */
 enum { DEFAULT_MAX_STATES = 48, DEFAULT_LEAST_SAMPLES = 100 };
 
 typedef struct {
@@ -45,7 +45,7 @@ static hx_status fit_rows(hx_request *request, hx_error *error) {
     return hx_ensemble_fit_to_frames(&state->round.ensemble, state->start.boxes.values, 1, error);
 }
 
-static hx_status read_times(const hx_request *request, hx_run_plan *plan, hx_error *error) {
+static hx_status read_times(const hx_request *request, hx_run_spec *spec, hx_error *error) {
     const double time = hx_as_real(hx_field_of(request, "time"), default_time);
     const double exchange =
         hx_as_real(hx_field_of(request, "exchange_every"), fmin(default_exchange_time, time / DEFAULT_LEAST_SAMPLES));
@@ -54,12 +54,12 @@ static hx_status read_times(const hx_request *request, hx_run_plan *plan, hx_err
         return hx_fail(error, HX_BAD_INPUT, "%s: must be positive", time <= 0 ? "time" : "exchange_every");
     if (equilibration < 0)
         return hx_fail(error, HX_BAD_INPUT, "equilibrate: must not be negative");
-    const double steps = fmax(1, round(exchange / plan->timestep));
+    const double steps = fmax(1, round(exchange / spec->timestep));
     if (steps > INT32_MAX)
         return hx_fail(error, HX_BAD_INPUT, "exchange_every: an iteration has at most %d steps", INT32_MAX);
-    plan->steps_per_iteration = (int32_t)steps;
-    plan->iterations = llround(fmin(huge_count, time / (steps * plan->timestep)));
-    plan->equilibration_iterations = llround(fmin(huge_count, equilibration / (steps * plan->timestep)));
+    spec->steps_per_iteration = (int32_t)steps;
+    spec->iterations = llround(fmin(huge_count, time / (steps * spec->timestep)));
+    spec->equilibration_iterations = llround(fmin(huge_count, equilibration / (steps * spec->timestep)));
     return HX_OK;
 }
 
@@ -72,18 +72,18 @@ static hx_status read_settings(const hx_request *request, const hx_ladder *rows,
     if (HX_CHECK_LIMIT(request->limits, states, most, error) != HX_OK)
         return hx_error_prefix(error, "max_states");
     *settings = (hx_ladder_search_settings){
-        .run = hx_run_plan_default(rows->states, rows->count),
+        .run = hx_run_spec_default(rows->states, rows->count),
         .overlap = hx_as_real(hx_field_of(request, "overlap"), default_overlap),
         .max_states = (int32_t)fmin((double)most, INT32_MAX),
     };
-    hx_run_plan *plan = &settings->run;
-    plan->timestep = dynamics.timestep;
-    plan->friction = dynamics.friction;
-    plan->constraint_tolerance = dynamics.constraint_tolerance;
-    plan->seed = dynamics.seed;
+    hx_run_spec *spec = &settings->run;
+    spec->timestep = dynamics.timestep;
+    spec->friction = dynamics.friction;
+    spec->constraint_tolerance = dynamics.constraint_tolerance;
+    spec->seed = dynamics.seed;
     if (!hx_as_bool(hx_field_of(request, "minimize"), true))
-        plan->minimize_evaluations = 0;
-    return read_times(request, plan, error);
+        spec->minimize_evaluations = 0;
+    return read_times(request, spec, error);
 }
 
 static hx_status plan_round(hx_request *request, hx_error *error) {
@@ -105,15 +105,15 @@ static void on_sampled(hx_task *task) {
 static hx_status sample(hx_request *request, hx_error *error) {
     choosing *state = request->state;
     hx_passing_run *round = &state->round;
-    const int32_t replicas = state->search.plan.replica_count;
+    const int32_t replicas = state->search.spec.replica_count;
     HX_TRY(HX_CHECK_LIMIT(request->limits, replicas, request->user->used.replicas + replicas, error));
-    const hx_run_plan *plan = &state->search.plan;
-    const double sample_bytes = (double)plan->iterations * (replicas + 1) * (plan->state_count + 4) * sizeof(double);
-    const double state_bytes = hx_ladder_bytes(round->ensemble->loaded->system, plan->state_count);
+    const hx_run_spec *spec = &state->search.spec;
+    const double sample_bytes = (double)spec->iterations * (replicas + 1) * (spec->state_count + 4) * sizeof(double);
+    const double state_bytes = hx_ladder_bytes(round->ensemble->loaded->system, spec->state_count);
     /* MBAR copies the samples. */
     HX_TRY(hx_request_charge(request, state_bytes + 3 * sample_bytes, "a round of the search", error));
     request->user->used.replicas += state->reserved_replicas = replicas;
-    round->plan = plan;
+    round->spec = spec;
     round->start.positions = state->start.positions.values;
     memcpy(&round->start.box, state->start.boxes.values, sizeof round->start.box);
     hx_request_await(request, round->ensemble, &round->activity);
@@ -124,7 +124,7 @@ static hx_status sample(hx_request *request, hx_error *error) {
 static hx_status check_round(hx_request *request, hx_error *error) {
     const choosing *state = request->state;
     const hx_passing_run *round = &state->round;
-    request->log.replicas = round->plan->replica_count;
+    request->log.replicas = round->spec->replica_count;
     const hx_status status = hx_request_account(request, round->ensemble, &round->activity, error);
     return round->failed_state < 0 ? status : hx_ladder_search_blame(&state->search, round->failed_state, error);
 }

@@ -3,7 +3,7 @@
 #ifndef HX_SAMPLING_CHECKPOINT_H
 #define HX_SAMPLING_CHECKPOINT_H
 
-#include "sampling/plan.h"
+#include "sampling/spec.h"
 
 typedef struct {
     /* The run at the end of its last whole iteration. It has a version, and every later release reads it. */

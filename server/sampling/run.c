@@ -13,21 +13,21 @@ void hx_run_activate(hx_run *run, int32_t replica) {
 
 hx_dynamics hx_run_dynamics(const hx_run *run, int32_t replica) {
     return (hx_dynamics){
-        .timestep = run->plan.timestep,
-        .friction = run->plan.friction,
-        .constraint_tolerance = run->plan.constraint_tolerance,
-        .seed = run->plan.seed,
+        .timestep = run->spec.timestep,
+        .friction = run->spec.friction,
+        .constraint_tolerance = run->spec.constraint_tolerance,
+        .seed = run->spec.seed,
         .stream = (uint32_t)replica,
         .retry = (uint32_t)run->saved.replicas[replica].retries,
     };
 }
 
 int64_t hx_run_step(const hx_run *run) {
-    return run->saved.iterations * run->plan.steps_per_iteration + run->steps_done;
+    return run->saved.iterations * run->spec.steps_per_iteration + run->steps_done;
 }
 
 int64_t hx_run_total_steps(const hx_run *run) {
-    return (run->plan.equilibration_iterations + run->plan.iterations) * run->plan.steps_per_iteration;
+    return (run->spec.equilibration_iterations + run->spec.iterations) * run->spec.steps_per_iteration;
 }
 
 hx_status hx_run_load(hx_run *run, int32_t replica, hx_error *error) {
@@ -57,30 +57,30 @@ static bool any_motion(const double *velocities, int32_t atom_count) {
 }
 
 static void prepare(hx_run *run) {
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         const hx_saved_replica *replica = &run->saved.replicas[i];
         if (!any_motion(replica->data.velocities, run->system->atom_count))
-            hx_draw_velocities(run->states[replica->state], run->plan.seed, (uint32_t)i, 0, replica->data.velocities);
+            hx_draw_velocities(run->states[replica->state], run->spec.seed, (uint32_t)i, 0, replica->data.velocities);
     }
     run->saved.prepared = true;
 }
 
 hx_status hx_run_begin(hx_run *run, hx_error *error) {
-    const hx_run_plan *plan = &run->plan;
-    if (!run->saved.prepared && plan->minimize_evaluations == 0)
+    const hx_run_spec *spec = &run->spec;
+    if (!run->saved.prepared && spec->minimize_evaluations == 0)
         prepare(run);
-    for (int32_t i = 0; i < plan->replica_count; i++)
+    for (int32_t i = 0; i < spec->replica_count; i++)
         HX_TRY(hx_run_load(run, i, error));
     if (run->saved.prepared) {
         hx_run_begin_iteration(run);
         return HX_OK;
     }
     /* Copies of one state share one minimum. */
-    for (int32_t i = 0; i < plan->sampled_count; i++)
+    for (int32_t i = 0; i < spec->sampled_count; i++)
         hx_run_activate(run, i);
     run->stage = HX_STAGE_MINIMIZING;
-    return hx_context_minimize_begin(run->context, run->active_ids, run->active_count, plan->minimize_tolerance,
-                                     plan->minimize_evaluations, error);
+    return hx_context_minimize_begin(run->context, run->active_ids, run->active_count, spec->minimize_tolerance,
+                                     spec->minimize_evaluations, error);
 }
 
 static hx_status await(hx_run *run, hx_run_stage stage, hx_error *error) {
@@ -100,12 +100,12 @@ static hx_status queue_minimization(hx_run *run, hx_part part, int32_t evaluatio
 /* Large systems often use up their evaluations at a few times the tolerance, which does no harm. */
 static hx_status warn_of_poor_minimum(hx_run *run, int32_t state, const hx_minimize_progress *end, hx_error *error) {
     enum { FAR_FROM_TOLERANCE = 10 };
-    if (end->rms_force <= FAR_FROM_TOLERANCE * run->plan.minimize_tolerance)
+    if (end->rms_force <= FAR_FROM_TOLERANCE * run->spec.minimize_tolerance)
         return HX_OK;
     return hx_warnings_add(&run->gathered.warnings, error,
                            "the minimisation of state %d ended at an rms force of %.0f kJ/mol/nm, far above its "
                            "target of %g: look for clashes or strained atoms in the starting structure",
-                           state, end->rms_force, run->plan.minimize_tolerance);
+                           state, end->rms_force, run->spec.minimize_tolerance);
 }
 
 static hx_status take_progress(hx_run *run, hx_error *error) {
@@ -126,15 +126,15 @@ static hx_status take_progress(hx_run *run, hx_error *error) {
     }
     if (run->active_count > 0)
         return HX_OK;
-    for (int32_t i = 0; i < run->plan.sampled_count; i++)
+    for (int32_t i = 0; i < run->spec.sampled_count; i++)
         HX_TRY(hx_context_read(run->context, run->replica_ids[i], &run->incoming.replicas[i].data, error));
     return await(run, HX_STAGE_AWAITING_MINIMA, error);
 }
 
 static hx_status take_minima(hx_run *run, hx_error *error) {
-    for (int32_t i = 0; i < run->plan.replica_count; i++)
+    for (int32_t i = 0; i < run->spec.replica_count; i++)
         memcpy(run->saved.replicas[i].data.positions,
-               run->incoming.replicas[i % run->plan.sampled_count].data.positions,
+               run->incoming.replicas[i % run->spec.sampled_count].data.positions,
                (size_t)run->system->atom_count * 3 * sizeof(double));
     prepare(run);
     return hx_run_begin(run, error);
@@ -152,8 +152,8 @@ static hx_run_phase phase_of(const hx_run *run) {
     if (hx_run_next_sample(run) < 0)
         return HX_PHASE_EQUILIBRATION;
     const bool between_iterations = run->stage == HX_STAGE_STEPPING && run->steps_done == 0 &&
-                                    run->moves.chains_done == 0 && run->active_count == run->plan.replica_count;
-    return between_iterations && hx_run_next_sample(run) >= run->plan.iterations ? HX_PHASE_FINISHED
+                                    run->moves.chains_done == 0 && run->active_count == run->spec.replica_count;
+    return between_iterations && hx_run_next_sample(run) >= run->spec.iterations ? HX_PHASE_FINISHED
                                                                                  : HX_PHASE_SAMPLING;
 }
 
@@ -198,22 +198,22 @@ static hx_status take_results(hx_run *run, hx_error *error) {
     hx_run_collect_moves(run);
     if (run->stage == HX_STAGE_AWAITING_ENERGIES)
         return hx_run_end_iteration(run, error);
-    run->stage = run->steps_done < run->plan.steps_per_iteration ? HX_STAGE_STEPPING : HX_STAGE_MEASURING;
+    run->stage = run->steps_done < run->spec.steps_per_iteration ? HX_STAGE_STEPPING : HX_STAGE_MEASURING;
     return HX_OK;
 }
 
 static hx_run_work offer(const hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     hx_run_work work = {.replicas = run->active_ids, .replica_count = run->active_count};
     if (run->stage == HX_STAGE_MINIMIZING) {
         work.kind = HX_WORK_MINIMIZE;
-        work.amount = (int32_t)fmax(1, plan->minimize_evaluations - run->evaluations_done);
+        work.amount = (int32_t)fmax(1, spec->minimize_evaluations - run->evaluations_done);
     } else if (run->stage == HX_STAGE_STEPPING) {
         hx_run_offer_dynamics(run, &work);
         hx_run_offer_profile(run, &work);
     } else {
         work.kind = HX_WORK_ENERGIES;
-        work.amount = plan->replica_count - run->rows_done;
+        work.amount = spec->replica_count - run->rows_done;
         work.replicas = run->replica_ids + run->rows_done;
         work.replica_count = work.amount;
     }
@@ -274,7 +274,7 @@ hx_status hx_run_queue_part(hx_run *run, hx_part part, int32_t amount, hx_error 
 void hx_run_stepped(hx_run *run, int32_t steps) {
     run->steps_done += steps;
     run->moves.chains_done = 0;
-    if (run->steps_done == run->plan.steps_per_iteration)
+    if (run->steps_done == run->spec.steps_per_iteration)
         run->stage = HX_STAGE_MEASURING;
 }
 
@@ -287,11 +287,11 @@ void hx_run_stop(hx_run *run) {
 }
 
 void hx_run_set_iterations(hx_run *run, int64_t iterations) {
-    run->plan.iterations = iterations;
+    run->spec.iterations = iterations;
 }
 
 hx_run_progress hx_run_describe(const hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const int64_t samples = hx_run_next_sample(run);
     hx_run_progress progress = {
         .phase = phase_of(run),
@@ -306,7 +306,7 @@ hx_run_progress hx_run_describe(const hx_run *run) {
     };
     if (progress.total_steps < progress.steps)
         progress.total_steps = progress.steps;
-    for (int32_t i = 0; i < plan->replica_count; i++)
+    for (int32_t i = 0; i < spec->replica_count; i++)
         progress.retries += run->saved.replicas[i].retries;
     return progress;
 }

@@ -34,13 +34,13 @@ typedef struct {
     hx_box box;
 } hx_run_start;
 
-/* Both add the run's states and replicas to the context, and copy their arguments, except that the plan's hx_states
- * and the atoms of its moves must outlive the run. A resumed plan may differ from the first in `iterations` and
- * `max_retries` only. A checkpoint that is damaged or does not fit the plan is HX_STORAGE_FAILED; one from a later
+/* Both add the run's states and replicas to the context, and copy their arguments, except that the spec's hx_states
+ * and the atoms of its moves must outlive the run. A resumed spec may differ from the first in `iterations` and
+ * `max_retries` only. A checkpoint that is damaged or does not fit the spec is HX_STORAGE_FAILED; one from a later
  * release is HX_UNSUPPORTED. */
-hx_status hx_run_open(hx_context *context, const hx_run_plan *plan, const hx_run_start *start, hx_run **run,
+hx_status hx_run_open(hx_context *context, const hx_run_spec *spec, const hx_run_start *start, hx_run **run,
                       hx_error *error);
-hx_status hx_run_resume(hx_context *context, const hx_run_plan *plan, const hx_checkpoint *checkpoint, hx_run **run,
+hx_status hx_run_resume(hx_context *context, const hx_run_spec *spec, const hx_checkpoint *checkpoint, hx_run **run,
                         hx_error *error);
 
 /* Takes the run off its context. Before HX_WORK_END, this waits for whatever the context has queued. */

@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 int64_t hx_run_next_sample(const hx_run *run) {
-    return run->saved.iterations - run->plan.equilibration_iterations;
+    return run->saved.iterations - run->spec.equilibration_iterations;
 }
 
 static void rewind_iteration(hx_run *run) {
@@ -24,26 +24,26 @@ static void rewind_iteration(hx_run *run) {
 
 void hx_run_begin_iteration(hx_run *run) {
     rewind_iteration(run);
-    for (int32_t i = 0; i < run->plan.replica_count; i++)
+    for (int32_t i = 0; i < run->spec.replica_count; i++)
         hx_run_activate(run, i);
 }
 
 /* ---- The energy matrix ---- */
 
 static hx_energy_row nearby_row(hx_run *run, int32_t replica) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const int32_t own = run->saved.replicas[replica].next_state;
-    const int32_t first = MAX(own - plan->nearby_states, 0);
-    const int32_t end = MIN(own + plan->nearby_states + 1, plan->state_count);
-    double *energies = run->energies + (size_t)replica * plan->state_count;
-    for (int32_t k = 0; k < plan->state_count; k++)
+    const int32_t first = MAX(own - spec->nearby_states, 0);
+    const int32_t end = MIN(own + spec->nearby_states + 1, spec->state_count);
+    double *energies = run->energies + (size_t)replica * spec->state_count;
+    for (int32_t k = 0; k < spec->state_count; k++)
         energies[k] = NAN;
     return (hx_energy_row){run->replica_ids[replica], end - first, run->state_ids + first, energies + first};
 }
 
 static hx_status queue_rows(hx_run *run, int32_t first, int32_t count, hx_error *error) {
-    const int32_t states = run->plan.state_count;
-    if (run->plan.nearby_states == 0)
+    const int32_t states = run->spec.state_count;
+    if (run->spec.nearby_states == 0)
         return hx_context_energy_matrix(run->context, run->replica_ids + first, count, run->state_ids, states,
                                         run->energies + (size_t)first * states, error);
     for (int32_t i = 0; i < count; i++)
@@ -52,12 +52,12 @@ static hx_status queue_rows(hx_run *run, int32_t first, int32_t count, hx_error 
 }
 
 hx_status hx_run_queue_energies(hx_run *run, int32_t rows, hx_error *error) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     HX_TRY(queue_rows(run, run->rows_done, rows, error));
     run->rows_done += rows;
-    if (run->rows_done < plan->replica_count)
+    if (run->rows_done < spec->replica_count)
         return HX_OK;
-    HX_TRY(hx_context_report(run->context, run->replica_ids, plan->replica_count, run->reports, error));
+    HX_TRY(hx_context_report(run->context, run->replica_ids, spec->replica_count, run->reports, error));
     run->stage = HX_STAGE_MEASURED;
     return hx_context_mark(run->context, &run->mark, error);
 }
@@ -65,7 +65,7 @@ hx_status hx_run_queue_energies(hx_run *run, int32_t rows, hx_error *error) {
 /* Kept apart from the energies, because an owner polls a mark of its own after those. Were the replicas read before
  * that mark, the host would copy them all while the device stood idle, and not after it has queued the next steps. */
 hx_status hx_run_queue_reading(hx_run *run, hx_error *error) {
-    for (int32_t i = 0; i < run->plan.replica_count; i++)
+    for (int32_t i = 0; i < run->spec.replica_count; i++)
         HX_TRY(hx_context_read(run->context, run->replica_ids[i], &run->incoming.replicas[i].data, error));
     HX_TRY(hx_context_mark(run->context, &run->read_mark, error));
     if (run->system->barostat.surface_tension != 0)
@@ -80,8 +80,8 @@ void hx_run_fail(hx_run *run, int32_t replica, const hx_replica_report *report) 
     const hx_saved_replica *saved = &run->saved.replicas[replica];
     const char *what = "blew up";
     const char *advice =
-        run->plan.minimize_evaluations > 0 ? "try a shorter time step" : "minimise first, or try a shorter time step";
-    if (report->step == 0 && run->plan.minimize_evaluations > 0)
+        run->spec.minimize_evaluations > 0 ? "try a shorter time step" : "minimise first, or try a shorter time step";
+    if (report->step == 0 && run->spec.minimize_evaluations > 0)
         advice = "look for atoms that lie on top of each other";
     if (report->fault == HX_CONSTRAINTS_FAILED)
         what = "could not be brought onto its constraints";
@@ -105,9 +105,9 @@ void hx_run_fail(hx_run *run, int32_t replica, const hx_replica_report *report) 
 /* Completes the reports with the faults that the engine does not know of. */
 static bool find_faults(hx_run *run) {
     bool any = false;
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         hx_replica_report *report = &run->reports[i];
-        const double energy = run->energies[(size_t)i * run->plan.state_count + run->saved.replicas[i].next_state];
+        const double energy = run->energies[(size_t)i * run->spec.state_count + run->saved.replicas[i].next_state];
         if (run->resumed_faults[i].fault != HX_OK) {
             *report = run->resumed_faults[i];
             run->resumed_faults[i].fault = HX_OK;
@@ -139,7 +139,7 @@ static hx_status retry(hx_run *run, int32_t replica, hx_error *error) {
     const hx_dynamics dynamics = hx_run_dynamics(run, replica);
     HX_TRY(hx_context_set_dynamics(run->context, run->replica_ids[replica], &dynamics, error));
     /* A strained minimum may fly apart within a few steps, long before the thermostat's noise makes a difference. */
-    if (run->saved.iterations == 0 && run->plan.minimize_evaluations > 0)
+    if (run->saved.iterations == 0 && run->spec.minimize_evaluations > 0)
         hx_draw_velocities(run->states[saved->state], dynamics.seed, dynamics.stream, dynamics.retry,
                            saved->data.velocities);
     hx_run_activate(run, replica);
@@ -151,19 +151,19 @@ static hx_status retry(hx_run *run, int32_t replica, hx_error *error) {
 static bool may_retry(const hx_run *run, int32_t replica) {
     const hx_replica_report *report = &run->reports[replica];
     return report->fault != HX_BOX_TOO_SMALL && report->step > 0 &&
-           run->saved.replicas[replica].retries < run->plan.max_retries;
+           run->saved.replicas[replica].retries < run->spec.max_retries;
 }
 
 /* The faulty replicas go through the iteration again, while the others wait at its end. */
 static hx_status retry_or_fail(hx_run *run, hx_error *error) {
     rewind_iteration(run);
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         if (run->reports[i].fault != HX_OK && !may_retry(run, i)) {
             hx_run_fail(run, i, &run->reports[i]);
             return HX_OK;
         }
     }
-    for (int32_t i = 0; i < run->plan.replica_count; i++)
+    for (int32_t i = 0; i < run->spec.replica_count; i++)
         if (run->reports[i].fault != HX_OK)
             HX_TRY(retry(run, i, error));
     return HX_OK;
@@ -173,17 +173,17 @@ static hx_status retry_or_fail(hx_run *run, hx_error *error) {
  * equilibrating. ---- */
 
 static void write_sample(hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     hx_samples *samples = &run->gathered.samples;
     const bool has_surface = run->system->barostat.surface_tension != 0;
-    for (int32_t i = 0; i < plan->replica_count; i++) {
-        const size_t row = (size_t)samples->count * plan->replica_count + i;
-        const double *energies = run->energies + (size_t)i * plan->state_count;
+    for (int32_t i = 0; i < spec->replica_count; i++) {
+        const size_t row = (size_t)samples->count * spec->replica_count + i;
+        const double *energies = run->energies + (size_t)i * spec->state_count;
         const double surface = has_surface ? hx_surface_energy(run->system, &run->incoming.replicas[i].data.box) : 0;
         const hx_replica_report *report = &run->reports[i];
         const int32_t state = run->saved.replicas[i].next_state;
-        for (int32_t k = 0; k < plan->state_count; k++)
-            samples->reduced_energies[row * plan->state_count + k] =
+        for (int32_t k = 0; k < spec->state_count; k++)
+            samples->reduced_energies[row * spec->state_count + k] =
                 hx_reduced_energy(run->states[k], energies[k] + surface, report->volume);
         samples->states[row] = run->next_states[i] = state;
         samples->potential_energies[row] = energies[state];
@@ -193,26 +193,26 @@ static void write_sample(hx_run *run) {
 }
 
 static hx_status exchange(hx_run *run, hx_error *error) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const hx_samples *samples = &run->gathered.samples;
-    const size_t pairs = (size_t)plan->sampled_count - 1;
+    const size_t pairs = (size_t)spec->sampled_count - 1;
     if (pairs == 0)
         return HX_OK;
     const hx_exchange attempts = {
-        .replica_count = plan->replica_count,
-        .state_count = plan->state_count,
-        .reduced_energies = samples->reduced_energies + samples->count * plan->replica_count * plan->state_count,
-        .seed = plan->seed,
+        .replica_count = spec->replica_count,
+        .state_count = spec->state_count,
+        .reduced_energies = samples->reduced_energies + samples->count * spec->replica_count * spec->state_count,
+        .seed = spec->seed,
         .round = (uint64_t)run->saved.iterations,
         .proposed = memset(samples->swaps_proposed + samples->count * pairs, 0, pairs * sizeof(int32_t)),
         .accepted = memset(samples->swaps_accepted + samples->count * pairs, 0, pairs * sizeof(int32_t)),
     };
-    if (plan->nearby_states > 0)
-        hx_exchange_neighbours(&attempts, plan->nearby_states, run->next_states, run->occupants);
+    if (spec->nearby_states > 0)
+        hx_exchange_neighbours(&attempts, spec->nearby_states, run->next_states, run->occupants);
     else
         hx_exchange_states(&attempts, run->next_states);
     int32_t moved = 0;
-    for (int32_t i = 0; i < plan->replica_count; i++)
+    for (int32_t i = 0; i < spec->replica_count; i++)
         if (run->next_states[i] != run->saved.replicas[i].next_state) {
             run->moved_ids[moved] = run->replica_ids[i];
             run->moved_to[moved++] = run->state_ids[run->next_states[i]];
@@ -226,7 +226,7 @@ static void adopt_incoming(hx_run *run) {
     run->saved.vectors = run->incoming.vectors;
     run->saved.iterations++;
     run->incoming = old;
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         hx_saved_replica *replica = &run->saved.replicas[i];
         replica->state = old.replicas[i].next_state;
         replica->next_state = run->next_states[i];
@@ -249,7 +249,7 @@ hx_status hx_run_end_iteration(hx_run *run, hx_error *error) {
     const int64_t taken = hx_run_next_sample(run);
     if (taken > 0) {
         samples->count++;
-        run->frame_due = run->plan.frame_interval > 0 && taken % run->plan.frame_interval == 0;
+        run->frame_due = run->spec.frame_interval > 0 && taken % run->spec.frame_interval == 0;
         run->frame_mark = run->read_mark;
         run->saved.seconds.exchange += hx_now() - run->clock;
     }
@@ -262,7 +262,7 @@ hx_status hx_run_cut_frame(hx_run *run, hx_error *error) {
     for (int32_t i = 0; i < frames->track_count; i++) {
         const hx_saved_replica *replica = &run->saved.replicas[i];
         const size_t slot =
-            (size_t)frames->count * frames->track_count + (run->plan.sampled_count > 1 ? replica->state : i);
+            (size_t)frames->count * frames->track_count + (run->spec.sampled_count > 1 ? replica->state : i);
         float *positions = frames->positions + slot * frames->atom_count * 3;
         frames->boxes[slot] = replica->data.box;
         for (size_t n = 0; n < (size_t)frames->atom_count; n++) {

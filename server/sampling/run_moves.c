@@ -12,12 +12,12 @@
 enum { BUFFERED_CALLS = 32 }; /* of each kind */
 
 bool hx_run_has_moves(const hx_run *run) {
-    return run->plan.local_steps > 0 || run->plan.water_proposals > 0;
+    return run->spec.local_steps > 0 || run->spec.water_proposals > 0;
 }
 
 bool hx_run_moves_init(hx_run *run) {
     hx_run_moves *moves = &run->moves;
-    const size_t replicas = (size_t)run->plan.replica_count;
+    const size_t replicas = (size_t)run->spec.replica_count;
     if (!hx_run_has_moves(run))
         return true;
     moves->pending = calloc(replicas, sizeof *moves->pending);
@@ -41,24 +41,24 @@ static int32_t divide_up(int32_t count, int32_t each) {
 }
 
 static int32_t chains_left(const hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const int64_t step = hx_run_step(run);
-    if (plan->water_proposals == 0 || step == 0 || step % plan->water_interval != 0)
+    if (spec->water_proposals == 0 || step == 0 || step % spec->water_interval != 0)
         return 0;
-    return divide_up(plan->water_proposals, plan->water.proposals) - run->moves.chains_done;
+    return divide_up(spec->water_proposals, spec->water.proposals) - run->moves.chains_done;
 }
 
 static bool is_local(const hx_run *run) {
-    return run->steps_done >= run->plan.steps_per_iteration - run->plan.local_steps;
+    return run->steps_done >= run->spec.steps_per_iteration - run->spec.local_steps;
 }
 
 /* The steps up to the next water exchange or change of kind. */
 static int32_t steps_left(const hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
-    const int32_t left = plan->steps_per_iteration - (is_local(run) ? 0 : plan->local_steps) - run->steps_done;
-    if (plan->water_proposals == 0)
+    const hx_run_spec *spec = &run->spec;
+    const int32_t left = spec->steps_per_iteration - (is_local(run) ? 0 : spec->local_steps) - run->steps_done;
+    if (spec->water_proposals == 0)
         return left;
-    return MIN(left, plan->water_interval - (int32_t)(hx_run_step(run) % plan->water_interval));
+    return MIN(left, spec->water_interval - (int32_t)(hx_run_step(run) % spec->water_interval));
 }
 
 void hx_run_offer_dynamics(const hx_run *run, hx_run_work *work) {
@@ -68,7 +68,7 @@ void hx_run_offer_dynamics(const hx_run *run, hx_run_work *work) {
         work->amount = MIN(chains_left(run), BUFFERED_CALLS - run->moves.water_calls);
     } else if (is_local(run)) {
         work->kind = HX_WORK_LOCAL;
-        work->amount = MIN(divide_up(steps_left(run), run->plan.local.steps), BUFFERED_CALLS - run->moves.local_calls);
+        work->amount = MIN(divide_up(steps_left(run), run->spec.local.steps), BUFFERED_CALLS - run->moves.local_calls);
     } else {
         work->kind = HX_WORK_STEPS;
         work->amount = steps_left(run);
@@ -78,7 +78,7 @@ void hx_run_offer_dynamics(const hx_run *run, hx_run_work *work) {
 hx_status hx_run_queue_local(hx_run *run, hx_part part, int32_t count, hx_error *error) {
     hx_run_moves *moves = &run->moves;
     for (int32_t i = 0; i < count; i++) {
-        hx_local_move move = run->plan.local;
+        hx_local_move move = run->spec.local;
         move.steps = MIN(move.steps, steps_left(run));
         int32_t *free_counts = moves->free_counts + (size_t)moves->local_calls * run->active_count + part.first;
         HX_TRY(
@@ -94,8 +94,8 @@ hx_status hx_run_queue_local(hx_run *run, hx_part part, int32_t count, hx_error 
 hx_status hx_run_queue_water(hx_run *run, hx_part part, int32_t count, hx_error *error) {
     hx_run_moves *moves = &run->moves;
     for (int32_t i = 0; i < count; i++) {
-        hx_water_chain chain = run->plan.water;
-        chain.proposals = MIN(chain.proposals, run->plan.water_proposals - moves->chains_done * chain.proposals);
+        hx_water_chain chain = run->spec.water;
+        chain.proposals = MIN(chain.proposals, run->spec.water_proposals - moves->chains_done * chain.proposals);
         for (int32_t n = part.first; n < part.first + part.count; n++) {
             moves->numbers[n] = moves->chains_done;
             moves->pending[run->active[n]].water_proposed += chain.proposals;
@@ -141,7 +141,7 @@ void hx_run_forget_moves(hx_run *run, int32_t replica) {
 
 void hx_run_count_moves(hx_run *run) {
     hx_move_counts *total = &run->saved.moves;
-    for (int32_t i = 0; hx_run_has_moves(run) && i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; hx_run_has_moves(run) && i < run->spec.replica_count; i++) {
         const hx_move_counts *counts = &run->moves.pending[i];
         if (hx_run_next_sample(run) >= 0) {
             total->local_moves += counts->local_moves;
@@ -159,19 +159,19 @@ void hx_run_count_moves(hx_run *run) {
 /* ---- In the engine part of a checkpoint: the chains done, then each replica's pending counts ---- */
 
 size_t hx_run_moves_bytes(const hx_run *run) {
-    return hx_run_has_moves(run) ? sizeof(int32_t) + run->plan.replica_count * sizeof(hx_move_counts) : 0;
+    return hx_run_has_moves(run) ? sizeof(int32_t) + run->spec.replica_count * sizeof(hx_move_counts) : 0;
 }
 
 void hx_run_save_moves(const hx_run *run, char *bytes) {
     if (!hx_run_has_moves(run))
         return;
     memcpy(bytes, &run->moves.chains_done, sizeof(int32_t));
-    memcpy(bytes + sizeof(int32_t), run->moves.pending, run->plan.replica_count * sizeof(hx_move_counts));
+    memcpy(bytes + sizeof(int32_t), run->moves.pending, run->spec.replica_count * sizeof(hx_move_counts));
 }
 
 void hx_run_restore_moves(hx_run *run, const char *bytes) {
     if (!hx_run_has_moves(run))
         return;
     memcpy(&run->moves.chains_done, bytes, sizeof(int32_t));
-    memcpy(run->moves.pending, bytes + sizeof(int32_t), run->plan.replica_count * sizeof(hx_move_counts));
+    memcpy(run->moves.pending, bytes + sizeof(int32_t), run->spec.replica_count * sizeof(hx_move_counts));
 }

@@ -12,8 +12,8 @@ static void *allocate(size_t count, size_t size, bool *complete) {
 }
 
 static bool allocate_arrays(hx_run *run) {
-    const size_t states = (size_t)run->plan.state_count;
-    const size_t replicas = (size_t)run->plan.replica_count;
+    const size_t states = (size_t)run->spec.state_count;
+    const size_t replicas = (size_t)run->spec.replica_count;
     bool complete = true;
     run->states = allocate(states, sizeof *run->states, &complete);
     run->state_ids = allocate(states, sizeof *run->state_ids, &complete);
@@ -29,54 +29,54 @@ static bool allocate_arrays(hx_run *run) {
     run->next_states = allocate(replicas, sizeof *run->next_states, &complete);
     run->moved_ids = allocate(replicas, sizeof *run->moved_ids, &complete);
     run->moved_to = allocate(replicas, sizeof *run->moved_to, &complete);
-    if (run->plan.frame_atoms)
-        run->frame_atoms = allocate(run->plan.frame_atom_count, sizeof *run->frame_atoms, &complete);
+    if (run->spec.frame_atoms)
+        run->frame_atoms = allocate(run->spec.frame_atom_count, sizeof *run->frame_atoms, &complete);
     return complete && hx_run_moves_init(run);
 }
 
-static hx_status adopt_plan(hx_run *run, const hx_run_plan *plan, hx_error *error) {
-    HX_TRY(hx_run_plan_check(plan, error));
-    run->plan = *plan;
-    run->system = plan->states[0]->system;
-    if (plan->nearby_states >= plan->state_count - 1)
-        run->plan.nearby_states = 0;
+static hx_status adopt_spec(hx_run *run, const hx_run_spec *spec, hx_error *error) {
+    HX_TRY(hx_run_spec_check(spec, error));
+    run->spec = *spec;
+    run->system = spec->states[0]->system;
+    if (spec->nearby_states >= spec->state_count - 1)
+        run->spec.nearby_states = 0;
     if (!allocate_arrays(run))
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a run of %d replicas", plan->replica_count);
-    run->plan.states = memcpy(run->states, plan->states, plan->state_count * sizeof *run->states);
-    if (plan->frame_atoms)
-        run->plan.frame_atoms = memcpy(run->frame_atoms, plan->frame_atoms, plan->frame_atom_count * sizeof(int32_t));
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a run of %d replicas", spec->replica_count);
+    run->spec.states = memcpy(run->states, spec->states, spec->state_count * sizeof *run->states);
+    if (spec->frame_atoms)
+        run->spec.frame_atoms = memcpy(run->frame_atoms, spec->frame_atoms, spec->frame_atom_count * sizeof(int32_t));
     else
-        run->plan.frame_atom_count = run->system->atom_count;
-    return hx_saved_run_init(&run->incoming, run->system->atom_count, plan->replica_count, error);
+        run->spec.frame_atom_count = run->system->atom_count;
+    return hx_saved_run_init(&run->incoming, run->system->atom_count, spec->replica_count, error);
 }
 
 static hx_status save_start(hx_run *run, const hx_run_start *start, hx_error *error) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const size_t bytes = (size_t)run->system->atom_count * 3 * sizeof(double);
-    HX_TRY(hx_saved_run_init(&run->saved, run->system->atom_count, plan->replica_count, error));
-    for (int32_t i = 0; i < plan->replica_count; i++) {
+    HX_TRY(hx_saved_run_init(&run->saved, run->system->atom_count, spec->replica_count, error));
+    for (int32_t i = 0; i < spec->replica_count; i++) {
         hx_saved_replica *replica = &run->saved.replicas[i];
-        replica->state = replica->next_state = i % plan->sampled_count;
+        replica->state = replica->next_state = i % spec->sampled_count;
         replica->data.box = start->box;
         memcpy(replica->data.positions, start->positions, bytes);
-        if (start->velocities && plan->sampled_count == 1 && plan->minimize_evaluations == 0)
+        if (start->velocities && spec->sampled_count == 1 && spec->minimize_evaluations == 0)
             memcpy(replica->data.velocities, start->velocities, bytes);
     }
     return HX_OK;
 }
 
-static bool saved_fits_plan(hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
-    if (run->saved.atom_count != run->system->atom_count || run->saved.replica_count != plan->replica_count)
+static bool saved_fits_spec(hx_run *run) {
+    const hx_run_spec *spec = &run->spec;
+    if (run->saved.atom_count != run->system->atom_count || run->saved.replica_count != spec->replica_count)
         return false;
     int32_t *occupants = run->next_states;
-    for (int32_t i = 0; i < plan->replica_count; i++) {
+    for (int32_t i = 0; i < spec->replica_count; i++) {
         const hx_saved_replica *replica = &run->saved.replicas[i];
         hx_error ignored;
-        if (replica->state >= plan->sampled_count || replica->next_state >= plan->sampled_count ||
-            ++occupants[replica->next_state] > plan->replica_count / plan->sampled_count ||
-            replica->data.step % plan->steps_per_iteration != 0 ||
-            replica->data.step / plan->steps_per_iteration != run->saved.iterations ||
+        if (replica->state >= spec->sampled_count || replica->next_state >= spec->sampled_count ||
+            ++occupants[replica->next_state] > spec->replica_count / spec->sampled_count ||
+            replica->data.step % spec->steps_per_iteration != 0 ||
+            replica->data.step / spec->steps_per_iteration != run->saved.iterations ||
             hx_system_check_box(run->system, &replica->data.box, &ignored) != HX_OK)
             return false;
     }
@@ -84,11 +84,11 @@ static bool saved_fits_plan(hx_run *run) {
 }
 
 static hx_status join_context(hx_run *run, hx_error *error) {
-    for (int32_t i = 0; i < run->plan.state_count; i++) {
+    for (int32_t i = 0; i < run->spec.state_count; i++) {
         HX_TRY(hx_context_add_state(run->context, run->states[i], &run->state_ids[i], error));
         run->states_added++;
     }
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         const hx_dynamics dynamics = hx_run_dynamics(run, i);
         const hx_state_id state = run->state_ids[run->saved.replicas[i].next_state];
         HX_TRY(hx_context_add_replica(run->context, state, &dynamics, &run->replica_ids[i], error));
@@ -98,14 +98,14 @@ static hx_status join_context(hx_run *run, hx_error *error) {
 }
 
 /* From `start`, or if that is NULL from `checkpoint`. */
-static hx_status build(hx_run *run, const hx_run_plan *plan, const hx_run_start *start, const hx_checkpoint *checkpoint,
+static hx_status build(hx_run *run, const hx_run_spec *spec, const hx_run_start *start, const hx_checkpoint *checkpoint,
                        hx_error *error) {
-    HX_TRY(adopt_plan(run, plan, error));
+    HX_TRY(adopt_spec(run, spec, error));
     if (start) {
         HX_TRY(save_start(run, start, error));
     } else {
         HX_TRY(hx_saved_run_unpack(checkpoint->portable, checkpoint->portable_size, &run->saved, error));
-        if (!saved_fits_plan(run))
+        if (!saved_fits_spec(run))
             return hx_fail(error, HX_STORAGE_FAILED, "the checkpoint does not belong to this run");
     }
     HX_TRY(join_context(run, error));
@@ -115,14 +115,14 @@ static hx_status build(hx_run *run, const hx_run_plan *plan, const hx_run_start 
     return hx_run_begin(run, error);
 }
 
-static hx_status create(hx_context *context, const hx_run_plan *plan, const hx_run_start *start,
+static hx_status create(hx_context *context, const hx_run_spec *spec, const hx_run_start *start,
                         const hx_checkpoint *checkpoint, hx_run **run, hx_error *error) {
     *run = calloc(1, sizeof **run);
     if (!*run)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a run");
     (*run)->context = context;
     (*run)->clock = hx_now();
-    const hx_status status = build(*run, plan, start, checkpoint, error);
+    const hx_status status = build(*run, spec, start, checkpoint, error);
     if (status != HX_OK) {
         hx_run_close(*run);
         *run = NULL;
@@ -130,14 +130,14 @@ static hx_status create(hx_context *context, const hx_run_plan *plan, const hx_r
     return status;
 }
 
-hx_status hx_run_open(hx_context *context, const hx_run_plan *plan, const hx_run_start *start, hx_run **run,
+hx_status hx_run_open(hx_context *context, const hx_run_spec *spec, const hx_run_start *start, hx_run **run,
                       hx_error *error) {
-    return create(context, plan, start, NULL, run, error);
+    return create(context, spec, start, NULL, run, error);
 }
 
-hx_status hx_run_resume(hx_context *context, const hx_run_plan *plan, const hx_checkpoint *checkpoint, hx_run **run,
+hx_status hx_run_resume(hx_context *context, const hx_run_spec *spec, const hx_checkpoint *checkpoint, hx_run **run,
                         hx_error *error) {
-    return create(context, plan, NULL, checkpoint, run, error);
+    return create(context, spec, NULL, checkpoint, run, error);
 }
 
 void hx_run_close(hx_run *run) {

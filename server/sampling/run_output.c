@@ -45,13 +45,13 @@ static engine_identity identify(const hx_run *run) {
 
 /* With replica_count as the replica, where the moves are. */
 static size_t snapshot_offset(const hx_run *run, const engine_identity *identity, int32_t replica) {
-    return aligned(sizeof(engine_header) + run->plan.replica_count * sizeof(engine_replica)) +
+    return aligned(sizeof(engine_header) + run->spec.replica_count * sizeof(engine_replica)) +
            replica * aligned(identity->snapshot_bytes);
 }
 
 static hx_status save_replicas(hx_run *run, hx_checkpoint *checkpoint, hx_error *error) {
     const engine_identity identity = identify(run);
-    const size_t moves_offset = snapshot_offset(run, &identity, run->plan.replica_count);
+    const size_t moves_offset = snapshot_offset(run, &identity, run->spec.replica_count);
     const size_t size = moves_offset + hx_run_moves_bytes(run);
     engine_header *header = calloc(1, size);
     if (!header)
@@ -63,7 +63,7 @@ static hx_status save_replicas(hx_run *run, hx_checkpoint *checkpoint, hx_error 
     engine_replica *records = (engine_replica *)(header + 1);
     for (int32_t i = 0; i < run->active_count; i++)
         records[run->active[i]].active = true;
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         const hx_replica_id id = run->replica_ids[i];
         HX_TRY(hx_context_save(run->context, id, (char *)header + snapshot_offset(run, &identity, i), error));
         /* Restoring a replica may clear its fault, which the run has yet to hear of. */
@@ -77,20 +77,20 @@ static hx_status save_replicas(hx_run *run, hx_checkpoint *checkpoint, hx_error 
 
 bool hx_run_can_restore(const hx_run *run, const hx_checkpoint *checkpoint) {
     const engine_identity identity = identify(run);
-    const size_t size = snapshot_offset(run, &identity, run->plan.replica_count) + hx_run_moves_bytes(run);
+    const size_t size = snapshot_offset(run, &identity, run->spec.replica_count) + hx_run_moves_bytes(run);
     if (!checkpoint->engine || checkpoint->engine_size != size)
         return false;
     engine_header header;
     memcpy(&header, checkpoint->engine, sizeof header);
     return memcmp(&header.identity, &identity, sizeof identity) == 0 && header.steps_done >= 0 &&
-           header.steps_done <= run->plan.steps_per_iteration;
+           header.steps_done <= run->spec.steps_per_iteration;
 }
 
 hx_status hx_run_restore(hx_run *run, const hx_checkpoint *checkpoint, hx_error *error) {
     const char *bytes = checkpoint->engine;
     engine_header header;
     memcpy(&header, bytes, sizeof header);
-    for (int32_t i = 0; i < run->plan.replica_count; i++) {
+    for (int32_t i = 0; i < run->spec.replica_count; i++) {
         engine_replica record;
         memcpy(&record, bytes + sizeof header + i * sizeof record, sizeof record);
         if (record.report.fault != HX_OK) {
@@ -109,17 +109,17 @@ hx_status hx_run_restore(hx_run *run, const hx_checkpoint *checkpoint, hx_error 
     }
     run->evaluations_done = header.evaluations_done;
     run->stage = run->saved.prepared ? HX_STAGE_STEPPING : HX_STAGE_MINIMIZING;
-    hx_run_stepped(run, run->active_count > 0 ? header.steps_done : run->plan.steps_per_iteration);
-    hx_run_restore_moves(run, bytes + snapshot_offset(run, &header.identity, run->plan.replica_count));
+    hx_run_stepped(run, run->active_count > 0 ? header.steps_done : run->spec.steps_per_iteration);
+    hx_run_restore_moves(run, bytes + snapshot_offset(run, &header.identity, run->spec.replica_count));
     return HX_OK;
 }
 
 void hx_run_begin_gathering(hx_run *run) {
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const int64_t first = hx_run_next_sample(run);
     run->gathered = (hx_run_output){
-        .samples = hx_samples_empty(plan->replica_count, plan->state_count, plan->sampled_count),
-        .frames = {.track_count = plan->replica_count, .atom_count = plan->frame_atom_count},
+        .samples = hx_samples_empty(spec->replica_count, spec->state_count, spec->sampled_count),
+        .frames = {.track_count = spec->replica_count, .atom_count = spec->frame_atom_count},
     };
     run->gathered.samples.first = first > 0 ? first : 0;
 }

@@ -47,8 +47,8 @@ typedef struct {
 struct hx_run {
     hx_context *context;
     const hx_system *system;
-    hx_run_plan plan;
-    hx_state **states;    /* the plan's copy */
+    hx_run_spec spec;
+    hx_state **states;    /* the spec's copy */
     int32_t *frame_atoms; /* likewise */
     hx_state_id *state_ids;
     hx_replica_id *replica_ids;

@@ -13,10 +13,10 @@ static const double SET_UP_SECONDS = 0.003;
 /* A run that is new may spend ahead on its first stretch, so that it has a profile from its first sample on. */
 static bool is_due(const hx_run *run) {
     const hx_run_profiler *profiler = &run->profiler;
-    const hx_run_plan *plan = &run->plan;
+    const hx_run_spec *spec = &run->spec;
     const int64_t step = hx_run_step(run);
-    if (!plan->is_profiled || profiler->pending_steps > 0 || hx_run_next_sample(run) < 0 || profiler->began == 0 ||
-        step <= profiler->first_step || run->active_count < plan->replica_count)
+    if (!spec->is_profiled || profiler->pending_steps > 0 || hx_run_next_sample(run) < 0 || profiler->began == 0 ||
+        step <= profiler->first_step || run->active_count < spec->replica_count)
         return false;
     const double step_seconds = (run->clock - profiler->began) / (double)(step - profiler->first_step);
     const double stretch_seconds = SET_UP_SECONDS + SLOWDOWN * profiler->quantum * step_seconds;
@@ -31,7 +31,7 @@ void hx_run_offer_profile(const hx_run *run, hx_run_work *work) {
     if (work->kind != HX_WORK_STEPS || !is_due(run))
         return;
     const int32_t quantum = run->profiler.quantum;
-    const int32_t longest = run->plan.steps_per_iteration - run->plan.local_steps;
+    const int32_t longest = run->spec.steps_per_iteration - run->spec.local_steps;
     const int32_t to_boundary = longest < 2 * quantum ? 0 : (int32_t)((quantum - work->step % quantum) % quantum);
     if (work->amount < MIN(to_boundary + quantum, longest))
         return;
@@ -41,11 +41,11 @@ void hx_run_offer_profile(const hx_run *run, hx_run_work *work) {
 
 hx_status hx_run_queue_profile(hx_run *run, hx_error *error) {
     hx_run_profiler *profiler = &run->profiler;
-    const int32_t steps = MIN(profiler->quantum, run->plan.steps_per_iteration - run->plan.local_steps);
+    const int32_t steps = MIN(profiler->quantum, run->spec.steps_per_iteration - run->spec.local_steps);
     const hx_status status =
         hx_context_profile(run->context, run->active_ids, run->active_count, steps, &profiler->pending, error);
     if (status == HX_UNSUPPORTED) {
-        run->plan.is_profiled = false;
+        run->spec.is_profiled = false;
         return HX_OK;
     }
     HX_TRY(status);

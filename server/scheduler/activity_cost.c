@@ -34,11 +34,11 @@ hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordina
     return HX_OK;
 }
 
-void hx_activity_describe_run(hx_activity *activity, const hx_run_plan *plan, const hx_run_start *start) {
+void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *spec, const hx_run_start *start) {
     activity->workload = (hx_workload){
-        .row_states = hx_row_states(plan->state_count, plan->nearby_states),
-        .local_steps = MIN(plan->local_steps, plan->local.steps),
-        .water_proposals = MIN(plan->water_proposals, plan->water.proposals),
+        .row_states = hx_row_states(spec->state_count, spec->nearby_states),
+        .local_steps = MIN(spec->local_steps, spec->local.steps),
+        .water_proposals = MIN(spec->water_proposals, spec->water.proposals),
     };
     if (start)
         activity->frame = (hx_coordinates_view){.positions = start->positions, .box = start->box};

@@ -169,7 +169,7 @@ hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordina
                                   hx_error *error);
 
 /* Sets the workload and the frame of a run, or of its probe. `start` is NULL for a run that resumes. */
-void hx_activity_describe_run(hx_activity *activity, const hx_run_plan *plan, const hx_run_start *start);
+void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *plan, const hx_run_start *start);
 
 static inline bool hx_activity_is_at_last_part(const hx_activity *activity) {
     return activity->part.first + activity->part.count == activity->work.replica_count;

@@ -78,7 +78,7 @@ static hx_status create_state(hx_ladder_search *search, int32_t rung, hx_error *
     return HX_OK;
 }
 
-static void plan_round(hx_ladder_search *search) {
+static void spec_round(hx_ladder_search *search) {
     const hx_spacing *spacing = &search->now.spacing;
     int32_t count = 0;
     for (int32_t i = 0; i < spacing->count; i++) {
@@ -88,11 +88,11 @@ static void plan_round(hx_ladder_search *search) {
         }
     }
     const hx_random_block bits = hx_philox((hx_random_block){.x = (uint32_t)search->now.round}, search->now.seed);
-    hx_run_plan *plan = &search->plan;
-    plan->states = search->sampled;
-    plan->state_count = plan->sampled_count = plan->replica_count = count;
-    plan->seed = (uint64_t)bits.x << 32 | bits.y;
-    plan->nearby_states = 1;
+    hx_run_spec *spec = &search->spec;
+    spec->states = search->sampled;
+    spec->state_count = spec->sampled_count = spec->replica_count = count;
+    spec->seed = (uint64_t)bits.x << 32 | bits.y;
+    spec->nearby_states = 1;
 }
 
 hx_status hx_ladder_search_open(hx_ladder_search *search, const hx_ladder_search_settings *settings,
@@ -101,7 +101,7 @@ hx_status hx_ladder_search_open(hx_ladder_search *search, const hx_ladder_search
         .goal = {settings->overlap, settings->max_states, settings->run.iterations},
         .rows = settings->run.states,
         .row_count = settings->run.state_count,
-        .plan = settings->run,
+        .spec = settings->run,
     };
     HX_TRY(check_goal(&search->goal, error));
     HX_TRY(find_corners(search, error));
@@ -110,8 +110,8 @@ hx_status hx_ladder_search_open(hx_ladder_search *search, const hx_ladder_search
         HX_TRY(read_bookmark(search, bookmark, bookmark_bytes, error));
     for (int32_t i = 0; i < search->now.spacing.count; i++)
         HX_TRY(create_state(search, i, error));
-    plan_round(search);
-    return hx_run_plan_check(&search->plan, error);
+    spec_round(search);
+    return hx_run_spec_check(&search->spec, error);
 }
 
 void hx_ladder_search_close(hx_ladder_search *search) {
@@ -163,7 +163,7 @@ static void warn_of_ladder(hx_ladder_search *search) {
 
 hx_status hx_ladder_search_conclude(hx_ladder_search *search, const hx_samples *samples, hx_error *error) {
     hx_spacing *spacing = &search->now.spacing;
-    for (int32_t i = 0; i + 1 < search->plan.state_count; i++) {
+    for (int32_t i = 0; i + 1 < search->spec.state_count; i++) {
         hx_rung *rung = &spacing->rungs[search->sampled_rungs[i]];
         if (!isnan(rung->overlap))
             continue;

@@ -4,7 +4,7 @@
  * round starts afresh from the user's frame, so all that passes to the next is a bookmark of a few hundred bytes:
  *
  *     hx_ladder_search_open(&search, &settings, the last round's bookmark or nothing, error);
- *     carry out search.plan, as run.h says;
+ *     carry out search.spec, as run.h says;
  *     hx_ladder_search_conclude(&search, &samples, error);
  *
  * Neither call touches a device, and both may take a while: keep them off the loop and off the workers. */
@@ -12,11 +12,11 @@
 #define HX_SAMPLING_SAMPLERS_LADDER_SEARCH_H
 
 #include "sampling/estimators/estimate.h"
-#include "sampling/plan.h"
 #include "sampling/samplers/spacing.h"
+#include "sampling/spec.h"
 
 typedef struct {
-    hx_run_plan run; /* its states are the rows, which must outlive the search; each round keeps the rest */
+    hx_run_spec run; /* its states are the rows, which must outlive the search; each round keeps the rest */
     double overlap;
     int32_t max_states;
 } hx_ladder_search_settings;
@@ -42,7 +42,7 @@ typedef struct {
 
     hx_ladder_bookmark now;          /* the ladder of this round; once concluded, with all its overlaps */
     hx_state *states[HX_MOST_RUNGS]; /* of its rungs */
-    hx_run_plan plan;                /* which points into the search */
+    hx_run_spec spec;                /* which points into the search */
     hx_state *sampled[HX_MOST_RUNGS];
     int32_t sampled_rungs[HX_MOST_RUNGS];
 
@@ -65,7 +65,7 @@ void hx_ladder_search_close(hx_ladder_search *search);
 /* Where a rung is: 1.25 is a quarter of the way from row 1 to row 2. */
 double hx_ladder_search_place(const hx_ladder_search *search, int32_t rung);
 
-/* For a round that failed in this state of its plan: says in `error` where on the path that is. */
+/* For a round that failed in this state of its spec: says in `error` where on the path that is. */
 hx_status hx_ladder_search_blame(const hx_ladder_search *search, int32_t state, hx_error *error);
 
 #endif

@@ -162,15 +162,15 @@ static bool drive_to_end(bench *setup, hx_run *run, const habits *owner, record 
     }
 }
 
-void drive(bench *setup, const hx_run_plan *plan, const habits *owner, record *kept) {
+void drive(bench *setup, const hx_run_spec *spec, const habits *owner, record *kept) {
     if (!kept->checkpoint.portable)
-        kept->samples = hx_samples_empty(plan->replica_count, plan->state_count, plan->sampled_count);
+        kept->samples = hx_samples_empty(spec->replica_count, spec->state_count, spec->sampled_count);
     for (bool over = false; !over;) {
         hx_run *run = NULL;
         if (kept->checkpoint.portable)
-            assert_ok(hx_run_resume(setup->context, plan, &kept->checkpoint, &run, &error));
+            assert_ok(hx_run_resume(setup->context, spec, &kept->checkpoint, &run, &error));
         else
-            assert_ok(hx_run_open(setup->context, plan, &setup->start, &run, &error));
+            assert_ok(hx_run_open(setup->context, spec, &setup->start, &run, &error));
         over = drive_to_end(setup, run, owner, kept);
         kept->outcome.status = hx_run_outcome(run, &kept->outcome);
         kept->progress = hx_run_describe(run);

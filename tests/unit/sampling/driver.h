@@ -51,7 +51,7 @@ typedef struct {
 } record;
 
 /* Starts a run, or resumes it if the record (zero at first) has a checkpoint. */
-void drive(bench *setup, const hx_run_plan *plan, const habits *owner, record *kept);
+void drive(bench *setup, const hx_run_spec *spec, const habits *owner, record *kept);
 void assert_same_records(const record *a, const record *b);
 void record_close(record *kept);
 

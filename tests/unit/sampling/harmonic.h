@@ -13,7 +13,7 @@ typedef struct {
     double memory; /* the correlation of a replica's displacement from one iteration to the next */
     bool exchanges;
     uint64_t seed;
-    int32_t nearby; /* as in a run's plan */
+    int32_t nearby; /* as in a run's spec */
 } harmonic_ladder;
 
 hx_samples harmonic_samples(const harmonic_ladder *ladder);

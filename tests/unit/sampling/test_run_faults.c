@@ -6,17 +6,17 @@
 /* The force is not a number once a bond passes 0.33 nm, which the noise makes it do now and then. */
 static const toy BRITTLE = {.molecules = 1, .bond_energy = "k*r^2/2+0.001*sqrt(0.33-r)", .edge = 5};
 
-static hx_run_plan brittle_plan(bench *setup) {
+static hx_run_spec brittle_spec(bench *setup) {
     bench_open(setup, &BRITTLE);
     bench_add_state(setup, 300, 0, 350);
     bench_add_state(setup, 400, 0, 400);
-    hx_run_plan plan = hx_run_plan_default(setup->states, 2);
-    plan.timestep = 0.02;
-    plan.friction = 50;
-    plan.steps_per_iteration = 20;
-    plan.iterations = 150;
-    plan.max_retries = 100;
-    return plan;
+    hx_run_spec spec = hx_run_spec_default(setup->states, 2);
+    spec.timestep = 0.02;
+    spec.friction = 50;
+    spec.steps_per_iteration = 20;
+    spec.iterations = 150;
+    spec.max_retries = 100;
+    return spec;
 }
 
 static void assert_says(const hx_error *error, const char *words) {
@@ -27,11 +27,11 @@ static void assert_says(const hx_error *error, const char *words) {
 static void retries_are_recorded_and_survive_restarts(void **unused) {
     (void)unused;
     bench setup;
-    const hx_run_plan plan = brittle_plan(&setup);
+    const hx_run_spec spec = brittle_spec(&setup);
     record unbroken = {0};
-    drive(&setup, &plan, &(habits){0}, &unbroken);
+    drive(&setup, &spec, &(habits){0}, &unbroken);
     assert_int_equal(unbroken.outcome.status, HX_OK);
-    assert_int_equal(unbroken.samples.count, plan.iterations);
+    assert_int_equal(unbroken.samples.count, spec.iterations);
     assert_in_range(unbroken.retry_count, 5, 100);
     assert_int_equal(unbroken.progress.retries, unbroken.retry_count);
     int32_t numbers[2] = {0};
@@ -39,13 +39,13 @@ static void retries_are_recorded_and_survive_restarts(void **unused) {
         assert_int_equal(unbroken.retries[i].fault, HX_BLOWN_UP);
         assert_int_equal(unbroken.retries[i].number, ++numbers[unbroken.retries[i].replica]);
     }
-    for (int64_t i = 0; i < 2 * plan.iterations; i++)
+    for (int64_t i = 0; i < 2 * spec.iterations; i++)
         assert_true(isfinite(unbroken.samples.potential_energies[i]));
 
     const habits owners[] = {{.slice = 3, .restart_every = 1}, {.slice = 7, .output_every = 1, .restart_every = 3}};
     for (int i = 0; i < 2; i++) {
         record kept = {0};
-        drive(&setup, &plan, &owners[i], &kept);
+        drive(&setup, &spec, &owners[i], &kept);
         assert_same_records(&kept, &unbroken);
         record_close(&kept);
     }
@@ -56,20 +56,20 @@ static void retries_are_recorded_and_survive_restarts(void **unused) {
 static void too_many_retries_fail_the_run_but_keep_its_samples(void **unused) {
     (void)unused;
     bench setup;
-    hx_run_plan plan = brittle_plan(&setup);
-    plan.max_retries = 2;
+    hx_run_spec spec = brittle_spec(&setup);
+    spec.max_retries = 2;
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     assert_int_equal(kept.outcome.status, HX_BLOWN_UP);
     assert_says(&kept.outcome, "replica ");
     assert_says(&kept.outcome, " blew up at step ");
     assert_says(&kept.outcome, ", atom 0, after 2 retries");
-    assert_in_range(kept.samples.count, 1, plan.iterations - 1);
+    assert_in_range(kept.samples.count, 1, spec.iterations - 1);
 
-    plan.max_retries = 100;
-    drive(&setup, &plan, &(habits){0}, &kept);
+    spec.max_retries = 100;
+    drive(&setup, &spec, &(habits){0}, &kept);
     assert_int_equal(kept.outcome.status, HX_OK);
-    assert_int_equal(kept.samples.count, plan.iterations);
+    assert_int_equal(kept.samples.count, spec.iterations);
     record_close(&kept);
     bench_close(&setup);
 }
@@ -77,10 +77,10 @@ static void too_many_retries_fail_the_run_but_keep_its_samples(void **unused) {
 static void a_start_that_cannot_be_minimised_fails_at_once(void **unused) {
     (void)unused;
     bench setup;
-    const hx_run_plan plan = brittle_plan(&setup);
+    const hx_run_spec spec = brittle_spec(&setup);
     setup.positions[1][0] = 1;
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     assert_int_equal(kept.outcome.status, HX_BLOWN_UP);
     assert_says(&kept.outcome, "replica 0, in state 0, blew up at step 0, atom 0: look for atoms");
     assert_int_equal(kept.retry_count, 0);
@@ -93,11 +93,11 @@ static void a_box_that_gets_too_small_is_not_retried(void **unused) {
     bench setup;
     bench_open(&setup, &(toy){2, "k*r^2/2", .barostat = true, .edge = 3, .cutoff = 1});
     bench_add_state(&setup, 300, 1000, 500);
-    hx_run_plan plan = hx_run_plan_default(setup.states, 1);
-    plan.steps_per_iteration = 10;
-    plan.iterations = 1000;
+    hx_run_spec spec = hx_run_spec_default(setup.states, 1);
+    spec.steps_per_iteration = 10;
+    spec.iterations = 1000;
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     assert_int_equal(kept.outcome.status, HX_BOX_TOO_SMALL);
     assert_says(&kept.outcome, "twice the cutoff");
     assert_int_equal(kept.retry_count, 0);
@@ -109,19 +109,19 @@ static void a_box_that_gets_too_small_is_not_retried(void **unused) {
 static void a_bad_plan_is_refused_with_its_cause(void **unused) {
     (void)unused;
     bench setup;
-    const hx_run_plan good = brittle_plan(&setup);
-    hx_run_plan plans[] = {good, good, good, good, good};
+    const hx_run_spec good = brittle_spec(&setup);
+    hx_run_spec specs[] = {good, good, good, good, good};
     const char *causes[] = {"one replica for each state", "time step", "at least one step", "at most 1e12", "atom 2"};
-    plans[0].replica_count = 3;
-    plans[1].timestep = NAN;
-    plans[2].steps_per_iteration = 0;
-    plans[3].iterations = INT64_MAX;
-    plans[4].frame_atoms = (int32_t[]){2};
-    plans[4].frame_atom_count = 1;
+    specs[0].replica_count = 3;
+    specs[1].timestep = NAN;
+    specs[2].steps_per_iteration = 0;
+    specs[3].iterations = INT64_MAX;
+    specs[4].frame_atoms = (int32_t[]){2};
+    specs[4].frame_atom_count = 1;
     for (int i = 0; i < 5; i++) {
         hx_run *run = NULL;
         hx_error error;
-        assert_int_equal(hx_run_open(setup.context, &plans[i], &setup.start, &run, &error), HX_BAD_INPUT);
+        assert_int_equal(hx_run_open(setup.context, &specs[i], &setup.start, &run, &error), HX_BAD_INPUT);
         assert_says(&error, causes[i]);
     }
     bench_close(&setup);
@@ -131,16 +131,16 @@ static void default_frames_are_few(void **unused) {
     (void)unused;
     hx_system system = {.atom_count = 40};
     hx_state *states[] = {&(hx_state){.system = &system}};
-    hx_run_plan plan = hx_run_plan_default(states, 1);
-    plan.replica_count = 10;
-    plan.iterations = 30;
-    assert_int_equal(hx_run_plan_modest_frame_interval(&plan), 1);
-    plan.iterations = 5000;
-    assert_int_equal(hx_run_plan_modest_frame_interval(&plan), 50);
+    hx_run_spec spec = hx_run_spec_default(states, 1);
+    spec.replica_count = 10;
+    spec.iterations = 30;
+    assert_int_equal(hx_run_spec_modest_frame_interval(&spec), 1);
+    spec.iterations = 5000;
+    assert_int_equal(hx_run_spec_modest_frame_interval(&spec), 50);
     system.atom_count = 160000;
-    assert_int_equal(hx_run_plan_modest_frame_interval(&plan), 500);
+    assert_int_equal(hx_run_spec_modest_frame_interval(&spec), 500);
     system.atom_count = 2000000;
-    assert_int_equal(hx_run_plan_modest_frame_interval(&plan), 5000);
+    assert_int_equal(hx_run_spec_modest_frame_interval(&spec), 5000);
 }
 
 int main(void) {

@@ -7,25 +7,25 @@ enum { WATERS = 6, REPLICAS = 3, SAMPLES = 6 };
 static const int32_t LIGAND[] = {0, 1};
 
 /* An iteration is 5 global steps and local moves of 4, 4 and 2, but for the cuts at every 6th step for 3 chains. */
-static hx_run_plan plan_with_moves(bench *setup, const char *bond_energy) {
+static hx_run_spec spec_with_moves(bench *setup, const char *bond_energy) {
     bench_open(setup, &(toy){1, bond_energy, .barostat = true, .edge = 5, .cutoff = 0.2, .waters = WATERS});
     for (int k = 0; k < REPLICAS; k++)
         bench_add_state(setup, 300, 2, 350 + 50 * k);
-    hx_run_plan plan = hx_run_plan_default(setup->states, REPLICAS);
-    plan.steps_per_iteration = 15;
-    plan.equilibration_iterations = 2;
-    plan.iterations = SAMPLES;
-    plan.minimize_evaluations = 0;
-    plan.nearby_states = 1;
-    plan.local_steps = 10;
-    plan.local = (hx_local_move){LIGAND, 2, 1, 2, 1000, 4};
-    plan.water_proposals = 5;
-    plan.water_interval = 6;
-    plan.water = (hx_water_chain){LIGAND, 2, 1.2, 2};
-    return plan;
+    hx_run_spec spec = hx_run_spec_default(setup->states, REPLICAS);
+    spec.steps_per_iteration = 15;
+    spec.equilibration_iterations = 2;
+    spec.iterations = SAMPLES;
+    spec.minimize_evaluations = 0;
+    spec.nearby_states = 1;
+    spec.local_steps = 10;
+    spec.local = (hx_local_move){LIGAND, 2, 1, 2, 1000, 4};
+    spec.water_proposals = 5;
+    spec.water_interval = 6;
+    spec.water = (hx_water_chain){LIGAND, 2, 1.2, 2};
+    return spec;
 }
 
-static void check_habits(bench *setup, const hx_run_plan *plan, const record *unbroken) {
+static void check_habits(bench *setup, const hx_run_spec *spec, const record *unbroken) {
     const habits owners[] = {
         {.slice = 1},
         {.slice = 2, .output_every = 1},
@@ -34,7 +34,7 @@ static void check_habits(bench *setup, const hx_run_plan *plan, const record *un
     };
     for (size_t i = 0; i < sizeof owners / sizeof *owners; i++) {
         record kept = {0};
-        drive(setup, plan, &owners[i], &kept);
+        drive(setup, spec, &owners[i], &kept);
         assert_same_records(&kept, unbroken);
         record_close(&kept);
     }
@@ -43,9 +43,9 @@ static void check_habits(bench *setup, const hx_run_plan *plan, const record *un
 static void moves_are_counted_and_survive_restarts(void **unused) {
     (void)unused;
     bench setup;
-    hx_run_plan plan = plan_with_moves(&setup, "k*r^2/2");
+    hx_run_spec spec = spec_with_moves(&setup, "k*r^2/2");
     record unbroken = {0};
-    drive(&setup, &plan, &(habits){0}, &unbroken);
+    drive(&setup, &spec, &(habits){0}, &unbroken);
     assert_int_equal(unbroken.outcome.status, HX_OK);
     const hx_move_counts *counts = &unbroken.progress.moves;
     assert_int_equal(counts->water_proposed, REPLICAS * 15 * 5); /* at steps 30, 36, ..., 114 */
@@ -55,13 +55,13 @@ static void moves_are_counted_and_survive_restarts(void **unused) {
     assert_in_range(counts->water_inside, 1, WATERS * counts->water_chains);
     assert_int_equal(counts->local_moves, REPLICAS * 3 * (4 + 3)); /* 1, 4, 2, 3 steps; then 4, 4, 2 */
     assert_in_range(counts->local_free_atoms, counts->local_moves, counts->local_moves * (1 + 3 * WATERS));
-    check_habits(&setup, &plan, &unbroken);
+    check_habits(&setup, &spec, &unbroken);
 
     record extended = {0};
-    plan.iterations = 2;
-    drive(&setup, &plan, &(habits){0}, &extended);
-    plan.iterations = SAMPLES;
-    drive(&setup, &plan, &(habits){0}, &extended);
+    spec.iterations = 2;
+    drive(&setup, &spec, &(habits){0}, &extended);
+    spec.iterations = SAMPLES;
+    drive(&setup, &spec, &(habits){0}, &extended);
     assert_same_records(&extended, &unbroken);
     record_close(&extended);
     record_close(&unbroken);
@@ -71,18 +71,18 @@ static void moves_are_counted_and_survive_restarts(void **unused) {
 static void more_moves_than_the_buffer_holds(void **unused) {
     (void)unused;
     bench setup;
-    hx_run_plan plan = plan_with_moves(&setup, "k*r^2/2");
-    plan.steps_per_iteration = 80;
-    plan.local_steps = 75;
-    plan.local.steps = 1;
-    plan.water_interval = 80;
-    plan.water_proposals = 141;
-    plan.equilibration_iterations = plan.iterations = 1;
+    hx_run_spec spec = spec_with_moves(&setup, "k*r^2/2");
+    spec.steps_per_iteration = 80;
+    spec.local_steps = 75;
+    spec.local.steps = 1;
+    spec.water_interval = 80;
+    spec.water_proposals = 141;
+    spec.equilibration_iterations = spec.iterations = 1;
     record unbroken = {0};
-    drive(&setup, &plan, &(habits){0}, &unbroken);
+    drive(&setup, &spec, &(habits){0}, &unbroken);
     assert_int_equal(unbroken.progress.moves.local_moves, REPLICAS * 75);
     assert_int_equal(unbroken.progress.moves.water_chains, REPLICAS * 71);
-    check_habits(&setup, &plan, &unbroken);
+    check_habits(&setup, &spec, &unbroken);
     record_close(&unbroken);
     bench_close(&setup);
 }
@@ -90,20 +90,20 @@ static void more_moves_than_the_buffer_holds(void **unused) {
 static void a_retry_does_not_count_twice(void **unused) {
     (void)unused;
     bench setup;
-    hx_run_plan plan = plan_with_moves(&setup, "k*r^2/2+0.001*sqrt(0.3-r)");
+    hx_run_spec spec = spec_with_moves(&setup, "k*r^2/2+0.001*sqrt(0.3-r)");
     setup.positions[1][0] = 0.1;
-    plan.timestep = 0.02;
-    plan.friction = 50;
-    plan.iterations = 40;
-    plan.max_retries = 80;
+    spec.timestep = 0.02;
+    spec.friction = 50;
+    spec.iterations = 40;
+    spec.max_retries = 80;
     record unbroken = {0};
-    drive(&setup, &plan, &(habits){0}, &unbroken);
+    drive(&setup, &spec, &(habits){0}, &unbroken);
     assert_int_equal(unbroken.outcome.status, HX_OK);
     assert_true(unbroken.retry_count > 2);
     assert_int_equal(unbroken.progress.moves.water_proposed, REPLICAS * 100 * 5);
     assert_int_equal(unbroken.progress.moves.local_moves, REPLICAS * 20 * 7);
     record kept = {0};
-    drive(&setup, &plan, &(habits){.slice = 2, .restart_every = 1}, &kept);
+    drive(&setup, &spec, &(habits){.slice = 2, .restart_every = 1}, &kept);
     assert_same_records(&kept, &unbroken);
     record_close(&kept);
     record_close(&unbroken);
@@ -113,12 +113,12 @@ static void a_retry_does_not_count_twice(void **unused) {
 static void the_portable_part_keeps_the_counts(void **unused) {
     (void)unused;
     bench setup;
-    const hx_run_plan plan = plan_with_moves(&setup, "k*r^2/2");
+    const hx_run_spec spec = spec_with_moves(&setup, "k*r^2/2");
     record kept = {0};
-    drive(&setup, &plan, &(habits){.slice = 1, .stop_after = 101}, &kept);
+    drive(&setup, &spec, &(habits){.slice = 1, .stop_after = 101}, &kept);
     assert_in_range(kept.samples.count, 1, SAMPLES - 1);
     ((char *)kept.checkpoint.engine)[0] ^= 1;
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     assert_int_equal(kept.progress.moves.water_proposed, REPLICAS * 15 * 5);
     hx_saved_run saved;
     hx_error ignored;
@@ -134,17 +134,17 @@ static void free_energies_stay_right(void **unused) {
     bench_open(&setup, &(toy){.molecules = 2, .bond_energy = "k*r^2/2", .edge = 5});
     for (int k = 0; k < 5; k++)
         bench_add_state(&setup, 300, 0, 100 * pow(1.6, k));
-    hx_run_plan plan = hx_run_plan_default(setup.states, 5);
-    plan.timestep = 0.02;
-    plan.friction = 10;
-    plan.steps_per_iteration = 12;
-    plan.equilibration_iterations = 100;
-    plan.iterations = 2000;
-    plan.nearby_states = 1;
-    plan.local_steps = 10;
-    plan.local = (hx_local_move){(const int32_t[]){0, 2}, 2, 0.1, 0.3, 5000, 5};
+    hx_run_spec spec = hx_run_spec_default(setup.states, 5);
+    spec.timestep = 0.02;
+    spec.friction = 10;
+    spec.steps_per_iteration = 12;
+    spec.equilibration_iterations = 100;
+    spec.iterations = 2000;
+    spec.nearby_states = 1;
+    spec.local_steps = 10;
+    spec.local = (hx_local_move){(const int32_t[]){0, 2}, 2, 0.1, 0.3, 5000, 5};
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     hx_estimate estimate;
     assert_ok(hx_estimate_compute(&kept.samples, NULL, &estimate, &error));
     assert_string_equal(estimate.estimator, "bar");
@@ -158,8 +158,8 @@ static void free_energies_stay_right(void **unused) {
 static void plans_that_cannot_be_are_refused(void **unused) {
     (void)unused;
     bench setup;
-    const hx_run_plan good = plan_with_moves(&setup, "k*r^2/2");
-    hx_run_plan bad[] = {good, good, good, good, good, good};
+    const hx_run_spec good = spec_with_moves(&setup, "k*r^2/2");
+    hx_run_spec bad[] = {good, good, good, good, good, good};
     bad[0].local_steps = good.steps_per_iteration;
     bad[1].local.atom_count = 0;
     bad[2].water_interval = 0;
@@ -167,9 +167,9 @@ static void plans_that_cannot_be_are_refused(void **unused) {
     bad[4].water.radius = -1;
     bad[5].sampled_count = bad[5].replica_count = 2;
     hx_error refusal;
-    assert_ok(hx_run_plan_check(&good, &error));
+    assert_ok(hx_run_spec_check(&good, &error));
     for (size_t i = 0; i < sizeof bad / sizeof *bad; i++)
-        assert_int_equal(hx_run_plan_check(&bad[i], &refusal), HX_BAD_INPUT);
+        assert_int_equal(hx_run_spec_check(&bad[i], &refusal), HX_BAD_INPUT);
     bench_close(&setup);
 }
 

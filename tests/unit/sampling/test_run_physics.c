@@ -8,15 +8,15 @@
 enum { MOLECULES = 3 };
 static const toy SPRINGS = {.molecules = MOLECULES, .bond_energy = "k*r^2/2", .edge = 5};
 
-static hx_run_plan long_plan(const bench *setup) {
-    hx_run_plan plan = hx_run_plan_default(setup->states, setup->state_count);
-    plan.timestep = 0.02;
-    plan.friction = 10;
-    plan.steps_per_iteration = 10;
-    plan.equilibration_iterations = 200;
-    plan.iterations = 3000;
-    plan.seed = 11;
-    return plan;
+static hx_run_spec long_spec(const bench *setup) {
+    hx_run_spec spec = hx_run_spec_default(setup->states, setup->state_count);
+    spec.timestep = 0.02;
+    spec.friction = 10;
+    spec.steps_per_iteration = 10;
+    spec.equilibration_iterations = 200;
+    spec.iterations = 3000;
+    spec.seed = 11;
+    return spec;
 }
 
 static void check_free_energies(const record *kept, const double *exact, double widest_error) {
@@ -54,10 +54,10 @@ static void a_ladder_of_springs(void **unused) {
         bench_add_state(&setup, 300, 0, stiffnesses[k]);
         exact[k] = 1.5 * MOLECULES * log(stiffnesses[k]);
     }
-    hx_run_plan plan = long_plan(&setup);
-    plan.sampled_count = plan.replica_count = 4;
+    hx_run_spec spec = long_spec(&setup);
+    spec.sampled_count = spec.replica_count = 4;
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     check_free_energies(&kept, exact, 0.06);
     record_close(&kept);
     bench_close(&setup);
@@ -74,10 +74,10 @@ static void a_ladder_of_temperatures(void **unused) {
         bench_add_state(&setup, temperatures[k], 0, 500);
         exact[k] = -1.5 * MOLECULES * log(temperatures[k]);
     }
-    hx_run_plan plan = long_plan(&setup);
-    plan.friction = 2;
+    hx_run_spec spec = long_spec(&setup);
+    spec.friction = 2;
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     check_free_energies(&kept, exact, 0.06);
     for (int k = 0; k < 3; k++) {
         const double thermal = HX_BOLTZMANN * temperatures[k];
@@ -102,10 +102,10 @@ static void an_ideal_gas_at_several_pressures(void **unused) {
         bench_add_state(&setup, temperatures[k], pressures[k], 500);
         exact[k] = (GAS + 1) * log(pressures[k] / temperatures[k]) - 1.5 * GAS * log(temperatures[k]);
     }
-    hx_run_plan plan = long_plan(&setup);
-    plan.iterations = 1500;
+    hx_run_spec spec = long_spec(&setup);
+    spec.iterations = 1500;
     record kept = {0};
-    drive(&setup, &plan, &(habits){0}, &kept);
+    drive(&setup, &spec, &(habits){0}, &kept);
     check_free_energies(&kept, exact, 0.1);
     for (int k = 0; k < 3; k++) {
         const double volume = (GAS + 1) * HX_BOLTZMANN * temperatures[k] / (HX_BAR_NM3_IN_KJ_MOL * pressures[k]);
@@ -117,14 +117,14 @@ static void an_ideal_gas_at_several_pressures(void **unused) {
 
 /* One step without friction leaves the start to be seen. */
 static record first_moment(bench *setup, int32_t copies, int32_t evaluations) {
-    hx_run_plan plan = hx_run_plan_default(setup->states, 1);
-    plan.replica_count = copies;
-    plan.minimize_evaluations = evaluations;
-    plan.timestep = 1e-6;
-    plan.friction = 0;
-    plan.steps_per_iteration = 1;
+    hx_run_spec spec = hx_run_spec_default(setup->states, 1);
+    spec.replica_count = copies;
+    spec.minimize_evaluations = evaluations;
+    spec.timestep = 1e-6;
+    spec.friction = 0;
+    spec.steps_per_iteration = 1;
     record kept = {0};
-    drive(setup, &plan, &(habits){0}, &kept);
+    drive(setup, &spec, &(habits){0}, &kept);
     return kept;
 }
 

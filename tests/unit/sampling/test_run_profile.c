@@ -50,13 +50,13 @@ static record run_for(int64_t iterations, bool is_profiled, bool has_profiler) {
     bench setup;
     bench_open(&setup, &(toy){.molecules = 1, .bond_energy = "k*r^2/2", .edge = 5});
     bench_add_state(&setup, 300, 0, 100);
-    hx_run_plan plan = hx_run_plan_default(setup.states, 1);
-    plan.steps_per_iteration = 1010;
-    plan.iterations = iterations;
-    plan.is_profiled = is_profiled;
+    hx_run_spec spec = hx_run_spec_default(setup.states, 1);
+    spec.steps_per_iteration = 1010;
+    spec.iterations = iterations;
+    spec.is_profiled = is_profiled;
     card = (__typeof__(card)){.has_profiler = has_profiler};
     record kept = {0};
-    drive(&setup, &plan, &(habits){.slice = 333}, &kept);
+    drive(&setup, &spec, &(habits){.slice = 333}, &kept);
     bench_close(&setup);
     return kept;
 }

@@ -8,7 +8,7 @@
 
 typedef struct {
     bench setup;
-    hx_run_plan plan;
+    hx_run_spec spec;
     record unbroken;
 } fixture;
 
@@ -18,14 +18,14 @@ static int run_unbroken(void **state) {
     bench_open(&test->setup, &(toy){3, "k*(r-0.1)^2/2", .barostat = true, .edge = 5, .cutoff = 0.2});
     for (int k = 0; k < 3; k++)
         bench_add_state(&test->setup, 300 + 60 * k, 1 + 0.2 * k, 5000 + 1000 * k);
-    test->plan = hx_run_plan_default(test->setup.states, 3);
-    test->plan.steps_per_iteration = 7;
-    test->plan.equilibration_iterations = 2;
-    test->plan.iterations = 12;
-    test->plan.frame_interval = 3;
-    test->plan.frame_atoms = frame_atoms;
-    test->plan.frame_atom_count = 2;
-    drive(&test->setup, &test->plan, &(habits){0}, &test->unbroken);
+    test->spec = hx_run_spec_default(test->setup.states, 3);
+    test->spec.steps_per_iteration = 7;
+    test->spec.equilibration_iterations = 2;
+    test->spec.iterations = 12;
+    test->spec.frame_interval = 3;
+    test->spec.frame_atoms = frame_atoms;
+    test->spec.frame_atom_count = 2;
+    drive(&test->setup, &test->spec, &(habits){0}, &test->unbroken);
     return 0;
 }
 
@@ -77,7 +77,7 @@ static void slices_outputs_and_restarts_change_nothing(void **state) {
     };
     for (size_t i = 0; i < sizeof owners / sizeof *owners; i++) {
         record kept = {0};
-        drive(&test->setup, &test->plan, &owners[i], &kept);
+        drive(&test->setup, &test->spec, &owners[i], &kept);
         assert_same_records(&kept, &test->unbroken);
         record_close(&kept);
     }
@@ -85,23 +85,23 @@ static void slices_outputs_and_restarts_change_nothing(void **state) {
 
 static void another_seed_gives_another_digest(void **state) {
     fixture *test = *state;
-    hx_run_plan plan = test->plan;
-    plan.seed = 1;
+    hx_run_spec spec = test->spec;
+    spec.seed = 1;
     record kept = {0};
-    drive(&test->setup, &plan, &(habits){0}, &kept);
+    drive(&test->setup, &spec, &(habits){0}, &kept);
     assert_string_not_equal(kept.digest, test->unbroken.digest);
     record_close(&kept);
 }
 
 static void an_extended_run_is_a_longer_one(void **state) {
     fixture *test = *state;
-    hx_run_plan shorter = test->plan;
+    hx_run_spec shorter = test->spec;
     shorter.iterations = 5;
     record kept = {0};
     drive(&test->setup, &shorter, &(habits){0}, &kept);
     drive(&test->setup, &shorter, &(habits){0}, &kept);
     assert_int_equal(kept.samples.count, 5);
-    drive(&test->setup, &test->plan, &(habits){0}, &kept);
+    drive(&test->setup, &test->spec, &(habits){0}, &kept);
     assert_same_records(&kept, &test->unbroken);
     record_close(&kept);
 }
@@ -110,7 +110,7 @@ static void a_shortened_run_finishes_its_iteration(void **state) {
     fixture *test = *state;
     hx_run *run = NULL;
     hx_run_work work;
-    assert_ok(hx_run_open(test->setup.context, &test->plan, &test->setup.start, &run, &error));
+    assert_ok(hx_run_open(test->setup.context, &test->spec, &test->setup.start, &run, &error));
     do {
         if (hx_run_describe(run).steps == 6 * 7 + 1)
             hx_run_set_iterations(run, 1);
@@ -134,11 +134,11 @@ static void steps_go_on_before_the_replicas_are_copied(void **state) {
     hx_run *run = NULL;
     hx_run_work work;
     hx_mark of_last_piece = 0;
-    assert_ok(hx_run_open(context, &test->plan, &test->setup.start, &run, &error));
+    assert_ok(hx_run_open(context, &test->spec, &test->setup.start, &run, &error));
     for (;;) {
         assert_ok(hx_run_next(run, &work, &error));
         assert_ok(hx_context_wait(context, work.kind == HX_WORK_WAIT ? work.mark : of_last_piece, &error));
-        if (work.kind == HX_WORK_STEPS && work.step == test->plan.steps_per_iteration)
+        if (work.kind == HX_WORK_STEPS && work.step == test->spec.steps_per_iteration)
             break;
         if (work.kind != HX_WORK_WAIT) {
             assert_ok(hx_run_queue(run, work.amount, &error));
@@ -146,7 +146,7 @@ static void steps_go_on_before_the_replicas_are_copied(void **state) {
         }
     }
     enum { OUTPUTS_OF_A_READ = 4 };
-    assert_int_equal(late_outputs_pending(), OUTPUTS_OF_A_READ * test->plan.replica_count);
+    assert_int_equal(late_outputs_pending(), OUTPUTS_OF_A_READ * test->spec.replica_count);
     hx_run_close(run);
 }
 
@@ -155,9 +155,9 @@ static void the_portable_part_alone_goes_on(void **state) {
     fixture *test = *state;
     for (int stop_after = 1; stop_after < 110; stop_after += 9) {
         record kept = {0};
-        drive(&test->setup, &test->plan, &(habits){.slice = 3, .stop_after = stop_after}, &kept);
+        drive(&test->setup, &test->spec, &(habits){.slice = 3, .stop_after = stop_after}, &kept);
         ((char *)kept.checkpoint.engine)[0] ^= 1;
-        drive(&test->setup, &test->plan, &(habits){0}, &kept);
+        drive(&test->setup, &test->spec, &(habits){0}, &kept);
         assert_int_equal(kept.samples.count, 12);
         assert_int_equal(kept.frame_count, 4);
         for (int i = 0; i < 36; i++) {
@@ -168,10 +168,10 @@ static void the_portable_part_alone_goes_on(void **state) {
     }
 }
 
-static hx_status try_resume(fixture *test, const hx_run_plan *plan, const hx_checkpoint *checkpoint) {
+static hx_status try_resume(fixture *test, const hx_run_spec *spec, const hx_checkpoint *checkpoint) {
     hx_run *run = NULL;
     hx_error error;
-    const hx_status status = hx_run_resume(test->setup.context, plan, checkpoint, &run, &error);
+    const hx_status status = hx_run_resume(test->setup.context, spec, checkpoint, &run, &error);
     hx_run_close(run);
     return status;
 }
@@ -179,21 +179,21 @@ static hx_status try_resume(fixture *test, const hx_run_plan *plan, const hx_che
 static void a_wrong_checkpoint_is_refused(void **state) {
     fixture *test = *state;
     hx_checkpoint checkpoint = test->unbroken.checkpoint;
-    assert_int_equal(try_resume(test, &test->plan, &checkpoint), HX_OK);
+    assert_int_equal(try_resume(test, &test->spec, &checkpoint), HX_OK);
     for (checkpoint.portable_size = 0; checkpoint.portable_size < test->unbroken.checkpoint.portable_size;
          checkpoint.portable_size += 8)
-        assert_int_equal(try_resume(test, &test->plan, &checkpoint), HX_STORAGE_FAILED);
+        assert_int_equal(try_resume(test, &test->spec, &checkpoint), HX_STORAGE_FAILED);
 
-    hx_run_plan other = test->plan;
+    hx_run_spec other = test->spec;
     other.steps_per_iteration = 14;
     assert_int_equal(try_resume(test, &other, &checkpoint), HX_STORAGE_FAILED);
-    other = test->plan;
+    other = test->spec;
     other.sampled_count = 1;
     assert_int_equal(try_resume(test, &other, &checkpoint), HX_STORAGE_FAILED);
 
     char *version = (char *)checkpoint.portable + 8;
     *version = 3;
-    assert_int_equal(try_resume(test, &test->plan, &checkpoint), HX_UNSUPPORTED);
+    assert_int_equal(try_resume(test, &test->spec, &checkpoint), HX_UNSUPPORTED);
     *version = 1;
 }
 

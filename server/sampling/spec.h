@@ -1,6 +1,6 @@
 /* What a run is to do. With the starting frame, it decides every bit of the result. */
-#ifndef HX_SAMPLING_PLAN_H
-#define HX_SAMPLING_PLAN_H
+#ifndef HX_SAMPLING_SPEC_H
+#define HX_SAMPLING_SPEC_H
 
 #include "engine/local.h"
 #include "engine/water.h"
@@ -45,18 +45,18 @@ typedef struct {
     hx_water_chain water;
 
     bool is_profiled; /* now and then, on an engine that can; it changes no bit */
-} hx_run_plan;
+} hx_run_spec;
 
-/* A plan that samples all these states with a replica each, at the defaults: 2 fs, 1/ps, a tolerance of 1e-5,
+/* A spec that samples all these states with a replica each, at the defaults: 2 fs, 1/ps, a tolerance of 1e-5,
  * minimisation to 10 kJ/mol/nm or 1,000 evaluations, one iteration of 500 steps, no frames and 20 retries. It makes no
  * moves, but has their default settings, with 400 steps between water exchanges. */
-hx_run_plan hx_run_plan_default(hx_state *const *states, int32_t state_count);
+hx_run_spec hx_run_spec_default(hx_state *const *states, int32_t state_count);
 
 /* The interval that gives at most 100 frames and, if one frame allows it, 200 MB in all. */
-int64_t hx_run_plan_modest_frame_interval(const hx_run_plan *plan);
+int64_t hx_run_spec_modest_frame_interval(const hx_run_spec *spec);
 
-/* Refuses, as HX_BAD_INPUT, a plan with a number out of range, or that the System does not allow. It needs no device.
+/* Refuses, as HX_BAD_INPUT, a spec with a number out of range, or that the System does not allow. It needs no device.
  * With water exchange, it takes time in proportion to the System's size. */
-hx_status hx_run_plan_check(const hx_run_plan *plan, hx_error *error);
+hx_status hx_run_spec_check(const hx_run_spec *spec, hx_error *error);
 
 #endif
