@@ -55,56 +55,57 @@ hx_task *hx_queue_pop(hx_queue *queue, double seconds) {
 
 /* ---- The loop's end ---- */
 
-static void vacate(hx_lane *lane) {
-    hx_task *next = STAILQ_FIRST(&lane->waiting);
-    lane->free_places++;
+static void vacate(hx_user_queue *user_queue) {
+    hx_task *next = STAILQ_FIRST(&user_queue->waiting);
+    user_queue->free_slots++;
     if (next) {
-        STAILQ_REMOVE_HEAD(&lane->waiting, link);
-        hx_lane_send(lane, next);
+        STAILQ_REMOVE_HEAD(&user_queue->waiting, link);
+        hx_user_queue_send(user_queue, next);
     }
 }
 
-void hx_home_drain(hx_home *home) {
-    const int arrived = home->queue.count; /* no more than these, so that the sockets get their turn */
+void hx_completion_queue_drain(hx_completion_queue *completions) {
+    const int arrived = completions->queue.count; /* no more than these, so that the sockets get their turn */
     for (int i = 0; i < arrived; i++) {
-        hx_task *task = hx_queue_pop(&home->queue, 0);
-        hx_lane *lane = task->lane;
-        task->lane = NULL;
-        if (lane)
-            vacate(lane);
-        home->away--;
+        hx_task *task = hx_queue_pop(&completions->queue, 0);
+        hx_user_queue *user_queue = task->user_queue;
+        task->user_queue = NULL;
+        if (user_queue)
+            vacate(user_queue);
+        completions->pending--;
         task->done(task);
     }
     if (arrived > 0)
-        home->on_drained(home->context);
+        completions->on_drained(completions->context);
 }
 
 static void on_wake(uv_async_t *wake) {
-    hx_home_drain(HX_CONTAINER(wake, hx_home, wake));
+    hx_completion_queue_drain(HX_CONTAINER(wake, hx_completion_queue, wake));
 }
 
-void hx_home_init(hx_home *home, uv_loop_t *loop, void (*on_drained)(void *), void *context) {
-    *home = (hx_home){.on_drained = on_drained, .context = context};
-    hx_queue_init(&home->queue);
-    uv_async_init(loop, &home->wake, on_wake);
+void hx_completion_queue_init(hx_completion_queue *completions, uv_loop_t *loop, void (*on_drained)(void *),
+                              void *context) {
+    *completions = (hx_completion_queue){.on_drained = on_drained, .context = context};
+    hx_queue_init(&completions->queue);
+    uv_async_init(loop, &completions->wake, on_wake);
 }
 
-void hx_home_send(hx_home *home, hx_queue *queue, hx_task *task) {
-    home->away++;
+void hx_task_send(hx_completion_queue *completions, hx_queue *queue, hx_task *task) {
+    completions->pending++;
     hx_queue_push(queue, task);
 }
 
-void hx_home_return(hx_home *home, hx_task *task) {
-    hx_queue_push(&home->queue, task);
-    uv_async_send(&home->wake);
+void hx_task_complete(hx_completion_queue *completions, hx_task *task) {
+    hx_queue_push(&completions->queue, task);
+    uv_async_send(&completions->wake);
 }
 
-void hx_home_defer(hx_home *home, hx_task *task) {
-    home->away++;
-    hx_home_return(home, task);
+void hx_task_defer(hx_completion_queue *completions, hx_task *task) {
+    completions->pending++;
+    hx_task_complete(completions, task);
 }
 
-/* ---- Crews ---- */
+/* ---- Thread pools ---- */
 
 /* NULL once the queue is closed. */
 static hx_task *await_task(hx_queue *queue) {
@@ -117,47 +118,47 @@ static hx_task *await_task(hx_queue *queue) {
 }
 
 static void *serve_queue(void *argument) {
-    hx_crew *crew = argument;
-    for (hx_task *task; (task = await_task(&crew->queue));) {
+    hx_thread_pool *pool = argument;
+    for (hx_task *task; (task = await_task(&pool->queue));) {
         task->work(task);
-        hx_home_return(crew->home, task);
+        hx_task_complete(pool->completions, task);
     }
     return NULL;
 }
 
-hx_status hx_crew_start(hx_crew *crew, hx_home *home, int count, hx_error *error) {
-    hx_queue_init(&crew->queue);
-    crew->home = home;
-    for (crew->count = 0; crew->count < count; crew->count++)
-        if (pthread_create(&crew->threads[crew->count], NULL, serve_queue, crew) != 0)
+hx_status hx_thread_pool_start(hx_thread_pool *pool, hx_completion_queue *completions, int count, hx_error *error) {
+    hx_queue_init(&pool->queue);
+    pool->completions = completions;
+    for (pool->count = 0; pool->count < count; pool->count++)
+        if (pthread_create(&pool->threads[pool->count], NULL, serve_queue, pool) != 0)
             return hx_fail(error, HX_OUT_OF_MEMORY, "cannot start a thread");
     return HX_OK;
 }
 
-void hx_crew_stop(hx_crew *crew) {
-    if (!crew->home)
+void hx_thread_pool_stop(hx_thread_pool *pool) {
+    if (!pool->completions)
         return;
-    pthread_mutex_lock(&crew->queue.mutex);
-    crew->queue.closed = true;
-    pthread_cond_broadcast(&crew->queue.changed);
-    pthread_mutex_unlock(&crew->queue.mutex);
-    while (crew->count > 0)
-        pthread_join(crew->threads[--crew->count], NULL);
-    hx_queue_destroy(&crew->queue);
-    crew->home = NULL;
+    pthread_mutex_lock(&pool->queue.mutex);
+    pool->queue.closed = true;
+    pthread_cond_broadcast(&pool->queue.changed);
+    pthread_mutex_unlock(&pool->queue.mutex);
+    while (pool->count > 0)
+        pthread_join(pool->threads[--pool->count], NULL);
+    hx_queue_destroy(&pool->queue);
+    pool->completions = NULL;
 }
 
-void hx_lane_init(hx_lane *lane, hx_crew *crew, int places) {
-    *lane = (hx_lane){.crew = crew, .free_places = places};
-    STAILQ_INIT(&lane->waiting);
+void hx_user_queue_init(hx_user_queue *user_queue, hx_thread_pool *pool, int places) {
+    *user_queue = (hx_user_queue){.pool = pool, .free_slots = places};
+    STAILQ_INIT(&user_queue->waiting);
 }
 
-void hx_lane_send(hx_lane *lane, hx_task *task) {
-    if (lane->free_places == 0) {
-        STAILQ_INSERT_TAIL(&lane->waiting, task, link);
+void hx_user_queue_send(hx_user_queue *user_queue, hx_task *task) {
+    if (user_queue->free_slots == 0) {
+        STAILQ_INSERT_TAIL(&user_queue->waiting, task, link);
         return;
     }
-    lane->free_places--;
-    task->lane = lane;
-    hx_home_send(lane->crew->home, &lane->crew->queue, task);
+    user_queue->free_slots--;
+    task->user_queue = user_queue;
+    hx_task_send(user_queue->pool->completions, &user_queue->pool->queue, task);
 }

@@ -19,7 +19,7 @@ struct hx_task {
     void (*work)(hx_task *);
     void (*done)(hx_task *);
     STAILQ_ENTRY(hx_task) link;
-    struct hx_lane *lane;
+    struct hx_user_queue *user_queue;
 };
 
 typedef STAILQ_HEAD(hx_task_list, hx_task) hx_task_list;
@@ -43,47 +43,48 @@ hx_task *hx_queue_pop(hx_queue *queue, double seconds);
 typedef struct {
     uv_async_t wake;
     hx_queue queue;
-    atomic_int away; /* tasks whose `done` is still to be called */
+    atomic_int pending; /* tasks whose `done` is still to be called */
     void (*on_drained)(void *context);
     void *context;
-} hx_home;
+} hx_completion_queue;
 
-void hx_home_init(hx_home *home, uv_loop_t *loop, void (*on_drained)(void *), void *context);
+void hx_completion_queue_init(hx_completion_queue *completions, uv_loop_t *loop, void (*on_drained)(void *),
+                              void *context);
 
 /* From the loop: sends a task to a queue whose thread will hand it back. */
-void hx_home_send(hx_home *home, hx_queue *queue, hx_task *task);
+void hx_task_send(hx_completion_queue *completions, hx_queue *queue, hx_task *task);
 
 /* From the thread that has the task. */
-void hx_home_return(hx_home *home, hx_task *task);
+void hx_task_complete(hx_completion_queue *completions, hx_task *task);
 
 /* From any thread, for a task that the loop did not send: has the loop call `done`. */
-void hx_home_defer(hx_home *home, hx_task *task);
+void hx_task_defer(hx_completion_queue *completions, hx_task *task);
 
 /* From the loop: finishes the tasks that have come back, without waiting for its wake-up. */
-void hx_home_drain(hx_home *home);
+void hx_completion_queue_drain(hx_completion_queue *completions);
 
-enum { HX_MAX_CREW = 16 };
+enum { HX_MAX_POOL_THREADS = 16 };
 
 /* Threads that share a queue. */
 typedef struct {
     hx_queue queue;
-    hx_home *home;
+    hx_completion_queue *completions;
     int count;
-    pthread_t threads[HX_MAX_CREW];
-} hx_crew;
+    pthread_t threads[HX_MAX_POOL_THREADS];
+} hx_thread_pool;
 
 /* Stop it whether or not this succeeds. */
-hx_status hx_crew_start(hx_crew *crew, hx_home *home, int count, hx_error *error);
-void hx_crew_stop(hx_crew *crew);
+hx_status hx_thread_pool_start(hx_thread_pool *pool, hx_completion_queue *completions, int count, hx_error *error);
+void hx_thread_pool_stop(hx_thread_pool *pool);
 
-/* One user's way to a crew. It lets a few tasks through at a time, so that nobody takes all the threads. */
-typedef struct hx_lane {
-    hx_crew *crew;
-    int free_places;
+/* One user's way to a thread pool. It lets a few tasks through at a time, so that nobody takes all the threads. */
+typedef struct hx_user_queue {
+    hx_thread_pool *pool;
+    int free_slots;
     hx_task_list waiting;
-} hx_lane;
+} hx_user_queue;
 
-void hx_lane_init(hx_lane *lane, hx_crew *crew, int places);
-void hx_lane_send(hx_lane *lane, hx_task *task);
+void hx_user_queue_init(hx_user_queue *user_queue, hx_thread_pool *pool, int places);
+void hx_user_queue_send(hx_user_queue *user_queue, hx_task *task);
 
 #endif

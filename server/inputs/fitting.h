@@ -23,22 +23,24 @@ hx_status hx_fit_from_options(const hx_system *system, const char *text, size_t 
 /* Exchanges a reference to a System for one to the System with this fit, and makes the ladder's states that one's. */
 hx_status hx_fit_adopt(const hx_fit *fit, hx_loaded_system **loaded, hx_ladder *ladder, hx_error *error);
 
-/* The next three exchange a reference to an ensemble for one to an ensemble with the same states and another fit, if
- * that is needed. */
+/* The next three exchange a reference to a replica set for one to a replica set with the same states and another fit,
+ * if that is needed. */
 
 /* For frames that only pass through. `boxes` need not have been checked. */
-hx_status hx_ensemble_fit_to_frames(hx_ensemble **ensemble, const void *boxes, size_t count, hx_error *error);
+hx_status hx_replica_set_fit_to_frames(hx_replica_set **replica_set, const void *boxes, size_t count, hx_error *error);
 
 /* For new replicas. A ladder that has some already keeps its fit, and may refuse the boxes. */
-hx_status hx_ensemble_fit_to_replicas(hx_ensemble **ensemble, const void *boxes, size_t count, hx_error *error);
+hx_status hx_replica_set_fit_to_replicas(hx_replica_set **replica_set, const void *boxes, size_t count,
+                                         hx_error *error);
 
-/* For evaluating another ensemble's replicas. It changes nothing unless the two differ in their boxes alone. */
-hx_status hx_ensemble_fit_to_match(hx_ensemble **ensemble, const hx_ensemble *other, hx_error *error);
+/* For evaluating another replica set's replicas. It changes nothing unless the two differ in their boxes alone. */
+hx_status hx_replica_set_fit_to_match(hx_replica_set **replica_set, const hx_replica_set *other, hx_error *error);
 
-/* Refuses boxes for which the mesh of an ensemble with replicas is too coarse. */
-hx_status hx_ensemble_check_mesh(const hx_ensemble *ensemble, const void *boxes, size_t count, hx_error *error);
+/* Refuses boxes for which the mesh of a replica set with replicas is too coarse. */
+hx_status hx_replica_set_check_mesh(const hx_replica_set *replica_set, const void *boxes, size_t count,
+                                    hx_error *error);
 
-/* Whether a refitted ensemble has taken its id. */
-bool hx_ensemble_is_replaced(const hx_ensemble *ensemble);
+/* Whether a refitted replica set has taken its id. */
+bool hx_replica_set_is_replaced(const hx_replica_set *replica_set);
 
 #endif

@@ -58,7 +58,7 @@ bool hx_user_has_room_for_run(const hx_user *user, const hx_job_record *record) 
     if (user->used.running_jobs > 0)
         return hx_budget_can_spare(&user->budget, bytes);
     /* A run that was accepted waits only for what its owner can free, even if the limit has been lowered since. */
-    return (double)user->budget.bytes + bytes <= (double)user->budget.limit || TAILQ_EMPTY(&user->ensembles);
+    return (double)user->budget.bytes + bytes <= (double)user->budget.limit || TAILQ_EMPTY(&user->replica_sets);
 }
 
 /* ---- Systems ---- */

@@ -75,13 +75,13 @@ static void destroy_resident(hx_task *task) {
 /* Visits each worker that has a resident, and then frees the System. */
 static void retire(hx_task *task) {
     hx_loaded_system *loaded = HX_CONTAINER(task, hx_loaded_system, retirement);
-    for (int station = 0; station < loaded->service->station_count; station++) {
+    for (int device_index = 0; device_index < loaded->service->device_count; device_index++) {
         for (int precision = 0; precision < 2; precision++) {
-            loaded->retiring = loaded->residents[station][precision];
-            loaded->residents[station][precision] = NULL;
+            loaded->retiring = loaded->residents[device_index][precision];
+            loaded->residents[device_index][precision] = NULL;
             if (loaded->retiring) {
                 *task = (hx_task){.work = destroy_resident, .done = retire};
-                hx_worker_send(loaded->service->stations[station].worker, task);
+                hx_worker_send(loaded->service->devices[device_index].worker, task);
                 return;
             }
         }
@@ -100,11 +100,11 @@ void hx_system_release(hx_loaded_system *loaded) {
 
 /* NOLINTEND(misc-no-recursion) */
 
-hx_status hx_system_resident(hx_loaded_system *loaded, int station, hx_precision precision, hx_resident **resident,
+hx_status hx_system_resident(hx_loaded_system *loaded, int device_index, hx_precision precision, hx_resident **resident,
                              hx_error *error) {
-    hx_resident **slot = &loaded->residents[station][precision];
+    hx_resident **slot = &loaded->residents[device_index][precision];
     if (!*slot)
-        *slot = hx_resident_create(loaded->service->stations[station].worker, loaded->system, precision);
+        *slot = hx_resident_create(loaded->service->devices[device_index].worker, loaded->system, precision);
     *resident = *slot;
     return *slot ? HX_OK : hx_fail(error, HX_OUT_OF_MEMORY, "no memory to place the system");
 }

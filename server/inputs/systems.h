@@ -15,7 +15,7 @@ typedef struct hx_loaded_system {
 
     hx_service *service;
     int references;
-    hx_resident *residents[HX_MAX_WORKERS][2]; /* by station and precision; made when first needed */
+    hx_resident *residents[HX_MAX_WORKERS][2]; /* by device and precision; made when first needed */
     hx_task retirement;
     hx_resident *retiring;
     LIST_ENTRY(hx_loaded_system) link;
@@ -32,7 +32,7 @@ hx_loaded_system *hx_system_adopt(hx_service *service, const char *hash, char *x
 hx_loaded_system *hx_system_adopt_variant(hx_loaded_system *origin, const char *pattern, hx_system *variant);
 void hx_system_release(hx_loaded_system *loaded);
 
-hx_status hx_system_resident(hx_loaded_system *loaded, int station, hx_precision precision, hx_resident **resident,
+hx_status hx_system_resident(hx_loaded_system *loaded, int device_index, hx_precision precision, hx_resident **resident,
                              hx_error *error);
 
 /* Writes each atom's molecule. */

@@ -31,7 +31,7 @@ static void answer_first(hx_job *job, const hx_error *error) {
     command->outcome = *error;
     if (error->status == HX_OK)
         hx_job_describe(job, &command->view);
-    hx_home_defer(&job->service->home, command->on_answer);
+    hx_task_defer(&job->service->completions, command->on_answer);
 }
 
 void hx_job_refuse_commands(hx_job *job, const hx_error *error) {
@@ -118,7 +118,7 @@ static void store_change(hx_task *task) {
 static void on_changed(hx_task *task) {
     const hx_command *command = HX_CONTAINER(task, hx_command, storing);
     hx_job *job = command->job;
-    job->is_obeying = false;
+    job->is_storing_command = false;
     if (command->outcome.status == HX_OK) {
         hx_log("job %" PRId64 " is changed at the request of %s", job->id, command->user->name);
         hx_job_accept(job, &command->view.record);
@@ -130,8 +130,8 @@ static void on_changed(hx_task *task) {
     hx_job_advance(job);
 }
 
-static void store_deletion(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void store_deletion(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     hx_store_delete_job(job->service->store, job->draft.id, &job->error);
 }
 
@@ -143,7 +143,7 @@ static void on_deleted(hx_job *job) {
     job->owner = NULL; /* so a later command looks in the store */
 }
 
-void hx_job_obey(hx_job *job) {
+void hx_job_apply_command(hx_job *job) {
     hx_command *command = STAILQ_FIRST(&job->commands);
     hx_job_record *draft = &command->view.record;
     *draft = job->record;
@@ -166,7 +166,7 @@ void hx_job_obey(hx_job *job) {
         hx_job_to_store(job, store_deletion, on_deleted);
         return;
     }
-    job->is_obeying = true;
+    job->is_storing_command = true;
     command->job = job;
     command->outcome.status = HX_OK;
     command->storing = (hx_task){.work = store_change, .done = on_changed};

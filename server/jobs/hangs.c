@@ -3,25 +3,25 @@
 #include "base/clock.h"
 #include "jobs/job_private.h"
 
-static void blame_jobs(hx_service *service, int station, const hx_worker_figures *figures, double seconds) {
+static void blame_jobs(hx_service *service, int device_index, const hx_worker_figures *figures, double seconds) {
     const double long_ago = hx_now() - seconds / 2;
     hx_job *job = NULL;
     TAILQ_FOREACH(job, &service->job_lists.active, link) {
-        if (!job->runner || job->has_ended || job->runner->station != station)
+        if (!job->runner || job->has_ended || job->runner->device_index != device_index)
             continue;
         const double since = job->runner->activity.awaited_since;
         if (since > 0 && since < long_ago)
-            job->hang = figures->second_awaited_since < long_ago ? HX_HUNG_IN_COMPANY : HX_HUNG_ALONE;
+            job->hang = figures->second_awaited_since < long_ago ? HX_HUNG_WITH_OTHERS : HX_HUNG_ALONE;
     }
 }
 
 void hx_jobs_check_for_hangs(hx_service *service, double seconds) {
-    for (int i = 0; i < service->station_count && !service->device_failed; i++) {
-        const hx_worker_figures figures = hx_worker_describe(service->stations[i].worker);
+    for (int i = 0; i < service->device_count && !service->device_failed; i++) {
+        const hx_worker_figures figures = hx_worker_describe(service->devices[i].worker);
         if (figures.stalled_seconds - figures.excused_seconds < seconds)
             continue;
         hx_warn("%s hangs: its work has made no progress for %.1f s",
-                hx_device_describe(service->stations[i].device)->name, figures.stalled_seconds);
+                hx_device_describe(service->devices[i].device)->name, figures.stalled_seconds);
         blame_jobs(service, i, &figures, seconds);
         service->device_failed = true;
         hx_service_wind_down(service);
@@ -30,7 +30,7 @@ void hx_jobs_check_for_hangs(hx_service *service, double seconds) {
 
 static void on_stored(hx_job *job) {
     if (job->error.status != HX_OK) {
-        hx_job_set_back(job);
+        hx_job_retry_later(job);
         return;
     }
     hx_job_accept_draft(job);

@@ -11,52 +11,52 @@ static const double retry_seconds = 1;
 /* How long a command waits for the job's run to stop. */
 static const double stopping_grace_seconds = 0.5;
 
-/* ---- Errands ---- */
+/* ---- Async calls ---- */
 
-static void on_errand_done(hx_task *task) {
+static void on_async_call_done(hx_task *task) {
     hx_job *job = hx_job_of(task);
     job->has_returned = true;
     hx_job_advance(job);
 }
 
-static void prepare_errand(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+static void prepare_async_call(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
     job->is_busy = true;
     job->error.status = HX_OK;
     job->on_return = on_return;
-    job->errand = (hx_task){.work = work, .done = on_errand_done};
+    job->async_call = (hx_task){.work = work, .done = on_async_call_done};
 }
 
 void hx_job_to_store(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    prepare_errand(job, work, on_return);
+    prepare_async_call(job, work, on_return);
     job->is_with_helper = false;
-    hx_service_to_store(job->service, &job->errand);
+    hx_service_to_store(job->service, &job->async_call);
 }
 
-static void send_along(hx_lane *lane, hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    prepare_errand(job, work, on_return);
+static void send_along(hx_user_queue *user_queue, hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+    prepare_async_call(job, work, on_return);
     job->is_with_helper = true;
-    hx_lane_send(lane, &job->errand);
+    hx_user_queue_send(user_queue, &job->async_call);
 }
 
 void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    send_along(&job->owner->lane, job, work, on_return);
+    send_along(&job->owner->helper_queue, job, work, on_return);
 }
 
-void hx_job_to_analyst(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    send_along(&job->owner->analysis_lane, job, work, on_return);
+void hx_job_to_analysis_pool(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+    send_along(&job->owner->analysis_queue, job, work, on_return);
 }
 
-void hx_job_set_back(hx_job *job) {
-    if (job->setback.status == HX_OK)
+void hx_job_retry_later(hx_job *job) {
+    if (job->retry_cause.status == HX_OK)
         hx_warn("job %" PRId64 " waits: %s", job->record.id, job->error.message);
-    job->setback = job->error;
+    job->retry_cause = job->error;
     job->retry_at = hx_now() + retry_seconds;
 }
 
-void hx_job_suffer(hx_job *job) {
+void hx_job_handle_error(hx_job *job) {
     const hx_status status = job->error.status;
     if (status == HX_STORAGE_FAILED || status == HX_OUT_OF_MEMORY || status == HX_NO_DEVICE)
-        hx_job_set_back(job);
+        hx_job_retry_later(job);
     else if (status != HX_CANCELLED)
         job->failure = job->error;
 }
@@ -68,7 +68,7 @@ void hx_job_accept(hx_job *job, const hx_job_record *now) {
         hx_log("job %" PRId64 " is %s%s%s", now->id, hx_job_status_name(now->status), now->error_code[0] ? ": " : "",
                now->error_message);
     job->record = *now;
-    job->setback.status = job->failure.status = HX_OK;
+    job->retry_cause.status = job->failure.status = HX_OK;
 }
 
 /* ---- The state machine ---- */
@@ -81,8 +81,8 @@ static hx_status adopt_record(hx_job *job, const hx_job_record *record, hx_error
     return job->owner ? HX_OK : hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a job");
 }
 
-static void read_record(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void read_record(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     hx_store_read_job(job->service->store, job->draft.id, &job->draft, &job->error);
 }
 
@@ -92,18 +92,18 @@ static void on_record_read(hx_job *job) {
 }
 
 static bool may_retry(const hx_job *job) {
-    return job->setback.status == HX_OK || hx_now() >= job->retry_at;
+    return job->retry_cause.status == HX_OK || hx_now() >= job->retry_at;
 }
 
 /* A run that stops in time has its last samples stored before the answer. */
-static bool must_obey_now(const hx_job *job) {
+static bool must_apply_command_now(const hx_job *job) {
     const hx_command *command = STAILQ_FIRST(&job->commands);
     if (command->kind == HX_COMMAND_DELETE)
         return false;
     return !job->runner || (!job->has_ended && hx_now() >= command->arrived + stopping_grace_seconds);
 }
 
-static void take_errand_back(hx_job *job) {
+static void finish_async_call(hx_job *job) {
     job->is_busy = job->has_returned = false;
     if (job->is_with_helper && job->is_overruled)
         hx_fail(&job->error, HX_CANCELLED, "the job was changed meanwhile");
@@ -111,12 +111,12 @@ static void take_errand_back(hx_job *job) {
     job->on_return(job);
 }
 
-/* Starts the job's next errand, if it has one. False if there is no more need to keep the job in memory. */
+/* Starts the job's next async call, if it has one. False if there is no more need to keep the job in memory. */
 static bool act(hx_job *job) {
     const hx_service *service = job->service;
-    if (job->has_returned && !job->is_obeying)
-        take_errand_back(job);
-    if (job->is_obeying || (job->is_busy && !job->is_with_helper))
+    if (job->has_returned && !job->is_storing_command)
+        finish_async_call(job);
+    if (job->is_storing_command || (job->is_busy && !job->is_with_helper))
         return true;
     if (!job->owner && !STAILQ_EMPTY(&job->commands)) {
         job->draft = job->record;
@@ -128,8 +128,8 @@ static bool act(hx_job *job) {
     if (job->is_busy) {
         if (job->is_overruled || service->is_stopping)
             hx_job_interrupt_review(job);
-        if (has_command && must_obey_now(job))
-            hx_job_obey(job);
+        if (has_command && must_apply_command_now(job))
+            hx_job_apply_command(job);
     } else if (job->hang != HX_NOT_HUNG) {
         hx_job_store_hang(job);
     } else if (job->yield) {
@@ -140,10 +140,10 @@ static bool act(hx_job *job) {
             hx_job_conclude(job);
     } else if (job->runner && has_command) {
         hx_job_stop_run(job);
-        if (must_obey_now(job))
-            hx_job_obey(job);
+        if (must_apply_command_now(job))
+            hx_job_apply_command(job);
     } else if (has_command) {
-        hx_job_obey(job);
+        hx_job_apply_command(job);
     } else if (job->runner ? job->has_begun && !job->is_overruled && job->record.status == HX_JOB_QUEUED
                            : job->failure.status != HX_OK) {
         if (may_retry(job) && !service->is_stopping)
@@ -156,9 +156,9 @@ static bool act(hx_job *job) {
 
 static hx_jobs *list_for(hx_job *job) {
     const bool is_idle =
-        job->owner && !job->runner && !job->is_busy && !job->is_obeying && job->failure.status == HX_OK;
+        job->owner && !job->runner && !job->is_busy && !job->is_storing_command && job->failure.status == HX_OK;
     if (is_idle && job->record.status == HX_JOB_QUEUED && may_retry(job))
-        return &job->owner->queue.ready;
+        return &job->owner->job_queue.ready;
     return is_idle && job->record.status == HX_JOB_PAUSED ? NULL : &job->service->job_lists.active;
 }
 
@@ -177,8 +177,8 @@ static void advance(hx_job *job) {
 static bool may_start(const hx_job *job) {
     const hx_service *service = job->service;
     const hx_user *owner = job->owner;
-    return !service->is_stopping && !owner->queue.is_reloading &&
-           owner->used.running_jobs < service->config->limits.running_jobs * service->station_count &&
+    return !service->is_stopping && !owner->job_queue.is_reloading &&
+           owner->used.running_jobs < service->config->limits.running_jobs * service->device_count &&
            hx_user_has_room_for_run(owner, &job->record);
 }
 
@@ -186,7 +186,7 @@ static void start_what_may(hx_service *service) {
     hx_user *user = NULL;
     LIST_FOREACH(user, &service->users, link) {
         /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the list's head. */
-        for (hx_job *job; (job = TAILQ_FIRST(&user->queue.ready)) && may_start(job);) {
+        for (hx_job *job; (job = TAILQ_FIRST(&user->job_queue.ready)) && may_start(job);) {
             job->prepared_from = hx_now();
             if (hx_job_needs_review(job))
                 hx_job_review(job);
@@ -235,7 +235,7 @@ void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup 
     hx_job *job = hx_job_find(service, record->id) ? NULL : hx_job_create(service, record->id);
     if (!job || adopt_record(job, record, &job->error) != HX_OK)
         return;
-    if (TAILQ_EMPTY(&job->owner->queue.ready) && may_start(job)) {
+    if (TAILQ_EMPTY(&job->owner->job_queue.ready) && may_start(job)) {
         job->prepared_from = hx_now();
         job->setup = *setup;
         *setup = (hx_run_setup){0};
@@ -255,8 +255,8 @@ hx_status hx_jobs_command(hx_service *service, int64_t id, hx_command *command, 
 }
 
 static const char *reason_to_wait(const hx_job *job) {
-    if (job->setback.status != HX_OK)
-        return job->setback.message;
+    if (job->retry_cause.status != HX_OK)
+        return job->retry_cause.message;
     if (job->record.status == HX_JOB_PAUSED)
         return "paused on request";
     if (job->runner && job->runner->activity.crowded_out)
@@ -274,7 +274,7 @@ void hx_job_describe(hx_job *job, hx_job_view *view) {
         const hx_runner_progress progress = hx_runner_describe(job->runner);
         hx_job_note_progress(job, &progress, &view->record);
     }
-    if (job->setback.status == HX_STORAGE_FAILED && !hx_job_status_is_final(view->record.status))
+    if (job->retry_cause.status == HX_STORAGE_FAILED && !hx_job_status_is_final(view->record.status))
         view->record.status = HX_JOB_PAUSED;
     const bool waits = view->record.status == HX_JOB_QUEUED || view->record.status == HX_JOB_PAUSED;
     HX_COPY_TEXT(view->reason, waits ? reason_to_wait(job) : "");
@@ -290,7 +290,7 @@ bool hx_jobs_view(hx_service *service, int64_t id, hx_job_view *view) {
 const char *hx_jobs_storage_error(const hx_service *service) {
     const hx_job *job = NULL;
     TAILQ_FOREACH(job, &service->job_lists.active, link)
-        if (job->setback.status == HX_STORAGE_FAILED)
-            return job->setback.message;
+        if (job->retry_cause.status == HX_STORAGE_FAILED)
+            return job->retry_cause.message;
     return NULL;
 }

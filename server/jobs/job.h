@@ -71,7 +71,7 @@ int64_t hx_job_total_steps(const hx_job_record *record);
 /* The whole number of iterations nearest to a time in ps. */
 double hx_job_iterations_in(const hx_job_record *record, double time);
 
-/* On the store's thread: whether a user may have this many more unfinished jobs and bytes on disk. */
+/* On the database thread: whether a user may have this many more unfinished jobs and bytes on disk. */
 hx_status hx_job_check_quota(hx_service *service, const char *owner, int64_t jobs, double bytes, hx_error *error);
 
 #endif

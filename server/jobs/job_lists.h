@@ -17,6 +17,6 @@ typedef struct {
 typedef struct {
     hx_jobs ready;     /* the jobs that wait only for their owner's other jobs, by id */
     bool is_reloading; /* one of this user's jobs is being read back from the store */
-} hx_user_queue;
+} hx_job_queue;
 
 #endif

@@ -10,7 +10,7 @@
 /* A job's strikes once it has hung a worker: more than failures of the device can give it. */
 enum { HX_STRIKES_OF_A_HANG = 3 };
 
-typedef enum { HX_NOT_HUNG, HX_HUNG_IN_COMPANY, HX_HUNG_ALONE } hx_hang;
+typedef enum { HX_NOT_HUNG, HX_HUNG_WITH_OTHERS, HX_HUNG_ALONE } hx_hang;
 
 struct hx_job {
     int64_t id;
@@ -20,14 +20,14 @@ struct hx_job {
     hx_jobs *list;        /* the active jobs or its owner's ready ones; NULL while it is paused and idle */
     TAILQ_ENTRY(hx_job) link;
     STAILQ_HEAD(, hx_command) commands;
-    bool is_obeying;   /* the first command is being stored */
-    bool is_overruled; /* its status was changed without waiting for its run, or for its errand to a helper */
+    bool is_storing_command; /* the first command is being stored */
+    bool is_overruled;       /* its status was changed without waiting for its run, or for its async call to a helper */
 
-    /* One errand at a time goes to another thread, which then owns the draft, the error and the setup. */
+    /* One async call at a time goes to another thread, which then owns the draft, the error and the setup. */
     bool is_busy;
     bool is_with_helper;
-    bool has_returned; /* from the errand, and waits for a command to be stored */
-    hx_task errand;
+    bool has_returned; /* from the async call, and waits for a command to be stored */
+    hx_task async_call;
     void (*on_return)(hx_job *);
     hx_job_record draft;
     hx_error error;
@@ -37,7 +37,7 @@ struct hx_job {
         atomic_bool is_cancelled;
     } review;
 
-    hx_error setback; /* why it cannot go on; it tries again at `retry_at` */
+    hx_error retry_cause; /* why it cannot go on; it tries again at `retry_at` */
     double retry_at;
     hx_error failure; /* found off the device, and still to be stored */
 
@@ -48,26 +48,26 @@ struct hx_job {
     double earlier_device_seconds;
     hx_step_timings earlier_step_timings;
     hx_yield *yield;                 /* a periodic one, to be committed */
-    const hx_run_output *committing; /* by the errand */
+    const hx_run_output *committing; /* by the async call */
     int shortages;                   /* times that memory has run out since its last checkpoint */
     bool has_begun;
     bool has_ended;
     bool is_discarding; /* an output was dropped, so later ones must be */
 };
 
-/* Sends the job, with a draft of its record, to the store's thread, a helper or an analyst. */
+/* Sends the job, with a draft of its record, to the database thread, a helper or an analysis thread. */
 void hx_job_to_store(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
 void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
-void hx_job_to_analyst(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
+void hx_job_to_analysis_pool(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *));
 
-static inline hx_job *hx_job_of(hx_task *errand) {
-    return HX_CONTAINER(errand, hx_job, errand);
+static inline hx_job *hx_job_of(hx_task *async_call) {
+    return HX_CONTAINER(async_call, hx_job, async_call);
 }
 
 void hx_job_describe(hx_job *job, hx_job_view *view);
 
 /* For the job's `error`: it tries again later if the cause may pass, and otherwise fails. HX_CANCELLED is no fault. */
-void hx_job_suffer(hx_job *job);
+void hx_job_handle_error(hx_job *job);
 
 /* Call it once the record has been committed. */
 void hx_job_accept(hx_job *job, const hx_job_record *now);
@@ -77,7 +77,7 @@ static inline void hx_job_accept_draft(hx_job *job) {
 }
 
 /* For the job's `error`: it tries again in a moment. */
-void hx_job_set_back(hx_job *job);
+void hx_job_retry_later(hx_job *job);
 
 /* Does the next thing that the job needs, which may be to free it, and starts the jobs that may start. */
 void hx_job_advance(hx_job *job);
@@ -95,7 +95,7 @@ void hx_job_move_to(hx_job *job, hx_jobs *list);
 
 /* ---- hangs.c ---- */
 
-/* An errand to the store, for the job's `hang`. */
+/* An async call to the store, for the job's `hang`. */
 void hx_job_store_hang(hx_job *job);
 
 /* ---- job_run.c ---- */
@@ -109,15 +109,15 @@ void hx_job_leave_device(hx_job *job);
 
 void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress, hx_job_record *record);
 
-/* The work of an errand to the store. */
-void hx_job_save_draft(hx_task *errand);
+/* The work of an async call to the store. */
+void hx_job_save_draft(hx_task *async_call);
 
 void hx_job_note_failure(hx_job_record *record, const hx_error *error);
 
 /* The run goes alone from now on, until it is well past these steps. */
 void hx_job_note_suspicion(hx_job_record *record, int64_t steps);
 
-/* Errands to the store: for the periodic yield, for the run's end, and for its start or the job's `failure`. */
+/* Async calls to the store: for the periodic yield, for the run's end, and for its start or the job's `failure`. */
 void hx_job_commit_periodic(hx_job *job);
 void hx_job_conclude(hx_job *job);
 void hx_job_save_changes(hx_job *job);
@@ -127,8 +127,9 @@ void hx_job_save_changes(hx_job *job);
 /* Answers the commands at the head of the line that change nothing. Says whether one is left. */
 bool hx_job_screen_commands(hx_job *job);
 
-/* Stores the first command. The job must have no errand to the store, and for a deletion no errand or run at all. */
-void hx_job_obey(hx_job *job);
+/* Stores the first command. The job must have no async call to the store, and for a deletion no async call or run at
+ * all. */
+void hx_job_apply_command(hx_job *job);
 void hx_job_refuse_commands(hx_job *job, const hx_error *error);
 
 /* ---- reload.c ---- */
@@ -136,7 +137,7 @@ void hx_job_refuse_commands(hx_job *job, const hx_error *error);
 /* Reads the setup from the store, and then starts the job. */
 void hx_job_reload(hx_job *job);
 
-/* In an errand to the store: hx_store_recover, on the draft. */
+/* In an async call to the store: hx_store_recover, on the draft. */
 hx_status hx_job_recover(hx_job *job, hx_checkpoint *checkpoint);
 
 /* ---- review.c ---- */

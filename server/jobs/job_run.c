@@ -12,7 +12,7 @@ enum { MOST_STRIKES = 2, MOST_SHORTAGES = 3 };
 /* ---- On and off the device ---- */
 
 static hx_worker *worker_of(const hx_job *job) {
-    return job->service->stations[job->runner->station].worker;
+    return job->service->devices[job->runner->device_index].worker;
 }
 
 static void on_begun(hx_task *task) {
@@ -33,23 +33,23 @@ static void on_ended(hx_task *task) {
     hx_job *job = HX_CONTAINER(task, hx_runner, activity.task)->job;
     job->has_ended = true;
     job->shortages += job->runner->activity.outcome.status == HX_OUT_OF_MEMORY;
-    job->service->stations[job->runner->station].load--;
+    job->service->devices[job->runner->device_index].load--;
     hx_job_advance(job);
 }
 
 static hx_status place(hx_job *job, hx_error *error) {
     hx_service *service = job->service;
     const hx_job_record *record = &job->record;
-    const hx_placement wishes = {record->wanted_device, record->steps > 0 ? record->model : NULL, job->setup.loaded,
-                                 false};
-    int station = 0;
+    const hx_device_preferences preferences = {record->wanted_device, record->steps > 0 ? record->model : NULL,
+                                               job->setup.loaded, false};
+    int device_index = 0;
     hx_precision precision = HX_PRECISION_DOUBLE;
     hx_resident *resident = NULL;
-    HX_TRY(hx_service_place(service, &wishes, &station, error));
-    HX_TRY(hx_precision_named(&service->stations[station], record->precision, &precision, error));
-    HX_TRY(hx_system_resident(job->setup.loaded, station, precision, &resident, error));
+    HX_TRY(hx_choose_device(service, &preferences, &device_index, error));
+    HX_TRY(hx_precision_named(&service->devices[device_index], record->precision, &precision, error));
+    HX_TRY(hx_system_resident(job->setup.loaded, device_index, precision, &resident, error));
     const bool is_charged = hx_user_charge_system(job->owner, job->setup.loaded, NULL) == HX_OK;
-    hx_runner *runner = is_charged ? hx_runner_create(record, &job->setup, &service->home) : NULL;
+    hx_runner *runner = is_charged ? hx_runner_create(record, &job->setup, &service->completions) : NULL;
     if (!runner) {
         hx_user_release_system(job->owner, is_charged ? job->setup.loaded : NULL);
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to start the run");
@@ -57,12 +57,12 @@ static hx_status place(hx_job *job, hx_error *error) {
     const double ladder_bytes = hx_ladder_bytes(runner->setup.loaded->system, runner->setup.ladder.count);
     hx_charge_force(&job->charge, &job->owner->budget, ladder_bytes + hx_run_bytes(record));
     runner->job = job;
-    runner->station = station;
+    runner->device_index = device_index;
     runner->on_begun.done = on_begun;
     runner->on_yield.done = on_yield;
     runner->activity.task.done = on_ended;
     runner->activity.resident = resident;
-    runner->activity.share = &job->owner->shares[station];
+    runner->activity.share = &job->owner->shares[device_index];
     job->runner = runner;
     return HX_OK;
 }
@@ -70,15 +70,15 @@ static hx_status place(hx_job *job, hx_error *error) {
 void hx_job_start(hx_job *job) {
     if (place(job, &job->error) != HX_OK) {
         hx_run_setup_close(&job->setup);
-        hx_job_suffer(job);
+        hx_job_handle_error(job);
         return;
     }
-    job->setback.status = HX_OK;
+    job->retry_cause.status = HX_OK;
     job->has_begun = job->has_ended = job->is_discarding = false;
     job->earlier_device_seconds = job->record.device_seconds;
     job->earlier_step_timings = job->record.step_timings;
     job->owner->used.running_jobs++;
-    job->service->stations[job->runner->station].load++;
+    job->service->devices[job->runner->device_index].load++;
     hx_worker_submit(&job->runner->activity);
 }
 
@@ -109,7 +109,7 @@ static hx_step_timings add_profile(hx_step_timings timings, const hx_run_progres
 }
 
 void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress, hx_job_record *record) {
-    const hx_device_info *info = hx_device_describe(job->service->stations[job->runner->station].device);
+    const hx_device_info *info = hx_device_describe(job->service->devices[job->runner->device_index].device);
     HX_COPY_TEXT(record->device, info->name);
     HX_COPY_TEXT(record->model, info->model);
     if (progress->begun == 0)
@@ -187,13 +187,13 @@ static hx_status compute_digest(const hx_checkpoint *checkpoint, hx_job_record *
     return HX_OK;
 }
 
-void hx_job_save_draft(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+void hx_job_save_draft(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     hx_store_update_job(job->service->store, &job->draft, &job->error);
 }
 
-static void commit_yield(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void commit_yield(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     const hx_run_output *output = job->committing;
     const double start = hx_now();
     if (job->draft.status != HX_JOB_DONE || compute_digest(&output->checkpoint, &job->draft, &job->error) == HX_OK)
@@ -207,7 +207,7 @@ static bool settle(hx_job *job) {
     if (stored)
         hx_job_accept_draft(job);
     else
-        hx_job_set_back(job);
+        hx_job_retry_later(job);
     if (job->runner && !job->has_ended) {
         job->runner->activity.held = !stored;
         job->runner->activity.suspect = job->record.suspect_until > 0;

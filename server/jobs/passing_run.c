@@ -13,7 +13,7 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
     hx_passing_run *passing = passing_of(activity);
     if (hx_activity_must_stop(activity))
         return hx_fail(error, HX_CANCELLED, "the server is stopping");
-    if (passing->ensemble->withdrawn)
+    if (passing->replica_set->withdrawn)
         return hx_fail(error, HX_CANCELLED, "the ladder was freed meanwhile");
     HX_TRY(hx_run_next(passing->run, work, error));
     hx_run_output output;
@@ -47,8 +47,8 @@ void hx_passing_run_submit(hx_passing_run *passing, void (*done)(hx_task *)) {
     passing->failed_state = -1;
     activity->task.done = done;
     activity->type = &type;
-    activity->resident = passing->ensemble->resident;
-    activity->share = &passing->ensemble->owner->shares[passing->ensemble->station];
+    activity->resident = passing->replica_set->resident;
+    activity->share = &passing->replica_set->owner->shares[passing->replica_set->device_index];
     activity->is_run = true;
     activity->new_replicas = passing->spec->replica_count;
     activity->new_states = passing->spec->state_count;

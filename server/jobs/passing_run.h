@@ -9,7 +9,7 @@ typedef struct {
     hx_activity activity;
 
     /* Set before it is submitted. They must outlive it. */
-    hx_ensemble *ensemble; /* it runs where this is, at its owner's cost, and is cancelled if this is freed */
+    hx_replica_set *replica_set; /* it runs where this is, at its owner's cost, and is cancelled if this is freed */
     const hx_run_spec *spec;
     hx_run_start start;
 

@@ -1,4 +1,4 @@
-/* Makes a job's setup again from the store: the store's thread reads, a helper parses the System if it is not in
+/* Makes a job's setup again from the store: the database thread reads, a helper parses the System if it is not in
  * memory, a helper reads the options, and a helper builds the states, on the variant that their tables need. */
 #include "inputs/fitting.h"
 #include "jobs/job_private.h"
@@ -71,12 +71,12 @@ static hx_status read_stored(hx_job *job) {
     return read_frame_atoms(job);
 }
 
-static void read_on_store_thread(hx_task *errand) {
-    read_stored(hx_job_of(errand));
+static void read_on_store_thread(hx_task *async_call) {
+    read_stored(hx_job_of(async_call));
 }
 
-static void parse_system(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void parse_system(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     const hx_piece *xml = &job->reload->inputs[HX_INPUT_XML];
     const hx_model_limits limits = widest_model_limits();
     hx_system_parse(xml->data, xml->size, &limits, &job->reload->system, &job->error);
@@ -91,8 +91,8 @@ static hx_status read_option_fields(hx_job *job, const hx_value *fields) {
 }
 
 /* They become a request's fields again. */
-static void read_options(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void read_options(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     json_t *json = json_loadb(job->reload->options.data, job->reload->options.size, 0, NULL);
     hx_writer writer;
     hx_message message = {0};
@@ -107,8 +107,8 @@ static void read_options(hx_task *errand) {
     json_decref(json);
 }
 
-static void build_states(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void build_states(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     hx_run_setup *setup = &job->setup;
     const hx_system *system = setup->loaded->system;
     const hx_piece *options = &job->reload->options;
@@ -133,9 +133,9 @@ static void finish(hx_job *job) {
     free(job->reload->states);
     free(job->reload);
     job->reload = NULL;
-    job->owner->queue.is_reloading = false;
+    job->owner->job_queue.is_reloading = false;
     if (job->error.status != HX_OK)
-        hx_job_suffer(job);
+        hx_job_handle_error(job);
     else if (!job->service->is_stopping)
         hx_job_start(job);
     hx_run_setup_close(&job->setup);
@@ -180,16 +180,16 @@ static void on_read(hx_job *job) {
 }
 
 void hx_job_reload(hx_job *job) {
-    const hx_placement wishes = {.device = job->record.wanted_device};
-    int station = 0;
-    if (hx_service_place(job->service, &wishes, &station, &job->error) == HX_OK &&
+    const hx_device_preferences preferences = {.device = job->record.wanted_device};
+    int device_index = 0;
+    if (hx_choose_device(job->service, &preferences, &device_index, &job->error) == HX_OK &&
         !(job->reload = calloc(1, sizeof *job->reload)))
         hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory to read the job back");
     if (!job->reload) {
-        hx_job_suffer(job);
+        hx_job_handle_error(job);
         return;
     }
-    job->owner->queue.is_reloading = true;
+    job->owner->job_queue.is_reloading = true;
     job->setup.loaded = hx_system_share(job->service, job->record.system);
     job->draft = job->record;
     hx_job_to_store(job, read_on_store_thread, on_read);

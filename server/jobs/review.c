@@ -12,9 +12,9 @@ bool hx_job_needs_review(const hx_job *job) {
 }
 
 /* If its last checkpoint is damaged, the job goes back, and needs no review yet. */
-static void check_checkpoint(hx_task *errand) {
+static void check_checkpoint(hx_task *async_call) {
     hx_checkpoint checkpoint;
-    if (hx_job_recover(hx_job_of(errand), &checkpoint) == HX_OK)
+    if (hx_job_recover(hx_job_of(async_call), &checkpoint) == HX_OK)
         hx_checkpoint_close(&checkpoint);
 }
 
@@ -31,8 +31,8 @@ static hx_status read_target(hx_job *job, double *target) {
     return *target > 0 ? HX_OK : hx_fail(&job->error, HX_STORAGE_FAILED, "the stored states cannot be read");
 }
 
-static void plan_next_stage(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void plan_next_stage(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     hx_job_record *draft = &job->draft;
     hx_charge charge = {0};
     hx_analysis analysis = {.store = job->service->store,
@@ -52,8 +52,8 @@ static void plan_next_stage(hx_task *errand) {
     hx_charge_release(&charge);
 }
 
-static void store_verdict(hx_task *errand) {
-    hx_job *job = hx_job_of(errand);
+static void store_verdict(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
     hx_job_record *draft = &job->draft;
     if (draft->stage_iterations <= draft->samples) {
         const hx_saved_run *saved = NULL;
@@ -72,7 +72,7 @@ static void finish(hx_job *job) {
     if (job->error.status == HX_OK)
         hx_job_accept_draft(job);
     else
-        hx_job_suffer(job);
+        hx_job_handle_error(job);
 }
 
 static void on_planned(hx_job *job) {
@@ -86,7 +86,7 @@ static void on_checked(hx_job *job) {
     job->record = job->draft;
     job->review.is_cancelled = false;
     if (job->error.status == HX_OK && hx_job_needs_review(job))
-        hx_job_to_analyst(job, plan_next_stage, on_planned);
+        hx_job_to_analysis_pool(job, plan_next_stage, on_planned);
     else
         finish(job);
 }

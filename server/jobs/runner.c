@@ -94,7 +94,7 @@ static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_checkpoint_close(&setup->checkpoint);
     setup->checkpoint = (hx_checkpoint){0};
     runner->yielded_samples = publish(runner).run.samples;
-    hx_home_defer(runner->home, &runner->on_begun);
+    hx_task_defer(runner->completions, &runner->on_begun);
     return HX_OK;
 }
 
@@ -120,7 +120,7 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
             (hx_yield){true, output, progress, has_gathered_enough(runner)};
         runner->yielded_samples = progress.run.samples;
         if (!is_last)
-            hx_home_defer(runner->home, &runner->on_yield);
+            hx_task_defer(runner->completions, &runner->on_yield);
     }
     return work->kind == HX_WORK_END ? hx_run_outcome(runner->run, error) : HX_OK;
 }
@@ -140,12 +140,12 @@ static void end(hx_activity *activity) {
     hx_run_close(runner->run);
 }
 
-hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_home *home) {
+hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_completion_queue *completions) {
     static const hx_activity_type type = {begin, next, queue, NULL, stepped, end};
     hx_runner *runner = calloc(1, sizeof *runner);
     if (!runner)
         return NULL;
-    runner->home = home;
+    runner->completions = completions;
     runner->setup = *setup;
     *setup = (hx_run_setup){0};
     runner->spec = hx_run_spec_of(record, &runner->setup);

@@ -40,10 +40,10 @@ typedef struct {
 
 typedef struct {
     hx_activity activity;
-    hx_home *home;
+    hx_completion_queue *completions;
     hx_run_setup setup;
     hx_run_spec spec;
-    int station;
+    int device_index;
     void *job;
 
     /* Set their `done` before it is submitted. */
@@ -63,7 +63,7 @@ typedef struct {
 } hx_runner;
 
 /* Takes the setup if it succeeds. NULL if memory ran out. */
-hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_home *home);
+hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_completion_queue *completions);
 void hx_runner_free(hx_runner *runner);
 
 hx_runner_progress hx_runner_describe(hx_runner *runner);

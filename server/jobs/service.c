@@ -13,7 +13,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { HELPERS = 12, HELPERS_PER_USER = 3, ANALYSTS = 8, ANALYSTS_PER_USER = 2, MOST_UNWRITTEN_REQUESTS = 1 << 20 };
+enum {
+    HELPERS = 12,
+    HELPERS_PER_USER = 3,
+    ANALYSIS_THREADS = 8,
+    ANALYSIS_THREADS_PER_USER = 2,
+    MOST_UNWRITTEN_REQUESTS = 1 << 20
+};
 
 static const double log_interval_seconds = 1;
 
@@ -55,10 +61,10 @@ hx_user *hx_service_user(hx_service *service, const char *name) {
     user->is_admin = is_admin(service->config, name);
     user->budget.limit = service->config->limits.host_bytes;
     user->budget.total = &service->budget;
-    hx_lane_init(&user->lane, &service->helpers, HELPERS_PER_USER);
-    hx_lane_init(&user->analysis_lane, &service->analysts, ANALYSTS_PER_USER);
+    hx_user_queue_init(&user->helper_queue, &service->helper_pool, HELPERS_PER_USER);
+    hx_user_queue_init(&user->analysis_queue, &service->analysis_pool, ANALYSIS_THREADS_PER_USER);
     TAILQ_INIT(&user->systems);
-    TAILQ_INIT(&user->ensembles);
+    TAILQ_INIT(&user->replica_sets);
     LIST_INSERT_HEAD(&service->users, user, link);
     return user;
 }
@@ -77,7 +83,7 @@ static hx_status appoint_admin(hx_service *service, uid_t uid, hx_error *error) 
 /* ---- The log of requests ---- */
 
 void hx_service_to_store(hx_service *service, hx_task *task) {
-    hx_home_send(&service->home, &service->clerk.queue, task);
+    hx_task_send(&service->completions, &service->database_thread.queue, task);
 }
 
 void hx_service_log_request(hx_service *service, const hx_request_record *record) {
@@ -140,22 +146,24 @@ hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_
     *service = (hx_service){.config = config, .started = hx_now(), .first_id = (int64_t)(hx_clock_time() * 1e6)};
     service->next_id = service->first_id;
     service->budget.limit = config->total_host_bytes;
-    hx_home_init(&service->home, loop, on_drained, service);
+    hx_completion_queue_init(&service->completions, loop, on_drained, service);
     HX_TRY(hx_devices_open(service, error));
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/hrexd.db", config->data);
     HX_TRY(hx_store_open(path, config->is_private, &service->store, error));
-    HX_TRY(hx_crew_start(&service->helpers, &service->home, config->is_private ? HELPERS_PER_USER : HELPERS, error));
-    HX_TRY(hx_crew_start(&service->analysts, &service->home, config->is_private ? ANALYSTS_PER_USER : ANALYSTS, error));
+    HX_TRY(hx_thread_pool_start(&service->helper_pool, &service->completions,
+                                config->is_private ? HELPERS_PER_USER : HELPERS, error));
+    HX_TRY(hx_thread_pool_start(&service->analysis_pool, &service->completions,
+                                config->is_private ? ANALYSIS_THREADS_PER_USER : ANALYSIS_THREADS, error));
     HX_TRY(hx_devices_start_workers(service, error));
-    for (int i = 0; i < service->station_count; i++)
-        hx_worker_configure(service->stations[i].worker, config);
+    for (int i = 0; i < service->device_count; i++)
+        hx_worker_configure(service->devices[i].worker, config);
     for (int i = 0; i < config->admins.count; i++)
         hx_log("%s is an admin", config->admins.items[i]);
     HX_TRY(appoint_admin(service, 0, error));
     HX_TRY(appoint_admin(service, geteuid(), error));
     HX_TRY(hx_jobs_take_up(service, error));
-    return hx_crew_start(&service->clerk, &service->home, 1, error);
+    return hx_thread_pool_start(&service->database_thread, &service->completions, 1, error);
 }
 
 void hx_service_tick(hx_service *service) {
@@ -166,49 +174,49 @@ void hx_service_tick(hx_service *service) {
 
 void hx_service_wind_down(hx_service *service) {
     service->is_stopping = true;
-    for (int i = 0; i < service->station_count; i++)
-        if (service->stations[i].worker)
-            hx_worker_wind_down(service->stations[i].worker);
+    for (int i = 0; i < service->device_count; i++)
+        if (service->devices[i].worker)
+            hx_worker_wind_down(service->devices[i].worker);
     hx_jobs_advance(service);
 }
 
 bool hx_service_drain(hx_service *service) {
-    if (service->home.away > 0)
+    if (service->completions.pending > 0)
         return false;
     hx_jobs_forget(service);
     hx_user *user = NULL;
     LIST_FOREACH(user, &service->users, link) {
-        while (!TAILQ_EMPTY(&user->ensembles))
-            hx_ensemble_withdraw(TAILQ_FIRST(&user->ensembles));
+        while (!TAILQ_EMPTY(&user->replica_sets))
+            hx_replica_set_withdraw(TAILQ_FIRST(&user->replica_sets));
         hx_user_drop_systems(user, 0);
     }
     if (service->log.count > 0)
         hx_service_write_log(service);
-    return service->home.away == 0;
+    return service->completions.pending == 0;
 }
 
 void hx_service_close(hx_service *service) {
-    hx_crew_stop(&service->clerk);
-    hx_crew_stop(&service->helpers);
-    hx_crew_stop(&service->analysts);
+    hx_thread_pool_stop(&service->database_thread);
+    hx_thread_pool_stop(&service->helper_pool);
+    hx_thread_pool_stop(&service->analysis_pool);
     hx_store_close(service->store);
     hx_jobs_forget(service);
-    for (int i = 0; i < service->station_count; i++) {
-        hx_worker_stop(service->stations[i].worker);
-        hx_device_close(service->stations[i].device);
+    for (int i = 0; i < service->device_count; i++) {
+        hx_worker_stop(service->devices[i].worker);
+        hx_device_close(service->devices[i].device);
     }
     for (hx_user *user = LIST_FIRST(&service->users), *next; user; user = next) {
         next = LIST_NEXT(user, link);
         free(user);
     }
     free(service->log.records);
-    uv_close((uv_handle_t *)&service->home.wake, NULL);
+    uv_close((uv_handle_t *)&service->completions.wake, NULL);
 }
 
 double hx_service_stalled_seconds(hx_service *service) {
     double seconds = 0;
-    for (int i = 0; i < service->station_count; i++)
-        seconds = fmax(seconds, hx_worker_describe(service->stations[i].worker).stalled_seconds);
+    for (int i = 0; i < service->device_count; i++)
+        seconds = fmax(seconds, hx_worker_describe(service->devices[i].worker).stalled_seconds);
     return seconds;
 }
 

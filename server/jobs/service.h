@@ -11,13 +11,13 @@
 typedef struct hx_user {
     char name[HX_LABEL_BYTES];
     bool is_admin;
-    hx_lane lane; /* to the helpers */
-    hx_lane analysis_lane;
+    hx_user_queue helper_queue; /* to the helpers */
+    hx_user_queue analysis_queue;
     hx_share shares[HX_MAX_WORKERS];
     hx_limits used;                       /* of the limits that are one user's */
     TAILQ_HEAD(, hx_system_hold) systems; /* the least recently used is first */
-    TAILQ_HEAD(, hx_ensemble) ensembles;
-    hx_user_queue queue;
+    TAILQ_HEAD(, hx_replica_set) replica_sets;
+    hx_job_queue job_queue;
     hx_budget budget;             /* of the host's memory */
     _Atomic int64_t unread_bytes; /* of replies, on all their connections */
     LIST_HEAD(, hx_system_charge) system_charges;
@@ -28,7 +28,7 @@ typedef struct {
     hx_device *device;
     hx_worker *worker;
     int load; /* ladders and runs */
-} hx_station;
+} hx_device_slot;
 
 typedef struct {
     hx_request_record *records;
@@ -38,18 +38,18 @@ typedef struct {
 
 typedef struct hx_service {
     const hx_config *config;
-    hx_home home;
+    hx_completion_queue completions;
     hx_store *store;
-    hx_crew clerk;    /* the one thread that writes to the store */
-    hx_crew helpers;  /* they parse, and read what jobs have stored */
-    hx_crew analysts; /* they solve MBAR, which can take minutes */
-    int station_count;
-    hx_station stations[HX_MAX_WORKERS];
+    hx_thread_pool database_thread; /* the one thread that writes to the store */
+    hx_thread_pool helper_pool;     /* they parse, and read what jobs have stored */
+    hx_thread_pool analysis_pool;   /* they solve MBAR, which can take minutes */
+    int device_count;
+    hx_device_slot devices[HX_MAX_WORKERS];
 
     LIST_HEAD(, hx_user) users;
     hx_budget budget; /* of all users together */
     LIST_HEAD(, hx_loaded_system) systems;
-    void *ensembles; /* search trees, by id */
+    void *replica_sets; /* search trees, by id */
     void *replicas;
     hx_job_lists job_lists;
 
@@ -114,13 +114,14 @@ typedef struct {
     const char *device;                    /* "auto", "cpu", "cuda" or "cuda:N" */
     const char *model;                     /* one to prefer, or NULL */
     const struct hx_loaded_system *system; /* or NULL */
-    bool wants_company;                    /* to be where the System is, even if that worker has more to do */
-} hx_placement;
+    bool prefers_loaded_device;            /* to be where the System is, even if that worker has more to do */
+} hx_device_preferences;
 
-hx_status hx_service_place(const hx_service *service, const hx_placement *wishes, int *station, hx_error *error);
+hx_status hx_choose_device(const hx_service *service, const hx_device_preferences *preferences, int *device_index,
+                           hx_error *error);
 
-/* "" is the station's own. */
-hx_status hx_precision_named(const hx_station *station, const char *name, hx_precision *precision, hx_error *error);
+/* "" is the device's own. */
+hx_status hx_precision_named(const hx_device_slot *slot, const char *name, hx_precision *precision, hx_error *error);
 const char *hx_precision_name(hx_precision precision);
 
 /* ---- Search trees of things that start with an int64_t id ---- */

@@ -50,7 +50,7 @@ void hx_worker_note_error(hx_worker *worker, hx_activity *caller, const hx_error
     worker->admission_due = true;
     blame(worker, caller);
     worker->failure_notice.done = on_failure_noticed;
-    hx_home_defer(worker->options.home, &worker->failure_notice);
+    hx_task_defer(worker->options.completions, &worker->failure_notice);
 }
 
 /* ---- Hangs ---- */
@@ -104,25 +104,25 @@ static const hx_activity *first_suspect(const hx_activity_list *list) {
     return activity;
 }
 
-static bool have_other_runs_work(const hx_worker *worker, const hx_activity *soloist) {
+static bool have_other_runs_work(const hx_worker *worker, const hx_activity *isolated_run) {
     const hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link) {
         const hx_activity *activity = NULL;
         TAILQ_FOREACH(activity, &resident->activities, link)
-            if (activity->is_run && activity != soloist && has_work_on_device(activity))
+            if (activity->is_run && activity != isolated_run && has_work_on_device(activity))
                 return true;
     }
     return false;
 }
 
-void hx_worker_choose_soloist(hx_worker *worker) {
-    const hx_activity *soloist = NULL;
+void hx_worker_choose_isolated_run(hx_worker *worker) {
+    const hx_activity *isolated_run = NULL;
     const hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link)
-        soloist = soloist ? soloist : first_suspect(&resident->activities);
-    soloist = soloist ? soloist : first_suspect(&worker->waiting);
-    const bool waits = soloist && have_other_runs_work(worker, soloist);
-    worker->admission_due |= soloist != worker->soloist || waits != worker->soloist_waits;
-    worker->soloist = soloist;
-    worker->soloist_waits = waits;
+        isolated_run = isolated_run ? isolated_run : first_suspect(&resident->activities);
+    isolated_run = isolated_run ? isolated_run : first_suspect(&worker->waiting);
+    const bool waits = isolated_run && have_other_runs_work(worker, isolated_run);
+    worker->admission_due |= isolated_run != worker->isolated_run || waits != worker->isolated_run_waits;
+    worker->isolated_run = isolated_run;
+    worker->isolated_run_waits = waits;
 }

@@ -15,7 +15,7 @@ static const int64_t most_steps = INT64_C(1000000000000);
 /* ---- evaluate ---- */
 
 static size_t force_count(const hx_operation *op) {
-    return (size_t)op->ensemble->loaded->system->force_count;
+    return (size_t)op->replica_set->loaded->system->force_count;
 }
 
 static hx_status plan_evaluation(hx_request *request, hx_error *error) {
@@ -24,7 +24,7 @@ static hx_status plan_evaluation(hx_request *request, hx_error *error) {
     HX_TRY(hx_request_check_fields(request, (const char *const[]){"forces", "by_force", NULL}, error));
     HX_TRY(hx_find_asked_ladder(request, error));
     HX_TRY(hx_read_states(request, op->count, error));
-    if (op->asked != op->ensemble && !op->states)
+    if (op->asked != op->replica_set && !op->states)
         return hx_fail(error, HX_BAD_REQUEST, "states: missing, and another ladder needs them");
     const bool forces = hx_request_wants(request, "forces");
     const bool by_force = hx_request_wants(request, "by_force");
@@ -61,7 +61,7 @@ static hx_status make_room_for_matrix(hx_request *request, hx_error *error) {
     HX_ALLOCATE(request, op->energies, (size_t)op->count * (size_t)op->state_count);
     HX_ALLOCATE(request, op->reduced_energies, (size_t)op->count * (size_t)op->state_count);
     op->nearby_states = MIN(hx_nearby_states_read(request->fields), op->state_count);
-    if (op->nearby_states > 0 && (op->states || op->asked != op->ensemble))
+    if (op->nearby_states > 0 && (op->states || op->asked != op->replica_set))
         return hx_fail(error, HX_BAD_REQUEST, "nearby_states: it is for all the states of the replicas' own ladder");
     HX_ALLOCATE(request, op->rows, op->count);
     return hx_request_allocated(request);
@@ -103,8 +103,8 @@ static hx_status check_one_in_each_state(hx_request *request, hx_error *error) {
 static hx_status plan_exchange(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     op->kind = HX_OPERATION_EXCHANGE;
-    HX_TRY(hx_system_check_equilibrium(op->ensemble->loaded->system, "an exchange", error));
-    op->round = hx_as_int(hx_field_of(request, "round"), op->ensemble->exchanges++);
+    HX_TRY(hx_system_check_equilibrium(op->replica_set->loaded->system, "an exchange", error));
+    op->round = hx_as_int(hx_field_of(request, "round"), op->replica_set->exchanges++);
     /* Its swaps take time in the square of this, on the worker's thread. */
     HX_TRY(HX_CHECK_LIMIT(request->limits, states, op->count, error));
     HX_TRY(make_room_for_matrix(request, error));

@@ -25,7 +25,7 @@ typedef struct {
 } evaluating;
 
 static const hx_system *system_of(const evaluating *state) {
-    return state->batch.ensemble->loaded->system;
+    return state->batch.replica_set->loaded->system;
 }
 
 /* ---- What is asked for ---- */
@@ -55,7 +55,7 @@ static hx_status count_frames(hx_request *request, hx_error *error) {
 
 static size_t dense_state_count(const hx_request *request) {
     const hx_value *states = hx_field_of(request, "states");
-    return states ? hx_list_size(states) : (size_t)((evaluating *)request->state)->batch.ensemble->ladder.count;
+    return states ? hx_list_size(states) : (size_t)((evaluating *)request->state)->batch.replica_set->ladder.count;
 }
 
 static hx_status count_pairs(hx_request *request, hx_error *error) {
@@ -107,7 +107,7 @@ static hx_status find_derivatives(hx_request *request, hx_error *error) {
     HX_TRY(find_each(request, "tables", hx_system_find_table, indices + globals, error));
     state->wanted = (hx_wanted_parameters){(int)globals, indices, (int)(count - globals), indices + globals};
     const uint64_t wanted = XXH3_64bits_withSeed(indices, count * sizeof *indices, globals);
-    hx_shared_derivatives *last = state->batch.ensemble->derivatives;
+    hx_shared_derivatives *last = state->batch.replica_set->derivatives;
     state->is_shared_new = !last || last->wanted != wanted;
     state->shared = state->is_shared_new ? calloc(1, sizeof *state->shared) : last;
     if (!state->shared)
@@ -120,15 +120,15 @@ static hx_status find_derivatives(hx_request *request, hx_error *error) {
 static hx_status plan(hx_request *request, hx_error *error) {
     evaluating *state = request->state;
     HX_TRY(hx_request_check_fields(request, (const char *const[]){"gradients", NULL}, error));
-    HX_TRY(hx_ensemble_find(request->service, request->user, hx_as_int(hx_field_of(request, "ladder"), 0),
-                            &state->batch.ensemble, error));
+    HX_TRY(hx_replica_set_find(request->service, request->user, hx_as_int(hx_field_of(request, "ladder"), 0),
+                               &state->batch.replica_set, error));
     state->batch.call.single_gradients = hx_as_bool(hx_field_of(request, "single_gradients"), false);
     HX_TRY(count_frames(request, error));
     HX_TRY(count_pairs(request, error));
     const hx_bytes boxes = request->inputs.bytes[HX_INPUT_BOXES];
     HX_TRY(boxes.data
-               ? hx_ensemble_fit_to_frames(&state->batch.ensemble, boxes.data, boxes.size / sizeof(hx_box), error)
-               : hx_ensemble_fit_to_frames(&state->batch.ensemble, &system_of(state)->default_box, 1, error));
+               ? hx_replica_set_fit_to_frames(&state->batch.replica_set, boxes.data, boxes.size / sizeof(hx_box), error)
+               : hx_replica_set_fit_to_frames(&state->batch.replica_set, &system_of(state)->default_box, 1, error));
     return find_derivatives(request, error);
 }
 
@@ -138,7 +138,7 @@ static bool has_derivatives_ready(const hx_request *request) {
 
 static hx_status differentiate(hx_request *request, hx_error *error) {
     const evaluating *state = request->state;
-    const hx_ladder *ladder = &state->batch.ensemble->ladder;
+    const hx_ladder *ladder = &state->batch.replica_set->ladder;
     return state->is_shared_new
                ? hx_derivatives_create(system_of(state), &state->wanted, (const hx_state *const *)ladder->states,
                                        ladder->count, &state->shared->derivatives, error)
@@ -161,7 +161,7 @@ static hx_status make_room(hx_request *request, hx_error *error) {
     evaluating *state = request->state;
     hx_frames_call *call = &state->batch.call;
     if (state->is_shared_new)
-        HX_TRY(hx_ensemble_keep_derivatives(state->batch.ensemble, state->shared, error));
+        HX_TRY(hx_replica_set_keep_derivatives(state->batch.replica_set, state->shared, error));
     const double gradients = (double)gradient_bytes(request);
     HX_TRY(
         hx_check_reply_numbers(request, call->count + gradients / sizeof(double) + (double)slope_count(state), error));
@@ -207,7 +207,7 @@ static hx_status list_pairs(const hx_request *request, hx_error *error) {
     const hx_bytes given = request->inputs.bytes[HX_INPUT_PAIRS];
     const hx_value *states = hx_field_of(request, "states");
     const int32_t width = (int32_t)dense_state_count(request);
-    const int32_t sets = state->batch.ensemble->ladder.count;
+    const int32_t sets = state->batch.replica_set->ladder.count;
     if (given.data)
         memcpy(state->pairs, given.data, given.size);
     for (int32_t i = 0; i < state->batch.call.count; i++) {
@@ -250,7 +250,7 @@ static hx_status evaluate(hx_request *request, hx_error *error) {
     (void)error;
     evaluating *state = request->state;
     state->request = request;
-    hx_request_await(request, state->batch.ensemble, &state->batch.activity);
+    hx_request_await(request, state->batch.replica_set, &state->batch.activity);
     hx_frame_batch_submit(&state->batch, on_evaluated);
     hx_server_stay_awake(request->server);
     return HX_OK;
@@ -258,7 +258,7 @@ static hx_status evaluate(hx_request *request, hx_error *error) {
 
 static hx_status check_evaluation(hx_request *request, hx_error *error) {
     const hx_frame_batch *batch = &((evaluating *)request->state)->batch;
-    return hx_request_account(request, batch->ensemble, &batch->activity, error);
+    return hx_request_account(request, batch->replica_set, &batch->activity, error);
 }
 
 static bool has_little_to_copy(const hx_request *request) {
@@ -277,7 +277,7 @@ static hx_status put_results(hx_request *request, hx_error *error) {
 static void close_evaluating(hx_request *request) {
     evaluating *state = request->state;
     hx_shared_derivatives_release(state->shared);
-    hx_ensemble_release(state->batch.ensemble);
+    hx_replica_set_release(state->batch.replica_set);
 }
 
 const hx_handler hx_handle_evaluate_frames = {

@@ -22,25 +22,25 @@ static void put_request_line(hx_writer *reply, const hx_request *listed, const h
     hx_put_text(reply, "device", hx_request_device(listed));
     hx_put_real(reply, "seconds", hx_now() - listed->received);
     hx_put_real(reply, "device_seconds", listed->activity ? listed->activity->device_seconds : 0);
-    if (may_manage(reader, listed->user) && listed->ensemble)
-        hx_put_int(reply, "ladder", listed->ensemble->id);
+    if (may_manage(reader, listed->user) && listed->replica_set)
+        hx_put_int(reply, "ladder", listed->replica_set->id);
     else if (may_manage(reader, listed->user))
         hx_put_nil(reply, "ladder");
     hx_end(reply);
 }
 
-static void put_ladder_line(hx_writer *reply, const hx_ensemble *ensemble, const hx_user *reader) {
+static void put_ladder_line(hx_writer *reply, const hx_replica_set *replica_set, const hx_user *reader) {
     hx_begin_map(reply, NULL);
-    hx_put_int(reply, "ladder", ensemble->id);
-    hx_put_text(reply, "owner", ensemble->owner->name);
-    hx_put_text(reply, "device", hx_ensemble_device(ensemble));
-    hx_put_int(reply, "replicas", ensemble->replica_count);
-    if (may_manage(reader, ensemble->owner)) {
-        hx_put_text(reply, "system", ensemble->loaded->hash);
-        hx_put_int(reply, "atoms", ensemble->loaded->system->atom_count);
-        hx_put_int(reply, "states", ensemble->ladder.count);
-        hx_put_int(reply, "host_bytes", hx_ensemble_host_bytes(ensemble));
-        hx_put_real(reply, "idle_seconds", hx_ensemble_idle_seconds(ensemble));
+    hx_put_int(reply, "ladder", replica_set->id);
+    hx_put_text(reply, "owner", replica_set->owner->name);
+    hx_put_text(reply, "device", hx_replica_set_device(replica_set));
+    hx_put_int(reply, "replicas", replica_set->replica_count);
+    if (may_manage(reader, replica_set->owner)) {
+        hx_put_text(reply, "system", replica_set->loaded->hash);
+        hx_put_int(reply, "atoms", replica_set->loaded->system->atom_count);
+        hx_put_int(reply, "states", replica_set->ladder.count);
+        hx_put_int(reply, "host_bytes", hx_replica_set_host_bytes(replica_set));
+        hx_put_real(reply, "idle_seconds", hx_replica_set_idle_seconds(replica_set));
     }
     hx_end(reply);
 }
@@ -56,11 +56,11 @@ static void put_requests(hx_request *request) {
 
 static void put_ladders(hx_request *request) {
     const hx_user *user = NULL;
-    const hx_ensemble *ensemble = NULL;
+    const hx_replica_set *replica_set = NULL;
     hx_begin_list(&request->reply, "ladders");
     LIST_FOREACH(user, &request->service->users, link)
-        TAILQ_FOREACH(ensemble, &user->ensembles, link)
-            put_ladder_line(&request->reply, ensemble, request->user);
+        TAILQ_FOREACH(replica_set, &user->replica_sets, link)
+            put_ladder_line(&request->reply, replica_set, request->user);
     hx_end(&request->reply);
 }
 
@@ -88,15 +88,15 @@ void hx_put_holdings(hx_request *request) {
 
 /* ---- resident ---- */
 
-static void put_ladder(hx_writer *reply, const hx_ensemble *ensemble) {
+static void put_ladder(hx_writer *reply, const hx_replica_set *replica_set) {
     hx_begin_map(reply, NULL);
-    hx_put_int(reply, "ladder", ensemble->id);
-    hx_put_text(reply, "owner", ensemble->owner->name);
-    hx_put_text(reply, "system", ensemble->loaded->hash);
-    hx_put_text(reply, "device", hx_ensemble_device(ensemble));
+    hx_put_int(reply, "ladder", replica_set->id);
+    hx_put_text(reply, "owner", replica_set->owner->name);
+    hx_put_text(reply, "system", replica_set->loaded->hash);
+    hx_put_text(reply, "device", hx_replica_set_device(replica_set));
     hx_begin_list(reply, "replicas");
     const hx_replica *replica = NULL;
-    TAILQ_FOREACH(replica, &ensemble->replicas, listed)
+    TAILQ_FOREACH(replica, &replica_set->replicas, listed)
         hx_put_int(reply, NULL, replica->id);
     hx_end(reply);
     hx_end(reply);
@@ -113,11 +113,11 @@ static hx_status list_residents(hx_request *request, hx_error *error) {
     hx_end(&request->reply);
     hx_begin_list(&request->reply, "ladders");
     const hx_user *user = NULL;
-    const hx_ensemble *ensemble = NULL;
+    const hx_replica_set *replica_set = NULL;
     LIST_FOREACH(user, &request->service->users, link)
         if (lists_all || user == request->user)
-            TAILQ_FOREACH(ensemble, &user->ensembles, link)
-                put_ladder(&request->reply, ensemble);
+            TAILQ_FOREACH(replica_set, &user->replica_sets, link)
+                put_ladder(&request->reply, replica_set);
     return HX_OK;
 }
 
@@ -158,8 +158,8 @@ static hx_status stop_user(hx_request *request, const char *name, hx_error *erro
     hx_request *listed = NULL;
     TAILQ_FOREACH(listed, &request->server->in_flight, link)
         requests += listed->user == user && hx_request_stop(listed, request->user);
-    for (; !TAILQ_EMPTY(&user->ensembles); ladders++)
-        hx_ensemble_withdraw(TAILQ_FIRST(&user->ensembles));
+    for (; !TAILQ_EMPTY(&user->replica_sets); ladders++)
+        hx_replica_set_withdraw(TAILQ_FIRST(&user->replica_sets));
     hx_user_drop_systems(user, 0);
     hx_log("%s stops %" PRId64 " requests and frees %" PRId64 " ladders of %s", request->user->name, requests, ladders,
            user->name);

@@ -98,7 +98,7 @@ void hx_watches_end(hx_server *server, int64_t job) {
         next = LIST_NEXT(watch, link);
         if (job == HX_EVERY_JOB || watch->job == job || watch->deadline <= now) {
             LIST_REMOVE(watch, link);
-            hx_home_defer(&server->service->home, &watch->request->task);
+            hx_task_defer(&server->service->completions, &watch->request->task);
         } else {
             next_deadline = fmin(next_deadline, watch->deadline);
         }

@@ -29,20 +29,20 @@ typedef struct {
 static hx_status find_rows(hx_request *request, hx_error *error) {
     choosing *state = request->state;
     state->request = request;
-    return hx_ensemble_find(request->service, request->user, hx_as_int(hx_field_of(request, "ladder"), 0),
-                            &state->round.ensemble, error);
+    return hx_replica_set_find(request->service, request->user, hx_as_int(hx_field_of(request, "ladder"), 0),
+                               &state->round.replica_set, error);
 }
 
 static hx_status read_start(hx_request *request, hx_error *error) {
     choosing *state = request->state;
     const hx_model_limits limits = hx_limits_for_model(request->limits);
-    return hx_coordinates_read(&state->start, state->round.ensemble->loaded->system, &request->inputs, 1, true, &limits,
-                               error);
+    return hx_coordinates_read(&state->start, state->round.replica_set->loaded->system, &request->inputs, 1, true,
+                               &limits, error);
 }
 
 static hx_status fit_rows(hx_request *request, hx_error *error) {
     choosing *state = request->state;
-    return hx_ensemble_fit_to_frames(&state->round.ensemble, state->start.boxes.values, 1, error);
+    return hx_replica_set_fit_to_frames(&state->round.replica_set, state->start.boxes.values, 1, error);
 }
 
 static hx_status read_times(const hx_request *request, hx_run_spec *spec, hx_error *error) {
@@ -88,7 +88,7 @@ static hx_status read_settings(const hx_request *request, const hx_ladder *rows,
 
 static hx_status plan_round(hx_request *request, hx_error *error) {
     choosing *state = request->state;
-    const hx_ladder *rows = &state->round.ensemble->ladder;
+    const hx_ladder *rows = &state->round.replica_set->ladder;
     const hx_bytes bookmark = hx_as_bytes(hx_field_of(request, "search"));
     hx_ladder_search_settings settings;
     HX_TRY(read_settings(request, rows, &settings, error));
@@ -109,14 +109,14 @@ static hx_status sample(hx_request *request, hx_error *error) {
     HX_TRY(HX_CHECK_LIMIT(request->limits, replicas, request->user->used.replicas + replicas, error));
     const hx_run_spec *spec = &state->search.spec;
     const double sample_bytes = (double)spec->iterations * (replicas + 1) * (spec->state_count + 4) * sizeof(double);
-    const double state_bytes = hx_ladder_bytes(round->ensemble->loaded->system, spec->state_count);
+    const double state_bytes = hx_ladder_bytes(round->replica_set->loaded->system, spec->state_count);
     /* MBAR copies the samples. */
     HX_TRY(hx_request_charge(request, state_bytes + 3 * sample_bytes, "a round of the search", error));
     request->user->used.replicas += state->reserved_replicas = replicas;
     round->spec = spec;
     round->start.positions = state->start.positions.values;
     memcpy(&round->start.box, state->start.boxes.values, sizeof round->start.box);
-    hx_request_await(request, round->ensemble, &round->activity);
+    hx_request_await(request, round->replica_set, &round->activity);
     hx_passing_run_submit(round, on_sampled);
     return HX_OK;
 }
@@ -125,7 +125,7 @@ static hx_status check_round(hx_request *request, hx_error *error) {
     const choosing *state = request->state;
     const hx_passing_run *round = &state->round;
     request->log.replicas = round->spec->replica_count;
-    const hx_status status = hx_request_account(request, round->ensemble, &round->activity, error);
+    const hx_status status = hx_request_account(request, round->replica_set, &round->activity, error);
     return round->failed_state < 0 ? status : hx_ladder_search_blame(&state->search, round->failed_state, error);
 }
 
@@ -141,7 +141,7 @@ static void close_choosing(hx_request *request) {
     hx_samples_close(&state->round.samples);
     hx_ladder_search_close(&state->search);
     hx_coordinates_close(&state->start);
-    hx_ensemble_release(state->round.ensemble);
+    hx_replica_set_release(state->round.replica_set);
 }
 
 const hx_handler hx_handle_choose_ladder = {

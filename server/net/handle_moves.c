@@ -6,7 +6,7 @@
 enum { MOST_LOCAL_MOVES = 1 << 20 };
 
 static const hx_system *system_of(const hx_operation *op) {
-    return op->ensemble->loaded->system;
+    return op->replica_set->loaded->system;
 }
 
 static hx_status refuse_velocity_force(const hx_request *request, hx_error *error) {

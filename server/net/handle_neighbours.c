@@ -18,7 +18,7 @@ static hx_status plan_search(hx_request *request, hx_error *error) {
     enum { NUMBERS_TO_A_RESULT = 16 };
     searching *state = request->state;
     hx_operation *op = &state->base.op;
-    const hx_system *system = op->ensemble->loaded->system;
+    const hx_system *system = op->replica_set->loaded->system;
     const hx_value *listed = hx_field_of(request, "atoms");
     const int64_t max_pairs = hx_as_int(hx_field_of(request, "max_pairs"), HX_MAX_NEAR_PAIRS);
     if (max_pairs < 1 || max_pairs > HX_MAX_NEAR_PAIRS)
@@ -44,7 +44,7 @@ static hx_status plan_search(hx_request *request, hx_error *error) {
 }
 
 static void list_arrays(const hx_operation *op, hx_neighbours *result, result_array *arrays) {
-    const size_t atoms = (size_t)op->ensemble->loaded->system->atom_count;
+    const size_t atoms = (size_t)op->replica_set->loaded->system->atom_count;
     if (op->search.clusters) {
         arrays[0] = (result_array){"labels", &result->labels, atoms * sizeof(int32_t), 0};
     } else {

@@ -47,7 +47,7 @@ static hx_status read_settings(hx_request *request, hx_error *error) {
 static hx_status read_coordinates(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     const hx_model_limits limits = hx_limits_for_model(request->limits);
-    return hx_coordinates_read(&op->coordinates, op->ensemble->loaded->system, &request->inputs, op->count,
+    return hx_coordinates_read(&op->coordinates, op->replica_set->loaded->system, &request->inputs, op->count,
                                op->kind == HX_OPERATION_CREATE, &limits, error);
 }
 
@@ -65,7 +65,7 @@ static hx_status make_replicas(hx_request *request, hx_error *error) {
         if (!replica)
             return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a replica");
         replica->id = request->service->next_id++;
-        replica->ensemble = op->ensemble;
+        replica->replica_set = op->replica_set;
         replica->state = op->states ? op->states[i] : i;
         replica->dynamics = dynamics;
         replica->dynamics.stream = (uint32_t)i;
@@ -78,10 +78,10 @@ static hx_status plan_creation(hx_request *request, hx_error *error) {
     hx_operation *op = &state->op;
     op->kind = HX_OPERATION_CREATE;
     HX_TRY(hx_find_asked_ladder(request, error));
-    op->ensemble = op->asked;
-    op->ensemble->references++;
+    op->replica_set = op->asked;
+    op->replica_set->references++;
     HX_TRY(hx_read_states(request, 0, error));
-    op->count = op->states ? (int32_t)hx_list_size(hx_field_of(request, "states")) : op->ensemble->ladder.count;
+    op->count = op->states ? (int32_t)hx_list_size(hx_field_of(request, "states")) : op->replica_set->ladder.count;
     HX_TRY(HX_CHECK_LIMIT(request->limits, replicas, request->user->used.replicas + op->count, error));
     state->reserved_replicas = op->count;
     request->user->used.replicas += op->count;
@@ -97,20 +97,21 @@ static hx_status plan_creation(hx_request *request, hx_error *error) {
 static hx_status fit_ladder(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     const hx_replica_array *boxes = &op->coordinates.boxes;
-    HX_TRY(hx_ensemble_fit_to_replicas(&op->ensemble, boxes->values, hx_replica_array_count(boxes, op->count), error));
-    op->ensemble->references++;
-    hx_ensemble_release(op->asked);
-    op->asked = op->ensemble;
+    HX_TRY(hx_replica_set_fit_to_replicas(&op->replica_set, boxes->values, hx_replica_array_count(boxes, op->count),
+                                          error));
+    op->replica_set->references++;
+    hx_replica_set_release(op->asked);
+    op->asked = op->replica_set;
     for (int32_t i = 0; i < op->count; i++)
-        op->replicas[i]->ensemble = op->ensemble;
+        op->replicas[i]->replica_set = op->replica_set;
     return HX_OK;
 }
 
 static hx_status publish_replicas(hx_request *request, hx_error *error) {
     hx_replica_request *state = request->state;
     const hx_operation *op = &state->op;
-    state->owns_replicas = false; /* they go with their ensemble, if not before */
-    if (hx_ensemble_is_replaced(op->ensemble))
+    state->owns_replicas = false; /* they go with their replica set, if not before */
+    if (hx_replica_set_is_replaced(op->replica_set))
         return hx_fail(error, HX_CONFLICT, "another request has meanwhile fitted the ladder to other boxes: try again");
     hx_put_int(&request->reply, "seed", (int64_t)op->dynamics[0].seed);
     hx_begin_list(&request->reply, "replicas");
@@ -137,7 +138,7 @@ static hx_status plan_writing(hx_request *request, hx_error *error) {
 static hx_status check_mesh(hx_request *request, hx_error *error) {
     const hx_operation *op = hx_operation_of(request);
     const hx_replica_array *boxes = &op->coordinates.boxes;
-    return hx_ensemble_check_mesh(op->ensemble, boxes->values, hx_replica_array_count(boxes, op->count), error);
+    return hx_replica_set_check_mesh(op->replica_set, boxes->values, hx_replica_array_count(boxes, op->count), error);
 }
 
 static hx_status make_room_for_what_stays(hx_request *request, hx_error *error) {
@@ -203,7 +204,7 @@ static hx_status withdraw_replicas(hx_request *request, hx_error *error) {
 
 static void unhouse(hx_task *task) {
     hx_replica_request *state = HX_CONTAINER(task, hx_replica_request, removal);
-    hx_ensemble_unhouse(state->op.ensemble, state->op.replicas, state->op.count);
+    hx_replica_set_remove_replicas(state->op.replica_set, state->op.replicas, state->op.count);
     state->owns_replicas = true;
 }
 
@@ -219,7 +220,7 @@ static hx_status remove_replicas(hx_request *request, hx_error *error) {
     state->removal = (hx_task){.work = unhouse, .done = on_unhoused};
     request->log.replicas = state->op.count;
     request->is_suspended = true;
-    hx_worker_send(request->service->stations[state->op.ensemble->station].worker, &state->removal);
+    hx_worker_send(request->service->devices[state->op.replica_set->device_index].worker, &state->removal);
     return HX_OK;
 }
 

@@ -258,7 +258,7 @@ static void close_reporting(hx_request *request) {
 }
 
 const hx_handler hx_handle_result = {
-    .steps = HX_STEPS(HX_HELPER(gather), {HX_ON_ANALYST, analyse, needs_no_analysis},
+    .steps = HX_STEPS(HX_HELPER(gather), {HX_ON_ANALYSIS_POOL, analyse, needs_no_analysis},
                       {HX_ON_STORE, keep_estimate, has_nothing_to_keep}, HX_HELPER(put_findings), HX_LOOP(put_result)),
     .state_bytes = sizeof(reporting),
     .close = close_reporting,

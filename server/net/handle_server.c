@@ -13,16 +13,16 @@ static const char *const features[] = {"overrides", "nearby_states", "run_moves"
 static void put_devices(hx_request *request, bool with_figures) {
     hx_writer *reply = &request->reply;
     hx_begin_list(reply, "devices");
-    for (int i = 0; i < request->service->station_count; i++) {
-        const hx_station *station = &request->service->stations[i];
-        const hx_device_info *info = hx_device_describe(station->device);
+    for (int i = 0; i < request->service->device_count; i++) {
+        const hx_device_slot *slot = &request->service->devices[i];
+        const hx_device_info *info = hx_device_describe(slot->device);
         hx_begin_map(reply, NULL);
         hx_put_text(reply, "device", info->name);
         hx_put_text(reply, "model", info->model);
         hx_put_text(reply, "precision", hx_precision_name(info->default_precision));
         hx_put_int(reply, "memory_bytes", (int64_t)info->memory_bytes);
         if (with_figures) {
-            const hx_worker_figures figures = hx_worker_describe(station->worker);
+            const hx_worker_figures figures = hx_worker_describe(slot->worker);
             hx_put_int(reply, "bytes_in_use", (int64_t)figures.bytes_in_use);
             hx_put_int(reply, "systems", figures.systems);
             hx_put_int(reply, "replicas", figures.replicas);

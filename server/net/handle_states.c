@@ -35,25 +35,25 @@ bool hx_request_has_no_tables(const hx_request *request) {
     return !hx_field_of(request, "overrides") && request->inputs.bytes[HX_INPUT_TABLE].size < HX_SMALL_BYTES;
 }
 
-hx_status hx_request_place(hx_request *request, bool wants_company, const hx_loaded_system *loaded, hx_place *place,
-                           hx_error *error) {
+hx_status hx_request_choose_device(hx_request *request, bool prefers_loaded_device, const hx_loaded_system *loaded,
+                                   hx_device_choice *place, hx_error *error) {
     char device[HX_NAME_BYTES];
     char precision[HX_NAME_BYTES];
     hx_copy_text(hx_field_of(request, "device"), device, sizeof device);
     hx_copy_text(hx_field_of(request, "precision"), precision, sizeof precision);
-    const hx_placement wishes = {
-        .device = device[0] ? device : "auto", .system = loaded, .wants_company = wants_company};
-    HX_TRY(hx_service_place(request->service, &wishes, &place->station, error));
-    return hx_precision_named(&request->service->stations[place->station], precision, &place->precision, error);
+    const hx_device_preferences preferences = {
+        .device = device[0] ? device : "auto", .system = loaded, .prefers_loaded_device = prefers_loaded_device};
+    HX_TRY(hx_choose_device(request->service, &preferences, &place->device_index, error));
+    return hx_precision_named(&request->service->devices[place->device_index], precision, &place->precision, error);
 }
 
 typedef struct {
     hx_loaded_system *loaded;
     hx_own_tables tables;
-    hx_place place;
+    hx_device_choice place;
     hx_coordinates coordinates;
     hx_ladder ladder;
-    hx_ensemble *ensemble;
+    hx_replica_set *replica_set;
     hx_probe probe;
 } defining;
 
@@ -67,13 +67,13 @@ static hx_status read_tables(hx_request *request, hx_error *error) {
     return hx_request_read_tables(request, state->loaded, &state->tables, error);
 }
 
-static hx_status choose_place(hx_request *request, hx_error *error) {
+static hx_status choose_device(hx_request *request, hx_error *error) {
     defining *state = request->state;
     hx_resident *resident = NULL;
     HX_TRY(hx_own_tables_adopt(&state->tables, &state->loaded, error));
-    HX_TRY(hx_request_place(request, true, state->loaded, &state->place, error));
+    HX_TRY(hx_request_choose_device(request, true, state->loaded, &state->place, error));
     /* Now, so that clients who define ladders at the same moment end up together. */
-    return hx_system_resident(state->loaded, state->place.station, state->place.precision, &resident, error);
+    return hx_system_resident(state->loaded, state->place.device_index, state->place.precision, &resident, error);
 }
 
 /* One at a time, since the JSON of a whole ladder takes many times the reply's bytes. */
@@ -105,22 +105,22 @@ static hx_status prepare_device(hx_request *request, hx_error *error) {
     hx_fit fit;
     HX_TRY(hx_fit_to_start(state->loaded->system, &state->coordinates, &fit, error));
     HX_TRY(hx_fit_adopt(&fit, &state->loaded, &state->ladder, error));
-    /* The ensemble pays for the states from here on. */
+    /* The replica set pays for the states from here on. */
     hx_charge_shrink(&request->charge, (double)request->bytes + (double)request->reply.size);
-    HX_TRY(hx_ensemble_create(request->user, state->loaded, state->place.station, state->place.precision,
-                              &state->ladder, &state->ensemble, error));
-    hx_request_probe(request, &state->probe, state->ensemble->resident, 0, state->ensemble->ladder.count);
+    HX_TRY(hx_replica_set_create(request->user, state->loaded, state->place.device_index, state->place.precision,
+                                 &state->ladder, &state->replica_set, error));
+    hx_request_probe(request, &state->probe, state->replica_set->resident, 0, state->replica_set->ladder.count);
     return HX_OK;
 }
 
 static hx_status publish_ladder(hx_request *request, hx_error *error) {
     defining *state = request->state;
-    const hx_device_info *info = hx_device_describe(request->service->stations[state->place.station].device);
+    const hx_device_info *info = hx_device_describe(request->service->devices[state->place.device_index].device);
     request->log.device = info->name;
     HX_TRY(hx_activity_outcome(&state->probe.activity, error));
-    HX_TRY(hx_ensemble_publish(state->ensemble, error));
+    HX_TRY(hx_replica_set_publish(state->replica_set, error));
     hx_user_keep_variant(request->user, state->loaded);
-    hx_put_int(&request->reply, "ladder", state->ensemble->id);
+    hx_put_int(&request->reply, "ladder", state->replica_set->id);
     hx_put_text(&request->reply, "device", info->name);
     hx_put_text(&request->reply, "model", info->model);
     hx_put_text(&request->reply, "precision", hx_precision_name(state->place.precision));
@@ -129,7 +129,7 @@ static hx_status publish_ladder(hx_request *request, hx_error *error) {
 
 static void close_defining(hx_request *request) {
     defining *state = request->state;
-    hx_ensemble_release(state->ensemble);
+    hx_replica_set_release(state->replica_set);
     hx_ladder_close(&state->ladder);
     hx_own_tables_close(&state->tables);
     hx_coordinates_close(&state->coordinates);
@@ -138,23 +138,23 @@ static void close_defining(hx_request *request) {
 
 const hx_handler hx_handle_define_states = {
     .steps = HX_STEPS(HX_LOOP(find_system), {HX_ON_HELPER, read_tables, hx_request_has_no_tables},
-                      HX_LOOP(choose_place), HX_HELPER(read_states), HX_LOOP(prepare_device), HX_LOOP(publish_ladder)),
+                      HX_LOOP(choose_device), HX_HELPER(read_states), HX_LOOP(prepare_device), HX_LOOP(publish_ladder)),
     .state_bytes = sizeof(defining),
     .close = close_defining,
     .is_logged = true,
 };
 
 static hx_status free_states(hx_request *request, hx_error *error) {
-    hx_ensemble *ensemble = NULL;
+    hx_replica_set *replica_set = NULL;
     const hx_user *user = request->user;
-    HX_TRY(hx_ensemble_find(request->service, user->is_admin ? NULL : user,
-                            hx_as_int(hx_field_of(request, "ladder"), 0), &ensemble, error));
-    if (ensemble->owner != user) {
-        hx_log("%s frees ladder %" PRId64 " of %s", user->name, ensemble->id, ensemble->owner->name);
-        hx_requests_stop_on(request->server, ensemble, user);
+    HX_TRY(hx_replica_set_find(request->service, user->is_admin ? NULL : user,
+                               hx_as_int(hx_field_of(request, "ladder"), 0), &replica_set, error));
+    if (replica_set->owner != user) {
+        hx_log("%s frees ladder %" PRId64 " of %s", user->name, replica_set->id, replica_set->owner->name);
+        hx_requests_stop_on(request->server, replica_set, user);
     }
-    hx_ensemble_withdraw(ensemble);
-    hx_ensemble_release(ensemble);
+    hx_replica_set_withdraw(replica_set);
+    hx_replica_set_release(replica_set);
     return HX_OK;
 }
 

@@ -11,7 +11,7 @@
 typedef struct {
     hx_submission submission;
     hx_probe probe;
-    hx_place place;
+    hx_device_choice place;
     hx_job_view view;
     bool exists; /* under its key: `view` is that job, and the steps left have nothing to do */
 } submitting;
@@ -52,14 +52,14 @@ static hx_status read_tables(hx_request *request, hx_error *error) {
                            : hx_request_read_tables(request, submission->setup.loaded, &submission->tables, error);
 }
 
-static hx_status choose_place(hx_request *request, hx_error *error) {
+static hx_status choose_device(hx_request *request, hx_error *error) {
     submitting *state = request->state;
     hx_job_record *record = &state->submission.record;
     if (state->exists)
         return HX_OK;
     HX_TRY(hx_own_tables_adopt(&state->submission.tables, &state->submission.setup.loaded, error));
-    HX_TRY(hx_request_place(request, false, state->submission.setup.loaded, &state->place, error));
-    const hx_device_info *info = hx_device_describe(request->service->stations[state->place.station].device);
+    HX_TRY(hx_request_choose_device(request, false, state->submission.setup.loaded, &state->place, error));
+    const hx_device_info *info = hx_device_describe(request->service->devices[state->place.device_index].device);
     hx_copy_text(hx_field_of(request, "device"), record->wanted_device, sizeof record->wanted_device);
     /* "auto" is settled now, so that a run never goes on on the CPU because its GPU has gone. */
     if (!record->wanted_device[0] || strcmp(record->wanted_device, "auto") == 0)
@@ -92,8 +92,8 @@ static hx_status try_device(hx_request *request, hx_error *error) {
     if (state->exists)
         return HX_OK;
     HX_TRY(hx_run_check_bytes(request->user, record, state->submission.setup.loaded->system, error));
-    HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.station, state->place.precision, &resident,
-                              error));
+    HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.device_index, state->place.precision,
+                              &resident, error));
     hx_run_setup_describe(&state->submission.setup, record, &state->probe.activity);
     hx_request_probe(request, &state->probe, resident, (int32_t)record->replicas, (int32_t)record->state_count);
     return HX_OK;
@@ -148,7 +148,7 @@ static void close_submitting(hx_request *request) {
 
 const hx_handler hx_handle_submit = {
     .steps = HX_STEPS(HX_HELPER_IF_LARGE(identify), HX_STORE(look_for_key), HX_LOOP(find_system),
-                      {HX_ON_HELPER, read_tables, hx_request_has_no_tables}, HX_LOOP(choose_place),
+                      {HX_ON_HELPER, read_tables, hx_request_has_no_tables}, HX_LOOP(choose_device),
                       {HX_ON_HELPER, prepare, exists}, HX_LOOP(adopt_fit), HX_LOOP(try_device),
                       {HX_ON_STORE, store_job, exists}, HX_LOOP(acknowledge)),
     .state_bytes = sizeof(submitting),

@@ -56,13 +56,13 @@ hx_status hx_request_read_tables(hx_request *request, const hx_loaded_system *lo
 bool hx_request_has_no_tables(const hx_request *request);
 
 typedef struct {
-    int station;
+    int device_index;
     hx_precision precision;
-} hx_place;
+} hx_device_choice;
 
 /* From the fields device and precision. */
-hx_status hx_request_place(hx_request *request, bool wants_company, const hx_loaded_system *loaded, hx_place *place,
-                           hx_error *error);
+hx_status hx_request_choose_device(hx_request *request, bool prefers_loaded_device, const hx_loaded_system *loaded,
+                                   hx_device_choice *place, hx_error *error);
 
 /* ---- handle_replicas.c and handle_dynamics.c ---- */
 

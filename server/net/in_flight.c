@@ -1,8 +1,8 @@
 #include "net/in_flight.h"
 
-void hx_request_await(hx_request *request, const hx_ensemble *ensemble, hx_activity *activity) {
+void hx_request_await(hx_request *request, const hx_replica_set *replica_set, hx_activity *activity) {
     request->is_suspended = true;
-    request->ensemble = ensemble;
+    request->replica_set = replica_set;
     request->activity = activity;
     activity->stop = request->is_stopped;
 }
@@ -30,29 +30,29 @@ bool hx_request_stop(hx_request *request, const hx_user *by) {
     request->is_stopped = true;
     if (request->activity) {
         request->activity->stop = true;
-        for (int i = 0; i < service->station_count; i++)
-            hx_worker_wake(service->stations[i].worker);
+        for (int i = 0; i < service->device_count; i++)
+            hx_worker_wake(service->devices[i].worker);
     } else if (request->claim && hx_claim_cut_short(service, request->claim)) {
         hx_request_fail_as_stopped(request, &request->error);
     }
     return true;
 }
 
-void hx_requests_stop_on(hx_server *server, const hx_ensemble *ensemble, const hx_user *by) {
+void hx_requests_stop_on(hx_server *server, const hx_replica_set *replica_set, const hx_user *by) {
     hx_request *request = NULL;
     TAILQ_FOREACH(request, &server->in_flight, link)
-        if (request->ensemble == ensemble)
+        if (request->replica_set == replica_set)
             hx_request_stop(request, by);
 }
 
 const char *hx_request_device(const hx_request *request) {
-    return request->ensemble ? hx_ensemble_device(request->ensemble) : NULL;
+    return request->replica_set ? hx_replica_set_device(request->replica_set) : NULL;
 }
 
 void hx_requests_log_progress(hx_server *server) {
     hx_request *request = NULL;
     TAILQ_FOREACH(request, &server->in_flight, link) {
-        const double seconds = request->ensemble ? request->activity->device_seconds : 0;
+        const double seconds = request->replica_set ? request->activity->device_seconds : 0;
         if (seconds == 0 || seconds == request->log.counted_seconds)
             continue;
         const hx_request_record progress = {

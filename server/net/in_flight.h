@@ -5,9 +5,9 @@
 
 #include "net/request.h"
 
-/* Suspends the request for an activity that the caller submits next, on `ensemble` (NULL for a probe). Until the
+/* Suspends the request for an activity that the caller submits next, on `replica_set` (NULL for a probe). Until the
  * request goes on, stopping it stops the activity, and the activity's time shows in `status` and `usage`. */
-void hx_request_await(hx_request *request, const hx_ensemble *ensemble, hx_activity *activity);
+void hx_request_await(hx_request *request, const hx_replica_set *replica_set, hx_activity *activity);
 
 /* What stores, writes or frees something is short, and is carried out whatever becomes of its client. */
 bool hx_request_can_stop(const hx_request *request);
@@ -17,7 +17,7 @@ bool hx_request_can_stop(const hx_request *request);
 bool hx_request_stop(hx_request *request, const hx_user *by);
 
 /* Stops the requests that hold a device, or wait for one, on this ladder. */
-void hx_requests_stop_on(hx_server *server, const hx_ensemble *ensemble, const hx_user *by);
+void hx_requests_stop_on(hx_server *server, const hx_replica_set *replica_set, const hx_user *by);
 
 /* Fails as a request that was stopped does. On any thread. */
 hx_status hx_request_fail_as_stopped(const hx_request *request, hx_error *error);

@@ -12,15 +12,15 @@
 enum { REPLY_OVERHEAD_BYTES = 512 };
 
 size_t hx_operation_vector_count(const hx_operation *op) {
-    return (size_t)op->ensemble->loaded->system->atom_count * 3;
+    return (size_t)op->replica_set->loaded->system->atom_count * 3;
 }
 
 static hx_status check_company(const hx_request *request, const hx_operation *op, hx_error *error) {
-    hx_ensemble *ensemble = op->replicas[0]->ensemble;
-    const uint64_t mark = ++ensemble->marks;
+    hx_replica_set *replica_set = op->replicas[0]->replica_set;
+    const uint64_t mark = ++replica_set->marks;
     for (int32_t i = 0; i < op->count; i++) {
         hx_replica *replica = op->replicas[i];
-        if (replica->ensemble != ensemble)
+        if (replica->replica_set != replica_set)
             return hx_fail(error, HX_BAD_REQUEST, "replicas: %" PRId64 " and %" PRId64 " belong to different ladders",
                            op->replicas[0]->id, replica->id);
         if (replica->mark == mark && request->op != HX_OP_EVALUATE)
@@ -44,12 +44,12 @@ hx_status hx_take_turn(hx_request *request, hx_error *error) {
         HX_TRY(hx_replica_find(request->service, owner, hx_as_int(hx_list_item(ids, (size_t)i), 0), &op->replicas[i],
                                error));
     HX_TRY(check_company(request, op, error));
-    op->ensemble = op->asked = op->replicas[0]->ensemble;
-    op->ensemble->references += 2;
+    op->replica_set = op->asked = op->replicas[0]->replica_set;
+    op->replica_set->references += 2;
     state->claim = (hx_claim){.replicas = op->replicas, .count = op->count, .on_turn = &request->task};
     state->has_claim = true;
     request->claim = &state->claim;
-    request->is_suspended = !hx_claim_stake(op->ensemble, &state->claim);
+    request->is_suspended = !hx_claim_stake(op->replica_set, &state->claim);
     return HX_OK;
 }
 
@@ -71,16 +71,16 @@ hx_status hx_perform(hx_request *request, hx_error *error) {
     HX_TRY(hx_request_allocated(request));
     state->request = request;
     op->activity.client = request->peer;
-    hx_request_await(request, op->ensemble, &op->activity);
+    hx_request_await(request, op->replica_set, &op->activity);
     hx_operation_submit(op, on_performed);
     hx_server_stay_awake(request->server);
     return HX_OK;
 }
 
-hx_status hx_request_account(hx_request *request, const hx_ensemble *ensemble, const hx_activity *activity,
+hx_status hx_request_account(hx_request *request, const hx_replica_set *replica_set, const hx_activity *activity,
                              hx_error *error) {
-    memcpy(request->log.system, ensemble->loaded->hash, HX_HASH_BYTES);
-    request->log.device = hx_device_describe(request->service->stations[ensemble->station].device)->name;
+    memcpy(request->log.system, replica_set->loaded->hash, HX_HASH_BYTES);
+    request->log.device = hx_device_describe(request->service->devices[replica_set->device_index].device)->name;
     request->log.device_seconds = activity->device_seconds;
     hx_server_stay_awake(request->server);
     return hx_activity_outcome(activity, error);
@@ -89,21 +89,21 @@ hx_status hx_request_account(hx_request *request, const hx_ensemble *ensemble, c
 hx_status hx_check_performance(hx_request *request, hx_error *error) {
     const hx_operation *op = hx_operation_of(request);
     request->log.replicas = op->count;
-    return hx_request_account(request, op->ensemble, &op->activity, error);
+    return hx_request_account(request, op->replica_set, &op->activity, error);
 }
 
 void hx_replica_request_close(hx_request *request) {
     hx_replica_request *state = request->state;
     hx_operation *op = &state->op;
     if (state->has_claim)
-        hx_claim_give_up(op->ensemble, &state->claim);
+        hx_claim_give_up(op->replica_set, &state->claim);
     for (int32_t i = 0; state->owns_replicas && i < op->count; i++)
         free(op->replicas[i]);
     request->user->used.replicas -= state->reserved_replicas;
     hx_moves_close(&op->moves);
     hx_coordinates_close(&op->coordinates);
-    hx_ensemble_release(op->asked);
-    hx_ensemble_release(op->ensemble);
+    hx_replica_set_release(op->asked);
+    hx_replica_set_release(op->replica_set);
 }
 
 /* ---- Planning ---- */
@@ -111,15 +111,15 @@ void hx_replica_request_close(hx_request *request) {
 hx_status hx_find_asked_ladder(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     const hx_value *id = hx_field_of(request, "ladder");
-    hx_ensemble *asked = NULL;
+    hx_replica_set *asked = NULL;
     if (!id)
         return HX_OK;
-    HX_TRY(hx_ensemble_find(request->service, request->user, hx_as_int(id, 0), &asked, error));
-    hx_ensemble_release(op->asked);
+    HX_TRY(hx_replica_set_find(request->service, request->user, hx_as_int(id, 0), &asked, error));
+    hx_replica_set_release(op->asked);
     op->asked = asked;
-    if (op->ensemble)
-        HX_TRY(hx_ensemble_fit_to_match(&op->asked, op->ensemble, error));
-    if (op->ensemble && op->asked->resident != op->ensemble->resident)
+    if (op->replica_set)
+        HX_TRY(hx_replica_set_fit_to_match(&op->asked, op->replica_set, error));
+    if (op->replica_set && op->asked->resident != op->replica_set->resident)
         return hx_fail(error, HX_CONFLICT, "ladder: it has another system, device or precision than the replicas");
     return HX_OK;
 }

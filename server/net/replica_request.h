@@ -10,7 +10,7 @@ typedef struct {
     hx_operation op;
     hx_claim claim;
     bool has_claim;
-    bool owns_replicas; /* which no ensemble has: closing frees them */
+    bool owns_replicas; /* which no replica set has: closing frees them */
     int32_t reserved_replicas;
     hx_task removal;
 } hx_replica_request;
@@ -40,7 +40,7 @@ hx_status hx_check_performance(hx_request *request, hx_error *error);
 void hx_replica_request_close(hx_request *request);
 
 /* Logs where an activity worked and for how long, and gives its outcome. */
-hx_status hx_request_account(hx_request *request, const hx_ensemble *ensemble, const hx_activity *activity,
+hx_status hx_request_account(hx_request *request, const hx_replica_set *replica_set, const hx_activity *activity,
                              hx_error *error);
 
 /* Of `step`, in handle_dynamics.c. */

@@ -206,15 +206,16 @@ static void proceed(hx_task *task) {
     hx_request *request = HX_CONTAINER(task, hx_request, task);
     request->is_suspended = false;
     request->activity = NULL;
-    request->ensemble = NULL;
+    request->replica_set = NULL;
     while (request->error.status == HX_OK && request->step->run) {
         const hx_step *step = request->step;
         if (step->thread != HX_ON_LOOP && !(step->is_quick && step->is_quick(request))) {
             if (step->thread == HX_ON_STORE)
                 hx_service_to_store(request->service, task);
             else
-                hx_lane_send(step->thread == HX_ON_ANALYST ? &request->user->analysis_lane : &request->user->lane,
-                             task);
+                hx_user_queue_send(step->thread == HX_ON_ANALYSIS_POOL ? &request->user->analysis_queue
+                                                                       : &request->user->helper_queue,
+                                   task);
             return;
         }
         run_step(task);

@@ -10,7 +10,7 @@
 
 typedef struct hx_request hx_request;
 
-typedef enum { HX_ON_LOOP, HX_ON_HELPER, HX_ON_ANALYST, HX_ON_STORE } hx_thread_kind;
+typedef enum { HX_ON_LOOP, HX_ON_HELPER, HX_ON_ANALYSIS_POOL, HX_ON_STORE } hx_thread_kind;
 
 typedef struct {
     hx_thread_kind thread;
@@ -55,10 +55,10 @@ struct hx_request {
     /* See in_flight.h. A long step on a helper should watch `is_stopped`, and fail with HX_CANCELLED. */
     atomic_bool is_stopped;
     const hx_user *stopped_by;
-    hx_claim *claim;             /* its place in line for replicas, or NULL */
-    hx_activity *activity;       /* that it waits for, or NULL */
-    const hx_ensemble *ensemble; /* of that activity, or NULL */
-    int64_t serial;              /* by which users name it */
+    hx_claim *claim;                   /* its place in line for replicas, or NULL */
+    hx_activity *activity;             /* that it waits for, or NULL */
+    const hx_replica_set *replica_set; /* of that activity, or NULL */
+    int64_t serial;                    /* by which users name it */
     TAILQ_ENTRY(hx_request) link;
 
     const hx_step *step;

@@ -27,13 +27,13 @@ static const double progress_log_seconds = 5;
 /* Says whether more may be waiting. */
 static bool read_some(hx_socket *socket) {
     for (int i = 0; socket->may_have_input && i < MESSAGES_PER_TURN; i++)
-        socket->may_have_input = !socket->server->is_deaf && socket->read_one(socket);
+        socket->may_have_input = !socket->server->has_stopped_reading && socket->read_one(socket);
     return socket->may_have_input;
 }
 
 static void pump(uv_idle_t *idle) {
     hx_server *server = HX_CONTAINER(idle, hx_server, pump);
-    hx_home_drain(&server->service->home);
+    hx_completion_queue_drain(&server->service->completions);
     bool has_more = read_some(&server->authenticator);
     for (int i = 0; i < server->listener_count; i++) {
         has_more |= read_some(&server->listeners[i].monitor);
@@ -49,13 +49,13 @@ static void pump(uv_idle_t *idle) {
 
 void hx_socket_check(hx_socket *socket) {
     socket->may_have_input = true;
-    if (!socket->server->is_deaf)
+    if (!socket->server->has_stopped_reading)
         uv_idle_start(&socket->server->pump, pump);
 }
 
 void hx_server_stay_awake(hx_server *server) {
     server->spin_until = hx_now() + awake_seconds;
-    if (!server->is_deaf)
+    if (!server->has_stopped_reading)
         uv_idle_start(&server->pump, pump);
 }
 
@@ -214,7 +214,7 @@ void hx_server_tick(hx_server *server) {
 }
 
 void hx_server_wind_down(hx_server *server) {
-    server->is_deaf = true;
+    server->has_stopped_reading = true;
     uv_idle_stop(&server->pump);
     for (int i = 0; i < server->listener_count; i++) {
         uv_poll_stop(&server->listeners[i].router.poll);

@@ -52,7 +52,7 @@ struct hx_server {
     hx_keys keys;
     uv_idle_t pump;
     double spin_until;
-    bool is_deaf;
+    bool has_stopped_reading;
 
     void *peer_index;
     LIST_HEAD(, hx_peer) peers;

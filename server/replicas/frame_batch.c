@@ -9,7 +9,7 @@ static hx_frame_batch *batch_of(hx_activity *activity) {
 }
 
 size_t hx_frame_batch_gradient_bytes(const hx_frame_batch *batch) {
-    return hx_vectors_bytes(batch->ensemble->loaded->system->atom_count, batch->call.single_gradients);
+    return hx_vectors_bytes(batch->replica_set->loaded->system->atom_count, batch->call.single_gradients);
 }
 
 static size_t slope_count(const hx_frames_call *call) {
@@ -33,10 +33,10 @@ static int32_t end_of_group(const hx_frames_call *call, int32_t first) {
 
 static void weigh_frame(hx_frame_batch *batch, int32_t frame) {
     const hx_frames_call *call = &batch->call;
-    const size_t frame_bytes = hx_vectors_bytes(batch->ensemble->loaded->system->atom_count, call->single_positions);
+    const size_t frame_bytes = hx_vectors_bytes(batch->replica_set->loaded->system->atom_count, call->single_positions);
     const hx_coordinates_view view = {(const char *)call->positions + (size_t)frame * frame_bytes,
                                       call->single_positions, call->boxes[call->one_box ? 0 : frame]};
-    hx_resident_weigh_frame(batch->ensemble->resident, &view, &batch->activity.cost);
+    hx_resident_weigh_frame(batch->replica_set->resident, &view, &batch->activity.cost);
 }
 
 void hx_frame_batch_count_groups(hx_frame_batch *batch) {
@@ -60,9 +60,9 @@ static bool is_cramped(const hx_frame_batch *batch) {
 static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error) {
     hx_frame_batch *batch = batch_of(activity);
     if (batch->queued < batch->call.count) {
-        if (hx_activity_must_stop(activity) || batch->ensemble->withdrawn)
+        if (hx_activity_must_stop(activity) || batch->replica_set->withdrawn)
             return hx_fail(error, HX_CANCELLED,
-                           batch->ensemble->withdrawn ? "the ladder was freed meanwhile" : "the server is stopping");
+                           batch->replica_set->withdrawn ? "the ladder was freed meanwhile" : "the server is stopping");
         *work = (hx_run_work){.kind = HX_WORK_REQUEST, .amount = batch->groups_left, .replica_count = 1};
         if (is_cramped(batch))
             work->amount = MIN(activity->new_replicas, batch->call.count - batch->queued);
@@ -85,7 +85,7 @@ static hx_status queue(hx_activity *const *members, int count, int32_t amount, h
     batch->groups_left -= amount;
 
     hx_frames_call slice = batch->call;
-    slice.states = batch->ensemble->state_ids;
+    slice.states = batch->replica_set->state_ids;
     slice.pairs += first;
     slice.count = batch->queued - (int32_t)first;
     slice.energies += first;
@@ -111,5 +111,5 @@ void hx_frame_batch_submit(hx_frame_batch *batch, void (*done)(hx_task *)) {
     activity->frames = batch->call.count;
     activity->methods = batch->call.slopes ? HX_METHOD_BIT(HX_METHOD_DERIVATIVES) : 0;
     activity->settings = settings_of(batch);
-    hx_ensemble_submit(batch->ensemble, activity);
+    hx_replica_set_submit(batch->replica_set, activity);
 }

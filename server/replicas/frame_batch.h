@@ -8,7 +8,7 @@
 
 typedef struct {
     hx_activity activity;
-    hx_ensemble *ensemble;
+    hx_replica_set *replica_set;
     hx_frames_call call; /* the whole of it, but for `states` */
     int32_t groups_left;
 
@@ -17,7 +17,7 @@ typedef struct {
     bool is_awaited;
 } hx_frame_batch;
 
-/* On any thread, once the call is complete, and before it is submitted. It also finds the dearest frame. */
+/* On any thread, once the call is complete, and before it is submitted. It also finds the costliest frame. */
 void hx_frame_batch_count_groups(hx_frame_batch *batch);
 
 /* `done` is called with the activity's task. */

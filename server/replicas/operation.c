@@ -110,7 +110,7 @@ static hx_status check_one(hx_operation *op, int32_t i, hx_error *error) {
     if (given->boxes.values)
         memcpy(&frame.box, hx_replica_values(&given->boxes, i), sizeof frame.box);
     HX_TRY(hx_system_check_box(hx_operation_system(op), &frame.box, error));
-    return hx_resident_check_frame(op->ensemble->resident, &frame, &op->ensemble->tenant.cost, error);
+    return hx_resident_check_frame(op->replica_set->resident, &frame, &op->replica_set->evictable.cost, error);
 }
 
 static hx_status check_costs(hx_operation *op, hx_run_work *work, hx_error *error) {
@@ -136,7 +136,7 @@ static hx_status write_one(hx_operation *op, int32_t i, hx_error *error) {
         /* Drawing again, at a later step, gives other velocities. */
         const uint64_t seed = replica->dynamics.seed ^ ((uint64_t)data.step * UINT64_C(0x9e3779b97f4a7c15));
         data.velocities = hx_operation_vectors(op, op->velocities, i);
-        hx_draw_velocities(op->ensemble->ladder.states[replica->state], seed, replica->dynamics.stream, 0,
+        hx_draw_velocities(op->replica_set->ladder.states[replica->state], seed, replica->dynamics.stream, 0,
                            data.velocities);
     }
     HX_TRY(hx_system_check_box(hx_operation_system(op), &data.box, error));
@@ -158,7 +158,7 @@ static hx_status write_all(hx_operation *op, hx_run_work *work, hx_error *error)
 
 hx_status hx_operation_assign(hx_operation *op, const int32_t *states, hx_error *error) {
     for (int32_t i = 0; i < op->count; i++)
-        op->state_ids[i] = op->ensemble->state_ids[states[i]];
+        op->state_ids[i] = op->replica_set->state_ids[states[i]];
     HX_TRY(hx_context_assign(op->activity.context, op->ids, op->state_ids, op->count, error));
     for (int32_t i = 0; i < op->count; i++)
         op->replicas[i]->state = states[i];
@@ -284,8 +284,8 @@ static hx_stage *current_stage(const hx_operation *op) {
 static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_operation *op = hx_operation_in(activity);
     if (op->kind == HX_OPERATION_CREATE) {
-        HX_TRY(hx_ensemble_house(op->ensemble, op->replicas, op->count, error));
-        activity->new_replicas = 0; /* they are the tenant's now */
+        HX_TRY(hx_replica_set_add_replicas(op->replica_set, op->replicas, op->count, error));
+        activity->new_replicas = 0; /* they are the evictable allocation's now */
     }
     for (int32_t i = 0; i < op->count; i++)
         op->ids[i] = op->replicas[i]->engine_id;
@@ -350,7 +350,7 @@ static void stepped(hx_activity *activity, int32_t steps) {
 static void end(hx_activity *activity) {
     hx_operation *op = hx_operation_in(activity);
     if (op->kind == HX_OPERATION_CREATE && activity->outcome.status != HX_OK)
-        hx_ensemble_unhouse(op->ensemble, op->replicas, op->count);
+        hx_replica_set_remove_replicas(op->replica_set, op->replicas, op->count);
 }
 
 static hx_workload workload_of(const hx_operation *op) {
@@ -368,11 +368,11 @@ void hx_operation_submit(hx_operation *op, void (*done)(hx_task *)) {
     hx_activity *activity = &op->activity;
     activity->task.done = done;
     activity->type = &type;
-    activity->tenants[1] = op->asked != op->ensemble ? &op->asked->tenant : NULL;
+    activity->evictables[1] = op->asked != op->replica_set ? &op->asked->evictable : NULL;
     activity->new_replicas = op->kind == HX_OPERATION_CREATE ? op->count : 0;
     activity->methods =
         op->kind == HX_OPERATION_SEARCH ? HX_METHOD_BIT(HX_METHOD_NEIGHBOURS) : hx_moves_methods(&op->moves);
     activity->settings = hx_moves_settings(&op->moves);
     activity->workload = workload_of(op);
-    hx_ensemble_submit(op->ensemble, activity);
+    hx_replica_set_submit(op->replica_set, activity);
 }

@@ -27,8 +27,8 @@ typedef enum {
 typedef struct {
     hx_activity activity;
     hx_operation_kind kind;
-    hx_ensemble *ensemble;
-    hx_ensemble *asked; /* whose states are meant by `states` */
+    hx_replica_set *replica_set;
+    hx_replica_set *asked; /* whose states are meant by `states` */
     int32_t count;
     hx_replica **replicas;
 

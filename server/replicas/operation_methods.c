@@ -59,5 +59,5 @@ hx_status hx_operation_search(hx_operation *op, hx_error *error) {
         return hx_fail(error, HX_LIMIT_EXCEEDED, "the replicas have more than %d pairs together: name fewer at a time",
                        query.max_pairs);
     const double bytes = query.clusters ? 0 : (double)result->pair_count * sizeof(int32_t);
-    return hx_charge_add(&op->pair_charge, &op->ensemble->owner->budget, bytes, "the list of pairs", error);
+    return hx_charge_add(&op->pair_charge, &op->replica_set->owner->budget, bytes, "the list of pairs", error);
 }

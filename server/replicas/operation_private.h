@@ -13,7 +13,7 @@ static inline hx_operation *hx_operation_in(const hx_activity *activity) {
 }
 
 static inline const hx_system *hx_operation_system(const hx_operation *op) {
-    return op->ensemble->loaded->system;
+    return op->replica_set->loaded->system;
 }
 
 static inline double *hx_operation_vectors(const hx_operation *op, double *array, int64_t replica) {

@@ -14,93 +14,96 @@ static const int64_t least_real_id = INT64_C(1000000000000000);
 
 /* ---- On the worker's thread ---- */
 
-static hx_status add_replica(const hx_ensemble *ensemble, hx_context *context, hx_replica *replica, hx_error *error) {
-    return hx_context_add_replica(context, ensemble->state_ids[replica->state], &replica->dynamics, &replica->engine_id,
-                                  error);
+static hx_status add_replica(const hx_replica_set *replica_set, hx_context *context, hx_replica *replica,
+                             hx_error *error) {
+    return hx_context_add_replica(context, replica_set->state_ids[replica->state], &replica->dynamics,
+                                  &replica->engine_id, error);
 }
 
 /* A replica pays for its snapshot from the start, so that it can always be sent to the host to make room. */
-static hx_status charge_replicas(hx_ensemble *ensemble, hx_context *context, int32_t count, hx_error *error) {
+static hx_status charge_replicas(hx_replica_set *replica_set, hx_context *context, int32_t count, hx_error *error) {
     const hx_context_info info = hx_context_describe(context);
-    const bool lives_on_host = strcmp(hx_ensemble_device(ensemble), "cpu") == 0;
-    ensemble->replica_host_bytes = (int64_t)(info.snapshot_bytes + (lives_on_host ? info.replica_bytes : 0));
-    return hx_charge_add(&ensemble->replica_charge, &ensemble->owner->budget,
-                         (double)ensemble->replica_host_bytes * count, "keeping the replicas", error);
+    const bool lives_on_host = strcmp(hx_replica_set_device(replica_set), "cpu") == 0;
+    replica_set->replica_host_bytes = (int64_t)(info.snapshot_bytes + (lives_on_host ? info.replica_bytes : 0));
+    return hx_charge_add(&replica_set->replica_charge, &replica_set->owner->budget,
+                         (double)replica_set->replica_host_bytes * count, "keeping the replicas", error);
 }
 
-static void charge_only(hx_ensemble *ensemble, int32_t replica_count) {
-    hx_charge_shrink(&ensemble->replica_charge, (double)ensemble->replica_host_bytes * replica_count);
+static void charge_only(hx_replica_set *replica_set, int32_t replica_count) {
+    hx_charge_shrink(&replica_set->replica_charge, (double)replica_set->replica_host_bytes * replica_count);
 }
 
-hx_status hx_ensemble_house(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count, hx_error *error) {
-    hx_context *context = hx_tenant_context(ensemble->resident, &ensemble->tenant);
-    HX_TRY(charge_replicas(ensemble, context, count, error));
+hx_status hx_replica_set_add_replicas(hx_replica_set *replica_set, hx_replica *const *replicas, int32_t count,
+                                      hx_error *error) {
+    hx_context *context = hx_evictable_context(replica_set->resident, &replica_set->evictable);
+    HX_TRY(charge_replicas(replica_set, context, count, error));
     for (int32_t i = 0; i < count; i++) {
-        if (add_replica(ensemble, context, replicas[i], error) != HX_OK) {
+        if (add_replica(replica_set, context, replicas[i], error) != HX_OK) {
             while (i-- > 0)
                 hx_context_remove_replica(context, replicas[i]->engine_id);
-            charge_only(ensemble, ensemble->tenant.replica_count);
+            charge_only(replica_set, replica_set->evictable.replica_count);
             return error->status;
         }
     }
     for (int32_t i = 0; i < count; i++)
-        LIST_INSERT_HEAD(&ensemble->housed, replicas[i], housed);
-    hx_tenant_resize(ensemble->resident, &ensemble->tenant, ensemble->tenant.replica_count + count);
+        LIST_INSERT_HEAD(&replica_set->allocated, replicas[i], allocated);
+    hx_evictable_resize(replica_set->resident, &replica_set->evictable, replica_set->evictable.replica_count + count);
     return HX_OK;
 }
 
-void hx_ensemble_unhouse(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count) {
-    hx_context *context = hx_tenant_context(ensemble->resident, &ensemble->tenant);
+void hx_replica_set_remove_replicas(hx_replica_set *replica_set, hx_replica *const *replicas, int32_t count) {
+    hx_context *context = hx_evictable_context(replica_set->resident, &replica_set->evictable);
     for (int32_t i = 0; i < count; i++) {
         if (context)
             hx_context_remove_replica(context, replicas[i]->engine_id);
         free(replicas[i]->snapshot);
-        LIST_REMOVE(replicas[i], housed);
+        LIST_REMOVE(replicas[i], allocated);
     }
-    hx_tenant_resize(ensemble->resident, &ensemble->tenant, ensemble->tenant.replica_count - count);
-    charge_only(ensemble, ensemble->tenant.replica_count);
+    hx_evictable_resize(replica_set->resident, &replica_set->evictable, replica_set->evictable.replica_count - count);
+    charge_only(replica_set, replica_set->evictable.replica_count);
 }
 
 /* Removes the replicas before `end`, and the first `states` states. */
-static void clear_out(hx_ensemble *ensemble, hx_context *context, const hx_replica *end, int32_t states) {
-    for (hx_replica *replica = LIST_FIRST(&ensemble->housed); replica != end; replica = LIST_NEXT(replica, housed))
+static void clear_out(hx_replica_set *replica_set, hx_context *context, const hx_replica *end, int32_t states) {
+    for (hx_replica *replica = LIST_FIRST(&replica_set->allocated); replica != end;
+         replica = LIST_NEXT(replica, allocated))
         hx_context_remove_replica(context, replica->engine_id);
     while (states-- > 0)
-        hx_context_remove_state(context, ensemble->state_ids[states]);
+        hx_context_remove_state(context, replica_set->state_ids[states]);
 }
 
-static void drop_snapshots(hx_ensemble *ensemble) {
+static void drop_snapshots(hx_replica_set *replica_set) {
     hx_replica *replica = NULL;
-    LIST_FOREACH(replica, &ensemble->housed, housed) {
+    LIST_FOREACH(replica, &replica_set->allocated, allocated) {
         free(replica->snapshot);
         replica->snapshot = NULL;
     }
 }
 
-static hx_status move_in(hx_tenant *tenant, hx_context *context, hx_error *error) {
-    hx_ensemble *ensemble = HX_CONTAINER(tenant, hx_ensemble, tenant);
-    for (int32_t i = 0; i < ensemble->ladder.count; i++) {
-        if (hx_context_add_state(context, ensemble->ladder.states[i], &ensemble->state_ids[i], error) != HX_OK) {
-            clear_out(ensemble, context, LIST_FIRST(&ensemble->housed), i);
+static hx_status restore(hx_evictable *evictable, hx_context *context, hx_error *error) {
+    hx_replica_set *replica_set = HX_CONTAINER(evictable, hx_replica_set, evictable);
+    for (int32_t i = 0; i < replica_set->ladder.count; i++) {
+        if (hx_context_add_state(context, replica_set->ladder.states[i], &replica_set->state_ids[i], error) != HX_OK) {
+            clear_out(replica_set, context, LIST_FIRST(&replica_set->allocated), i);
             return error->status;
         }
     }
     hx_replica *replica = NULL;
-    LIST_FOREACH(replica, &ensemble->housed, housed) {
-        const bool added = add_replica(ensemble, context, replica, error) == HX_OK;
+    LIST_FOREACH(replica, &replica_set->allocated, allocated) {
+        const bool added = add_replica(replica_set, context, replica, error) == HX_OK;
         if (!added || hx_context_restore(context, replica->engine_id, replica->snapshot, error) != HX_OK) {
-            clear_out(ensemble, context, added ? LIST_NEXT(replica, housed) : replica, ensemble->ladder.count);
+            clear_out(replica_set, context, added ? LIST_NEXT(replica, allocated) : replica, replica_set->ladder.count);
             return error->status;
         }
     }
-    drop_snapshots(ensemble);
+    drop_snapshots(replica_set);
     return HX_OK;
 }
 
-static hx_status save_replicas(hx_ensemble *ensemble, hx_context *context, hx_error *error) {
+static hx_status save_replicas(hx_replica_set *replica_set, hx_context *context, hx_error *error) {
     const size_t bytes = hx_context_describe(context).snapshot_bytes;
     hx_replica *replica = NULL;
-    LIST_FOREACH(replica, &ensemble->housed, housed) {
+    LIST_FOREACH(replica, &replica_set->allocated, allocated) {
         replica->snapshot = malloc(bytes);
         if (!replica->snapshot)
             return hx_fail(error, HX_OUT_OF_MEMORY, "no memory on the host for an idle replica");
@@ -109,29 +112,29 @@ static hx_status save_replicas(hx_ensemble *ensemble, hx_context *context, hx_er
     return HX_OK;
 }
 
-static hx_status move_out(hx_tenant *tenant, hx_context *context, hx_error *error) {
-    hx_ensemble *ensemble = HX_CONTAINER(tenant, hx_ensemble, tenant);
-    const hx_status saved = save_replicas(ensemble, context, error);
+static hx_status evict(hx_evictable *evictable, hx_context *context, hx_error *error) {
+    hx_replica_set *replica_set = HX_CONTAINER(evictable, hx_replica_set, evictable);
+    const hx_status saved = save_replicas(replica_set, context, error);
     if (hx_context_finish(context, error) != HX_OK || saved != HX_OK) {
-        drop_snapshots(ensemble);
+        drop_snapshots(replica_set);
         return error->status;
     }
-    clear_out(ensemble, context, NULL, ensemble->ladder.count);
+    clear_out(replica_set, context, NULL, replica_set->ladder.count);
     return HX_OK;
 }
 
 static void vacate(hx_task *task) {
-    hx_ensemble *ensemble = HX_CONTAINER(task, hx_ensemble, disposal);
-    hx_context *context = hx_tenant_context(ensemble->resident, &ensemble->tenant);
+    hx_replica_set *replica_set = HX_CONTAINER(task, hx_replica_set, disposal);
+    hx_context *context = hx_evictable_context(replica_set->resident, &replica_set->evictable);
     if (context)
-        clear_out(ensemble, context, NULL, ensemble->ladder.count);
-    hx_tenant_leave(ensemble->resident, &ensemble->tenant);
-    for (hx_replica *replica = LIST_FIRST(&ensemble->housed), *next; replica; replica = next) {
-        next = LIST_NEXT(replica, housed);
+        clear_out(replica_set, context, NULL, replica_set->ladder.count);
+    hx_evictable_release(replica_set->resident, &replica_set->evictable);
+    for (hx_replica *replica = LIST_FIRST(&replica_set->allocated), *next; replica; replica = next) {
+        next = LIST_NEXT(replica, allocated);
         free(replica->snapshot);
         free(replica);
     }
-    hx_charge_release(&ensemble->replica_charge);
+    hx_charge_release(&replica_set->replica_charge);
 }
 
 /* ---- On the loop ---- */
@@ -145,14 +148,14 @@ static hx_status charge_ladder(hx_user *owner, const hx_loaded_system *loaded, i
     return status;
 }
 
-hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int station, hx_precision precision,
-                             hx_ladder *ladder, hx_ensemble **ensemble, hx_error *error) {
+hx_status hx_replica_set_create(hx_user *owner, hx_loaded_system *loaded, int device_index, hx_precision precision,
+                                hx_ladder *ladder, hx_replica_set **replica_set, hx_error *error) {
     hx_resident *resident = NULL;
     HX_TRY(HX_CHECK_LIMIT(&loaded->service->config->limits, ladders, owner->used.ladders + 1, error));
     const int64_t table_bytes = hx_ladder_table_bytes(loaded->system, ladder->count);
     HX_TRY(HX_CHECK_LIMIT(&loaded->service->config->limits, table_bytes, owner->used.table_bytes + table_bytes, error));
-    HX_TRY(hx_system_resident(loaded, station, precision, &resident, error));
-    hx_ensemble *created = calloc(1, sizeof *created + (size_t)ladder->count * sizeof(hx_state_id));
+    HX_TRY(hx_system_resident(loaded, device_index, precision, &resident, error));
+    hx_replica_set *created = calloc(1, sizeof *created + (size_t)ladder->count * sizeof(hx_state_id));
     if (!created)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a ladder");
     if (charge_ladder(owner, loaded, ladder->count, &created->charge, error) != HX_OK) {
@@ -161,29 +164,29 @@ hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int stati
     }
     created->owner = owner;
     created->loaded = loaded;
-    created->station = station;
+    created->device_index = device_index;
     created->resident = resident;
     created->ladder = *ladder;
     created->references = 1;
-    created->tenant = (hx_tenant){.move_in = move_in, .move_out = move_out, .state_count = ladder->count};
+    created->evictable = (hx_evictable){.restore = restore, .evict = evict, .state_count = ladder->count};
     TAILQ_INIT(&created->replicas);
     TAILQ_INIT(&created->claims);
     *ladder = (hx_ladder){0};
     loaded->references++;
-    loaded->service->stations[station].load++;
+    loaded->service->devices[device_index].load++;
     owner->used.ladders++;
     owner->used.table_bytes += table_bytes;
-    *ensemble = created;
+    *replica_set = created;
     return HX_OK;
 }
 
-hx_status hx_ensemble_publish(hx_ensemble *ensemble, hx_error *error) {
-    hx_service *service = ensemble->loaded->service;
-    ensemble->id = service->next_id++;
-    if (!hx_index_add(&service->ensembles, ensemble))
+hx_status hx_replica_set_publish(hx_replica_set *replica_set, hx_error *error) {
+    hx_service *service = replica_set->loaded->service;
+    replica_set->id = service->next_id++;
+    if (!hx_index_add(&service->replica_sets, replica_set))
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a ladder");
-    TAILQ_INSERT_TAIL(&ensemble->owner->ensembles, ensemble, link);
-    ensemble->references++;
+    TAILQ_INSERT_TAIL(&replica_set->owner->replica_sets, replica_set, link);
+    replica_set->references++;
     return HX_OK;
 }
 
@@ -191,47 +194,47 @@ static bool is_from_earlier_start(const hx_service *service, int64_t id) {
     return id >= least_real_id && id < service->first_id;
 }
 
-hx_status hx_ensemble_find(hx_service *service, const hx_user *user, int64_t id, hx_ensemble **ensemble,
-                           hx_error *error) {
-    hx_ensemble *found = hx_index_find(&service->ensembles, id);
+hx_status hx_replica_set_find(hx_service *service, const hx_user *user, int64_t id, hx_replica_set **replica_set,
+                              hx_error *error) {
+    hx_replica_set *found = hx_index_find(&service->replica_sets, id);
     if (!found)
         return hx_fail(error, HX_NOT_FOUND, "ladder: there is no ladder %" PRId64 "%s", id,
                        is_from_earlier_start(service, id) ? "; the daemon has restarted since it was defined" : "");
     if (user && found->owner != user)
         return hx_fail(error, HX_FORBIDDEN, "ladder: %" PRId64 " belongs to another user", id);
     found->references++;
-    *ensemble = found;
+    *replica_set = found;
     return HX_OK;
 }
 
-const char *hx_ensemble_device(const hx_ensemble *ensemble) {
-    return hx_device_describe(ensemble->loaded->service->stations[ensemble->station].device)->name;
+const char *hx_replica_set_device(const hx_replica_set *replica_set) {
+    return hx_device_describe(replica_set->loaded->service->devices[replica_set->device_index].device)->name;
 }
 
-int64_t hx_ensemble_host_bytes(const hx_ensemble *ensemble) {
-    const int64_t derivative_bytes = ensemble->derivatives ? ensemble->derivatives->charge.bytes : 0;
-    return ensemble->charge.bytes + ensemble->replica_count * ensemble->replica_host_bytes + derivative_bytes;
+int64_t hx_replica_set_host_bytes(const hx_replica_set *replica_set) {
+    const int64_t derivative_bytes = replica_set->derivatives ? replica_set->derivatives->charge.bytes : 0;
+    return replica_set->charge.bytes + replica_set->replica_count * replica_set->replica_host_bytes + derivative_bytes;
 }
 
-double hx_ensemble_idle_seconds(const hx_ensemble *ensemble) {
-    const bool is_in_use = ensemble->references > 1; /* the first is its owner's */
-    return is_in_use ? 0 : hx_now() - ensemble->last_used;
+double hx_replica_set_idle_seconds(const hx_replica_set *replica_set) {
+    const bool is_in_use = replica_set->references > 1; /* the first is its owner's */
+    return is_in_use ? 0 : hx_now() - replica_set->last_used;
 }
 
-hx_status hx_ensemble_keep_derivatives(hx_ensemble *ensemble, hx_shared_derivatives *shared, hx_error *error) {
-    hx_shared_derivatives_release(ensemble->derivatives);
-    ensemble->derivatives = NULL;
-    HX_TRY(hx_charge_add(&shared->charge, &ensemble->owner->budget, (double)hx_arena_bytes(shared->derivatives->arena),
-                         "keeping the derivatives", error));
-    ensemble->derivatives = shared;
+hx_status hx_replica_set_keep_derivatives(hx_replica_set *replica_set, hx_shared_derivatives *shared, hx_error *error) {
+    hx_shared_derivatives_release(replica_set->derivatives);
+    replica_set->derivatives = NULL;
+    HX_TRY(hx_charge_add(&shared->charge, &replica_set->owner->budget,
+                         (double)hx_arena_bytes(shared->derivatives->arena), "keeping the derivatives", error));
+    replica_set->derivatives = shared;
     shared->references++;
     return HX_OK;
 }
 
-void hx_ensemble_submit(hx_ensemble *ensemble, hx_activity *activity) {
-    activity->resident = ensemble->resident;
-    activity->share = &ensemble->owner->shares[ensemble->station];
-    activity->tenants[0] = &ensemble->tenant;
+void hx_replica_set_submit(hx_replica_set *replica_set, hx_activity *activity) {
+    activity->resident = replica_set->resident;
+    activity->share = &replica_set->owner->shares[replica_set->device_index];
+    activity->evictables[0] = &replica_set->evictable;
     hx_worker_submit(activity);
 }
 
@@ -245,36 +248,37 @@ void hx_shared_derivatives_release(hx_shared_derivatives *shared) {
 }
 
 static void on_vacated(hx_task *task) {
-    hx_ensemble *ensemble = HX_CONTAINER(task, hx_ensemble, disposal);
-    hx_shared_derivatives_release(ensemble->derivatives);
-    hx_ladder_close(&ensemble->ladder);
-    hx_charge_release(&ensemble->charge);
-    hx_user_release_system(ensemble->owner, ensemble->loaded);
-    hx_system_release(ensemble->loaded);
-    free(ensemble);
+    hx_replica_set *replica_set = HX_CONTAINER(task, hx_replica_set, disposal);
+    hx_shared_derivatives_release(replica_set->derivatives);
+    hx_ladder_close(&replica_set->ladder);
+    hx_charge_release(&replica_set->charge);
+    hx_user_release_system(replica_set->owner, replica_set->loaded);
+    hx_system_release(replica_set->loaded);
+    free(replica_set);
 }
 
-void hx_ensemble_release(hx_ensemble *ensemble) {
-    if (!ensemble)
+void hx_replica_set_release(hx_replica_set *replica_set) {
+    if (!replica_set)
         return;
-    ensemble->last_used = hx_now();
-    if (--ensemble->references > 0)
+    replica_set->last_used = hx_now();
+    if (--replica_set->references > 0)
         return;
-    hx_station *station = &ensemble->loaded->service->stations[ensemble->station];
-    station->load--;
-    ensemble->owner->used.ladders--;
-    ensemble->owner->used.table_bytes -= hx_ladder_table_bytes(ensemble->loaded->system, ensemble->ladder.count);
-    ensemble->disposal = (hx_task){.work = vacate, .done = on_vacated};
-    hx_worker_send(station->worker, &ensemble->disposal);
+    hx_device_slot *slot = &replica_set->loaded->service->devices[replica_set->device_index];
+    slot->load--;
+    replica_set->owner->used.ladders--;
+    replica_set->owner->used.table_bytes -=
+        hx_ladder_table_bytes(replica_set->loaded->system, replica_set->ladder.count);
+    replica_set->disposal = (hx_task){.work = vacate, .done = on_vacated};
+    hx_worker_send(slot->worker, &replica_set->disposal);
 }
 
-void hx_ensemble_withdraw(hx_ensemble *ensemble) {
-    while (!TAILQ_EMPTY(&ensemble->replicas))
-        hx_replica_withdraw(TAILQ_FIRST(&ensemble->replicas));
-    ensemble->withdrawn = true;
-    hx_index_remove(&ensemble->loaded->service->ensembles, ensemble);
-    TAILQ_REMOVE(&ensemble->owner->ensembles, ensemble, link);
-    hx_ensemble_release(ensemble);
+void hx_replica_set_withdraw(hx_replica_set *replica_set) {
+    while (!TAILQ_EMPTY(&replica_set->replicas))
+        hx_replica_withdraw(TAILQ_FIRST(&replica_set->replicas));
+    replica_set->withdrawn = true;
+    hx_index_remove(&replica_set->loaded->service->replica_sets, replica_set);
+    TAILQ_REMOVE(&replica_set->owner->replica_sets, replica_set, link);
+    hx_replica_set_release(replica_set);
 }
 
 hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, hx_replica **replica, hx_error *error) {
@@ -283,39 +287,39 @@ hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, 
         return hx_fail(error, HX_REPLICA_LOST, "replicas: %" PRId64 " was lost when the daemon restarted", id);
     if (!*replica)
         return hx_fail(error, HX_NOT_FOUND, "replicas: there is no replica %" PRId64, id);
-    if (user && (*replica)->ensemble->owner != user)
+    if (user && (*replica)->replica_set->owner != user)
         return hx_fail(error, HX_FORBIDDEN, "replicas: %" PRId64 " belongs to another user", id);
     return HX_OK;
 }
 
 hx_status hx_replica_publish(hx_replica *replica, hx_error *error) {
-    hx_ensemble *ensemble = replica->ensemble;
-    if (ensemble->withdrawn)
+    hx_replica_set *replica_set = replica->replica_set;
+    if (replica_set->withdrawn)
         return hx_fail(error, HX_CANCELLED, "the ladder was freed meanwhile");
-    if (!hx_index_add(&ensemble->loaded->service->replicas, replica))
+    if (!hx_index_add(&replica_set->loaded->service->replicas, replica))
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a replica");
-    TAILQ_INSERT_TAIL(&ensemble->replicas, replica, listed);
-    ensemble->replica_count++;
-    ensemble->owner->used.replicas++;
+    TAILQ_INSERT_TAIL(&replica_set->replicas, replica, listed);
+    replica_set->replica_count++;
+    replica_set->owner->used.replicas++;
     return HX_OK;
 }
 
 void hx_replica_withdraw(hx_replica *replica) {
-    hx_ensemble *ensemble = replica->ensemble;
+    hx_replica_set *replica_set = replica->replica_set;
     replica->withdrawn = true;
-    hx_index_remove(&ensemble->loaded->service->replicas, replica);
-    TAILQ_REMOVE(&ensemble->replicas, replica, listed);
-    ensemble->replica_count--;
-    ensemble->owner->used.replicas--;
+    hx_index_remove(&replica_set->loaded->service->replicas, replica);
+    TAILQ_REMOVE(&replica_set->replicas, replica, listed);
+    replica_set->replica_count--;
+    replica_set->owner->used.replicas--;
 }
 
 /* ---- Claims ---- */
 
 /* Gives their turn to all whose turn has come. `newest` is not told. */
-static void grant_turns(hx_ensemble *ensemble, const hx_claim *newest) {
-    const uint64_t mark = ++ensemble->marks;
+static void grant_turns(hx_replica_set *replica_set, const hx_claim *newest) {
+    const uint64_t mark = ++replica_set->marks;
     hx_claim *claim = NULL;
-    TAILQ_FOREACH(claim, &ensemble->claims, link) {
+    TAILQ_FOREACH(claim, &replica_set->claims, link) {
         bool is_free = !claim->has_turn;
         for (int32_t i = 0; is_free && i < claim->count; i++)
             is_free = claim->replicas[i]->mark != mark;
@@ -323,13 +327,13 @@ static void grant_turns(hx_ensemble *ensemble, const hx_claim *newest) {
             claim->replicas[i]->mark = mark;
         claim->has_turn |= is_free;
         if (is_free && claim != newest)
-            hx_home_defer(&ensemble->loaded->service->home, claim->on_turn);
+            hx_task_defer(&replica_set->loaded->service->completions, claim->on_turn);
     }
 }
 
-bool hx_claim_stake(hx_ensemble *ensemble, hx_claim *claim) {
-    TAILQ_INSERT_TAIL(&ensemble->claims, claim, link);
-    grant_turns(ensemble, claim);
+bool hx_claim_stake(hx_replica_set *replica_set, hx_claim *claim) {
+    TAILQ_INSERT_TAIL(&replica_set->claims, claim, link);
+    grant_turns(replica_set, claim);
     return claim->has_turn;
 }
 
@@ -337,11 +341,11 @@ bool hx_claim_cut_short(hx_service *service, hx_claim *claim) {
     if (claim->has_turn)
         return false;
     claim->has_turn = true;
-    hx_home_defer(&service->home, claim->on_turn);
+    hx_task_defer(&service->completions, claim->on_turn);
     return true;
 }
 
-void hx_claim_give_up(hx_ensemble *ensemble, hx_claim *claim) {
-    TAILQ_REMOVE(&ensemble->claims, claim, link);
-    grant_turns(ensemble, NULL);
+void hx_claim_give_up(hx_replica_set *replica_set, hx_claim *claim) {
+    TAILQ_REMOVE(&replica_set->claims, claim, link);
+    grant_turns(replica_set, NULL);
 }

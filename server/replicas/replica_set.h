@@ -6,11 +6,11 @@
 #include "model/derivatives.h"
 #include "model/ladder.h"
 
-typedef struct hx_ensemble hx_ensemble;
+typedef struct hx_replica_set hx_replica_set;
 
 typedef struct hx_replica {
     int64_t id;
-    hx_ensemble *ensemble;
+    hx_replica_set *replica_set;
     atomic_bool withdrawn;
 
     /* The loop's. */
@@ -26,8 +26,8 @@ typedef struct hx_replica {
 
     /* The worker's. */
     hx_replica_id engine_id;
-    void *snapshot; /* while the ensemble is on the host */
-    LIST_ENTRY(hx_replica) housed;
+    void *snapshot; /* while the replica set is on the host */
+    LIST_ENTRY(hx_replica) allocated;
 } hx_replica;
 
 /* A request's place in line for some replicas. Its turn comes when no earlier claim has any of them. */
@@ -49,11 +49,11 @@ typedef struct {
 
 void hx_shared_derivatives_release(hx_shared_derivatives *shared);
 
-struct hx_ensemble {
+struct hx_replica_set {
     int64_t id;
     hx_user *owner;
     hx_loaded_system *loaded;
-    int station;
+    int device_index;
     hx_resident *resident;
     hx_ladder ladder;
     atomic_bool withdrawn;
@@ -68,61 +68,62 @@ struct hx_ensemble {
     hx_shared_derivatives *derivatives; /* the last that were asked for, or NULL */
     TAILQ_HEAD(, hx_replica) replicas;
     TAILQ_HEAD(, hx_claim) claims;
-    TAILQ_ENTRY(hx_ensemble) link;
+    TAILQ_ENTRY(hx_replica_set) link;
     hx_task disposal;
 
-    _Atomic int64_t replica_host_bytes; /* what each replica is charged, once one has been housed */
+    _Atomic int64_t replica_host_bytes; /* what each replica is charged, once one has been allocated */
 
     /* The worker's. */
     hx_charge replica_charge;
-    hx_tenant tenant;
-    LIST_HEAD(, hx_replica) housed;
+    hx_evictable evictable;
+    LIST_HEAD(, hx_replica) allocated;
     hx_state_id state_ids[];
 };
 
-/* Takes the ladder, and gives the caller a reference. Nobody can name the ensemble until it is published. */
-hx_status hx_ensemble_create(hx_user *owner, hx_loaded_system *loaded, int station, hx_precision precision,
-                             hx_ladder *ladder, hx_ensemble **ensemble, hx_error *error);
-hx_status hx_ensemble_publish(hx_ensemble *ensemble, hx_error *error);
+/* Takes the ladder, and gives the caller a reference. Nobody can name the replica set until it is published. */
+hx_status hx_replica_set_create(hx_user *owner, hx_loaded_system *loaded, int device_index, hx_precision precision,
+                                hx_ladder *ladder, hx_replica_set **replica_set, hx_error *error);
+hx_status hx_replica_set_publish(hx_replica_set *replica_set, hx_error *error);
 
 /* Gives the caller a reference. Here and in hx_replica_find, a NULL user finds anyone's. */
-hx_status hx_ensemble_find(hx_service *service, const hx_user *user, int64_t id, hx_ensemble **ensemble,
-                           hx_error *error);
-void hx_ensemble_release(hx_ensemble *ensemble);
+hx_status hx_replica_set_find(hx_service *service, const hx_user *user, int64_t id, hx_replica_set **replica_set,
+                              hx_error *error);
+void hx_replica_set_release(hx_replica_set *replica_set);
 
-const char *hx_ensemble_device(const hx_ensemble *ensemble);
+const char *hx_replica_set_device(const hx_replica_set *replica_set);
 
 /* What its states and replicas are charged. */
-int64_t hx_ensemble_host_bytes(const hx_ensemble *ensemble);
+int64_t hx_replica_set_host_bytes(const hx_replica_set *replica_set);
 
 /* Since a request last used it. */
-double hx_ensemble_idle_seconds(const hx_ensemble *ensemble);
+double hx_replica_set_idle_seconds(const hx_replica_set *replica_set);
 
 /* Charges new derivatives to its owner, and keeps a reference to them in place of the last. */
-hx_status hx_ensemble_keep_derivatives(hx_ensemble *ensemble, hx_shared_derivatives *shared, hx_error *error);
+hx_status hx_replica_set_keep_derivatives(hx_replica_set *replica_set, hx_shared_derivatives *shared, hx_error *error);
 
 /* Gives its worker an activity of its owner's that needs it on the device. */
-void hx_ensemble_submit(hx_ensemble *ensemble, hx_activity *activity);
+void hx_replica_set_submit(hx_replica_set *replica_set, hx_activity *activity);
 
 /* Nobody can name it or its replicas any more, and their steps are cancelled. It goes with its last reference. */
-void hx_ensemble_withdraw(hx_ensemble *ensemble);
+void hx_replica_set_withdraw(hx_replica_set *replica_set);
 
 hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, hx_replica **replica, hx_error *error);
 
-/* Lets its owner name a replica that the worker has housed. */
+/* Lets its owner name a replica that the worker has allocated. */
 hx_status hx_replica_publish(hx_replica *replica, hx_error *error);
 void hx_replica_withdraw(hx_replica *replica);
 
 /* Says whether its turn has come already. */
-bool hx_claim_stake(hx_ensemble *ensemble, hx_claim *claim);
-void hx_claim_give_up(hx_ensemble *ensemble, hx_claim *claim);
+bool hx_claim_stake(hx_replica_set *replica_set, hx_claim *claim);
+void hx_claim_give_up(hx_replica_set *replica_set, hx_claim *claim);
 
 /* Calls `on_turn` of a claim that still waits, so that it can be given up. Says whether it did. */
 bool hx_claim_cut_short(hx_service *service, hx_claim *claim);
 
 /* On the worker's thread. The first adds all the replicas to the context, or none. The second takes them out of the
- * ensemble, after which the caller frees them. */
-hx_status hx_ensemble_house(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count, hx_error *error);
-void hx_ensemble_unhouse(hx_ensemble *ensemble, hx_replica *const *replicas, int32_t count);
+ * replica set, after which the caller frees them. */
+hx_status hx_replica_set_add_replicas(hx_replica_set *replica_set, hx_replica *const *replicas, int32_t count,
+                                      hx_error *error);
+void hx_replica_set_remove_replicas(hx_replica_set *replica_set, hx_replica *const *replicas, int32_t count);
 
 #endif

@@ -13,11 +13,11 @@ hx_cost_model hx_worker_cost_model(const hx_worker *worker, hx_precision precisi
     };
 }
 
-void hx_resident_weigh_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *dearest) {
+void hx_resident_weigh_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *costliest) {
     const hx_cost_model model = hx_worker_cost_model(resident->worker, resident->precision);
     const hx_cost cost = hx_cost_estimate(&model, resident->system, frame);
-    if (cost.step_seconds > dearest->step_seconds)
-        *dearest = cost;
+    if (cost.step_seconds > costliest->step_seconds)
+        *costliest = cost;
 }
 
 static hx_status check(const hx_resident *resident, const hx_cost *cost, const hx_workload *workload, hx_error *error) {
@@ -25,12 +25,12 @@ static hx_status check(const hx_resident *resident, const hx_cost *cost, const h
     return hx_cost_check(&model, resident->system, cost, workload, error);
 }
 
-hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *dearest,
+hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *costliest,
                                   hx_error *error) {
-    hx_cost cost = *dearest;
+    hx_cost cost = *costliest;
     hx_resident_weigh_frame(resident, frame, &cost);
     HX_TRY(check(resident, &cost, &(hx_workload){0}, error));
-    *dearest = cost;
+    *costliest = cost;
     return HX_OK;
 }
 
@@ -43,12 +43,12 @@ void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *spec, co
     if (start)
         activity->frame = (hx_coordinates_view){.positions = start->positions, .box = start->box};
     else
-        activity->doubted_part = (hx_part){.count = 1};
+        activity->part_to_recheck = (hx_part){.count = 1};
 }
 
 hx_status hx_activity_settle_cost(hx_activity *activity, hx_error *error) {
-    if (activity->cost.step_seconds == 0 && activity->tenants[0] && !activity->frame.positions)
-        activity->cost = activity->tenants[0]->cost;
+    if (activity->cost.step_seconds == 0 && activity->evictables[0] && !activity->frame.positions)
+        activity->cost = activity->evictables[0]->cost;
     if (activity->cost.step_seconds == 0)
         hx_resident_weigh_frame(activity->resident, activity->frame.positions ? &activity->frame : NULL,
                                 &activity->cost);
@@ -79,18 +79,18 @@ static hx_status check_replica(hx_activity *activity, hx_replica_id replica, dou
     /* Only the step is judged: the rest was accepted, and may have been at the very limit. */
     if (hx_resident_check_frame(activity->resident, &frame, &activity->cost, error) != HX_OK)
         return hx_error_prefix(error, "with the atoms where they are now");
-    if (activity->tenants[0] && activity->cost.step_seconds > activity->tenants[0]->cost.step_seconds)
-        activity->tenants[0]->cost = activity->cost;
+    if (activity->evictables[0] && activity->cost.step_seconds > activity->evictables[0]->cost.step_seconds)
+        activity->evictables[0]->cost = activity->cost;
     return HX_OK;
 }
 
 /* The clock only prompts the look at the frames, so a busy host fails no run. */
 hx_status hx_activity_revise_cost(hx_activity *activity, hx_error *error) {
     const hx_run_work *work = &activity->work;
-    if (activity->doubted_part.count == 0 || work->kind == HX_WORK_WAIT || !work->replicas)
+    if (activity->part_to_recheck.count == 0 || work->kind == HX_WORK_WAIT || !work->replicas)
         return HX_OK;
-    const hx_part part = activity->doubted_part;
-    activity->doubted_part = (hx_part){0};
+    const hx_part part = activity->part_to_recheck;
+    activity->part_to_recheck = (hx_part){0};
     double *positions = malloc((size_t)activity->resident->system->atom_count * sizeof(double[3]));
     hx_status status = HX_OK;
     for (int32_t i = part.first; positions && status == HX_OK && i < MIN(work->replica_count, part.first + part.count);

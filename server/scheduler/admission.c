@@ -15,11 +15,11 @@ typedef enum { ADMITTED, WAITS_FOR_CONTEXT, WAITS_FOR_ROOM, REFUSED } verdict;
 /* All that the activity needs on the device, or only what is not there yet. */
 static hx_occupancy demand_of(const hx_activity *activity, bool whole) {
     hx_occupancy size = {activity->new_replicas, activity->new_states};
-    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
-        const hx_tenant *tenant = activity->tenants[i];
-        if (tenant && (whole || !tenant->on_device)) {
-            size.replicas += tenant->replica_count;
-            size.states += tenant->state_count;
+    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++) {
+        const hx_evictable *evictable = activity->evictables[i];
+        if (evictable && (whole || !evictable->on_device)) {
+            size.replicas += evictable->replica_count;
+            size.states += evictable->state_count;
         }
     }
     return size;
@@ -38,21 +38,21 @@ static verdict refuse_for_size(hx_activity *activity) {
 
 static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_resident *resident = activity->resident;
-    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
-        hx_tenant *tenant = activity->tenants[i];
-        if (tenant && !tenant->on_device) {
-            HX_TRY(tenant->move_in(tenant, resident->context, error));
-            tenant->on_device = true;
-            LIST_INSERT_HEAD(&resident->tenants, tenant, link);
-            hx_resident_account(resident, tenant->replica_count, tenant->state_count);
+    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++) {
+        hx_evictable *evictable = activity->evictables[i];
+        if (evictable && !evictable->on_device) {
+            HX_TRY(evictable->restore(evictable, resident->context, error));
+            evictable->on_device = true;
+            LIST_INSERT_HEAD(&resident->evictables, evictable, link);
+            hx_resident_account(resident, evictable->replica_count, evictable->state_count);
         }
     }
     activity->context = resident->context;
     if (activity->type->begin)
         HX_TRY(activity->type->begin(activity, error));
-    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++)
-        if (activity->tenants[i])
-            activity->tenants[i]->activities++;
+    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++)
+        if (activity->evictables[i])
+            activity->evictables[i]->activities++;
     hx_resident_account(resident, activity->new_replicas, activity->new_states);
     activity->share->runs += activity->is_run;
     resident->has_scratch |= activity->frames > 0;
@@ -62,10 +62,10 @@ static hx_status begin(hx_activity *activity, hx_error *error) {
 void hx_activity_vacate(hx_activity *activity) {
     hx_resident *resident = activity->resident;
     resident->last_used = hx_now();
-    for (int i = 0; i < HX_ACTIVITY_TENANTS; i++) {
-        if (activity->tenants[i]) {
-            activity->tenants[i]->activities--;
-            activity->tenants[i]->last_used = resident->last_used;
+    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++) {
+        if (activity->evictables[i]) {
+            activity->evictables[i]->activities--;
+            activity->evictables[i]->last_used = resident->last_used;
         }
     }
     activity->share->runs -= activity->is_run;
@@ -112,11 +112,11 @@ bool hx_activity_could_fit(const hx_activity *activity) {
         }
         if (!stays_open)
             continue;
-        const hx_tenant *tenant = NULL;
-        LIST_FOREACH(tenant, &resident->tenants, link) {
-            if (tenant->activities == 0 && !hx_activity_needs(activity, tenant)) {
-                size.replicas -= tenant->replica_count;
-                size.states -= tenant->state_count;
+        const hx_evictable *evictable = NULL;
+        LIST_FOREACH(evictable, &resident->evictables, link) {
+            if (evictable->activities == 0 && !hx_activity_needs(activity, evictable)) {
+                size.replicas -= evictable->replica_count;
+                size.states -= evictable->state_count;
             }
         }
         bytes += hx_context_cost(&resident->info, size);
@@ -269,7 +269,7 @@ static void plan_next_admission(hx_worker *worker, double now) {
 void hx_worker_admit(hx_worker *worker) {
     const double now = hx_now();
     worker->admissions++;
-    hx_worker_choose_soloist(worker);
+    hx_worker_choose_isolated_run(worker);
     for (hx_activity *activity = TAILQ_FIRST(&worker->waiting), *next; activity; activity = next) {
         next = TAILQ_NEXT(activity, link);
         if (!activity->is_run)

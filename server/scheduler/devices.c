@@ -18,12 +18,12 @@ static void on_device_failure(void *context, const hx_error *error) {
 }
 
 static hx_status open_device(hx_service *service, const char *name, hx_error *error) {
-    if (service->station_count == HX_MAX_WORKERS)
+    if (service->device_count == HX_MAX_WORKERS)
         return hx_fail(error, HX_BAD_INPUT, "hrexd drives at most %d devices", HX_MAX_WORKERS);
     const hx_device_options options = {.cache_directory = service->config->cache,
                                        .threads = (int)service->config->threads};
-    HX_TRY(hx_device_open(name, &options, &service->stations[service->station_count].device, error));
-    service->station_count++;
+    HX_TRY(hx_device_open(name, &options, &service->devices[service->device_count].device, error));
+    service->device_count++;
     return HX_OK;
 }
 
@@ -83,20 +83,20 @@ static void set_budget(const hx_config *config, int sharers, hx_worker_options *
     }
 }
 
-static hx_status start_worker(hx_service *service, hx_station *station, hx_error *error) {
-    const hx_device_info *info = hx_device_describe(station->device);
+static hx_status start_worker(hx_service *service, hx_device_slot *slot, hx_error *error) {
+    const hx_device_info *info = hx_device_describe(slot->device);
     int sharers = 0;
-    for (int i = 0; i < service->station_count; i++)
-        sharers += strcmp(hx_device_describe(service->stations[i].device)->name, info->name) == 0;
+    for (int i = 0; i < service->device_count; i++)
+        sharers += strcmp(hx_device_describe(service->devices[i].device)->name, info->name) == 0;
     hx_worker_options options = {
-        .device = station->device,
-        .home = &service->home,
+        .device = slot->device,
+        .completions = &service->completions,
         .on_failure = on_device_failure,
         .context = service,
     };
     set_budget(service->config, sharers, &options);
     hx_log("device %s: %s, with %" PRIu64 " bytes for hrexd", info->name, info->model, options.memory_bytes);
-    return hx_worker_start(&options, &station->worker, error);
+    return hx_worker_start(&options, &slot->worker, error);
 }
 
 hx_status hx_devices_open(hx_service *service, hx_error *error) {
@@ -106,7 +106,7 @@ hx_status hx_devices_open(hx_service *service, hx_error *error) {
 }
 
 hx_status hx_devices_start_workers(hx_service *service, hx_error *error) {
-    for (int i = 0; i < service->station_count; i++)
-        HX_TRY(start_worker(service, &service->stations[i], error));
+    for (int i = 0; i < service->device_count; i++)
+        HX_TRY(start_worker(service, &service->devices[i], error));
     return HX_OK;
 }

@@ -13,15 +13,16 @@ static const double gathering_part = 0.2;
 static const double longest_gathering_seconds = 0.005;
 enum { MOST_MISSES = 4 };
 
-static hx_absentee *find(hx_gathering *gathering, const void *client) {
-    for (hx_absentee *absentee = gathering->absent; absentee < gathering->absent + gathering->count; absentee++)
-        if (absentee->client == client)
-            return absentee;
+static hx_expected_client *find(hx_gathering *gathering, const void *client) {
+    for (hx_expected_client *expected = gathering->clients; expected < gathering->clients + gathering->count;
+         expected++)
+        if (expected->client == client)
+            return expected;
     return NULL;
 }
 
-static void forget(hx_gathering *gathering, hx_absentee *absentee) {
-    *absentee = gathering->absent[--gathering->count];
+static void forget(hx_gathering *gathering, hx_expected_client *expected) {
+    *expected = gathering->clients[--gathering->count];
 }
 
 static void note_traffic(hx_gathering *gathering) {
@@ -30,18 +31,18 @@ static void note_traffic(hx_gathering *gathering) {
 }
 
 void hx_gathering_note_answer(hx_gathering *gathering, const void *client, int32_t replicas) {
-    hx_absentee *absentee = find(gathering, client);
-    if (absentee)
-        *absentee = (hx_absentee){client, absentee->replicas + replicas, 0};
-    else if (gathering->count < HX_MOST_ABSENTEES)
-        gathering->absent[gathering->count++] = (hx_absentee){client, replicas, 0};
+    hx_expected_client *expected = find(gathering, client);
+    if (expected)
+        *expected = (hx_expected_client){client, expected->replicas + replicas, 0};
+    else if (gathering->count < HX_MOST_EXPECTED_CLIENTS)
+        gathering->clients[gathering->count++] = (hx_expected_client){client, replicas, 0};
     note_traffic(gathering);
 }
 
 void hx_gathering_note_arrival(hx_gathering *gathering, const void *client, int32_t replicas) {
-    hx_absentee *absentee = find(gathering, client);
-    if (absentee && (absentee->replicas -= replicas) <= 0)
-        forget(gathering, absentee);
+    hx_expected_client *expected = find(gathering, client);
+    if (expected && (expected->replicas -= replicas) <= 0)
+        forget(gathering, expected);
     note_traffic(gathering);
 }
 
@@ -53,7 +54,7 @@ double hx_gathering_end(hx_gathering *gathering, double step_seconds) {
         return end;
     gathering->is_over = true;
     for (int i = gathering->count - 1; i >= 0; i--)
-        if (++gathering->absent[i].misses == MOST_MISSES)
-            forget(gathering, &gathering->absent[i]);
+        if (++gathering->clients[i].misses == MOST_MISSES)
+            forget(gathering, &gathering->clients[i]);
     return 0;
 }

@@ -10,8 +10,8 @@ static hx_pace *find(hx_paces *paces, hx_work_class class) {
     return NULL;
 }
 
-/* More replicas cost at most in proportion, and fewer at most the same. Work that is far dearer than what the pace was
- * learnt from, for its frames or its states, costs that much more. */
+/* More replicas cost at most in proportion, and fewer at most the same. Work that is far costlier than what the pace
+ * was learnt from, for its frames or its states, costs that much more. */
 double hx_pace_unit_seconds(hx_paces *paces, const hx_slice *slice, int threads) {
     const double rounds = ceil((double)slice->replica_count / threads);
     const hx_pace *pace = find(paces, slice->class);

@@ -9,30 +9,31 @@ static bool is_named(const hx_device_info *info, const char *name) {
 }
 
 /* Lower is better: a GPU, the same model, and then the least load, or first the System's company. */
-static int64_t rank(const hx_service *service, int index, const hx_placement *wishes) {
-    const hx_station *station = &service->stations[index];
-    const hx_device_info *info = hx_device_describe(station->device);
-    const hx_loaded_system *system = wishes->system;
+static int64_t rank(const hx_service *service, int index, const hx_device_preferences *preferences) {
+    const hx_device_slot *slot = &service->devices[index];
+    const hx_device_info *info = hx_device_describe(slot->device);
+    const hx_loaded_system *system = preferences->system;
     const int64_t is_cpu = strcmp(info->name, "cpu") == 0;
-    const int64_t is_other_model = wishes->model && strcmp(wishes->model, info->model) != 0;
-    const int64_t is_stranger = !system || (!system->residents[index][0] && !system->residents[index][1]);
-    return is_cpu << 42 | is_other_model << 41 | is_stranger << (wishes->wants_company ? 40 : 0) |
-           (int64_t)station->load << 1;
+    const int64_t is_other_model = preferences->model && strcmp(preferences->model, info->model) != 0;
+    const int64_t lacks_system = !system || (!system->residents[index][0] && !system->residents[index][1]);
+    return is_cpu << 42 | is_other_model << 41 | lacks_system << (preferences->prefers_loaded_device ? 40 : 0) |
+           (int64_t)slot->load << 1;
 }
 
-hx_status hx_service_place(const hx_service *service, const hx_placement *wishes, int *station, hx_error *error) {
+hx_status hx_choose_device(const hx_service *service, const hx_device_preferences *preferences, int *device_index,
+                           hx_error *error) {
     char offered[HX_MAX_WORKERS * 20] = "";
     size_t used = 0;
-    *station = -1;
-    for (int i = 0; i < service->station_count; i++) {
-        const hx_device_info *info = hx_device_describe(service->stations[i].device);
+    *device_index = -1;
+    for (int i = 0; i < service->device_count; i++) {
+        const hx_device_info *info = hx_device_describe(service->devices[i].device);
         used += (size_t)snprintf(offered + used, sizeof offered - used, "%s%s", i ? ", " : "", info->name);
-        if (is_named(info, wishes->device) &&
-            (*station < 0 || rank(service, i, wishes) < rank(service, *station, wishes)))
-            *station = i;
+        if (is_named(info, preferences->device) &&
+            (*device_index < 0 || rank(service, i, preferences) < rank(service, *device_index, preferences)))
+            *device_index = i;
     }
-    if (*station < 0)
-        return hx_fail(error, HX_NO_DEVICE, "device: this server has no '%s'; it has %s", wishes->device, offered);
+    if (*device_index < 0)
+        return hx_fail(error, HX_NO_DEVICE, "device: this server has no '%s'; it has %s", preferences->device, offered);
     return HX_OK;
 }
 
@@ -40,9 +41,9 @@ const char *hx_precision_name(hx_precision precision) {
     return precision == HX_PRECISION_MIXED ? "mixed" : "double";
 }
 
-hx_status hx_precision_named(const hx_station *station, const char *name, hx_precision *precision, hx_error *error) {
+hx_status hx_precision_named(const hx_device_slot *slot, const char *name, hx_precision *precision, hx_error *error) {
     if (!*name)
-        *precision = hx_device_describe(station->device)->default_precision;
+        *precision = hx_device_describe(slot->device)->default_precision;
     else if (strcmp(name, "mixed") == 0)
         *precision = HX_PRECISION_MIXED;
     else if (strcmp(name, "double") == 0)

@@ -1,5 +1,5 @@
 /* What is on the device, and what it takes. To make room, idle scratch is freed, empty contexts close, and
- * idle tenants go to the host, the longest unused first. */
+ * idle evictable allocations go to the host, the longest unused first. */
 #include "base/clock.h"
 #include "engine/frames.h"
 #include "scheduler/worker_private.h"
@@ -62,22 +62,22 @@ void hx_resident_account(hx_resident *resident, int32_t replicas, int32_t states
     hx_resident_measure(resident);
 }
 
-hx_context *hx_tenant_context(const hx_resident *resident, const hx_tenant *tenant) {
-    return tenant->on_device ? resident->context : NULL;
+hx_context *hx_evictable_context(const hx_resident *resident, const hx_evictable *evictable) {
+    return evictable->on_device ? resident->context : NULL;
 }
 
-void hx_tenant_resize(hx_resident *resident, hx_tenant *tenant, int32_t replica_count) {
-    if (tenant->on_device)
-        hx_resident_account(resident, replica_count - tenant->replica_count, 0);
-    tenant->replica_count = replica_count;
+void hx_evictable_resize(hx_resident *resident, hx_evictable *evictable, int32_t replica_count) {
+    if (evictable->on_device)
+        hx_resident_account(resident, replica_count - evictable->replica_count, 0);
+    evictable->replica_count = replica_count;
 }
 
-void hx_tenant_leave(hx_resident *resident, hx_tenant *tenant) {
-    if (!tenant->on_device)
+void hx_evictable_release(hx_resident *resident, hx_evictable *evictable) {
+    if (!evictable->on_device)
         return;
-    LIST_REMOVE(tenant, link);
-    tenant->on_device = false;
-    hx_resident_account(resident, -tenant->replica_count, -tenant->state_count);
+    LIST_REMOVE(evictable, link);
+    evictable->on_device = false;
+    hx_resident_account(resident, -evictable->replica_count, -evictable->state_count);
 }
 
 /* ---- Contexts ---- */
@@ -112,7 +112,7 @@ void hx_resident_destroy(hx_resident *resident) {
 }
 
 bool hx_resident_is_empty(const hx_resident *resident) {
-    return resident->context && TAILQ_EMPTY(&resident->activities) && LIST_EMPTY(&resident->tenants) &&
+    return resident->context && TAILQ_EMPTY(&resident->activities) && LIST_EMPTY(&resident->evictables) &&
            !resident->preparation.is_under_way;
 }
 
@@ -220,13 +220,13 @@ bool hx_worker_is_occupied(const hx_worker *worker) {
     return false;
 }
 
-bool hx_activity_needs(const hx_activity *activity, const hx_tenant *tenant) {
-    return activity && (activity->tenants[0] == tenant || activity->tenants[1] == tenant);
+bool hx_activity_needs(const hx_activity *activity, const hx_evictable *evictable) {
+    return activity && (activity->evictables[0] == evictable || activity->evictables[1] == evictable);
 }
 
 bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer) {
     hx_resident *host = NULL;
-    hx_tenant *oldest = NULL;
+    hx_evictable *oldest = NULL;
     hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link) {
         if (hx_resident_is_empty(resident) && !resident->just_opened && (!newcomer || newcomer->resident != resident)) {
@@ -235,11 +235,11 @@ bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer) {
         }
         if (release_scratch(resident))
             return true;
-        hx_tenant *tenant = NULL;
-        LIST_FOREACH(tenant, &resident->tenants, link) {
-            if (tenant->activities == 0 && !hx_activity_needs(newcomer, tenant) &&
-                (!oldest || tenant->last_used < oldest->last_used)) {
-                oldest = tenant;
+        hx_evictable *evictable = NULL;
+        LIST_FOREACH(evictable, &resident->evictables, link) {
+            if (evictable->activities == 0 && !hx_activity_needs(newcomer, evictable) &&
+                (!oldest || evictable->last_used < oldest->last_used)) {
+                oldest = evictable;
                 host = resident;
             }
         }
@@ -247,10 +247,10 @@ bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer) {
     if (!oldest)
         return false;
     hx_error error;
-    if (oldest->move_out(oldest, host->context, &error) != HX_OK) {
+    if (oldest->evict(oldest, host->context, &error) != HX_OK) {
         hx_worker_note_error(worker, NULL, &error);
         return false;
     }
-    hx_tenant_leave(host, oldest);
+    hx_evictable_release(host, oldest);
     return true;
 }

@@ -73,12 +73,12 @@ void hx_worker_charge(hx_worker *worker, double now) {
 bool hx_activity_is_held(const hx_activity *activity) {
     const hx_worker *worker = activity->resident->worker;
     const bool gives_way =
-        activity->is_run && worker->soloist && (worker->soloist != activity || worker->soloist_waits);
+        activity->is_run && worker->isolated_run && (worker->isolated_run != activity || worker->isolated_run_waits);
     return (activity->held || gives_way) && !hx_activity_must_stop(activity);
 }
 
 void hx_worker_survey(hx_worker *worker) {
-    hx_worker_choose_soloist(worker);
+    hx_worker_choose_isolated_run(worker);
     double least = INFINITY;
     const hx_resident *resident = NULL;
     TAILQ_FOREACH(resident, &worker->residents, link) {
@@ -110,7 +110,7 @@ static void retire_first(hx_resident *resident, double now) {
         activity->device_seconds = activity->device_seconds + seconds;
         activity->share->seconds += seconds;
         if (activity->portions[slot] > 0 && now - slice->started > slice->amount * resident->worker->limit_seconds)
-            activity->doubted_part = activity->part;
+            activity->part_to_recheck = activity->part;
         if (activity->work_since > 0)
             activity->work_since = now;
         activity->portions[slot] = 0;
@@ -246,7 +246,7 @@ static void launch(hx_resident *resident, const batch *work) {
         hx_activity_finish(worker->batch[i], &error);
 }
 
-static bool has_place(const hx_resident *resident, double most_seconds) {
+static bool has_free_slot(const hx_resident *resident, double most_seconds) {
     return resident->slice_count < 2 ||
            (resident->slice_count < HX_SLICES_IN_FLIGHT && backlog_seconds(resident) < most_seconds);
 }
@@ -283,7 +283,7 @@ static bool should_let_energies_gather(const hx_resident *resident, const hx_act
 bool hx_resident_queue_energies(hx_resident *resident) {
     hx_activity *first = most_deserving(resident, wants_energies);
     batch work = {.kind = HX_WORK_ENERGIES};
-    if (!first || !has_place(resident, energies_backlog_seconds) || should_let_energies_gather(resident, first) ||
+    if (!first || !has_free_slot(resident, energies_backlog_seconds) || should_let_energies_gather(resident, first) ||
         !add_to_batch(resident->worker, &work, first))
         return false;
     const int32_t most = affordable(batch_unit_seconds(resident, &work), INT32_MAX);
@@ -447,7 +447,7 @@ static bool queue_solitary_work(hx_resident *resident) {
 }
 
 bool hx_resident_queue_bulk(hx_resident *resident) {
-    if (!has_place(resident, bulk_backlog_seconds))
+    if (!has_free_slot(resident, bulk_backlog_seconds))
         return false;
     const hx_slice *last = &resident->slices[slot_of(resident, resident->slice_count + HX_SLICES_IN_FLIGHT - 1)];
     if (last->is_solitary)

@@ -25,7 +25,7 @@ bool hx_activity_must_stop(const hx_activity *activity) {
 }
 
 void hx_activity_return(hx_activity *activity) {
-    hx_home_return(activity->resident->worker->options.home, &activity->task);
+    hx_task_complete(activity->resident->worker->options.completions, &activity->task);
 }
 
 void hx_activity_finish(hx_activity *activity, const hx_error *error) {
@@ -189,7 +189,7 @@ static void take_task(hx_worker *worker, hx_task *task) {
     const bool goes_back = task->done && task->work != enqueue;
     task->work(task);
     if (goes_back)
-        hx_home_return(worker->options.home, task);
+        hx_task_complete(worker->options.completions, task);
     worker->last_event = hx_now();
 }
 
@@ -283,7 +283,7 @@ void hx_worker_submit(hx_activity *activity) {
 }
 
 void hx_worker_send(hx_worker *worker, hx_task *task) {
-    hx_home_send(worker->options.home, &worker->inbox, task);
+    hx_task_send(worker->options.completions, &worker->inbox, task);
 }
 
 void hx_worker_wake(hx_worker *worker) {

@@ -22,19 +22,19 @@ typedef struct {
 } hx_share;
 
 /* What stays in a context between activities. While no activity uses it, it may be sent to the host to make room. */
-typedef struct hx_tenant hx_tenant;
-struct hx_tenant {
+typedef struct hx_evictable hx_evictable;
+struct hx_evictable {
     /* Each is all or nothing. */
-    hx_status (*move_in)(hx_tenant *, hx_context *, hx_error *);
-    hx_status (*move_out)(hx_tenant *, hx_context *, hx_error *);
+    hx_status (*restore)(hx_evictable *, hx_context *, hx_error *);
+    hx_status (*evict)(hx_evictable *, hx_context *, hx_error *);
     int32_t replica_count;
     int32_t state_count;
     /* The worker's own. */
     bool on_device;
     int activities;
     double last_used;
-    hx_cost cost; /* of the dearest frame that any of its replicas was given */
-    LIST_ENTRY(hx_tenant) link;
+    hx_cost cost; /* of the costliest frame that any of its replicas was given */
+    LIST_ENTRY(hx_evictable) link;
 };
 
 /* The worker calls these on its thread. They have the contracts of their namesakes in sampling/run.h. */
@@ -55,7 +55,7 @@ typedef struct {
 
 #define HX_METHOD_BIT(method) (1U << (method))
 
-enum { HX_SLICES_IN_FLIGHT = 8, HX_ACTIVITY_TENANTS = 2 };
+enum { HX_SLICES_IN_FLIGHT = 8, HX_ACTIVITY_EVICTABLES = 2 };
 
 struct hx_activity {
     /* Set before it is submitted. */
@@ -63,16 +63,16 @@ struct hx_activity {
     const hx_activity_type *type;
     hx_resident *resident;
     hx_share *share;
-    const void *client;                      /* a request's connection; only ever compared */
-    hx_tenant *tenants[HX_ACTIVITY_TENANTS]; /* that it needs on the device, or NULL */
-    int32_t new_replicas;                    /* room that it needs until it ends */
+    const void *client;                               /* a request's connection; only ever compared */
+    hx_evictable *evictables[HX_ACTIVITY_EVICTABLES]; /* that it needs on the device, or NULL */
+    int32_t new_replicas;                             /* room that it needs until it ends */
     int32_t new_states;
     int32_t frames;    /* evaluations of frames: the worker then sets new_replicas, to the scratch for them */
     unsigned methods;  /* that must be ready before it begins, as bits */
     uint64_t settings; /* a hash of all that the cost of a move, or of a unit of HX_WORK_REQUEST, depends on */
     hx_workload workload;
     hx_coordinates_view frame; /* that its new replicas start from, until it begins; its positions may be NULL */
-    hx_cost cost;              /* zero leaves it to the worker, which goes by `frame` or by the first tenant */
+    hx_cost cost; /* zero leaves it to the worker, which goes by `frame` or by the first evictable allocation */
     bool is_run;
     bool is_probe;     /* it only finds out whether it could ever be admitted, and never begins */
     bool can_rotate;   /* if it is stopped to make room, it comes back and goes on from its checkpoint */
@@ -93,11 +93,11 @@ struct hx_activity {
     bool on_failed_device; /* it had work on the device when that failed */
     bool alone;            /* and nothing else had */
     hx_run_work work;
-    hx_part part;         /* that is being queued */
-    int32_t parted;       /* the replicas that have had a unit of work that the rest have yet to get */
-    hx_part doubted_part; /* whose frames may cost far more than `cost`, until they have been looked at */
-    double work_since;    /* as awaited_since, which hides it while the CPU is busy with another activity */
-    double crowded_since; /* 0: it has never waited for memory */
+    hx_part part;            /* that is being queued */
+    int32_t parted;          /* the replicas that have had a unit of work that the rest have yet to get */
+    hx_part part_to_recheck; /* whose frames may cost far more than `cost`, until they have been looked at */
+    double work_since;       /* as awaited_since, which hides it while the CPU is busy with another activity */
+    double crowded_since;    /* 0: it has never waited for memory */
     double admitted;
     uint64_t considered_in;              /* which pass of admission */
     uint64_t refused_at;                 /* as a resident's */
@@ -116,7 +116,7 @@ typedef struct {
     hx_device *device; /* it must outlive the worker */
     uint64_t memory_bytes;
     double memory_part; /* unless 0, memory_bytes grows to this part of what other programs leave of the device */
-    hx_home *home;
+    hx_completion_queue *completions;
     void (*on_failure)(void *context, const hx_error *error); /* on the loop, once, if the device is poisoned */
     void *context;
 } hx_worker_options;
@@ -161,11 +161,11 @@ hx_resident *hx_resident_create(hx_worker *worker, const hx_system *system, hx_p
 
 hx_cost_model hx_worker_cost_model(const hx_worker *worker, hx_precision precision);
 
-/* Estimates what a frame costs, and keeps that in `dearest` if it is the most so far. */
-void hx_resident_weigh_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *dearest);
+/* Estimates what a frame costs, and keeps that in `costliest` if it is the most so far. */
+void hx_resident_weigh_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *costliest);
 
-/* The same, but it refuses a frame whose steps would be too long, and then leaves `dearest` as it was. */
-hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *dearest,
+/* The same, but it refuses a frame whose steps would be too long, and then leaves `costliest` as it was. */
+hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *costliest,
                                   hx_error *error);
 
 /* Sets the workload and the frame of a run, or of its probe. `start` is NULL for a run that resumes. */
@@ -179,16 +179,16 @@ static inline bool hx_activity_is_at_last_part(const hx_activity *activity) {
 
 bool hx_activity_must_stop(const hx_activity *activity);
 
-/* It must have no activities and no tenants. */
+/* It must have no activities and no evictable allocations. */
 void hx_resident_destroy(hx_resident *resident);
 
-/* The context that the tenant is in, or NULL while it is on the host. */
-hx_context *hx_tenant_context(const hx_resident *resident, const hx_tenant *tenant);
+/* The context that the evictable allocation is in, or NULL while it is on the host. */
+hx_context *hx_evictable_context(const hx_resident *resident, const hx_evictable *evictable);
 
-/* Says that a tenant has gained or lost replicas. */
-void hx_tenant_resize(hx_resident *resident, hx_tenant *tenant, int32_t replica_count);
+/* Says that an evictable allocation has gained or lost replicas. */
+void hx_evictable_resize(hx_resident *resident, hx_evictable *evictable, int32_t replica_count);
 
-/* Says that a tenant has taken all it had out of the context, for good. */
-void hx_tenant_leave(hx_resident *resident, hx_tenant *tenant);
+/* Says that an evictable allocation has taken all it had out of the context, for good. */
+void hx_evictable_release(hx_resident *resident, hx_evictable *evictable);
 
 #endif

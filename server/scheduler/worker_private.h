@@ -57,13 +57,13 @@ typedef struct {
     const void *client;
     int32_t replicas; /* that it has not asked for again */
     int32_t misses;   /* times that it was waited for in vain */
-} hx_absentee;
+} hx_expected_client;
 
-enum { HX_MOST_ABSENTEES = 256 };
+enum { HX_MOST_EXPECTED_CLIENTS = 256 };
 
 typedef struct {
     int count;
-    hx_absentee absent[HX_MOST_ABSENTEES];
+    hx_expected_client clients[HX_MOST_EXPECTED_CLIENTS];
     double last_traffic;
     bool is_over; /* the wait after the last traffic */
 } hx_gathering;
@@ -79,7 +79,7 @@ struct hx_resident {
     bool has_info;
     int32_t replica_count; /* that are in the context, or reserved */
     int32_t state_count;
-    LIST_HEAD(, hx_tenant) tenants; /* that are on the device */
+    LIST_HEAD(, hx_evictable) evictables; /* that are on the device */
     double last_used;
 
     bool opening;
@@ -124,9 +124,9 @@ struct hx_worker {
     TAILQ_HEAD(, hx_resident) residents; /* the one that has waited longest for a slice is first */
 
     double charged_until;
-    double floor_seconds;       /* the least share of any user with work; it never falls */
-    const hx_activity *soloist; /* only ever compared: it may have ended */
-    bool soloist_waits;
+    double floor_seconds;            /* the least share of any user with work; it never falls */
+    const hx_activity *isolated_run; /* only ever compared: it may have ended */
+    bool isolated_run_waits;
     double last_event;
     double wake_by; /* the end of a gathering, or 0 */
 
@@ -156,7 +156,7 @@ void hx_activity_return(hx_activity *activity);
 void hx_worker_note_error(hx_worker *worker, hx_activity *caller, const hx_error *error);
 
 /* A suspect neither begins nor works until no other run has work on the device, and other runs wait for it. */
-void hx_worker_choose_soloist(hx_worker *worker);
+void hx_worker_choose_isolated_run(hx_worker *worker);
 
 /* Tells the loop whose work the device has, in case the worker never gets to say more. `callers` are about to call
  * the engine, for an estimated `seconds`. */
@@ -192,7 +192,7 @@ bool hx_resident_is_empty(const hx_resident *resident);
 /* Whether anything is under way that will free room when it ends. */
 bool hx_worker_is_occupied(const hx_worker *worker);
 
-bool hx_activity_needs(const hx_activity *activity, const hx_tenant *tenant);
+bool hx_activity_needs(const hx_activity *activity, const hx_evictable *evictable);
 
 /* Sends away the one thing that has been idle longest, and that `newcomer` (or NULL) does not need. */
 bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer);
@@ -233,8 +233,8 @@ hx_status hx_activity_settle_cost(hx_activity *activity, hx_error *error);
 /* For one unit of its present work, for one replica. */
 double hx_activity_unit_cost(const hx_activity *activity);
 
-/* Estimates its cost anew from the frames of its doubted part, if it has one, and refuses it if that has become too
- * high. */
+/* Estimates its cost anew from the frames of its `part_to_recheck`, if it has one, and refuses it if that has become
+ * too high. */
 hx_status hx_activity_revise_cost(hx_activity *activity, hx_error *error);
 
 /* ---- gathering.c ---- */
