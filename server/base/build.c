@@ -69,6 +69,12 @@ void hx_arena_free(hx_arena *arena) {
     free_blocks(arena, NULL);
 }
 
+void hx_arena_adopt(hx_arena **arena, hx_arena *other) {
+    while (*arena)
+        arena = &(*arena)->older;
+    *arena = other;
+}
+
 size_t hx_arena_bytes(const hx_arena *arena) {
     size_t bytes = 0;
     for (; arena; arena = arena->older)

@@ -23,6 +23,9 @@ typedef struct {
 /* Runs `body`. If it succeeds, `kept` owns what it kept; if it fails, everything is freed. */
 hx_status hx_build_run(void (*body)(hx_build *build, void *argument), void *argument, hx_arena **kept, hx_error *error);
 void hx_arena_free(hx_arena *arena);
+
+/* Makes `other`'s memory part of `arena`, to be freed with it. */
+void hx_arena_adopt(hx_arena **arena, hx_arena *other);
 size_t hx_arena_bytes(const hx_arena *arena);
 
 /* Watches what one thread's arenas take, since a short expression can grow manyfold as it is differentiated. */

@@ -29,4 +29,10 @@ hx_status hx_overrides_apply(const hx_system *system, const hx_overrides *overri
 /* A kept copy with forces and parameter tables of its own, which shares the arrays that those point to. */
 hx_system *hx_system_copy(hx_build *build, const hx_system *system);
 
+/* The same, with room at the ends of its lists for so many more forces of one table each. */
+hx_system *hx_system_copy_with_room(hx_build *build, const hx_system *system, int more_forces);
+
+/* Lets the marked rows of one of `variant`'s tables vary. It is called for each of the tables in turn. */
+void hx_vary_table(hx_build *build, hx_system *variant, hx_parameter_table *table, const uint8_t *marks);
+
 #endif

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 static const double coulomb_constant = 138.93545764438198; /* kJ nm / (mol e^2) */
 
@@ -192,7 +193,13 @@ hx_status hx_state_copy(const hx_state *state, const hx_system *system, hx_state
     *copy = allocate_state(system, state->temperature, state->pressure);
     if (!*copy)
         return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
-    memcpy((*copy)->globals, state->globals, number_count(system) * sizeof(double));
+    const hx_system *own = state->system;
+    const size_t forces = MIN(own->force_count, system->force_count) * sizeof(double);
+    memcpy((*copy)->globals, state->globals, system->global_count * sizeof(double));
+    memcpy((*copy)->constant_energies, state->constant_energies, forces);
+    memcpy((*copy)->volume_coefficients, state->volume_coefficients, forces);
+    memcpy((*copy)->parameters, state->parameters,
+           MIN(own->varying_value_count, system->varying_value_count) * sizeof(double));
     return HX_OK;
 }
 

@@ -30,7 +30,8 @@ hx_status hx_state_create_with(const hx_system *system, double temperature, doub
 hx_status hx_state_between(const hx_state *a, const hx_state *b, double share, hx_state **state, hx_error *error);
 bool hx_states_equal(const hx_state *a, const hx_state *b);
 
-/* The same state of another System, which may differ from the state's own only in its fit (fit.h). */
+/* The same state of another System, which may differ from the state's own only in its fit (fit.h), or in
+ * forces at the end of its list, whose rows are then left zero. */
 hx_status hx_state_copy(const hx_state *state, const hx_system *system, hx_state **copy, hx_error *error);
 void hx_state_free(hx_state *state);
 

@@ -332,7 +332,8 @@ typedef struct hx_system {
     const char *tie_to_space;         /* what keeps the total momentum from being conserved, in words; or NULL */
     const struct hx_links *links;     /* that the box may cut (whole.h); NULL if there are none */
     const struct hx_system *unfitted; /* of a fitted System (fit.h), the one that it was made from; else NULL */
-    hx_arena *arena;                  /* owns all of the above; a variant's, only what differs */
+    const struct hx_table_origin *table_origins; /* of a subsystem (subsystem.h); else NULL */
+    hx_arena *arena;                             /* owns all of the above; a variant's, only what differs */
 } hx_system;
 
 typedef struct {

@@ -46,7 +46,7 @@ hx_status hx_pattern_mark_changes(hx_pattern *pattern, const hx_overrides *overr
     return HX_OK;
 }
 
-static void vary_table(hx_build *build, hx_system *variant, hx_parameter_table *table, const uint8_t *marks) {
+void hx_vary_table(hx_build *build, hx_system *variant, hx_parameter_table *table, const uint8_t *marks) {
     int32_t count = 0;
     for (int32_t row = 0; row < table->row_count; row++)
         count += marks[row] != 0;
@@ -71,9 +71,14 @@ static void wake_varying_atoms(hx_build *build, hx_pair_force *pairs) {
 }
 
 hx_system *hx_system_copy(hx_build *build, const hx_system *system) {
+    return hx_system_copy_with_room(build, system, 0);
+}
+
+hx_system *hx_system_copy_with_room(hx_build *build, const hx_system *system, int more_forces) {
     hx_system *copy = hx_keep_copy(build, system, 1, sizeof *system);
-    copy->forces = hx_keep_copy(build, system->forces, system->force_count, sizeof(hx_force));
-    copy->parameter_tables = HX_KEEP(build, system->parameter_table_count, const hx_parameter_table *);
+    copy->forces = HX_KEEP(build, system->force_count + more_forces, hx_force);
+    memcpy(copy->forces, system->forces, system->force_count * sizeof(hx_force));
+    copy->parameter_tables = HX_KEEP(build, system->parameter_table_count + more_forces, const hx_parameter_table *);
     for (int t = 0; t < system->parameter_table_count; t++) {
         const ptrdiff_t among_forces = (const char *)system->parameter_tables[t] - (const char *)system->forces;
         copy->parameter_tables[t] = (hx_parameter_table *)((char *)copy->forces + among_forces);
@@ -93,7 +98,7 @@ static void make_variant(hx_build *build, void *argument) {
     variant->varying_value_count = 0;
     for (int t = 0; t < system->parameter_table_count; t++) {
         hx_parameter_table *table = (hx_parameter_table *)variant->parameter_tables[t];
-        vary_table(build, variant, table, job->pattern->marks + table->first_row);
+        hx_vary_table(build, variant, table, job->pattern->marks + table->first_row);
         if (variant->forces[table->force].kind == HX_FORCE_PAIRS && table->varying_count > 0)
             wake_varying_atoms(build, &variant->forces[table->force].pairs);
     }
