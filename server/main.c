@@ -2,7 +2,7 @@
  * starts again as a fresh process. */
 #include "base/clock.h"
 #include "base/log.h"
-#include "jobs/job.h"
+#include "jobs/jobs.h"
 #include "net/handlers.h"
 #include "net/notify.h"
 #include "options.h"

@@ -2,9 +2,9 @@
 #ifndef HX_INPUTS_OWN_TABLES_H
 #define HX_INPUTS_OWN_TABLES_H
 
-#include "inputs/systems.h"
 #include "model/parameters.h"
 #include "proto/codec.h"
+#include "service/systems.h"
 
 /* All zero if the states have none. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef HX_JOBS_ANALYSIS_H
 #define HX_JOBS_ANALYSIS_H
 
-#include "inputs/budget.h"
 #include "sampling/estimators/estimate.h"
+#include "service/budget.h"
 #include "store/store.h"
 
 #include <jansson.h>

@@ -3,7 +3,7 @@
 #define HX_JOBS_JOB_PRIVATE_H
 
 #include "base/log.h"
-#include "jobs/job.h"
+#include "jobs/jobs.h"
 
 #define HX_COPY_TEXT(field, text) snprintf(field, sizeof(field), "%s", text)
 

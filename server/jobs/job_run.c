@@ -1,7 +1,7 @@
 /* A job's time on a device: placing its run, and committing what that yields. */
 #include "base/clock.h"
-#include "inputs/footprint.h"
 #include "jobs/job_private.h"
+#include "service/footprint.h"
 
 #include <math.h>
 

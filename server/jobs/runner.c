@@ -1,7 +1,7 @@
 #include "jobs/runner.h"
 
 #include "base/clock.h"
-#include "inputs/footprint.h"
+#include "service/footprint.h"
 
 #include <math.h>
 #include <stdlib.h>

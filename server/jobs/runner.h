@@ -4,7 +4,7 @@
 
 #include "inputs/inputs.h"
 #include "inputs/methods.h"
-#include "inputs/systems.h"
+#include "service/systems.h"
 
 /* All that a run needs to begin or go on. */
 typedef struct {

@@ -2,11 +2,11 @@
 #include "net/handlers.h"
 
 #include "inputs/fitting.h"
-#include "inputs/footprint.h"
-#include "jobs/passing_run.h"
 #include "net/in_flight.h"
 #include "net/ladder_reply.h"
 #include "net/replica_request.h"
+#include "replicas/passing_run.h"
+#include "service/footprint.h"
 
 #include <math.h>
 #include <string.h>

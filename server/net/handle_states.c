@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "inputs/fitting.h"
-#include "inputs/footprint.h"
 #include "net/in_flight.h"
+#include "service/footprint.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -2,8 +2,8 @@
 #include "net/handlers.h"
 
 #include "base/clock.h"
-#include "inputs/footprint.h"
 #include "jobs/submission.h"
+#include "service/footprint.h"
 
 #include <inttypes.h>
 #include <string.h>

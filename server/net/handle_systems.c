@@ -2,9 +2,9 @@
 #include "net/handlers.h"
 
 #include "base/log.h"
-#include "inputs/footprint.h"
 #include "model/fit.h"
 #include "model/velocity_force.h"
+#include "service/footprint.h"
 
 #include <stdlib.h>
 #include <string.h>

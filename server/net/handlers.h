@@ -2,7 +2,7 @@
 #ifndef HX_NET_HANDLERS_H
 #define HX_NET_HANDLERS_H
 
-#include "jobs/job.h"
+#include "jobs/jobs.h"
 #include "net/request.h"
 
 /* ---- handle_server.c ---- */

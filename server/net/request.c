@@ -2,9 +2,9 @@
 
 #include "base/build.h"
 #include "base/clock.h"
-#include "inputs/footprint.h"
 #include "net/handlers.h"
 #include "net/in_flight.h"
+#include "service/footprint.h"
 
 #include <stdalign.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
 #ifndef HX_NET_SERVER_H
 #define HX_NET_SERVER_H
 
-#include "jobs/service.h"
 #include "net/keys.h"
+#include "service/service.h"
 
 #include <zmq.h>
 

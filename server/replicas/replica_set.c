@@ -2,8 +2,8 @@
 
 #include "base/build.h"
 #include "base/clock.h"
-#include "inputs/footprint.h"
 #include "inputs/inputs.h"
+#include "service/footprint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,9 +2,9 @@
 #ifndef HX_REPLICAS_REPLICA_SET_H
 #define HX_REPLICAS_REPLICA_SET_H
 
-#include "inputs/systems.h"
 #include "model/derivatives.h"
 #include "model/ladder.h"
+#include "service/systems.h"
 
 typedef struct hx_replica_set hx_replica_set;
 

@@ -1,7 +1,7 @@
 /* Jobs in memory, and what each does next. */
 #include "base/clock.h"
-#include "inputs/footprint.h"
 #include "jobs/job_private.h"
+#include "service/footprint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

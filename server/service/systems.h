@@ -1,9 +1,9 @@
 /* Systems in memory. One is named by the hash of its XML, and shared by all who have loaded it. So is a variant
  * (model/parameters.h), by all whose ladders vary the same rows; it has its origin's hash and XML. */
-#ifndef HX_INPUTS_SYSTEMS_H
-#define HX_INPUTS_SYSTEMS_H
+#ifndef HX_SERVICE_SYSTEMS_H
+#define HX_SERVICE_SYSTEMS_H
 
-#include "jobs/service.h"
+#include "service/service.h"
 
 typedef struct hx_loaded_system {
     char hash[HX_HASH_BYTES];

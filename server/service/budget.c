@@ -1,4 +1,4 @@
-#include "inputs/budget.h"
+#include "service/budget.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,6 +1,6 @@
-#include "inputs/systems.h"
+#include "service/systems.h"
 
-#include "inputs/footprint.h"
+#include "service/footprint.h"
 
 #include <sodium.h>
 #include <stdlib.h>

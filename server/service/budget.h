@@ -1,7 +1,7 @@
 /* Each user's share of the host's memory. Whatever grows with a user's input is charged before it is allocated. Any
  * thread may call these; a charge belongs to one thread at a time. */
-#ifndef HX_INPUTS_BUDGET_H
-#define HX_INPUTS_BUDGET_H
+#ifndef HX_SERVICE_BUDGET_H
+#define HX_SERVICE_BUDGET_H
 
 #include "base/error.h"
 

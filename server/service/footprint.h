@@ -1,8 +1,8 @@
 /* What Systems, ladders and runs take of the host's memory, for their users' budgets. */
-#ifndef HX_INPUTS_FOOTPRINT_H
-#define HX_INPUTS_FOOTPRINT_H
+#ifndef HX_SERVICE_FOOTPRINT_H
+#define HX_SERVICE_FOOTPRINT_H
 
-#include "inputs/systems.h"
+#include "service/systems.h"
 
 /* What parsing a System's or a State's XML takes while it lasts, apart from its expressions. */
 double hx_xml_parsing_bytes(size_t xml_size);

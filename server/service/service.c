@@ -1,10 +1,10 @@
-#include "jobs/service.h"
+#include "service/service.h"
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "jobs/job.h"
+#include "jobs/jobs.h"
 #include "replicas/replica_set.h"
-#include "scheduler/devices.h"
+#include "service/devices.h"
 
 #include <math.h>
 #include <pwd.h>

@@ -1,7 +1,7 @@
 /* A run that a request waits for, and that is not stored: all that is left of it is its samples. It gets the device as
  * a job's run does. */
-#ifndef HX_JOBS_PASSING_RUN_H
-#define HX_JOBS_PASSING_RUN_H
+#ifndef HX_REPLICAS_PASSING_RUN_H
+#define HX_REPLICAS_PASSING_RUN_H
 
 #include "replicas/replica_set.h"
 

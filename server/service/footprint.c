@@ -1,4 +1,4 @@
-#include "inputs/footprint.h"
+#include "service/footprint.h"
 
 #include "base/build.h"
 #include "model/state.h"

@@ -1,4 +1,4 @@
-#include "jobs/passing_run.h"
+#include "replicas/passing_run.h"
 
 static hx_passing_run *passing_of(hx_activity *activity) {
     return HX_CONTAINER(activity, hx_passing_run, activity);

@@ -1,5 +1,5 @@
 /* Which worker a ladder or a run goes to. */
-#include "inputs/systems.h"
+#include "service/systems.h"
 
 #include <string.h>
 

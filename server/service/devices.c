@@ -1,4 +1,4 @@
-#include "scheduler/devices.h"
+#include "service/devices.h"
 
 #include "base/log.h"
 #include "scheduler/gpu_choice.h"

@@ -1,11 +1,11 @@
 /* All that the daemon holds, apart from its sockets. It belongs to the loop. */
-#ifndef HX_JOBS_SERVICE_H
-#define HX_JOBS_SERVICE_H
+#ifndef HX_SERVICE_SERVICE_H
+#define HX_SERVICE_SERVICE_H
 
 #include "config/config.h"
-#include "inputs/budget.h"
 #include "jobs/job_lists.h"
 #include "scheduler/worker.h"
+#include "service/budget.h"
 #include "store/store.h"
 
 typedef struct hx_user {

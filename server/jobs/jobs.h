@@ -1,7 +1,7 @@
 /* The life of a submitted run, on the loop. A job is in memory while it is unfinished or being changed; its row in the
  * store is the truth, and whatever is promised to a client has been committed first. */
-#ifndef HX_JOBS_JOB_H
-#define HX_JOBS_JOB_H
+#ifndef HX_JOBS_JOBS_H
+#define HX_JOBS_JOBS_H
 
 #include "jobs/runner.h"
 
