@@ -2,10 +2,13 @@
  * starts again as a fresh process. */
 #include "base/clock.h"
 #include "base/log.h"
+#include "jobs/hangs.h"
 #include "jobs/jobs.h"
+#include "lifecycle.h"
 #include "net/handlers.h"
 #include "net/notify.h"
 #include "options.h"
+#include "service/devices.h"
 
 #include <errno.h>
 #include <math.h>
@@ -125,8 +128,9 @@ static void check_for_hangs(daemon_state *state, double now) {
     if (now - state->last_tick > seconds / 2)
         state->awake_since = now;
     state->last_tick = now;
-    if (!config->is_private && now - state->awake_since > seconds / 2)
-        hx_jobs_check_for_hangs(&state->service, seconds);
+    if (!config->is_private && now - state->awake_since > seconds / 2 &&
+        hx_jobs_check_for_hangs(&state->service, seconds))
+        hx_service_wind_down(&state->service);
 }
 
 static void on_tick(uv_timer_t *timer) {

@@ -4,7 +4,6 @@
 
 #include "inputs/inputs.h"
 #include "model/fit.h"
-#include "replicas/replica_set.h"
 
 /* ---- On any thread ---- */
 
@@ -23,24 +22,12 @@ hx_status hx_fit_from_options(const hx_system *system, const char *text, size_t 
 /* Exchanges a reference to a System for one to the System with this fit, and makes the ladder's states that one's. */
 hx_status hx_fit_adopt(const hx_fit *fit, hx_loaded_system **loaded, hx_ladder *ladder, hx_error *error);
 
-/* The next three exchange a reference to a replica set for one to a replica set with the same states and another fit,
- * if that is needed. */
+bool hx_system_has_fit(const hx_system *system, const hx_fit *fit);
 
-/* For frames that only pass through. `boxes` need not have been checked. */
-hx_status hx_replica_set_fit_to_frames(hx_replica_set **replica_set, const void *boxes, size_t count, hx_error *error);
+/* The System that `loaded` was fitted from, or `loaded` itself if it is not fitted. */
+hx_loaded_system *hx_system_unfitted(hx_loaded_system *loaded);
 
-/* For new replicas. A ladder that has some already keeps its fit, and may refuse the boxes. */
-hx_status hx_replica_set_fit_to_replicas(hx_replica_set **replica_set, const void *boxes, size_t count,
-                                         hx_error *error);
-
-/* For evaluating another replica set's replicas. It changes nothing unless the two differ in their boxes alone. */
-hx_status hx_replica_set_fit_to_match(hx_replica_set **replica_set, const hx_replica_set *other, hx_error *error);
-
-/* Refuses boxes for which the mesh of a replica set with replicas is too coarse. */
-hx_status hx_replica_set_check_mesh(const hx_replica_set *replica_set, const void *boxes, size_t count,
-                                    hx_error *error);
-
-/* Whether a refitted replica set has taken its id. */
-bool hx_replica_set_is_replaced(const hx_replica_set *replica_set);
+/* Finds or makes the variant of an unfitted System that has this fit, and gives the caller a reference. */
+hx_status hx_system_find_fitted(hx_loaded_system *origin, const hx_fit *fit, hx_loaded_system **found, hx_error *error);
 
 #endif

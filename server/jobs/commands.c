@@ -1,29 +1,13 @@
-/* Cancel, pause, resume, extend and delete. */
+#include "jobs/commands.h"
+
 #include "base/clock.h"
-#include "jobs/job_private.h"
+#include "base/log.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 /* As hx_run_spec_check allows. */
 static const double most_steps = 1e12;
-
-int64_t hx_job_total_steps(const hx_job_record *record) {
-    return (record->equilibration_iterations + record->iterations) * record->steps_per_iteration;
-}
-
-double hx_job_iterations_in(const hx_job_record *record, double time) {
-    return round(time / (record->timestep * (double)record->steps_per_iteration));
-}
-
-hx_status hx_job_check_quota(hx_service *service, const char *owner, int64_t jobs, double bytes, hx_error *error) {
-    const hx_limits *limits = &service->config->limits;
-    hx_holdings holdings = {0};
-    HX_TRY(hx_store_holdings(service->store, owner, &holdings, error));
-    if (jobs > 0)
-        HX_TRY(HX_CHECK_LIMIT(limits, queued_jobs, holdings.jobs + jobs, error));
-    return bytes > 0 ? HX_CHECK_LIMIT(limits, disk_bytes, holdings.disk_bytes + bytes, error) : HX_OK;
-}
 
 static void answer_first(hx_job *job, const hx_error *error) {
     hx_command *command = STAILQ_FIRST(&job->commands);
@@ -127,7 +111,7 @@ static void on_changed(hx_task *task) {
             job->service->listener.job_ended(job->service->listener.context, job->id);
     }
     answer_first(job, &command->outcome);
-    hx_job_advance(job);
+    job->advance(job);
 }
 
 static void store_deletion(hx_task *async_call) {

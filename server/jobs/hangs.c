@@ -1,7 +1,7 @@
-/* A worker that hangs cannot say who hung it, so the loop reads that from what the worker last published. A job that
- * had the device to itself is quarantined. Jobs that shared it are suspects, and go one at a time after the restart. */
+#include "jobs/hangs.h"
+
 #include "base/clock.h"
-#include "jobs/job_private.h"
+#include "base/log.h"
 
 static void blame_jobs(hx_service *service, int device_index, const hx_worker_figures *figures, double seconds) {
     const double long_ago = hx_now() - seconds / 2;
@@ -15,7 +15,7 @@ static void blame_jobs(hx_service *service, int device_index, const hx_worker_fi
     }
 }
 
-void hx_jobs_check_for_hangs(hx_service *service, double seconds) {
+bool hx_jobs_check_for_hangs(hx_service *service, double seconds) {
     for (int i = 0; i < service->device_count && !service->device_failed; i++) {
         const hx_worker_figures figures = hx_worker_describe(service->devices[i].worker);
         if (figures.stalled_seconds - figures.excused_seconds < seconds)
@@ -24,8 +24,9 @@ void hx_jobs_check_for_hangs(hx_service *service, double seconds) {
                 hx_device_describe(service->devices[i].device)->name, figures.stalled_seconds);
         blame_jobs(service, i, &figures, seconds);
         service->device_failed = true;
-        hx_service_wind_down(service);
+        return true;
     }
+    return false;
 }
 
 static void on_stored(hx_job *job) {

@@ -1,5 +1,6 @@
-/* Finding jobs in memory, and keeping them in their lists. */
-#include "jobs/job_private.h"
+#include "jobs/job_lists.h"
+
+#include "jobs/job_run.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -39,7 +40,7 @@ void hx_job_move_to(hx_job *job, hx_jobs *list) {
     job->list = list;
 }
 
-hx_job *hx_job_create(hx_service *service, int64_t id) {
+hx_job *hx_job_create(hx_service *service, int64_t id, void (*advance)(hx_job *)) {
     hx_job *job = calloc(1, sizeof *job);
     if (job)
         job->id = job->record.id = id;
@@ -48,6 +49,7 @@ hx_job *hx_job_create(hx_service *service, int64_t id) {
         return NULL;
     }
     job->service = service;
+    job->advance = advance;
     STAILQ_INIT(&job->commands);
     hx_job_move_to(job, &service->job_lists.active);
     return job;

@@ -1,22 +1,22 @@
-/* Where the unfinished jobs are kept, so that nothing that happens to one job takes a pass over all of them. */
+/* Finding jobs in memory, and keeping them in the service's lists. On the loop. */
 #ifndef HX_JOBS_JOB_LISTS_H
 #define HX_JOBS_JOB_LISTS_H
 
-#include <stdbool.h>
-#include <sys/queue.h>
+#include "jobs/job_view.h"
 
-typedef TAILQ_HEAD(hx_jobs, hx_job) hx_jobs;
+hx_job *hx_job_find(const hx_service *service, int64_t id);
 
-/* The service's. All zero is empty. */
-typedef struct {
-    void *by_id;    /* a search tree of all the jobs in memory */
-    hx_jobs active; /* those that are neither paused nor in their owner's queue */
-} hx_job_lists;
+/* The new job is in the active list. NULL if memory ran out. */
+hx_job *hx_job_create(hx_service *service, int64_t id, void (*advance)(hx_job *));
+void hx_job_forget(hx_job *job);
 
-/* One user's. All zero is an empty queue. */
-typedef struct {
-    hx_jobs ready;     /* the jobs that wait only for their owner's other jobs, by id */
-    bool is_reloading; /* one of this user's jobs is being read back from the store */
-} hx_job_queue;
+/* Moves it to a list, or with NULL to none. */
+void hx_job_move_to(hx_job *job, hx_jobs *list);
+
+/* Once nothing is under way. */
+void hx_jobs_forget(hx_service *service);
+
+/* Oldest first. */
+void hx_jobs_visit_unfinished(hx_service *service, void (*visit)(const hx_job_view *, void *), void *context);
 
 #endif

@@ -1,7 +1,11 @@
-/* A job's time on a device: placing its run, and committing what that yields. */
+#include "jobs/job_run.h"
+
 #include "base/clock.h"
-#include "jobs/job_private.h"
+#include "jobs/commands.h"
+#include "jobs/job_view.h"
+#include "service/device_choice.h"
 #include "service/footprint.h"
+#include "service/system_holds.h"
 
 #include <math.h>
 
@@ -19,14 +23,14 @@ static void on_begun(hx_task *task) {
     hx_job *job = HX_CONTAINER(task, hx_runner, on_begun)->job;
     job->has_begun = true;
     job->runner->next_output = hx_now() + job->service->config->checkpoint_seconds;
-    hx_job_advance(job);
+    job->advance(job);
 }
 
 static void on_yield(hx_task *task) {
     hx_job *job = HX_CONTAINER(task, hx_runner, on_yield)->job;
     job->yield = &job->runner->periodic;
     job->runner->activity.held = job->yield->is_large; /* until settle() */
-    hx_job_advance(job);
+    job->advance(job);
 }
 
 static void on_ended(hx_task *task) {
@@ -34,7 +38,7 @@ static void on_ended(hx_task *task) {
     job->has_ended = true;
     job->shortages += job->runner->activity.outcome.status == HX_OUT_OF_MEMORY;
     job->service->devices[job->runner->device_index].load--;
-    hx_job_advance(job);
+    job->advance(job);
 }
 
 static hx_status place(hx_job *job, hx_error *error) {
@@ -100,50 +104,6 @@ void hx_job_leave_device(hx_job *job) {
 
 /* ---- What the run yields ---- */
 
-static hx_step_timings add_profile(hx_step_timings timings, const hx_run_progress *run) {
-    timings.steps += run->profiled_steps;
-    for (int phase = 0; run->profiled_steps > 0 && phase < HX_PHASES; phase++)
-        timings.microseconds[phase] += (run->profile.microseconds[phase] - timings.microseconds[phase]) *
-                                       (double)run->profiled_steps / (double)timings.steps;
-    return timings;
-}
-
-void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress, hx_job_record *record) {
-    const hx_device_info *info = hx_device_describe(job->service->devices[job->runner->device_index].device);
-    HX_COPY_TEXT(record->device, info->name);
-    HX_COPY_TEXT(record->model, info->model);
-    if (progress->begun == 0)
-        return;
-    if (record->status == HX_JOB_QUEUED)
-        record->preparation_seconds += progress->begun - job->prepared_from;
-    if (record->started == 0)
-        record->started = hx_clock_time() - (hx_now() - progress->begun);
-    if (!job->is_overruled)
-        record->status = HX_JOB_RUNNING;
-    HX_COPY_TEXT(record->phase, hx_run_phase_name(progress->run.phase));
-    record->steps = progress->run.steps;
-    record->minimization_seconds = progress->run.seconds.minimization;
-    record->equilibration_seconds = progress->run.seconds.equilibration;
-    record->sampling_seconds = progress->run.seconds.sampling;
-    record->exchange_seconds = progress->run.seconds.exchange;
-    record->device_seconds = job->earlier_device_seconds + progress->device_seconds;
-    record->step_timings = add_profile(job->earlier_step_timings, &progress->run);
-    record->moves = progress->run.moves;
-    record->replica_bytes = (int64_t)progress->replica_bytes;
-}
-
-void hx_job_note_failure(hx_job_record *record, const hx_error *error) {
-    record->status = HX_JOB_FAILED;
-    record->finished = hx_clock_time();
-    HX_COPY_TEXT(record->error_code, hx_status_name(error->status));
-    HX_COPY_TEXT(record->error_message, error->message);
-}
-
-/* A run repeats to the bit, so one that gets well past where the device failed did not cause it. */
-void hx_job_note_suspicion(hx_job_record *record, int64_t steps) {
-    record->suspect_until = steps + 2 * record->steps_per_iteration;
-}
-
 static void note_device_failure(const hx_activity *activity, hx_job_record *record) {
     record->status = HX_JOB_QUEUED;
     if (activity->on_failed_device)
@@ -185,11 +145,6 @@ static hx_status compute_digest(const hx_checkpoint *checkpoint, hx_job_record *
     hx_saved_run_digest(&saved, record->digest);
     hx_saved_run_close(&saved);
     return HX_OK;
-}
-
-void hx_job_save_draft(hx_task *async_call) {
-    hx_job *job = hx_job_of(async_call);
-    hx_store_update_job(job->service->store, &job->draft, &job->error);
 }
 
 static void commit_yield(hx_task *async_call) {

@@ -1,75 +1,21 @@
-/* Jobs in memory, and what each does next. */
+#include "jobs/jobs.h"
+
 #include "base/clock.h"
-#include "jobs/job_private.h"
+#include "base/log.h"
+#include "jobs/hangs.h"
+#include "jobs/job_lists.h"
+#include "jobs/job_run.h"
+#include "jobs/reload.h"
+#include "jobs/review.h"
 #include "service/footprint.h"
+#include "service/users.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const double retry_seconds = 1;
 /* How long a command waits for the job's run to stop. */
 static const double stopping_grace_seconds = 0.5;
-
-/* ---- Async calls ---- */
-
-static void on_async_call_done(hx_task *task) {
-    hx_job *job = hx_job_of(task);
-    job->has_returned = true;
-    hx_job_advance(job);
-}
-
-static void prepare_async_call(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    job->is_busy = true;
-    job->error.status = HX_OK;
-    job->on_return = on_return;
-    job->async_call = (hx_task){.work = work, .done = on_async_call_done};
-}
-
-void hx_job_to_store(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    prepare_async_call(job, work, on_return);
-    job->is_with_helper = false;
-    hx_service_to_store(job->service, &job->async_call);
-}
-
-static void send_along(hx_user_queue *user_queue, hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    prepare_async_call(job, work, on_return);
-    job->is_with_helper = true;
-    hx_user_queue_send(user_queue, &job->async_call);
-}
-
-void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    send_along(&job->owner->helper_queue, job, work, on_return);
-}
-
-void hx_job_to_analysis_pool(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    send_along(&job->owner->analysis_queue, job, work, on_return);
-}
-
-void hx_job_retry_later(hx_job *job) {
-    if (job->retry_cause.status == HX_OK)
-        hx_warn("job %" PRId64 " waits: %s", job->record.id, job->error.message);
-    job->retry_cause = job->error;
-    job->retry_at = hx_now() + retry_seconds;
-}
-
-void hx_job_handle_error(hx_job *job) {
-    const hx_status status = job->error.status;
-    if (status == HX_STORAGE_FAILED || status == HX_OUT_OF_MEMORY || status == HX_NO_DEVICE)
-        hx_job_retry_later(job);
-    else if (status != HX_CANCELLED)
-        job->failure = job->error;
-}
-
-void hx_job_accept(hx_job *job, const hx_job_record *now) {
-    if (now->retries > job->record.retries)
-        hx_log("job %" PRId64 ": replicas went back after a fault, %" PRId64 " times so far", now->id, now->retries);
-    if (now->status != job->record.status)
-        hx_log("job %" PRId64 " is %s%s%s", now->id, hx_job_status_name(now->status), now->error_code[0] ? ": " : "",
-               now->error_message);
-    job->record = *now;
-    job->retry_cause.status = job->failure.status = HX_OK;
-}
 
 /* ---- The state machine ---- */
 
@@ -197,7 +143,7 @@ static void start_what_may(hx_service *service) {
     }
 }
 
-void hx_job_advance(hx_job *job) {
+static void advance_and_start_others(hx_job *job) {
     hx_service *service = job->service;
     advance(job);
     start_what_may(service);
@@ -218,7 +164,7 @@ hx_status hx_jobs_take_up(hx_service *service, hx_error *error) {
     size_t count = 0;
     hx_status status = hx_store_unfinished_jobs(service->store, &records, &count, error);
     for (size_t i = 0; status == HX_OK && i < count; i++) {
-        hx_job *job = hx_job_create(service, records[i].id);
+        hx_job *job = hx_job_create(service, records[i].id, advance_and_start_others);
         if (service->config->starts_paused)
             records[i].status = HX_JOB_PAUSED;
         status = job ? adopt_record(job, &records[i], error) : hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a job");
@@ -232,7 +178,8 @@ hx_status hx_jobs_take_up(hx_service *service, hx_error *error) {
 void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup *setup) {
     hx_log("job %" PRId64 " is submitted by %s", record->id, record->owner);
     /* A command may have come first, and then finds the job in the store. So does a restart, if memory ran out. */
-    hx_job *job = hx_job_find(service, record->id) ? NULL : hx_job_create(service, record->id);
+    hx_job *job =
+        hx_job_find(service, record->id) ? NULL : hx_job_create(service, record->id, advance_and_start_others);
     if (!job || adopt_record(job, record, &job->error) != HX_OK)
         return;
     if (TAILQ_EMPTY(&job->owner->job_queue.ready) && may_start(job)) {
@@ -246,38 +193,12 @@ void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup 
 
 hx_status hx_jobs_command(hx_service *service, int64_t id, hx_command *command, hx_error *error) {
     hx_job *job = hx_job_find(service, id);
-    if (!job && !(job = hx_job_create(service, id)))
+    if (!job && !(job = hx_job_create(service, id, advance_and_start_others)))
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a job");
     command->arrived = hx_now();
     STAILQ_INSERT_TAIL(&job->commands, command, link);
     advance(job);
     return HX_OK;
-}
-
-static const char *reason_to_wait(const hx_job *job) {
-    if (job->retry_cause.status != HX_OK)
-        return job->retry_cause.message;
-    if (job->record.status == HX_JOB_PAUSED)
-        return "paused on request";
-    if (job->runner && job->runner->activity.crowded_out)
-        return "waiting for memory on the device";
-    if (job->runner || job->is_busy)
-        return hx_job_needs_review(job) ? "its error bar is being checked" : "being prepared";
-    if (!hx_user_has_room_for_run(job->owner, &job->record))
-        return "waiting for room in its owner's share of the host's memory (host_bytes)";
-    return job->service->is_stopping ? "the server is stopping" : "waiting for its owner's other jobs";
-}
-
-void hx_job_describe(hx_job *job, hx_job_view *view) {
-    view->record = job->record;
-    if (job->runner && !job->is_overruled) {
-        const hx_runner_progress progress = hx_runner_describe(job->runner);
-        hx_job_note_progress(job, &progress, &view->record);
-    }
-    if (job->retry_cause.status == HX_STORAGE_FAILED && !hx_job_status_is_final(view->record.status))
-        view->record.status = HX_JOB_PAUSED;
-    const bool waits = view->record.status == HX_JOB_QUEUED || view->record.status == HX_JOB_PAUSED;
-    HX_COPY_TEXT(view->reason, waits ? reason_to_wait(job) : "");
 }
 
 bool hx_jobs_view(hx_service *service, int64_t id, hx_job_view *view) {

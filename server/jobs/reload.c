@@ -1,7 +1,9 @@
-/* Makes a job's setup again from the store: the database thread reads, a helper parses the System if it is not in
- * memory, a helper reads the options, and a helper builds the states, on the variant that their tables need. */
+#include "jobs/reload.h"
+
+#include "base/log.h"
 #include "inputs/fitting.h"
-#include "jobs/job_private.h"
+#include "jobs/job_run.h"
+#include "service/device_choice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,15 +1,11 @@
-/* A run with a target for its error bar goes in stages. After each, its samples say whether it is done or how far to go
- * next, so where it stops depends on its inputs alone, and not on when it was checkpointed. */
+#include "jobs/review.h"
+
 #include "base/clock.h"
 #include "jobs/analysis.h"
-#include "jobs/job_private.h"
+#include "jobs/reload.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-
-bool hx_job_needs_review(const hx_job *job) {
-    return job->record.stage_iterations > 0 && job->record.samples >= job->record.stage_iterations;
-}
 
 /* If its last checkpoint is damaged, the job goes back, and needs no review yet. */
 static void check_checkpoint(hx_task *async_call) {

@@ -1,6 +1,7 @@
 #include "jobs/runner.h"
 
 #include "base/clock.h"
+#include "scheduler/activity_cost.h"
 #include "service/footprint.h"
 
 #include <math.h>

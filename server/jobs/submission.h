@@ -3,7 +3,8 @@
 #define HX_JOBS_SUBMISSION_H
 
 #include "inputs/fitting.h"
-#include "jobs/jobs.h"
+#include "jobs/job_record.h"
+#include "jobs/runner.h"
 
 /* A request's large fields, but its XML, then the System, its molecules, the frames' atoms and the options. */
 enum { HX_SUBMITTED_INPUTS = HX_INPUT_COUNT + 3 };

@@ -5,6 +5,7 @@
 #include "model/whole.h"
 #include "net/in_flight.h"
 #include "replicas/frame_batch.h"
+#include "replicas/refitting.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,6 +4,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "net/in_flight.h"
+#include "service/system_holds.h"
+#include "service/users.h"
 
 #include <inttypes.h>
 #include <string.h>

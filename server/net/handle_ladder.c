@@ -6,6 +6,7 @@
 #include "net/ladder_reply.h"
 #include "net/replica_request.h"
 #include "replicas/passing_run.h"
+#include "replicas/refitting.h"
 #include "service/footprint.h"
 
 #include <math.h>

@@ -2,6 +2,7 @@
 #include "net/replica_request.h"
 
 #include "inputs/fitting.h"
+#include "replicas/refitting.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

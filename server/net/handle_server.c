@@ -2,7 +2,10 @@
 #include "net/handlers.h"
 
 #include "base/clock.h"
+#include "jobs/job_lists.h"
 #include "net/in_flight.h"
+#include "service/device_choice.h"
+#include "service/request_log.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -4,7 +4,9 @@
 #include "base/log.h"
 #include "inputs/fitting.h"
 #include "net/in_flight.h"
+#include "service/device_choice.h"
 #include "service/footprint.h"
+#include "service/system_holds.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

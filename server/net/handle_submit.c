@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "jobs/submission.h"
+#include "service/device_choice.h"
 #include "service/footprint.h"
 
 #include <inttypes.h>

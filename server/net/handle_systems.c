@@ -5,6 +5,7 @@
 #include "model/fit.h"
 #include "model/velocity_force.h"
 #include "service/footprint.h"
+#include "service/system_holds.h"
 
 #include <stdlib.h>
 #include <string.h>

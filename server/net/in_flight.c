@@ -1,5 +1,7 @@
 #include "net/in_flight.h"
 
+#include "service/request_log.h"
+
 void hx_request_await(hx_request *request, const hx_replica_set *replica_set, hx_activity *activity) {
     request->is_suspended = true;
     request->replica_set = replica_set;

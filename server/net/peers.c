@@ -1,7 +1,10 @@
-/* Connections: who is at the other end, how many a user has, and how much they have left unread. */
-#include "net/in_flight.h"
+#include "net/peers.h"
 
 #include "base/clock.h"
+#include "net/dispatch.h"
+#include "net/in_flight.h"
+#include "net/replies.h"
+#include "service/users.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -15,9 +18,6 @@
 
 /* A connection that is silent for this long is no longer counted. */
 static const double silence_seconds = 120;
-
-/* What ZeroMQ needs to hold a message, beyond its bytes. */
-enum { MESSAGE_OVERHEAD_BYTES = 1024 };
 
 static int compare_peers(const void *first, const void *second) {
     const hx_peer *a = first;
@@ -46,7 +46,7 @@ static bool has_lost_its_key(const hx_server *server, const hx_peer *peer) {
 }
 
 /* Its replies are dropped from now on, since another client may take its routing id, and its work stops. */
-static void part_with(hx_server *server, hx_peer *peer) {
+static void drop_peer(hx_server *server, hx_peer *peer) {
     if (peer->is_gone)
         return;
     peer->is_gone = true;
@@ -74,18 +74,18 @@ static bool came_before(const hx_peer *a, const hx_peer *b) {
     return (int32_t)(ntohl(counts[0]) - ntohl(counts[1])) < 0;
 }
 
-static void part_with_the_departed(hx_server *server, hx_peer *newcomer) {
+static void drop_stale_peers(hx_server *server, hx_peer *newcomer) {
     hx_peer *peer = NULL;
     LIST_FOREACH(peer, &server->peers, link) {
         if (peer->is_gone || peer->user != newcomer->user)
             continue;
         if (came_before(peer, newcomer))
-            part_with(server, peer);
+            drop_peer(server, peer);
         else if (came_before(newcomer, peer))
-            part_with(server, newcomer);
+            drop_peer(server, newcomer);
     }
     if (!is_connected(newcomer->descriptor))
-        part_with(server, newcomer);
+        drop_peer(server, newcomer);
 }
 
 void hx_peers_sweep(hx_server *server, bool all) {
@@ -96,7 +96,7 @@ void hx_peers_sweep(hx_server *server, bool all) {
             stop_requests(server, peer);
         const bool is_idle = peer->requests == 0 && peer->unread_bytes == 0;
         if (all || (is_idle && (peer->is_gone || now - peer->last_heard > silence_seconds))) {
-            part_with(server, peer);
+            drop_peer(server, peer);
             LIST_REMOVE(peer, link);
             free(peer);
         }
@@ -133,7 +133,7 @@ bool hx_listener_read_event(hx_socket *monitor) {
     zmq_msg_close(&event);
     for (hx_peer *peer = received ? LIST_FIRST(&monitor->server->peers) : NULL; peer; peer = LIST_NEXT(peer, link))
         if (peer->listener == listener && peer->descriptor == descriptor)
-            part_with(monitor->server, peer);
+            drop_peer(monitor->server, peer);
     return received;
 }
 
@@ -153,23 +153,23 @@ static bool name_user(const hx_server *server, const hx_peer *peer, char name[HX
     return true;
 }
 
-static hx_peer *meet(hx_server *server, const hx_peer *stranger) {
+static hx_peer *add_peer(hx_server *server, const hx_peer *sender) {
     /* An earlier connection's end is announced before its descriptor is used again. */
-    while (hx_listener_read_event(&stranger->listener->monitor))
+    while (hx_listener_read_event(&sender->listener->monitor))
         continue;
     char name[HX_LABEL_BYTES];
-    hx_user *user = name_user(server, stranger, name) ? hx_service_user(server->service, name) : NULL;
+    hx_user *user = name_user(server, sender, name) ? hx_service_user(server->service, name) : NULL;
     hx_peer *peer = user ? malloc(sizeof *peer) : NULL;
     if (!peer)
         return NULL;
-    memcpy(peer, stranger, sizeof *peer);
+    memcpy(peer, sender, sizeof *peer);
     peer->user = user;
     if (!tsearch(peer, &server->peer_index, compare_peers)) {
         free(peer);
         return NULL;
     }
     LIST_INSERT_HEAD(&server->peers, peer, link);
-    part_with_the_departed(server, peer);
+    drop_stale_peers(server, peer);
     return peer;
 }
 
@@ -190,18 +190,14 @@ static hx_peer *identify(hx_listener *listener, zmq_msg_t *routing_id, zmq_msg_t
     if (known && (*known)->descriptor == sender.descriptor && strcmp((*known)->credential, sender.credential) == 0)
         return *known;
     if (known)
-        part_with(server, *known);
-    return meet(server, &sender);
+        drop_peer(server, *known);
+    return add_peer(server, &sender);
 }
 
 /* Unread replies are charged to their user, and once the budget is spent only a few more may pile up. */
 static int64_t most_unread_bytes(const hx_peer *peer, const hx_limits *limits) {
     return hx_budget_is_overdrawn(&peer->user->budget) ? MIN(limits->unread_bytes, HX_SMALL_BYTES)
                                                        : limits->unread_bytes;
-}
-
-bool hx_user_hoards_replies(const hx_user *user, const hx_limits *limits) {
-    return hx_budget_is_overdrawn(&user->budget) && user->unread_bytes > limits->unread_bytes;
 }
 
 /* A client that reads nothing is at last told nothing. */
@@ -248,56 +244,4 @@ bool hx_listener_read_request(hx_socket *router) {
     zmq_msg_close(&routing_id);
     zmq_msg_close(&body);
     return received;
-}
-
-/* ---- Replies ---- */
-
-typedef struct {
-    hx_peer *peer;
-    hx_charge charge;
-} parcel;
-
-/* On whichever thread lets go of the message last. */
-static void on_delivered(void *data, void *hint) {
-    parcel *sent = hint;
-    free(data);
-    const int64_t bytes = sent->charge.bytes;
-    hx_charge_release(&sent->charge);
-    sent->peer->user->unread_bytes -= bytes;
-    sent->peer->unread_bytes -= bytes;
-    free(sent);
-}
-
-static void send_frame(void *socket, zmq_msg_t *frame, int flags) {
-    while (zmq_msg_send(frame, socket, ZMQ_DONTWAIT | flags) < 0 && errno == EINTR)
-        continue;
-    zmq_msg_close(frame);
-}
-
-void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size) {
-    hx_socket *router = &peer->listener->router;
-    parcel *sent = peer->is_gone ? NULL : malloc(sizeof *sent);
-    zmq_msg_t body;
-    zmq_msg_t frame;
-    if (!sent || zmq_msg_init_data(&body, data, size, on_delivered, sent) != 0) {
-        free(sent);
-        free(data);
-        return;
-    }
-    *sent = (parcel){.peer = peer};
-    hx_charge_force(&sent->charge, &peer->user->budget, (double)size + MESSAGE_OVERHEAD_BYTES);
-    peer->user->unread_bytes += sent->charge.bytes;
-    peer->unread_bytes += sent->charge.bytes;
-    if (zmq_msg_init_size(&frame, peer->routing_id_size) != 0) {
-        zmq_msg_close(&body);
-        return;
-    }
-    memcpy(zmq_msg_data(&frame), peer->routing_id, peer->routing_id_size);
-    send_frame(router->zmq, &frame, ZMQ_SNDMORE);
-    if (is_delimited) {
-        zmq_msg_init(&frame);
-        send_frame(router->zmq, &frame, ZMQ_SNDMORE);
-    }
-    send_frame(router->zmq, &body, 0);
-    hx_socket_check(router);
 }

@@ -2,6 +2,7 @@
 
 #include "inputs/fitting.h"
 #include "net/in_flight.h"
+#include "replicas/refitting.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -6,7 +6,7 @@
 #include "inputs/inputs.h"
 #include "net/server.h"
 #include "proto/requests.h"
-#include "replicas/replica_set.h"
+#include "replicas/claims.h"
 
 typedef struct hx_request hx_request;
 
@@ -75,14 +75,14 @@ struct hx_request {
     hx_charge charge; /* to its user's budget */
 };
 
-/* Takes the frame. If `refusal` is an error, that is the reply. */
-void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_msg_t *frame, const hx_error *refusal);
-
 /* On the loop: zeroed memory that lasts as long as the request. If there is none, the step's error is set, and later
  * calls give NULL too: so end the step with hx_request_allocated. */
 void *hx_request_allocate(hx_request *request, size_t count, size_t size);
 #define HX_ALLOCATE(request, pointer, count)                                                                           \
     ((pointer) = hx_request_allocate(request, (size_t)(count), sizeof *(pointer)))
+
+/* Frees all that hx_request_allocate gave, once the request has ended. */
+void hx_request_free_blocks(hx_request *request);
 
 static inline hx_status hx_request_allocated(const hx_request *request) {
     return request->error.status;

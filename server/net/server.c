@@ -4,9 +4,9 @@
 #include "base/log.h"
 #include "net/handlers.h"
 #include "net/in_flight.h"
+#include "net/peers.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -14,89 +14,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-enum { MESSAGES_PER_TURN = 64, LINGER_MILLISECONDS = 300, BACKLOG = 1024 };
+enum { BACKLOG = 1024 };
 
 /* A host that vanishes without closing its connection is given up after two minutes. */
 enum { KEEPALIVE_IDLE_SECONDS = 60, KEEPALIVE_PROBE_SECONDS = 10, KEEPALIVE_PROBES = 6 };
 
-static const double awake_seconds = 200e-6;
 static const double progress_log_seconds = 5;
-
-/* ---- Sockets on the loop ---- */
-
-/* Says whether more may be waiting. */
-static bool read_some(hx_socket *socket) {
-    for (int i = 0; socket->may_have_input && i < MESSAGES_PER_TURN; i++)
-        socket->may_have_input = !socket->server->has_stopped_reading && socket->read_one(socket);
-    return socket->may_have_input;
-}
-
-static void pump(uv_idle_t *idle) {
-    hx_server *server = HX_CONTAINER(idle, hx_server, pump);
-    hx_completion_queue_drain(&server->service->completions);
-    bool has_more = read_some(&server->authenticator);
-    for (int i = 0; i < server->listener_count; i++) {
-        has_more |= read_some(&server->listeners[i].monitor);
-        has_more |= read_some(&server->listeners[i].router);
-    }
-    if (has_more)
-        return;
-    if (hx_now() < server->spin_until)
-        sched_yield();
-    else
-        uv_idle_stop(idle);
-}
-
-void hx_socket_check(hx_socket *socket) {
-    socket->may_have_input = true;
-    if (!socket->server->has_stopped_reading)
-        uv_idle_start(&socket->server->pump, pump);
-}
-
-void hx_server_stay_awake(hx_server *server) {
-    server->spin_until = hx_now() + awake_seconds;
-    if (!server->has_stopped_reading)
-        uv_idle_start(&server->pump, pump);
-}
-
-static void on_readable(uv_poll_t *poll, int status, int events) {
-    (void)status;
-    (void)events;
-    hx_socket *socket = HX_CONTAINER(poll, hx_socket, poll);
-    hx_socket_check(socket);
-    read_some(socket);
-}
-
-static hx_status zmq_failure(hx_error *error, const char *what) {
-    return hx_fail(error, errno == EINVAL ? HX_BAD_INPUT : HX_INTERNAL, "%s: %s", what, zmq_strerror(errno));
-}
-
-static void set_option(const hx_socket *socket, int option, int value) {
-    zmq_setsockopt(socket->zmq, option, &value, sizeof value);
-}
-
-static hx_status open_socket(hx_server *server, hx_socket *socket, int type, bool (*read_one)(hx_socket *),
-                             hx_error *error) {
-    *socket = (hx_socket){.server = server, .read_one = read_one, .zmq = zmq_socket(server->context, type)};
-    int descriptor = -1;
-    size_t size = sizeof descriptor;
-    if (!socket->zmq || zmq_getsockopt(socket->zmq, ZMQ_FD, &descriptor, &size) != 0 ||
-        uv_poll_init(server->pump.loop, &socket->poll, descriptor) != 0)
-        return zmq_failure(error, "cannot open a socket");
-    set_option(socket, ZMQ_LINGER, type == ZMQ_ROUTER ? LINGER_MILLISECONDS : 0);
-    /* Replies are limited in bytes instead, and a lost event would leave a connection counted. */
-    set_option(socket, type == ZMQ_ROUTER ? ZMQ_SNDHWM : ZMQ_RCVHWM, 0);
-    uv_poll_start(&socket->poll, UV_READABLE, on_readable);
-    hx_socket_check(socket);
-    return HX_OK;
-}
-
-static void close_socket(hx_socket *socket) {
-    if (socket->poll.loop)
-        uv_close((uv_handle_t *)&socket->poll, NULL);
-    if (socket->zmq)
-        zmq_close(socket->zmq);
-}
 
 /* ---- Listening ---- */
 
@@ -109,19 +32,19 @@ static hx_status require_curve(hx_server *server, const hx_socket *router, hx_er
     if (!server->authenticator.zmq) {
         const hx_config *config = server->service->config;
         HX_TRY(hx_keys_open(&server->keys, config->data, config->authorized_keys, error));
-        HX_TRY(open_socket(server, &server->authenticator, ZMQ_REP, authenticate, error));
+        HX_TRY(hx_socket_open(server, &server->authenticator, ZMQ_REP, authenticate, error));
         if (zmq_bind(server->authenticator.zmq, "inproc://zeromq.zap.01") != 0)
-            return zmq_failure(error, "cannot start to check keys");
+            return hx_zmq_failure(error, "cannot start to check keys");
     }
     const int yes = 1;
     if (zmq_setsockopt(router->zmq, ZMQ_ZAP_DOMAIN, "hrexd", strlen("hrexd")) != 0 ||
         zmq_setsockopt(router->zmq, ZMQ_CURVE_SERVER, &yes, sizeof yes) != 0 ||
         zmq_setsockopt(router->zmq, ZMQ_CURVE_SECRETKEY, server->keys.secret, HX_KEY_BYTES) != 0)
-        return zmq_failure(error, "tcp needs CURVE");
-    set_option(router, ZMQ_TCP_KEEPALIVE, 1);
-    set_option(router, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE_SECONDS);
-    set_option(router, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_PROBE_SECONDS);
-    set_option(router, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
+        return hx_zmq_failure(error, "tcp needs CURVE");
+    hx_socket_set_option(router, ZMQ_TCP_KEEPALIVE, 1);
+    hx_socket_set_option(router, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_IDLE_SECONDS);
+    hx_socket_set_option(router, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_PROBE_SECONDS);
+    hx_socket_set_option(router, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
     return HX_OK;
 }
 
@@ -151,7 +74,7 @@ static hx_status bind_ipc(hx_listener *listener, const char *address, mode_t mod
     const int bound = zmq_bind(listener->router.zmq, address);
     umask(mask);
     if (bound != 0)
-        return zmq_failure(error, "cannot listen");
+        return hx_zmq_failure(error, "cannot listen");
     listener->socket_path = strdup(path);
     return HX_OK;
 }
@@ -162,23 +85,23 @@ static hx_status open_listener(hx_server *server, const char *address, hx_error 
     listener->is_tcp = strncmp(address, "tcp://", strlen("tcp://")) == 0;
     if (!listener->is_tcp && strncmp(address, "ipc://", strlen("ipc://")) != 0)
         return hx_fail(error, HX_BAD_INPUT, "an address is ipc://PATH or tcp://INTERFACE:PORT");
-    HX_TRY(open_socket(server, &listener->router, ZMQ_ROUTER, hx_listener_read_request, error));
-    HX_TRY(open_socket(server, &listener->monitor, ZMQ_PAIR, hx_listener_read_event, error));
+    HX_TRY(hx_socket_open(server, &listener->router, ZMQ_ROUTER, hx_listener_read_request, error));
+    HX_TRY(hx_socket_open(server, &listener->monitor, ZMQ_PAIR, hx_listener_read_event, error));
     /* Between the limit and twice the limit, a message arrives and can be refused by name. */
     const int64_t most_bytes = 2 * config->limits.message_bytes;
     zmq_setsockopt(listener->router.zmq, ZMQ_MAXMSGSIZE, &most_bytes, sizeof most_bytes);
-    set_option(&listener->router, ZMQ_RCVHWM, MESSAGES_PER_TURN);
-    set_option(&listener->router, ZMQ_BACKLOG, BACKLOG);
-    set_option(&listener->router, ZMQ_IPV6, strchr(address, '[') != NULL);
+    hx_socket_set_option(&listener->router, ZMQ_RCVHWM, HX_MESSAGES_PER_TURN);
+    hx_socket_set_option(&listener->router, ZMQ_BACKLOG, BACKLOG);
+    hx_socket_set_option(&listener->router, ZMQ_IPV6, strchr(address, '[') != NULL);
     char events[32];
     snprintf(events, sizeof events, "inproc://events-%d", server->listener_count);
     if (zmq_socket_monitor(listener->router.zmq, events, ZMQ_EVENT_DISCONNECTED) != 0 ||
         zmq_connect(listener->monitor.zmq, events) != 0)
-        return zmq_failure(error, "cannot watch connections");
+        return hx_zmq_failure(error, "cannot watch connections");
     if (!listener->is_tcp)
         return bind_ipc(listener, address, config->is_private ? 0700 : (mode_t)config->socket_mode, error);
     HX_TRY(require_curve(server, &listener->router, error));
-    return zmq_bind(listener->router.zmq, address) == 0 ? HX_OK : zmq_failure(error, "cannot listen");
+    return zmq_bind(listener->router.zmq, address) == 0 ? HX_OK : hx_zmq_failure(error, "cannot listen");
 }
 
 static void log_address(const hx_listener *listener) {
@@ -194,7 +117,7 @@ hx_status hx_server_open(hx_server *server, hx_service *service, uv_loop_t *loop
     uv_idle_init(loop, &server->pump);
     uv_timer_init(loop, &server->watch_timer);
     if (!server->context)
-        return zmq_failure(error, "cannot start ZeroMQ");
+        return hx_zmq_failure(error, "cannot start ZeroMQ");
     const hx_words *addresses = &service->config->listen;
     for (int i = 0; i < addresses->count; i++) {
         if (open_listener(server, addresses->items[i], error) != HX_OK)
@@ -238,10 +161,10 @@ void hx_server_close(hx_server *server) {
         /* An event with nobody to take it would block ZeroMQ's thread. */
         if (listener->router.zmq)
             zmq_socket_monitor(listener->router.zmq, NULL, 0);
-        close_socket(&listener->router);
-        close_socket(&listener->monitor);
+        hx_socket_close(&listener->router);
+        hx_socket_close(&listener->monitor);
     }
-    close_socket(&server->authenticator);
+    hx_socket_close(&server->authenticator);
     while (server->context && zmq_ctx_term(server->context) != 0 && errno == EINTR)
         continue;
     hx_peers_sweep(server, true);

@@ -3,20 +3,8 @@
 #define HX_NET_SERVER_H
 
 #include "net/keys.h"
+#include "net/socket.h"
 #include "service/service.h"
-
-#include <zmq.h>
-
-typedef struct hx_server hx_server;
-
-/* A ZeroMQ socket that the loop watches. */
-typedef struct hx_socket {
-    void *zmq;
-    hx_server *server;
-    bool (*read_one)(struct hx_socket *); /* false once there is nothing to read */
-    uv_poll_t poll;
-    bool may_have_input; /* its descriptor is only a hint, and a send can use the hint up */
-} hx_socket;
 
 typedef struct {
     hx_socket router;
@@ -76,26 +64,5 @@ void hx_server_wind_down(hx_server *server);
 
 /* No request may be left. Its handles are closed by the loop's next turn. */
 void hx_server_close(hx_server *server);
-
-/* Keeps the loop awake for a moment: a worker's answer, or a client's next request, is microseconds away. */
-void hx_server_stay_awake(hx_server *server);
-
-/* Has the loop look at the socket soon. */
-void hx_socket_check(hx_socket *socket);
-
-/* ---- peers.c ---- */
-
-/* The read_one of a listener's two sockets. */
-bool hx_listener_read_request(hx_socket *router);
-bool hx_listener_read_event(hx_socket *monitor);
-
-/* Whether the user's budget is spent, and their connections together have more unread than one may have. */
-bool hx_user_hoards_replies(const hx_user *user, const hx_limits *limits);
-
-/* Takes `data`, which is from malloc. */
-void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size);
-
-/* Frees those that have gone or fallen silent; or all, once ZeroMQ has ended. Stops the work of withdrawn keys. */
-void hx_peers_sweep(hx_server *server, bool all);
 
 #endif

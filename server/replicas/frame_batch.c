@@ -1,5 +1,7 @@
 #include "replicas/frame_batch.h"
 
+#include "scheduler/activity_cost.h"
+
 #include <math.h>
 #include <sys/param.h>
 #include <xxhash.h>

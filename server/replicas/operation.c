@@ -1,8 +1,11 @@
 /* Each kind of operation is a list of stages. */
-#include "replicas/operation_private.h"
+#include "replicas/operation.h"
 
 #include "model/whole.h"
+#include "replicas/operation_energies.h"
+#include "replicas/operation_methods.h"
 #include "sampling/velocities.h"
+#include "scheduler/activity_cost.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -18,28 +21,6 @@ static hx_status await(hx_operation *op, hx_run_work *work, hx_error *error) {
 
 static hx_status wait_for_device(hx_operation *op, hx_run_work *work, hx_error *error) {
     return op->cursor++ == 0 ? await(op, work, error) : HX_OK;
-}
-
-static hx_status check_wanted(const hx_operation *op, hx_error *error) {
-    if (hx_activity_must_stop(&op->activity))
-        return hx_fail(error, HX_CANCELLED, "the server is stopping");
-    for (int32_t i = 0; i < op->count; i++)
-        if (op->replicas[i]->withdrawn)
-            return hx_fail(error, HX_CANCELLED, "replica %" PRId64 " was freed meanwhile", op->replicas[i]->id);
-    return HX_OK;
-}
-
-hx_status hx_operation_ask(hx_operation *op, hx_work_kind kind, int64_t amount, hx_run_work *work, hx_error *error) {
-    if (amount <= 0)
-        return HX_OK;
-    *work = (hx_run_work){
-        .kind = kind,
-        .amount = (int32_t)MIN(amount, INT32_MAX),
-        .replicas = op->ids,
-        .replica_count = op->count,
-        .step = op->replicas[0]->report.step + op->cursor,
-    };
-    return check_wanted(op, error);
 }
 
 /* ---- Faults ---- */
@@ -156,15 +137,6 @@ static hx_status write_all(hx_operation *op, hx_run_work *work, hx_error *error)
     return hx_operation_rewrites(op) ? copy_each(op, write_one, work, error) : HX_OK;
 }
 
-hx_status hx_operation_assign(hx_operation *op, const int32_t *states, hx_error *error) {
-    for (int32_t i = 0; i < op->count; i++)
-        op->state_ids[i] = op->replica_set->state_ids[states[i]];
-    HX_TRY(hx_context_assign(op->activity.context, op->ids, op->state_ids, op->count, error));
-    for (int32_t i = 0; i < op->count; i++)
-        op->replicas[i]->state = states[i];
-    return HX_OK;
-}
-
 static hx_status change_settings(hx_operation *op, hx_run_work *work, hx_error *error) {
     if (!op->coordinates.positions.values)
         HX_TRY(refuse_faults(op, work, error));
@@ -251,7 +223,7 @@ static hx_status end_minimization(hx_operation *op, hx_run_work *work, hx_error 
 
 static hx_status admit_cancellation(hx_operation *op, hx_run_work *work, hx_error *error) {
     (void)work;
-    return check_wanted(op, error);
+    return hx_operation_check_wanted(op, error);
 }
 
 /* ---- The activity ---- */

@@ -1,5 +1,4 @@
-/* The stages that evaluate replicas and exchange their states, and how several operations share a call. */
-#include "replicas/operation_private.h"
+#include "replicas/operation_energies.h"
 
 #include "sampling/samplers/exchange.h"
 

@@ -1,5 +1,4 @@
-/* The stages of local MD, water exchange and the search for neighbours. */
-#include "replicas/operation_private.h"
+#include "replicas/operation_methods.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

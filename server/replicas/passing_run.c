@@ -1,5 +1,7 @@
 #include "replicas/passing_run.h"
 
+#include "scheduler/activity_cost.h"
+
 static hx_passing_run *passing_of(hx_activity *activity) {
     return HX_CONTAINER(activity, hx_passing_run, activity);
 }

@@ -30,15 +30,6 @@ typedef struct hx_replica {
     LIST_ENTRY(hx_replica) allocated;
 } hx_replica;
 
-/* A request's place in line for some replicas. Its turn comes when no earlier claim has any of them. */
-typedef struct hx_claim {
-    hx_replica **replicas;
-    int32_t count;
-    hx_task *on_turn; /* deferred, if the turn does not come at once */
-    bool has_turn;
-    TAILQ_ENTRY(hx_claim) link;
-} hx_claim;
-
 /* What du/dp needs for a ladder's states. The loop counts its references. */
 typedef struct {
     int references;
@@ -112,13 +103,6 @@ hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, 
 /* Lets its owner name a replica that the worker has allocated. */
 hx_status hx_replica_publish(hx_replica *replica, hx_error *error);
 void hx_replica_withdraw(hx_replica *replica);
-
-/* Says whether its turn has come already. */
-bool hx_claim_stake(hx_replica_set *replica_set, hx_claim *claim);
-void hx_claim_give_up(hx_replica_set *replica_set, hx_claim *claim);
-
-/* Calls `on_turn` of a claim that still waits, so that it can be given up. Says whether it did. */
-bool hx_claim_cut_short(hx_service *service, hx_claim *claim);
 
 /* On the worker's thread. The first adds all the replicas to the context, or none. The second takes them out of the
  * replica set, after which the caller frees them. */

@@ -1,5 +1,6 @@
-/* An activity's estimated cost: it is checked before the activity begins, and again if a slice takes far too long. */
-#include "scheduler/worker_private.h"
+#include "scheduler/activity_cost.h"
+
+#include "scheduler/worker_state.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

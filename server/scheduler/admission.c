@@ -1,7 +1,12 @@
-/* Who gets room on the device. An activity begins only once its memory is reserved. */
+#include "scheduler/admission.h"
+
 #include "base/clock.h"
 #include "engine/frames.h"
-#include "scheduler/worker_private.h"
+#include "scheduler/activity_cost.h"
+#include "scheduler/reservation.h"
+#include "scheduler/rotation.h"
+#include "scheduler/suspects.h"
+#include "scheduler/worker_state.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,75 +17,15 @@ static const double begin_seconds_per_atom = 100e-9;
 
 typedef enum { ADMITTED, WAITS_FOR_CONTEXT, WAITS_FOR_ROOM, REFUSED } verdict;
 
-/* All that the activity needs on the device, or only what is not there yet. */
-static hx_occupancy demand_of(const hx_activity *activity, bool whole) {
-    hx_occupancy size = {activity->new_replicas, activity->new_states};
-    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++) {
-        const hx_evictable *evictable = activity->evictables[i];
-        if (evictable && (whole || !evictable->on_device)) {
-            size.replicas += evictable->replica_count;
-            size.states += evictable->state_count;
-        }
-    }
-    return size;
-}
-
 static verdict refuse_for_size(hx_activity *activity) {
     const hx_worker *worker = activity->resident->worker;
     const uint64_t total = worker->options.memory_bytes;
     hx_fail(&activity->outcome, HX_OUT_OF_MEMORY,
             "this needs %" PRIu64 " bytes on %s, which has %" PRIu64 " bytes for hrexd, %" PRIu64 " of them free",
-            hx_context_cost(&activity->resident->info, demand_of(activity, true)),
+            hx_context_cost(&activity->resident->info, hx_activity_demand(activity, true)),
             hx_device_describe(worker->options.device)->name, total,
             total - MIN(total, hx_worker_bytes_taken(worker, NULL, (hx_occupancy){0})));
     return REFUSED;
-}
-
-static hx_status begin(hx_activity *activity, hx_error *error) {
-    hx_resident *resident = activity->resident;
-    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++) {
-        hx_evictable *evictable = activity->evictables[i];
-        if (evictable && !evictable->on_device) {
-            HX_TRY(evictable->restore(evictable, resident->context, error));
-            evictable->on_device = true;
-            LIST_INSERT_HEAD(&resident->evictables, evictable, link);
-            hx_resident_account(resident, evictable->replica_count, evictable->state_count);
-        }
-    }
-    activity->context = resident->context;
-    if (activity->type->begin)
-        HX_TRY(activity->type->begin(activity, error));
-    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++)
-        if (activity->evictables[i])
-            activity->evictables[i]->activities++;
-    hx_resident_account(resident, activity->new_replicas, activity->new_states);
-    activity->share->runs += activity->is_run;
-    resident->has_scratch |= activity->frames > 0;
-    return HX_OK;
-}
-
-void hx_activity_vacate(hx_activity *activity) {
-    hx_resident *resident = activity->resident;
-    resident->last_used = hx_now();
-    for (int i = 0; i < HX_ACTIVITY_EVICTABLES; i++) {
-        if (activity->evictables[i]) {
-            activity->evictables[i]->activities--;
-            activity->evictables[i]->last_used = resident->last_used;
-        }
-    }
-    activity->share->runs -= activity->is_run;
-    hx_resident_account(resident, -activity->new_replicas, -activity->new_states);
-    resident->worker->admission_due |= !TAILQ_EMPTY(&resident->worker->waiting);
-}
-
-static bool fits(const hx_activity *activity) {
-    const hx_resident *resident = activity->resident;
-    const hx_occupancy more = demand_of(activity, false);
-    if (!resident->context)
-        return hx_worker_bytes_taken(resident->worker, NULL, more) + hx_context_cost(&resident->info, more) <=
-               resident->worker->options.memory_bytes;
-    return (more.replicas == 0 && more.states == 0) ||
-           hx_worker_bytes_taken(resident->worker, resident, more) <= resident->worker->options.memory_bytes;
 }
 
 /* Other programs may have left since the budget was set. It never shrinks: the engine tells when they take more. */
@@ -93,45 +38,14 @@ static void grow_budget(hx_worker *worker) {
     options->memory_bytes = MAX(options->memory_bytes, bytes);
 }
 
-bool hx_activity_could_fit(const hx_activity *activity) {
-    const hx_worker *worker = activity->resident->worker;
-    const bool is_listed = activity->resident->context || activity->resident->opening;
-    uint64_t bytes = is_listed ? 0 : hx_context_cost(&activity->resident->info, demand_of(activity, false));
-    const hx_resident *resident = NULL;
-    TAILQ_FOREACH(resident, &worker->residents, link) {
-        const bool is_own = resident == activity->resident;
-        hx_occupancy size = is_own ? demand_of(activity, false) : (hx_occupancy){0};
-        size.replicas += resident->replica_count;
-        size.states += resident->state_count;
-        bool stays_open = is_own;
-        const hx_activity *other = NULL;
-        TAILQ_FOREACH(other, &resident->activities, link) {
-            stays_open |= !other->is_discounted;
-            size.replicas -= other->is_discounted ? other->new_replicas : 0;
-            size.states -= other->is_discounted ? other->new_states : 0;
-        }
-        if (!stays_open)
-            continue;
-        const hx_evictable *evictable = NULL;
-        LIST_FOREACH(evictable, &resident->evictables, link) {
-            if (evictable->activities == 0 && !hx_activity_needs(activity, evictable)) {
-                size.replicas -= evictable->replica_count;
-                size.states -= evictable->state_count;
-            }
-        }
-        bytes += hx_context_cost(&resident->info, size);
-    }
-    return bytes <= worker->options.memory_bytes;
-}
-
 static bool make_room(const hx_activity *activity) {
     hx_worker *worker = activity->resident->worker;
-    if (!activity->resident->has_info || fits(activity))
+    if (!activity->resident->has_info || hx_activity_fits(activity))
         return true;
     if (!hx_activity_could_fit(activity)) /* what is idle had better stay, then */
         return false;
     while (hx_worker_make_some_room(worker, activity))
-        if (fits(activity))
+        if (hx_activity_fits(activity))
             return true;
     /* With nothing else at work, waiting would free nothing: the engine has the last word. */
     return !hx_worker_is_occupied(worker);
@@ -142,7 +56,7 @@ static verdict try_to_begin(hx_activity *activity) {
     const double seconds = begin_seconds_per_atom * activity->new_replicas * activity->resident->system->atom_count;
     for (;;) {
         hx_worker_publish_suspects(worker, &activity, 1, seconds);
-        const hx_status status = begin(activity, &activity->outcome);
+        const hx_status status = hx_activity_begin(activity, &activity->outcome);
         activity->awaited_since = 0;
         if (status == HX_OK)
             break;
@@ -198,10 +112,10 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
     if (resident->context && activity->frames > 0)
         activity->new_replicas = scratch_for(activity);
     activity->replica_bytes = resident->info.replica_bytes;
-    if (resident->has_info && !fits(activity))
+    if (resident->has_info && !hx_activity_fits(activity))
         grow_budget(worker);
     if (resident->has_info &&
-        hx_context_cost(&resident->info, demand_of(activity, true)) > worker->options.memory_bytes)
+        hx_context_cost(&resident->info, hx_activity_demand(activity, true)) > worker->options.memory_bytes)
         return refuse_for_size(activity);
     const bool device_is_full = !resident->context && resident->refused_at == worker->departures + 1;
     if (activity->is_probe && (resident->has_info || device_is_full))

@@ -1,29 +1,23 @@
-/* What goes on the device next, how much of it, and who pays.
- *
- * Work is cut into slices of about 10 ms, by the pace of the last ones, and a context has about two in flight. The time
- * during which any are in flight is shared equally between their contexts, and within a slice by replicas. A user who
- * is ahead of another by more than a window gets no slices until that one has caught up. Where even one unit of work
- * for all of an activity's replicas would take long, they get it in parts, a slice for each. */
+#include "scheduler/batches.h"
+
 #include "base/clock.h"
-#include "scheduler/worker_private.h"
+#include "scheduler/activity_cost.h"
+#include "scheduler/fair_share.h"
+#include "scheduler/reservation.h"
+#include "scheduler/slices.h"
+#include "scheduler/suspects.h"
+#include "scheduler/worker_state.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-static const double window_seconds = 0.020;
-/* Energies are usually quick and awaited, so they may go further ahead of a user's share. */
-static const double energies_window_seconds = 0.250;
 /* Two slices may always be in flight, and more if they are expected to take less than this. */
 static const double bulk_backlog_seconds = 0.004;
 static const double energies_backlog_seconds = 0.050;
 /* A unit of work is cut into parts if it would take longer than this, or than this share of step_seconds. */
 static const double longest_part_seconds = 0.100;
 static const double part_of_limit = 0.05;
-
-static int slot_of(const hx_resident *resident, int age) {
-    return (resident->first_slice + age) % HX_SLICES_IN_FLIGHT;
-}
 
 /* ---- Pace ---- */
 
@@ -39,102 +33,6 @@ static double unit_seconds(hx_resident *resident, const hx_slice *slice) {
 
 static int32_t affordable(double seconds_each, int32_t most) {
     return (int32_t)fmax(1, fmin(most, HX_SLICE_SECONDS / seconds_each));
-}
-
-static double backlog_seconds(const hx_resident *resident) {
-    double seconds = 0;
-    for (int age = 0; age < resident->slice_count; age++)
-        seconds += resident->slices[slot_of(resident, age)].expected_seconds;
-    return seconds;
-}
-
-double hx_resident_next_finish(const hx_resident *resident) {
-    const hx_slice *slice = &resident->slices[resident->first_slice];
-    return slice->started + slice->expected_seconds;
-}
-
-/* ---- Shares ---- */
-
-void hx_worker_charge(hx_worker *worker, double now) {
-    const double seconds = now - worker->charged_until;
-    worker->charged_until = now;
-    int busy = 0;
-    hx_resident *resident = NULL;
-    TAILQ_FOREACH(resident, &worker->residents, link)
-        busy += resident->slice_count > 0;
-    if (busy == 0)
-        return;
-    worker->busy_seconds = worker->busy_seconds + seconds;
-    TAILQ_FOREACH(resident, &worker->residents, link)
-        if (resident->slice_count > 0)
-            resident->slices[resident->first_slice].charged_seconds += seconds / busy;
-}
-
-bool hx_activity_is_held(const hx_activity *activity) {
-    const hx_worker *worker = activity->resident->worker;
-    const bool gives_way =
-        activity->is_run && worker->isolated_run && (worker->isolated_run != activity || worker->isolated_run_waits);
-    return (activity->held || gives_way) && !hx_activity_must_stop(activity);
-}
-
-void hx_worker_survey(hx_worker *worker) {
-    hx_worker_choose_isolated_run(worker);
-    double least = INFINITY;
-    const hx_resident *resident = NULL;
-    TAILQ_FOREACH(resident, &worker->residents, link) {
-        const hx_activity *activity = NULL;
-        TAILQ_FOREACH(activity, &resident->activities, link) {
-            if (hx_activity_is_held(activity))
-                continue;
-            /* Being away earns no more credit than a window. */
-            activity->share->seconds = fmax(activity->share->seconds, worker->floor_seconds - window_seconds);
-            least = fmin(least, activity->share->seconds);
-        }
-    }
-    if (isfinite(least))
-        worker->floor_seconds = fmax(worker->floor_seconds, least);
-}
-
-static bool may_work(const hx_activity *activity, hx_work_kind kind) {
-    const double window = kind == HX_WORK_ENERGIES ? energies_window_seconds : window_seconds;
-    return activity->work.kind == kind && !hx_activity_is_held(activity) &&
-           activity->share->seconds <= activity->resident->worker->floor_seconds + window;
-}
-
-static void retire_first(hx_resident *resident, double now) {
-    const int slot = resident->first_slice;
-    const hx_slice *slice = &resident->slices[slot];
-    hx_activity *activity = NULL;
-    TAILQ_FOREACH(activity, &resident->activities, link) {
-        const double seconds = activity->portions[slot] * slice->charged_seconds;
-        activity->device_seconds = activity->device_seconds + seconds;
-        activity->share->seconds += seconds;
-        if (activity->portions[slot] > 0 && now - slice->started > slice->amount * resident->worker->limit_seconds)
-            activity->part_to_recheck = activity->part;
-        if (activity->work_since > 0)
-            activity->work_since = now;
-        activity->portions[slot] = 0;
-    }
-    hx_pace_learn(&resident->paces, slice, now);
-    resident->first_slice = slot_of(resident, 1);
-    resident->slice_count--;
-    resident->slices[resident->first_slice].started = now;
-}
-
-bool hx_resident_retire_slices(hx_resident *resident) {
-    const int before = resident->slice_count;
-    while (resident->slice_count > 0) {
-        hx_error error;
-        bool reached = true;
-        if (hx_context_poll(resident->context, resident->slices[resident->first_slice].mark, &reached, &error) != HX_OK)
-            hx_worker_note_error(resident->worker, NULL, &error);
-        else if (!reached)
-            break;
-        const double now = hx_now();
-        hx_worker_charge(resident->worker, now);
-        retire_first(resident, now);
-    }
-    return resident->slice_count < before;
 }
 
 /* ---- Batches ---- */
@@ -218,7 +116,7 @@ static bool is_solitary(hx_work_kind kind) {
 
 static void launch(hx_resident *resident, const batch *work) {
     hx_worker *worker = resident->worker;
-    const int slot = slot_of(resident, resident->slice_count);
+    const int slot = hx_resident_slice_slot(resident, resident->slice_count);
     hx_slice *slice = &resident->slices[slot];
     *slice = slice_of(worker, work);
     slice->is_solitary = is_solitary(work->kind) || worker->batch[0]->parted > 0;
@@ -248,19 +146,20 @@ static void launch(hx_resident *resident, const batch *work) {
 
 static bool has_free_slot(const hx_resident *resident, double most_seconds) {
     return resident->slice_count < 2 ||
-           (resident->slice_count < HX_SLICES_IN_FLIGHT && backlog_seconds(resident) < most_seconds);
+           (resident->slice_count < HX_SLICES_IN_FLIGHT && hx_resident_backlog_seconds(resident) < most_seconds);
 }
 
 static bool wants_energies(const hx_activity *activity) {
-    return may_work(activity, HX_WORK_ENERGIES);
+    return hx_activity_may_work(activity, HX_WORK_ENERGIES);
 }
 
 static bool wants_solitary_work(const hx_activity *activity) {
-    return (is_solitary(activity->work.kind) || activity->parted > 0) && may_work(activity, activity->work.kind);
+    return (is_solitary(activity->work.kind) || activity->parted > 0) &&
+           hx_activity_may_work(activity, activity->work.kind);
 }
 
 static bool wants_steps(const hx_activity *activity) {
-    return activity->parted == 0 && may_work(activity, HX_WORK_STEPS);
+    return activity->parted == 0 && hx_activity_may_work(activity, HX_WORK_STEPS);
 }
 
 /* Of those that are ready, the first in line of the user with the least share. */
@@ -290,8 +189,8 @@ bool hx_resident_queue_energies(hx_resident *resident) {
     work.amount = MIN(first->work.amount, most);
     hx_activity *other = NULL;
     TAILQ_FOREACH(other, &resident->activities, link)
-        if (other != first && other->type == first->type && first->type->joins && may_work(other, HX_WORK_ENERGIES) &&
-            other->work.amount <= most - work.amount &&
+        if (other != first && other->type == first->type && first->type->joins &&
+            hx_activity_may_work(other, HX_WORK_ENERGIES) && other->work.amount <= most - work.amount &&
             hx_activity_unit_cost(other) <= 2 * hx_activity_unit_cost(first) && first->type->joins(first, other) &&
             add_to_batch(resident->worker, &work, other))
             work.amount += other->work.amount;
@@ -318,7 +217,7 @@ static bool should_gather(hx_resident *resident, const batch *work, bool has_run
     const hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link)
         if (activity->is_stepping && (activity->is_run || !has_run) && !hx_activity_is_held(activity) &&
-            (activity->work.kind == HX_WORK_WAIT || may_work(activity, HX_WORK_ENERGIES)))
+            (activity->work.kind == HX_WORK_WAIT || hx_activity_may_work(activity, HX_WORK_ENERGIES)))
             return true;
     const double seconds = work->amount * batch_unit_seconds(resident, work);
     const double end = has_run ? 0 : hx_gathering_end(&resident->gathering, seconds);
@@ -449,7 +348,8 @@ static bool queue_solitary_work(hx_resident *resident) {
 bool hx_resident_queue_bulk(hx_resident *resident) {
     if (!has_free_slot(resident, bulk_backlog_seconds))
         return false;
-    const hx_slice *last = &resident->slices[slot_of(resident, resident->slice_count + HX_SLICES_IN_FLIGHT - 1)];
+    const hx_slice *last =
+        &resident->slices[hx_resident_slice_slot(resident, resident->slice_count + HX_SLICES_IN_FLIGHT - 1)];
     if (last->is_solitary)
         return queue_steps(resident) || queue_solitary_work(resident);
     return queue_solitary_work(resident) || queue_steps(resident);

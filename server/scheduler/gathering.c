@@ -1,12 +1,9 @@
-/* Clients that step one System share launches only if their steps start together. So steps wait a moment for the
- * clients that were answered lately.
- *
- * A client that does not come in time is still expected the next few times. It may be waiting for the very clients
- * whose steps it missed, to exchange with them; to forget it then would split the batch in every later round too. */
+#include "scheduler/gathering.h"
+
 #include "base/clock.h"
-#include "scheduler/worker_private.h"
 
 #include <math.h>
+#include <stddef.h>
 
 /* Steps wait for this part of their own length, at most, after the last client came or went. */
 static const double gathering_part = 0.2;

@@ -1,5 +1,4 @@
-/* How long a context's work takes, by the slices that it has done. */
-#include "scheduler/worker_private.h"
+#include "scheduler/pace.h"
 
 #include <math.h>
 

@@ -1,6 +1,8 @@
-/* Compiles a method's kernels for an open context, on a thread of its own, while the context goes on with other work.
- */
-#include "scheduler/worker_private.h"
+#include "scheduler/preparation.h"
+
+#include "scheduler/residency.h"
+#include "scheduler/suspects.h"
+#include "scheduler/worker_state.h"
 
 bool hx_activity_lacks_methods(const hx_activity *activity) {
     return (activity->methods & ~activity->resident->ready_methods) != 0;

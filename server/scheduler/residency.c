@@ -1,8 +1,9 @@
-/* What is on the device, and what it takes. To make room, idle scratch is freed, empty contexts close, and
- * idle evictable allocations go to the host, the longest unused first. */
+#include "scheduler/residency.h"
+
 #include "base/clock.h"
 #include "engine/frames.h"
-#include "scheduler/worker_private.h"
+#include "scheduler/suspects.h"
+#include "scheduler/worker_state.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -218,10 +219,6 @@ bool hx_worker_is_occupied(const hx_worker *worker) {
         if (resident->opening || resident->preparation.is_under_way || !TAILQ_EMPTY(&resident->activities))
             return true;
     return false;
-}
-
-bool hx_activity_needs(const hx_activity *activity, const hx_evictable *evictable) {
-    return activity && (activity->evictables[0] == evictable || activity->evictables[1] == evictable);
 }
 
 bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer) {

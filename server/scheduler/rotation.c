@@ -1,10 +1,7 @@
-/* Runs take turns in the device's memory. What has waited for room for a turn claims it: the runs that have been there
- * longest stop at a checkpoint, and queue again.
- *
- * A turn is a third of wait_seconds. A claim usually waits for the end of other runs' turns. It is urgent if its user
- * has made none for two turns, and then cuts them short. So each user gets room within wait_seconds, and a user with
- * many waiting jobs gets no more turns than one with a single job. */
-#include "scheduler/worker_private.h"
+#include "scheduler/rotation.h"
+
+#include "scheduler/reservation.h"
+#include "scheduler/worker_state.h"
 
 #include <math.h>
 

@@ -1,6 +1,7 @@
-/* A poisoned or hung device: who was on it then and, after the restart, which suspect runs alone. */
+#include "scheduler/suspects.h"
+
 #include "base/clock.h"
-#include "scheduler/worker_private.h"
+#include "scheduler/worker_state.h"
 
 #include <math.h>
 

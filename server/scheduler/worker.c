@@ -1,6 +1,15 @@
 /* The worker's thread: it takes in activities, asks each what it wants next, and rests when nothing can move. */
+#include "scheduler/worker.h"
+
 #include "base/clock.h"
-#include "scheduler/worker_private.h"
+#include "scheduler/activity_cost.h"
+#include "scheduler/admission.h"
+#include "scheduler/batches.h"
+#include "scheduler/fair_share.h"
+#include "scheduler/reservation.h"
+#include "scheduler/slices.h"
+#include "scheduler/suspects.h"
+#include "scheduler/worker_state.h"
 
 #include <math.h>
 #include <sched.h>
@@ -19,34 +28,6 @@ static const double longest_nap_seconds = 1e-3;
 static const double idle_nap_seconds = 0.25;
 /* A run that is told to stop between parts finishes them for its checkpoint, unless that would take longer. */
 static const double longest_last_parts_seconds = 3;
-
-bool hx_activity_must_stop(const hx_activity *activity) {
-    return activity->stop || activity->is_displaced || activity->resident->worker->winding_down;
-}
-
-void hx_activity_return(hx_activity *activity) {
-    hx_task_complete(activity->resident->worker->options.completions, &activity->task);
-}
-
-void hx_activity_finish(hx_activity *activity, const hx_error *error) {
-    hx_resident *resident = activity->resident;
-    if (error) {
-        activity->outcome = *error;
-        hx_worker_note_error(resident->worker, activity, error);
-        hx_error later;
-        if (hx_context_finish(resident->context, &later) != HX_OK)
-            hx_worker_note_error(resident->worker, activity, &later);
-    }
-    hx_resident_retire_slices(resident);
-    if (!activity->is_run && activity->is_stepping)
-        hx_gathering_note_answer(&resident->gathering, activity->client, activity->stepped_replicas);
-    TAILQ_REMOVE(&resident->activities, activity, link);
-    if (activity->type->end)
-        activity->type->end(activity);
-    activity->awaited_since = 0;
-    hx_activity_vacate(activity);
-    hx_activity_return(activity);
-}
 
 /* ---- One pass ---- */
 

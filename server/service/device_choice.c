@@ -1,4 +1,5 @@
-/* Which worker a ladder or a run goes to. */
+#include "service/device_choice.h"
+
 #include "service/systems.h"
 
 #include <string.h>

@@ -4,18 +4,12 @@
 #include "scheduler/gpu_choice.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* The rest is left for the driver, for lists that grow, and for other programs. */
 static const double usable_memory_part = 0.9;
-
-static void on_device_failure(void *context, const hx_error *error) {
-    hx_service *service = context;
-    hx_warn("the device failed: %s", error->message);
-    service->device_failed = true;
-    hx_service_wind_down(service);
-}
 
 static hx_status open_device(hx_service *service, const char *name, hx_error *error) {
     if (service->device_count == HX_MAX_WORKERS)
@@ -83,7 +77,8 @@ static void set_budget(const hx_config *config, int sharers, hx_worker_options *
     }
 }
 
-static hx_status start_worker(hx_service *service, hx_device_slot *slot, hx_error *error) {
+static hx_status start_worker(hx_service *service, hx_device_slot *slot, hx_failure_handler *on_failure,
+                              hx_error *error) {
     const hx_device_info *info = hx_device_describe(slot->device);
     int sharers = 0;
     for (int i = 0; i < service->device_count; i++)
@@ -91,7 +86,7 @@ static hx_status start_worker(hx_service *service, hx_device_slot *slot, hx_erro
     hx_worker_options options = {
         .device = slot->device,
         .completions = &service->completions,
-        .on_failure = on_device_failure,
+        .on_failure = on_failure,
         .context = service,
     };
     set_budget(service->config, sharers, &options);
@@ -105,8 +100,15 @@ hx_status hx_devices_open(hx_service *service, hx_error *error) {
     return HX_OK;
 }
 
-hx_status hx_devices_start_workers(hx_service *service, hx_error *error) {
+hx_status hx_devices_start_workers(hx_service *service, hx_failure_handler *on_failure, hx_error *error) {
     for (int i = 0; i < service->device_count; i++)
-        HX_TRY(start_worker(service, &service->devices[i], error));
+        HX_TRY(start_worker(service, &service->devices[i], on_failure, error));
     return HX_OK;
+}
+
+double hx_service_stalled_seconds(hx_service *service) {
+    double seconds = 0;
+    for (int i = 0; i < service->device_count; i++)
+        seconds = fmax(seconds, hx_worker_describe(service->devices[i].worker).stalled_seconds);
+    return seconds;
 }

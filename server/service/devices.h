@@ -7,7 +7,10 @@
 /* Opens the devices that the settings name. The service closes them, whether or not this succeeds. */
 hx_status hx_devices_open(hx_service *service, hx_error *error);
 
-/* One for each open device. */
-hx_status hx_devices_start_workers(hx_service *service, hx_error *error);
+/* One for each open device. `on_failure` gets the service as its context. */
+hx_status hx_devices_start_workers(hx_service *service, hx_failure_handler *on_failure, hx_error *error);
+
+/* The longest that any worker has gone without progress. */
+double hx_service_stalled_seconds(hx_service *service);
 
 #endif

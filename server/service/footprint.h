@@ -2,7 +2,7 @@
 #ifndef HX_SERVICE_FOOTPRINT_H
 #define HX_SERVICE_FOOTPRINT_H
 
-#include "service/systems.h"
+#include "service/service.h"
 
 /* What parsing a System's or a State's XML takes while it lasts, apart from its expressions. */
 double hx_xml_parsing_bytes(size_t xml_size);
@@ -28,16 +28,5 @@ hx_status hx_run_check_bytes(const hx_user *user, const hx_job_record *record, c
 
 /* On the loop: whether a queued job may start. Its owner's further runs leave room for requests. */
 bool hx_user_has_room_for_run(const hx_user *user, const hx_job_record *record);
-
-/* ---- Systems ---- */
-
-/* On the loop. A user pays for a System once, however many of their holds, ladders and jobs need it; and for a
- * variant's origin too. Each call that succeeds needs its hx_user_release_system, while the System still exists. To
- * make room, it drops the user's least recently used holds. With a NULL `error` it charges even past the limit, and
- * fails only if memory ran out. */
-hx_status hx_user_charge_system(hx_user *user, const hx_loaded_system *loaded, hx_error *error);
-
-/* Does nothing for NULL. */
-void hx_user_release_system(hx_user *user, const hx_loaded_system *loaded);
 
 #endif

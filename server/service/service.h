@@ -2,11 +2,25 @@
 #ifndef HX_SERVICE_SERVICE_H
 #define HX_SERVICE_SERVICE_H
 
+#include "base/index.h"
 #include "config/config.h"
-#include "jobs/job_lists.h"
 #include "scheduler/worker.h"
 #include "service/budget.h"
 #include "store/store.h"
+
+typedef TAILQ_HEAD(hx_jobs, hx_job) hx_jobs;
+
+/* The service's. All zero is empty. */
+typedef struct {
+    void *by_id;    /* a search tree of all the jobs in memory */
+    hx_jobs active; /* those that are neither paused nor in their owner's queue */
+} hx_job_lists;
+
+/* One user's. All zero is an empty queue. */
+typedef struct {
+    hx_jobs ready;     /* the jobs that wait only for their owner's other jobs, by id */
+    bool is_reloading; /* one of this user's jobs is being read back from the store */
+} hx_job_queue;
 
 typedef struct hx_user {
     char name[HX_LABEL_BYTES];
@@ -73,61 +87,9 @@ typedef struct hx_service {
     } listener;
 } hx_service;
 
-/* Opens the devices and the store, and takes up unfinished jobs. Close it whether or not this succeeds. */
-hx_status hx_service_open(hx_service *service, const hx_config *config, uv_loop_t *loop, hx_error *error);
-
-/* Call it a few times a second. */
-void hx_service_tick(hx_service *service);
-
-/* Stops all work, with checkpoints. */
-void hx_service_wind_down(hx_service *service);
-
-/* After winding down, and once no request is left: frees what it can, and says whether nothing more is under way. */
-bool hx_service_drain(hx_service *service);
-
-/* It must be drained. Its handle is closed by the loop's next turn. */
-void hx_service_close(hx_service *service);
-
-/* NULL if there has been none of that name. */
-hx_user *hx_service_find_user(const hx_service *service, const char *name);
-
-/* Finds or adds a user, who then lasts as long as the service. NULL if memory ran out. */
-hx_user *hx_service_user(hx_service *service, const char *name);
-
-/* The name that a uid has on this host, or "uid:N". */
-void hx_user_name(uid_t uid, char name[HX_LABEL_BYTES]);
-
-void hx_service_to_store(hx_service *service, hx_task *task);
-
-/* Rows are written about once a second. */
-void hx_service_log_request(hx_service *service, const hx_request_record *record);
-
-/* Sends them to the store now, unless the last ones are still being written. */
-void hx_service_write_log(hx_service *service);
-
-/* The longest that any worker has gone without progress. */
-double hx_service_stalled_seconds(hx_service *service);
-
-/* ---- Choosing a device ---- */
-
-typedef struct {
-    const char *device;                    /* "auto", "cpu", "cuda" or "cuda:N" */
-    const char *model;                     /* one to prefer, or NULL */
-    const struct hx_loaded_system *system; /* or NULL */
-    bool prefers_loaded_device;            /* to be where the System is, even if that worker has more to do */
-} hx_device_preferences;
-
-hx_status hx_choose_device(const hx_service *service, const hx_device_preferences *preferences, int *device_index,
-                           hx_error *error);
-
-/* "" is the device's own. */
-hx_status hx_precision_named(const hx_device_slot *slot, const char *name, hx_precision *precision, hx_error *error);
-const char *hx_precision_name(hx_precision precision);
-
-/* ---- Search trees of things that start with an int64_t id ---- */
-
-bool hx_index_add(void **tree, void *thing);
-void *hx_index_find(void *const *tree, int64_t id);
-void hx_index_remove(void **tree, const void *thing);
+/* Runs the task's `work` on the database thread. */
+static inline void hx_service_to_store(hx_service *service, hx_task *task) {
+    hx_task_send(&service->completions, &service->database_thread.queue, task);
+}
 
 #endif

@@ -1,6 +1,6 @@
 #include "service/systems.h"
 
-#include "service/footprint.h"
+#include "scheduler/residency.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -114,80 +114,4 @@ void hx_system_label_molecules(const hx_system *system, int32_t *labels) {
     for (int32_t molecule = 0; molecule < molecules->count; molecule++)
         for (int32_t i = molecules->starts[molecule]; i < molecules->starts[molecule + 1]; i++)
             labels[molecules->items[i]] = molecule;
-}
-
-/* ---- Users' holds ---- */
-
-/* Finding one counts as using it. */
-static hx_system_hold *find_hold(hx_user *user, const char *hash) {
-    hx_system_hold *hold = NULL;
-    TAILQ_FOREACH(hold, &user->systems, link) {
-        if (strcmp(hold->loaded->hash, hash) == 0) {
-            TAILQ_REMOVE(&user->systems, hold, link);
-            TAILQ_INSERT_TAIL(&user->systems, hold, link);
-            break;
-        }
-    }
-    return hold;
-}
-
-static void drop_hold(hx_user *user, hx_system_hold *hold) {
-    hx_user_release_system(user, hold->variant);
-    hx_user_release_system(user, hold->loaded);
-    TAILQ_REMOVE(&user->systems, hold, link);
-    user->used.systems--;
-    hx_system_release(hold->variant);
-    hx_system_release(hold->loaded);
-    free(hold);
-}
-
-hx_status hx_user_hold_system(hx_user *user, hx_loaded_system *loaded, hx_error *error) {
-    if (find_hold(user, loaded->hash))
-        return HX_OK;
-    HX_TRY(hx_user_charge_system(user, loaded, error));
-    hx_system_hold *hold = malloc(sizeof *hold);
-    if (!hold) {
-        hx_user_release_system(user, loaded);
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to keep the system");
-    }
-    *hold = (hx_system_hold){.loaded = loaded};
-    loaded->references++;
-    TAILQ_INSERT_TAIL(&user->systems, hold, link);
-    user->used.systems++;
-    hx_user_drop_systems(user, loaded->service->config->limits.systems);
-    return HX_OK;
-}
-
-hx_status hx_user_find_system(hx_user *user, const char *hash, hx_loaded_system **loaded, hx_error *error) {
-    const hx_system_hold *hold = find_hold(user, hash);
-    if (!hold)
-        return hx_fail(error, HX_NOT_FOUND, "system: '%s' is not loaded; send its XML with load_system", hash);
-    *loaded = hold->loaded;
-    hold->loaded->references++;
-    return HX_OK;
-}
-
-void hx_user_keep_variant(hx_user *user, hx_loaded_system *loaded) {
-    if (!loaded->origin || hx_user_charge_system(user, loaded, NULL) != HX_OK)
-        return;
-    hx_system_hold *hold = find_hold(user, loaded->hash); /* only now, since the charge may have dropped it */
-    hx_user_release_system(user, hold ? hold->variant : loaded);
-    if (!hold)
-        return;
-    loaded->references++;
-    hx_system_release(hold->variant);
-    hold->variant = loaded;
-}
-
-void hx_user_drop_system(hx_user *user, const hx_loaded_system *loaded) {
-    hx_system_hold *hold = find_hold(user, loaded->hash);
-    if (hold)
-        drop_hold(user, hold);
-}
-
-void hx_user_drop_systems(hx_user *user, int64_t keep) {
-    for (hx_system_hold *hold = TAILQ_FIRST(&user->systems), *next; user->used.systems > keep; hold = next) {
-        next = TAILQ_NEXT(hold, link);
-        drop_hold(user, hold);
-    }
 }

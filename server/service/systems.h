@@ -38,23 +38,4 @@ hx_status hx_system_resident(hx_loaded_system *loaded, int device_index, hx_prec
 /* Writes each atom's molecule. */
 void hx_system_label_molecules(const hx_system *system, int32_t *labels);
 
-/* A user can name only the systems that they have loaded themselves, so a hash tells nothing of other users' work. */
-hx_status hx_user_hold_system(hx_user *user, hx_loaded_system *loaded, hx_error *error);
-
-/* Gives the caller a reference. */
-hx_status hx_user_find_system(hx_user *user, const char *hash, hx_loaded_system **loaded, hx_error *error);
-
-/* The user's hold on a System keeps the variant that they used last, so that new values find its context open. */
-void hx_user_keep_variant(hx_user *user, hx_loaded_system *loaded);
-void hx_user_drop_system(hx_user *user, const hx_loaded_system *loaded);
-
-/* Drops the least recently used, until `keep` are left. */
-void hx_user_drop_systems(hx_user *user, int64_t keep);
-
-typedef struct hx_system_hold {
-    hx_loaded_system *loaded;
-    hx_loaded_system *variant; /* or NULL */
-    TAILQ_ENTRY(hx_system_hold) link;
-} hx_system_hold;
-
 #endif

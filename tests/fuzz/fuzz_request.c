@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "fuzz.h"
+#include "lifecycle.h"
 #include "net/handlers.h"
 #include "replicas/replica_set.h"
 

@@ -1,6 +1,6 @@
-/* What the files of operations share. */
-#ifndef HX_REPLICAS_OPERATION_PRIVATE_H
-#define HX_REPLICAS_OPERATION_PRIVATE_H
+/* An operation is a list of stages. This is what a stage is, and what any stage may call, on the worker's thread. */
+#ifndef HX_REPLICAS_STAGE_H
+#define HX_REPLICAS_STAGE_H
 
 #include "replicas/operation.h"
 
@@ -20,28 +20,12 @@ static inline double *hx_operation_vectors(const hx_operation *op, double *array
     return array ? array + (size_t)replica * (size_t)hx_operation_system(op)->atom_count * 3 : NULL;
 }
 
-/* ---- operation.c ---- */
+/* Fails with HX_CANCELLED if the operation must stop, or one of its replicas was freed. */
+hx_status hx_operation_check_wanted(const hx_operation *op, hx_error *error);
 
 /* Asks for nothing if the amount is not positive. */
 hx_status hx_operation_ask(hx_operation *op, hx_work_kind kind, int64_t amount, hx_run_work *work, hx_error *error);
 
 hx_status hx_operation_assign(hx_operation *op, const int32_t *states, hx_error *error);
-
-/* ---- operation_energies.c ---- */
-
-hx_stage hx_stage_evaluate, hx_stage_fill_matrix, hx_stage_reduce, hx_stage_swap;
-
-/* As `joins` and `queue` of an activity's type, for HX_WORK_ENERGIES. */
-bool hx_operation_joins(const hx_activity *first, const hx_activity *other);
-hx_status hx_operation_queue_energies(hx_activity *const *members, int count, int32_t amount, hx_error *error);
-
-/* ---- operation_methods.c ---- */
-
-hx_stage hx_stage_step_locally, hx_stage_exchange_water, hx_stage_search;
-
-/* Each queues one unit of its stage's work, the one at the cursor. */
-hx_status hx_operation_queue_local_move(hx_operation *op, hx_error *error);
-hx_status hx_operation_queue_water_chain(hx_operation *op, hx_error *error);
-hx_status hx_operation_search(hx_operation *op, hx_error *error);
 
 #endif
