@@ -58,7 +58,7 @@ HX_KERNEL(HX_WARP) barostat_propose(HX_ARGUMENT(hx_launch) launch) {
             self->box[vector][axis] *= scales[axis];
         }
     }
-    refresh_cell(self);
+    refresh_pbc(self);
 }
 
 /* The anchor is the base less whole box vectors, which scale with the box. */
@@ -138,7 +138,7 @@ HX_KERNEL(HX_WARP) barostat_decide(HX_ARGUMENT(hx_launch) launch) {
         return;
     for (int k = 0; k < 9; k++)
         self->box[k / 3][k % 3] = trial.old_box[k / 3][k % 3];
-    refresh_cell(self);
+    refresh_pbc(self);
 }
 
 /* A thread for each atom. */

@@ -3,7 +3,7 @@
 #ifndef HX_CELLS_CUH
 #define HX_CELLS_CUH
 
-#include "physics/cells.h"
+#include "physics/cell_list.h"
 #include "replica.cuh"
 #include "scan.cuh"
 
@@ -11,11 +11,11 @@ constexpr int SCAN_THREADS = 1024;
 
 /* Visits each slot from `first_slot` on whose atom is in the cells around a place. */
 template <typename RowOf, typename Visit>
-HX_FN void walk_cells(const hx_cell_grid &grid, const int32_t *starts, hx_grid_place around, int first_slot,
+HX_FN void walk_cells(const hx_cell_grid &grid, const int32_t *starts, hx_cell_index around, int first_slot,
                       RowOf row_of, Visit visit) {
-    const int runs = hx_cells_run_count(&grid, around);
+    const int runs = hx_cell_list_run_count(&grid, around);
     for (int index = 0; index < runs; index++) {
-        const hx_cell_run run = hx_cells_run(&grid, starts, around, index);
+        const hx_cell_run run = hx_cell_list_run(&grid, starts, around, index);
         for (int slot = max(run.first, first_slot); slot < run.end; slot++)
             if (!grid.hashed || row_of(slot) == run.row)
                 visit(slot);

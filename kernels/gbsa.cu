@@ -20,11 +20,11 @@ HX_FN solvation own_solvation(const hx_launch &launch, const hx_gbsa_record &for
 template <typename Visit> HX_FN void for_neighbours(const solvation &own, Visit visit) {
     const tagged3 base = own.self->base[own.atom];
     const real4 drift = own.self->drift[own.atom];
-    const hx_cell cell = own.self->cell;
+    const hx_pbc pbc = own.self->pbc;
     for (int other = hx_lane(); other < ATOMS; other += HX_WARP) {
         real3 d = displacement(own.self->base[other], own.self->drift[other], base, drift);
         if (PERIODIC && own.force.uses_box)
-            d = hx_minimum_image(&cell, d);
+            d = hx_minimum_image(&pbc, d);
         const real r2 = hx_norm2(d);
         if (other != own.atom && r2 < (real)own.force.cutoff_squared)
             visit(other, d, r2);
@@ -43,11 +43,11 @@ HX_KERNEL(HX_TERM_THREADS) gbsa_radii(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT
     const hx_gbsa_term born = hx_gbsa_born(hx_warp_sum(sum), particle.y);
     if (hx_lane() == 0) {
         own_replica(launch)->born_radii[own.atom] = born.value;
-        own_replica(launch)->born_slopes[own.atom] = born.slope;
+        own_replica(launch)->born_chain[own.atom] = born.derivative;
     }
 }
 
-/* For forces, it turns the Born radius's slope in the screening sum into the energy's. */
+/* For forces, it turns the Born radius's derivative by the screening sum into the energy's. */
 HX_KERNEL(HX_TERM_THREADS)
 gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) force, int32_t for_energy) {
     replica *const self = own_replica(launch);
@@ -57,15 +57,15 @@ gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) for
     const real4 particle = own.particles[own.atom];
     const real born = self->born_radii[own.atom], charge = particle.x * (real)force.prefactor,
                inverse_cutoff = (real)force.inverse_cutoff;
-    real energy = 0, slope = 0;
+    real energy = 0, derivative = 0;
     real3 sum = hx_real3(0, 0, 0);
     for_neighbours(own, [&](int other, real3 d, real r2) {
         const real other_born = self->born_radii[other];
-        real product_slope = 0;
+        real du_dproduct = 0;
         const hx_pair_term pair =
-            hx_gbsa_pair(charge * own.particles[other].x, r2, born * other_born, inverse_cutoff, &product_slope);
+            hx_gbsa_pair(charge * own.particles[other].x, r2, born * other_born, inverse_cutoff, &du_dproduct);
         energy = hx_fma((real)0.5, pair.energy, energy);
-        slope = hx_fma(product_slope, other_born, slope);
+        derivative = hx_fma(du_dproduct, other_born, derivative);
         sum = hx_add_scaled(sum, d, pair.force_over_r);
     });
     const hx_gbsa_term alone = hx_gbsa_self(charge * particle.x, particle.y, born, (real)force.surface_energy);
@@ -73,10 +73,10 @@ gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) for
         add_warp_to_tally(own_tallies(launch) + force.index, hx_lane() == 0 ? energy + alone.value : energy);
         return;
     }
-    slope = hx_warp_sum(slope) + alone.slope;
+    derivative = hx_warp_sum(derivative) + alone.derivative;
     sum = sum_over_warp(sum);
     if (hx_lane() == 0) {
-        self->born_slopes[own.atom] *= slope;
+        self->born_chain[own.atom] *= derivative;
         add_force(forces_of(self, launch), self->base[own.atom].tag, sum);
     }
 }
@@ -87,15 +87,14 @@ HX_KERNEL(HX_TERM_THREADS) gbsa_screening_forces(HX_ARGUMENT(hx_launch) launch, 
     if (own.atom >= ATOMS)
         return;
     const real4 particle = own.particles[own.atom];
-    const real slope = self->born_slopes[own.atom];
+    const real derivative = self->born_chain[own.atom];
     real3 sum = hx_real3(0, 0, 0);
     for_neighbours(own, [&](int other, real3 d, real r2) {
         const real4 partner = own.particles[other];
         const real r = hx_sqrt(r2);
-        sum =
-            hx_add_scaled(sum, d,
-                          hx_fma(slope, hx_gbsa_screening(r, particle.z, partner.w).force_over_r,
-                                 self->born_slopes[other] * hx_gbsa_screening(r, partner.z, particle.w).force_over_r));
+        sum = hx_add_scaled(sum, d,
+                            hx_fma(derivative, hx_gbsa_screening(r, particle.z, partner.w).force_over_r,
+                                   self->born_chain[other] * hx_gbsa_screening(r, partner.z, particle.w).force_over_r));
     });
     sum = sum_over_warp(sum);
     if (hx_lane() == 0)

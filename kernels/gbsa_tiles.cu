@@ -13,8 +13,8 @@
 
 constexpr int TILE_WARPS = HX_TERM_THREADS / HX_WARP, ROUND_CLUSTERS = HX_WARP / HX_CLUSTER;
 
-/* Of born_sums. A screening sum is a few per nm, and has room for 8e6; a slope in kJ/mol/nm has room for 2e9. */
-constexpr real SCREENING_SCALE = (real)((int64_t)1 << 40), SLOPE_SCALE = (real)((int64_t)1 << 32);
+/* Of born_sums. A screening sum is a few per nm, and has room for 8e6; a derivative by kJ/mol/nm has room for 2e9. */
+constexpr real SCREENING_SCALE = (real)((int64_t)1 << 40), DERIVATIVE_SCALE = (real)((int64_t)1 << 32);
 
 /* ---- Screening from afar. Outside each other's reach, with u = (sphere / r)^2, its force over r is
  *
@@ -210,7 +210,7 @@ gbsa_tile_radii(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) force
         const hx_gbsa_term born = hx_gbsa_born(take_born_sum(self, slot, SCREENING_SCALE), particle.y);
         const hx_gbsa_term alone = hx_gbsa_self(particle.x * particle.x * (real)force.prefactor, particle.y, born.value,
                                                 (real)force.surface_energy);
-        self->solvated[slot] = {particle.x, born.value, born.slope, alone.slope};
+        self->solvated[slot] = {particle.x, born.value, born.derivative, alone.derivative};
         energy = slot < ATOMS ? alone.value : 0;
     }
     if (for_energy)
@@ -224,12 +224,12 @@ constexpr double LOG2_E = 1.44269504088896340736;
 template <bool for_energy> struct polarisation_pass {
     struct share {
         real3 force;
-        real slope; /* -2 times the Born radius times the energy's slope in it */
+        real derivative; /* -2 times the Born radius times the energy's derivative by it */
     };
     const hx_launch &launch;
     const hx_gbsa_record &force;
     real3 forces[HX_CLUSTER]; /* that each exerts */
-    real slopes[HX_CLUSTER], energy;
+    real derivatives[HX_CLUSTER], energy;
 
     HX_METHOD tile_atom fetch(int slot) const {
         const real4 solvated = own_replica(launch)->solvated[slot];
@@ -250,8 +250,8 @@ template <bool for_energy> struct polarisation_pass {
         const real steepness = (qq * inverse_distance) * (inverse_distance * inverse_distance);
         const real overlapping = steepness * overlap, force_over_r = hx_fma((real)-0.25, overlapping, steepness);
         const real width = hx_fma((real)0.25, r2, product);
-        slopes[i] = hx_fma(overlapping, width, slopes[i]);
-        sum.slope = hx_fma(overlapping, width, sum.slope);
+        derivatives[i] = hx_fma(overlapping, width, derivatives[i]);
+        sum.derivative = hx_fma(overlapping, width, sum.derivative);
         forces[i] = hx_add_scaled(forces[i], d, force_over_r);
         sum.force = hx_add_scaled(sum.force, d, force_over_r);
     }
@@ -260,7 +260,7 @@ template <bool for_energy> struct polarisation_pass {
         if (for_energy)
             return;
         add_force(forces_of(own_replica(launch), launch), slot, sum.force);
-        hx_atomic_add64(own_replica(launch)->born_sums + slot, to_int64(sum.slope * SLOPE_SCALE));
+        hx_atomic_add64(own_replica(launch)->born_sums + slot, to_int64(sum.derivative * DERIVATIVE_SCALE));
     }
 
     HX_METHOD void finish(int slot, bool leads) {
@@ -268,7 +268,7 @@ template <bool for_energy> struct polarisation_pass {
             add_warp_to_tally(own_tallies(launch) + force.index, energy);
             return;
         }
-        const share sum = {hx_negate(sum_by_atom(forces)), sum_by_atom(slopes)};
+        const share sum = {hx_negate(sum_by_atom(forces)), sum_by_atom(derivatives)};
         if (leads)
             add_share(slot, sum);
     }
@@ -284,14 +284,15 @@ HX_KERNEL(HX_TERM_THREADS) gbsa_tile_polarisation(HX_ARGUMENT(hx_launch) launch,
     walk_tiles(pass, own_replica(launch), force, 0);
 }
 
-/* Leaves the energy's slope in each screening sum, with the atom's core and sphere. */
+/* Leaves the energy's derivative by each screening sum, with the atom's core and sphere. */
 HX_KERNEL(HX_TERM_THREADS) gbsa_tile_chain(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) force) {
     replica *const self = own_replica(launch);
     const int slot = thread_in_replica();
     if (slot >= SLOTS)
         return;
     const real4 particle = particle_in_slot(launch, force, slot), solvated = self->solvated[slot];
-    const real in_born = hx_fma(take_born_sum(self, slot, SLOPE_SCALE), hx_div((real)-0.5, solvated.y), solvated.w);
+    const real in_born =
+        hx_fma(take_born_sum(self, slot, DERIVATIVE_SCALE), hx_div((real)-0.5, solvated.y), solvated.w);
     self->solvated[slot] = {slot < ATOMS ? in_born * solvated.z : 0, particle.z, particle.w, 0};
 }
 

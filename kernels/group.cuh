@@ -1,8 +1,8 @@
-/* Constraint groups: a star of X-H bonds, a rigid water, or a lone atom (bundle.cuh has the rest). One thread takes a
- * whole group, in registers.
+/* Constraint groups: a SHAKE cluster of X-H bonds, a rigid water, or a lone atom (bundle.cuh has the rest). One thread
+ * takes a whole group, in registers.
  *
- * Stars come first, then waters, then lone atoms, and each kind starts a new warp. A kind's atoms and shapes are stored
- * column by column; atom -1 fills unused arms and spare threads. */
+ * SHAKE clusters come first, then waters, then lone atoms, and each kind starts a new warp. A kind's atoms and shapes
+ * are stored column by column; atom -1 fills unused arms and spare threads. */
 #ifndef HX_GROUP_CUH
 #define HX_GROUP_CUH
 
@@ -10,7 +10,7 @@
 #include "physics/shake.h"
 #include "sums.cuh"
 
-constexpr int GROUP_THREADS = STAR_THREADS + WATER_THREADS + LONE_THREADS;
+constexpr int GROUP_THREADS = SHAKE_THREADS + WATER_THREADS + LONE_THREADS;
 
 #define HX_FOR_MEMBERS(group, k) HX_UNROLL for (int k = 0; k < group.SIZE; k++)
 
@@ -78,14 +78,14 @@ template <int size> struct group_atoms {
 /* Each kind has `project`, which takes from velocities what the constraints forbid, and `correct`, which finds what to
  * add to moves so that they end on the constraints. */
 
-struct star_group : group_atoms<HX_SHAKE_ARMS + 1> {
-    hx_star_shape shape;
+struct shake_group : group_atoms<HX_SHAKE_ARMS + 1> {
+    hx_shake_shape shape;
 
     HX_METHOD bool load(const hx_topology &topology, const atom_arrays &arrays, int index) {
         HX_FOR_ARMS(k) {
-            shape.lengths[k] = __ldg(topology.reals + STAR_LENGTHS_AT + k * STAR_THREADS + index);
+            shape.lengths[k] = __ldg(topology.reals + SHAKE_LENGTHS_AT + k * SHAKE_THREADS + index);
         }
-        if (!group_atoms::load(topology.integers + STAR_ATOMS_AT + index, STAR_THREADS, arrays))
+        if (!group_atoms::load(topology.integers + SHAKE_ATOMS_AT + index, SHAKE_THREADS, arrays))
             return false;
         HX_UNROLL
         for (int k = 0; k < SIZE; k++)
@@ -140,21 +140,21 @@ HX_FN void visit_group(const hx_topology &topology, const atom_arrays &arrays, i
 /* Calls visit(group), unless the thread is a spare one. */
 template <typename Visit>
 HX_FN void with_group(const hx_topology &topology, const atom_arrays &arrays, int thread, Visit visit) {
-    if (thread < STAR_THREADS) {
-        if constexpr (STAR_THREADS > 0)
-            visit_group<star_group>(topology, arrays, thread, visit);
-    } else if (thread < STAR_THREADS + WATER_THREADS) {
+    if (thread < SHAKE_THREADS) {
+        if constexpr (SHAKE_THREADS > 0)
+            visit_group<shake_group>(topology, arrays, thread, visit);
+    } else if (thread < SHAKE_THREADS + WATER_THREADS) {
         if constexpr (WATER_THREADS > 0)
-            visit_group<water_group>(topology, arrays, thread - STAR_THREADS, visit);
+            visit_group<water_group>(topology, arrays, thread - SHAKE_THREADS, visit);
     } else if (thread < GROUP_THREADS) {
         if constexpr (LONE_THREADS > 0)
-            visit_group<lone_group>(topology, arrays, thread - STAR_THREADS - WATER_THREADS, visit);
+            visit_group<lone_group>(topology, arrays, thread - SHAKE_THREADS - WATER_THREADS, visit);
     }
 }
 
 /* An atom that drifts farther than this between two sorts has blown up. Pair lists rely on the bound in a box. */
-HX_FN real drift_limit(const hx_cell &cell) {
-    return WRAPPED ? FARTHEST_DRIFT * hx_min(cell.ax, hx_min(cell.by, cell.cz)) : 1000;
+HX_FN real drift_limit(const hx_pbc &pbc) {
+    return WRAPPED ? FARTHEST_DRIFT * hx_min(pbc.ax, hx_min(pbc.by, pbc.cz)) : 1000;
 }
 
 /* Constraints that fail after a longer move than this, in nm, are a symptom and not the cause. */

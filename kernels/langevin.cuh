@@ -33,7 +33,7 @@ struct step_inputs {
 
 HX_FN step_inputs inputs_of(replica *self, const hx_launch &launch) {
     return {arrays_of(self, launch), &self->clock, self->constants, self->clock.step + launch.step_offset,
-            drift_limit(self->cell)};
+            drift_limit(self->pbc)};
 }
 
 /* What a kernel may change in a step, by hiding these. */

@@ -24,7 +24,7 @@ HX_FN hx_random_key key_of(const replica *self) {
 HX_FN real3 from_reference(const replica *self, int atom) {
     const int reference = self->local.reference;
     const real3 d = displacement(self->base[reference], self->drift[reference], self->base[atom], self->drift[atom]);
-    return PERIODIC ? hx_local_shortest(&self->cell, d) : d;
+    return PERIODIC ? hx_local_shortest(&self->pbc, d) : d;
 }
 
 /* Every lane of the warp calls it. The lanes' items stay together, so that a list keeps most of its locality. */

@@ -85,7 +85,7 @@ template <bool in_bundles> HX_FN void minimize_move_own(const hx_launch &launch)
             group.velocity[k] = hx_scale(group.velocity[k], fire.done ? 0 : hx_fire_limit(size));
         }
         if (self->minimizer_moves && (fire.done || move_group(group, moves, HX_FIRE_TOLERANCE, hx_div(1, fire.timestep),
-                                                              drift_limit(self->cell), &self->clock, self->clock.step)))
+                                                              drift_limit(self->pbc), &self->clock, self->clock.step)))
             group.store(atoms);
     });
 }

@@ -19,8 +19,8 @@ HX_NEIGHBOUR_KERNEL(count_buckets, HX_ATOM_THREADS) {
     const int atom = thread_in_replica();
     if (atom >= ATOMS || !search.chosen[atom])
         return;
-    const hx_grid_place place = hx_nearness_place(&search.rule, point_of(own_replica(launch), atom).position);
-    search.tickets[atom] = atomicAdd(search.counts + hx_cells_bucket(&search.rule.grid, place), 1);
+    const hx_cell_index place = hx_nearness_locate(&search.rule, point_of(own_replica(launch), atom).position);
+    search.tickets[atom] = atomicAdd(search.counts + hx_cell_list_bucket(&search.rule.grid, place), 1);
     search.parents[atom] = atom;
 }
 
@@ -33,10 +33,11 @@ HX_NEIGHBOUR_KERNEL(fill_buckets, HX_ATOM_THREADS) {
     int64_t crowd = 0;
     if (atom < ATOMS && search.chosen[atom]) {
         hx_near_point point = point_of(own_replica(launch), atom);
-        const hx_grid_place place = hx_nearness_place(&search.rule, point.position);
+        const hx_cell_index place = hx_nearness_locate(&search.rule, point.position);
         point.row = place.row;
-        search.points[search.bucket_starts[hx_cells_bucket(&search.rule.grid, place)] + search.tickets[atom]] = point;
-        crowd = hx_cells_crowd(&search.rule.grid, search.bucket_starts, place);
+        search.points[search.bucket_starts[hx_cell_list_bucket(&search.rule.grid, place)] + search.tickets[atom]] =
+            point;
+        crowd = hx_cell_list_crowd(&search.rule.grid, search.bucket_starts, place);
     }
     crowd = hx_warp_sum(crowd);
     if (hx_lane() == 0)
@@ -51,7 +52,7 @@ template <typename Visit> HX_FN int for_own_pairs(const hx_neighbour_launch &sea
     const hx_near_point own = search.points[slot];
     int count = 0;
     walk_cells(
-        search.rule.grid, search.bucket_starts, hx_nearness_place(&search.rule, own.position), slot + 1,
+        search.rule.grid, search.bucket_starts, hx_nearness_locate(&search.rule, own.position), slot + 1,
         [&](int other) { return search.points[other].row; },
         [&](int other) {
             const hx_near_point point = search.points[other];

@@ -6,7 +6,7 @@
 #include "physics/nearness.h"
 
 typedef struct {
-    int64_t crowd; /* the sum of hx_cells_crowd over the atoms */
+    int64_t crowd; /* the sum of hx_cell_list_crowd over the atoms */
     int32_t pairs, clusters;
 } hx_neighbour_totals;
 

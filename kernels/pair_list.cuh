@@ -47,13 +47,13 @@ HX_FN real image_along(uint32_t entry, int axis) {
 }
 
 /* `vector` plus the entry's box vectors. */
-HX_FN real3 add_image(const hx_cell &cell, uint32_t entry, real3 vector) {
+HX_FN real3 add_image(const hx_pbc &pbc, uint32_t entry, real3 vector) {
     if (!WRAPPED)
         return vector;
     const real rows = image_along(entry, 1);
-    vector = hx_add_scaled(vector, hx_real3(cell.cx, cell.cy, cell.cz), image_along(entry, 2));
-    return hx_real3(hx_fma(image_along(entry, 0), cell.ax, hx_fma(rows, cell.bx, vector.x)),
-                    hx_fma(rows, cell.by, vector.y), vector.z);
+    vector = hx_add_scaled(vector, hx_real3(pbc.cx, pbc.cy, pbc.cz), image_along(entry, 2));
+    return hx_real3(hx_fma(image_along(entry, 0), pbc.ax, hx_fma(rows, pbc.bx, vector.x)),
+                    hx_fma(rows, pbc.by, vector.y), vector.z);
 }
 
 /* Each pair of clusters has one owner, chosen by index so that all get an even share. Runs of four choose alike, so the
@@ -88,7 +88,7 @@ HX_FN image_range images_in_reach(real centre, real reach, real inverse_length) 
 
 struct list_search {
     int own, part;
-    hx_cell cell;
+    hx_pbc pbc;
     real3 centre, half;
     real reach_squared;
     uint32_t *halves; /* in shared memory: an entry for the first cluster of each half that is yet to be searched */
@@ -132,7 +132,7 @@ HX_FN void search_halves(const replica *self, pair_list *list, list_search &sear
         HX_UNROLL
         for (int k = 0; k < BATCH; k++) {
             const int other = entry_cluster(entries[k]);
-            const real3 centre = hx_negate(add_image(search.cell, entries[k], hx_negate(search.centre)));
+            const real3 centre = hx_negate(add_image(search.pbc, entries[k], hx_negate(search.centre)));
             const bool keep = (other < CLUSTERS) & owns(search.own, search.part, entries[k], boxes[k]) &
                               within_reach(search, centre, boxes[k]);
             const int place = hx_warp_compact(keep, &search.found);
@@ -270,20 +270,20 @@ HX_FN list_piece build_list(replica *self, const hx_topology &topology, pair_lis
                             const bounds &present, int skipped, uint32_t *scratch) {
     const bounds box = scaled(present, self->to_sort_frame);
     const real reach = reach_in_sort_frame(self, CUTOFF) + LIST_SKIN;
-    const hx_cell cell = self->sort_cell;
-    list_search search = {item % CLUSTERS, item / CLUSTERS, cell, xyz(box.centre), xyz(box.half),
-                          reach * reach,   scratch,         0,    -skipped};
+    const hx_pbc pbc = self->sort_pbc;
+    list_search search = {item % CLUSTERS, item / CLUSTERS, pbc, xyz(box.centre), xyz(box.half),
+                          reach * reach,   scratch,         0,   -skipped};
     const real3 span = hx_add(search.half, hx_real3(reach, reach, reach));
     __syncwarp(); /* the last piece has been read */
-    const image_range layers = images_in_reach(box.centre.z, span.z, cell.inverse.z);
+    const image_range layers = images_in_reach(box.centre.z, span.z, pbc.inverse.z);
     for (int z = layers.first; z <= layers.last; z++) {
-        const real3 in_layer = hx_add_scaled(xyz(box.centre), hx_real3(cell.cx, cell.cy, cell.cz), (real)-z);
-        const image_range rows = images_in_reach(in_layer.y, span.y, cell.inverse.y);
+        const real3 in_layer = hx_add_scaled(xyz(box.centre), hx_real3(pbc.cx, pbc.cy, pbc.cz), (real)-z);
+        const image_range rows = images_in_reach(in_layer.y, span.y, pbc.inverse.y);
         for (int y = rows.first; y <= rows.last; y++) {
-            const real3 in_row = hx_add_scaled(in_layer, hx_real3(cell.bx, cell.by, 0), (real)-y);
-            const image_range columns = images_in_reach(in_row.x, span.x, cell.inverse.x);
+            const real3 in_row = hx_add_scaled(in_layer, hx_real3(pbc.bx, pbc.by, 0), (real)-y);
+            const image_range columns = images_in_reach(in_row.x, span.x, pbc.inverse.x);
             for (int x = columns.first; x <= columns.last; x++) {
-                const real3 centre = hx_real3(hx_fma((real)-x, cell.ax, in_row.x), in_row.y, in_row.z);
+                const real3 centre = hx_real3(hx_fma((real)-x, pbc.ax, in_row.x), in_row.y, in_row.z);
                 search_image(self, list, search, centre, image_code(x, y, z));
             }
         }

@@ -78,7 +78,7 @@ HX_FN void fetch_entries(const pair_list *list, int first, uint32_t (&entries)[C
 template <int batch>
 HX_FN void cull(const replica *self, const uint32_t (&entries)[CULL_BATCH], list_reader &reader, const bounds &own,
                 warp_memory &memory, int &near_count) {
-    const hx_cell cell = self->cell;
+    const hx_pbc pbc = self->pbc;
     const real3 half =
         hx_scale(hx_add(xyz(own.half), hx_real3(BOUNDS_MARGIN, BOUNDS_MARGIN, BOUNDS_MARGIN)), GAP_UNITS);
     const int left = reader.count - reader.next - hx_lane();
@@ -93,7 +93,7 @@ HX_FN void cull(const replica *self, const uint32_t (&entries)[CULL_BATCH], list
     }
     HX_UNROLL
     for (int k = 0; k < batch; k++) {
-        const real3 offset = add_image(cell, entries[k], hx_negate(xyz(own.centre)));
+        const real3 offset = add_image(pbc, entries[k], hx_negate(xyz(own.centre)));
         const real3 between = hx_add(centres[k], offset);
         const real3 gap = hx_real3(gap_along(between.x, halves[k].x, half.x), gap_along(between.y, halves[k].y, half.y),
                                    gap_along(between.z, halves[k].z, half.z));

@@ -8,8 +8,8 @@
 #include "sums.cuh"
 
 /* The lanes that share a tile take their places with one atomic. The order in a tile changes no result. */
-HX_FN void enter_tile(replica *self, const hx_cell &cell, int slot, real3 position, bool charged) {
-    const int tile = charged ? tile_of(locate(cell, position)) : -1;
+HX_FN void enter_tile(replica *self, const hx_pbc &pbc, int slot, real3 position, bool charged) {
+    const int tile = charged ? tile_of(locate(pbc, position)) : -1;
     const uint32_t peers = __match_any_sync(HX_ALL_LANES, tile);
     const int leader = __ffs(peers) - 1;
     int first = 0;
@@ -32,7 +32,7 @@ HX_FN void place_slot(const hx_launch &launch, int slot) {
     const real3 to_sort_frame = self->to_sort_frame;
     /* A stale value only costs an atomic. */
     const real known_bulge = __int_as_float(self->largest_bulge_bits);
-    const hx_cell cell = self->cell;
+    const hx_pbc pbc = self->pbc;
     hx_follow_previous_kernel(); /* which, if this one overlaps it, has changed only the drifts */
     const real3 position = hx_add(xyz(anchor), xyz(self->drift[atom]));
     const bounds box = enclose<HX_CLUSTER>(position, position);
@@ -51,10 +51,10 @@ HX_FN void place_slot(const hx_launch &launch, int slot) {
         self->wide_forces_used = 0;
     if (PME && !(launch.flags & HX_LAUNCH_NONE_ON_GRID)) {
         const bool charged = anchor.w != 0 || launch.flags & HX_LAUNCH_ALL_ON_GRID;
-        enter_tile(self, cell, slot, position, slot < ATOMS && charged);
+        enter_tile(self, pbc, slot, position, slot < ATOMS && charged);
         if (slot < HX_MESH_BOX_REALS)
             launch.mesh_boxes[HX_MESH_BOX_REALS * blockIdx.y + slot] =
-                slot < 6 ? (&self->cell.ax)[slot] : self->coulomb_cutoff;
+                slot < 6 ? (&self->pbc.ax)[slot] : self->coulomb_cutoff;
     }
 }
 

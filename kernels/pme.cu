@@ -12,10 +12,10 @@
 #ifdef HX_PROLATE
 #include "prolate.cuh"
 #define stencil_weights prolate_window<false>
-#define stencil_slopes prolate_window<true>
+#define stencil_derivatives prolate_window<true>
 #else
 #define stencil_weights hx_spline_weights
-#define stencil_slopes hx_spline_slopes
+#define stencil_derivatives hx_spline_derivatives
 #endif
 
 constexpr int OVERHANG = HX_SPLINE_ORDER - 1;
@@ -78,7 +78,7 @@ template <typename Visit> HX_FN void for_brick_points(const mesh_tile &tile, Vis
  * its list holds looks through all of them. */
 template <typename Visit> HX_FN void for_tile_atoms(const replica *self, const mesh_tile &tile, Visit visit) {
     const bool listed = tile.count <= MESH_TILE_CAPACITY;
-    const hx_cell cell = self->cell;
+    const hx_pbc pbc = self->pbc;
     const int count = listed ? tile.count : ATOMS;
     int next_slot = listed ? tile.slot : min((int)threadIdx.x, ATOMS - 1);
     real4 next_atom = listed ? tile.atom : self->placed[next_slot];
@@ -90,7 +90,7 @@ template <typename Visit> HX_FN void for_tile_atoms(const replica *self, const m
                 listed ? self->tile_slots[blockIdx.x * MESH_TILE_CAPACITY + k + MESH_THREADS] : k + MESH_THREADS;
             next_atom = self->placed[next_slot];
         }
-        const grid_point point = locate(cell, xyz(atom));
+        const grid_point point = locate(pbc, xyz(atom));
         if (listed || tile_of(point) == (int)blockIdx.x)
             visit(slot, atom.w, point.fraction, brick_point(tile, point));
     }
@@ -123,7 +123,7 @@ HX_FN void spread_atom(grid_charge *sm_first, real charge, real3 fraction) {
 HX_FN void deal_atoms(replica *self, mesh_tile &tile, int32_t *sm_banks, int32_t *sm_slots) {
     const int count = min(tile.count, MESH_THREADS);
     const bool has_atom = (int)threadIdx.x < count;
-    const int bank = brick_point(tile, locate(self->cell, xyz(tile.atom))) & (HX_WARP - 1);
+    const int bank = brick_point(tile, locate(self->pbc, xyz(tile.atom))) & (HX_WARP - 1);
     const int rank = has_atom ? atomicAdd(sm_banks + bank, 1) : 0;
     __syncthreads();
     const int in_bank = sm_banks[hx_lane()];
@@ -220,9 +220,9 @@ HX_FN real3 potential_gradient(const real *sm_first, real3 fraction) {
     stencil_weights(fraction.x, wx);
     stencil_weights(fraction.y, wy);
     stencil_weights(fraction.z, wz);
-    stencil_slopes(fraction.x, dx);
-    stencil_slopes(fraction.y, dy);
-    stencil_slopes(fraction.z, dz);
+    stencil_derivatives(fraction.x, dx);
+    stencil_derivatives(fraction.y, dy);
+    stencil_derivatives(fraction.z, dz);
     real3 gradient = hx_real3(0, 0, 0);
     HX_FOR_STENCIL(x) {
         real plane = 0, plane_dy = 0, plane_dz = 0;
@@ -272,12 +272,12 @@ HX_KERNEL(MESH_THREADS) gather_forces(HX_ARGUMENT(hx_launch) launch) {
     empty_tile(self);
 
     const force_sums forces = forces_of(self, launch);
-    const hx_cell cell = self->cell;
+    const hx_pbc pbc = self->pbc;
     for_tile_atoms(self, tile, [&](int slot, real charge, real3 fraction, int first) {
-        const real3 slope = potential_gradient(sm_brick + first, fraction);
-        const real x = slope.x * MESH_X * cell.inverse.x;
-        const real y = hx_fma(-cell.bx, x, slope.y * MESH_Y) * cell.inverse.y;
-        const real z = hx_fma(-cell.cy, y, hx_fma(-cell.cx, x, slope.z * MESH_Z)) * cell.inverse.z;
+        const real3 gradient = potential_gradient(sm_brick + first, fraction);
+        const real x = gradient.x * MESH_X * pbc.inverse.x;
+        const real y = hx_fma(-pbc.bx, x, gradient.y * MESH_Y) * pbc.inverse.y;
+        const real z = hx_fma(-pbc.cy, y, hx_fma(-pbc.cx, x, gradient.z * MESH_Z)) * pbc.inverse.z;
         add_force(forces, slot, hx_scale(hx_real3(x, y, z), -charge));
     });
 }

@@ -17,8 +17,8 @@ HX_FN int locate_on_axis(real position, int size, real *fraction) {
     return point;
 }
 
-HX_FN grid_point locate(const hx_cell &cell, real3 position) {
-    const real3 lattice = hx_cell_fractional(&cell, position);
+HX_FN grid_point locate(const hx_pbc &pbc, real3 position) {
+    const real3 lattice = hx_pbc_fractional(&pbc, position);
     grid_point point;
     point.x = locate_on_axis(lattice.x, MESH_X, &point.fraction.x);
     point.y = locate_on_axis(lattice.y, MESH_Y, &point.fraction.y);

@@ -5,7 +5,7 @@
  * then ends exactly at a Coulomb cutoff, two thirds of Lennard-Jones's, and the mesh is coarser as well. An atom
  * without Lennard-Jones, as two in three are in water, so meets far fewer others.
  *
- * The Coulomb cutoff grows with the replica's box (refresh_cell), so the mesh resolves the smooth part as well in any
+ * The Coulomb cutoff grows with the replica's box (refresh_pbc), so the mesh resolves the smooth part as well in any
  * box. The formulas here take lengths in units of that cutoff. The host prints prolate_screen and PROLATE_WINDOW. */
 #ifndef HX_PROLATE_CUH
 #define HX_PROLATE_CUH
@@ -39,28 +39,29 @@ template <bool has_lj> HX_FN real prolate_pair_force(real r2, real qq, real r_mi
 /* ---- The window. Points k and 4 - k mirror each other, so they share the even and the odd part of a polynomial. ----
  */
 
-/* The sum over every second power of s from `first` on, divided by s^first; of the weight, or of its slope in t. */
-template <int point, bool of_slope, int first> HX_FN real window_part(real s2) {
-    constexpr int POWER = first + of_slope;
-    constexpr real COEFFICIENT = (real)(PROLATE_WINDOW.powers[point][POWER] * (of_slope ? 2 * POWER : 1));
+/* The sum over every second power of s from `first` on, divided by s^first; of the weight, or of its derivative by t.
+ */
+template <int point, bool of_derivative, int first> HX_FN real window_part(real s2) {
+    constexpr int POWER = first + of_derivative;
+    constexpr real COEFFICIENT = (real)(PROLATE_WINDOW.powers[point][POWER] * (of_derivative ? 2 * POWER : 1));
     if constexpr (POWER + 2 > WINDOW_DEGREE)
         return COEFFICIENT;
     else
-        return hx_fma(window_part<point, of_slope, first + 2>(s2), s2, COEFFICIENT);
+        return hx_fma(window_part<point, of_derivative, first + 2>(s2), s2, COEFFICIENT);
 }
 
-template <int point, bool of_slope> HX_FN void window_couple(real s, real *values) {
-    const real even = window_part<point, of_slope, 0>(s * s), odd = window_part<point, of_slope, 1>(s * s);
+template <int point, bool of_derivative> HX_FN void window_couple(real s, real *values) {
+    const real even = window_part<point, of_derivative, 0>(s * s), odd = window_part<point, of_derivative, 1>(s * s);
     values[point] = hx_fma(odd, s, even);
-    values[HX_SPLINE_ORDER - 1 - point] = of_slope ? hx_fma(odd, s, -even) : hx_fma(-odd, s, even);
+    values[HX_SPLINE_ORDER - 1 - point] = of_derivative ? hx_fma(odd, s, -even) : hx_fma(-odd, s, even);
 }
 
-/* Like hx_spline_weights, or hx_spline_slopes. */
-template <bool of_slope> HX_FN void prolate_window(real t, real values[HX_SPLINE_ORDER]) {
+/* Like hx_spline_weights, or hx_spline_derivatives. */
+template <bool of_derivative> HX_FN void prolate_window(real t, real values[HX_SPLINE_ORDER]) {
     const real s = hx_fma(t, 2, -1);
-    window_couple<0, of_slope>(s, values);
-    window_couple<1, of_slope>(s, values);
-    values[2] = of_slope ? s * window_part<2, true, 1>(s * s) : window_part<2, false, 0>(s * s);
+    window_couple<0, of_derivative>(s, values);
+    window_couple<1, of_derivative>(s, values);
+    values[2] = of_derivative ? s * window_part<2, true, 1>(s * s) : window_part<2, false, 0>(s * s);
 }
 
 #endif

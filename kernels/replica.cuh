@@ -136,7 +136,7 @@ struct local_region {
     int32_t reference;
     real radius, stiffness;
     int32_t free_atoms, leader_count, group_count, pack_count, cluster_count;
-    int32_t groups[HX_LENGTH(true, STAR_THREADS + WATER_THREADS + LONE_THREADS)];
+    int32_t groups[HX_LENGTH(true, SHAKE_THREADS + WATER_THREADS + LONE_THREADS)];
     int32_t packs[HX_LENGTH(true, TERM_PACKS)];
     int32_t clusters[HX_LENGTH(SORTED, CLUSTERS)];
     int32_t leaders[ATOMS];
@@ -151,8 +151,8 @@ struct replica {
     /* ---- A snapshot holds everything from here ---- */
     alignas(128) progress clock;
     double box[3][3];
-    hx_cell cell;
-    hx_cell sort_cell;                           /* at the last sort */
+    hx_pbc pbc;
+    hx_pbc sort_pbc;                             /* at the last sort */
     real3 to_sort_frame;                         /* scales positions back to that box */
     real coulomb_cutoff, inverse_coulomb_cutoff; /* see prolate.cuh */
     double volume_steps[3];
@@ -182,7 +182,7 @@ struct replica {
     alignas(128) bounds placed_bounds[HX_LENGTH(SORTED, CLUSTERS)];
     alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * FORCE_SLOTS)]; /* [axis][slot] */
     alignas(128) int64_t wide_forces[4 * FORCE_SLOTS];                     /* [axis, or overflow][slot] */
-    real born_radii[HX_LENGTH(SOLVATIONS > 0, ATOMS)], born_slopes[HX_LENGTH(SOLVATIONS > 0, ATOMS)];
+    real born_radii[HX_LENGTH(SOLVATIONS > 0, ATOMS)], born_chain[HX_LENGTH(SOLVATIONS > 0, ATOMS)];
     alignas(128) int64_t born_sums[HX_LENGTH(GBSA_PARTS > 0, SLOTS)]; /* zero between uses: see gbsa_tiles.cu */
     alignas(128) real4 solvated[HX_LENGTH(GBSA_PARTS > 0, SLOTS)];
     real3 bundle_buffers[HX_LENGTH(true, BUNDLED_ATOMS + EDGES + BUNDLES)]; /* see bundle.cuh */
@@ -292,20 +292,20 @@ HX_FN double box_volume(const replica *self) {
 }
 
 /* Follows a change of `box`. */
-HX_FN void refresh_cell(replica *self) {
+HX_FN void refresh_pbc(replica *self) {
     const double(*box)[3] = self->box;
     if (!PERIODIC) {
-        self->cell = hx_cell_make(1, 0, 1, 0, 0, 1);
+        self->pbc = hx_pbc_make(1, 0, 1, 0, 0, 1);
     } else {
-        self->cell = hx_cell_make((real)box[0][0], (real)box[1][0], (real)box[1][1], (real)box[2][0], (real)box[2][1],
-                                  (real)box[2][2]);
+        self->pbc = hx_pbc_make((real)box[0][0], (real)box[1][0], (real)box[1][1], (real)box[2][0], (real)box[2][1],
+                                (real)box[2][2]);
     }
-    const hx_cell &sorted = self->sort_cell;
-    self->to_sort_frame = times(hx_real3(sorted.ax, sorted.by, sorted.cz), self->cell.inverse);
+    const hx_pbc &sorted = self->sort_pbc;
+    self->to_sort_frame = times(hx_real3(sorted.ax, sorted.by, sorted.cz), self->pbc.inverse);
 #if HAS_PROLATE
-    const hx_cell &cell = self->cell;
-    const real b = hx_sqrt(hx_norm2(hx_real3(cell.bx, cell.by, 0))), c = hx_sqrt(hx_norm2({cell.cx, cell.cy, cell.cz}));
-    const real spacing = hx_max(cell.ax / PROLATE_MESH_X, hx_max(b / PROLATE_MESH_Y, c / PROLATE_MESH_Z));
+    const hx_pbc &pbc = self->pbc;
+    const real b = hx_sqrt(hx_norm2(hx_real3(pbc.bx, pbc.by, 0))), c = hx_sqrt(hx_norm2({pbc.cx, pbc.cy, pbc.cz}));
+    const real spacing = hx_max(pbc.ax / PROLATE_MESH_X, hx_max(b / PROLATE_MESH_Y, c / PROLATE_MESH_Z));
     self->coulomb_cutoff = hx_min(hx_max(spacing / PROLATE_SPACING, LEAST_COULOMB_CUTOFF), CUTOFF);
     self->inverse_coulomb_cutoff = 1 / self->coulomb_cutoff;
 #endif

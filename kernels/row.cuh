@@ -59,13 +59,13 @@ struct row_memory {
 
 /* Whether some image of a box may be within reach of a point. Where a second image along z or y is close too, the axes
  * after it are not tested, because that image is shifted along them. */
-HX_FN bool may_reach(const hx_cell &cell, real3 point, const bounds &box, real reach) {
+HX_FN bool may_reach(const hx_pbc &pbc, real3 point, const bounds &box, real reach) {
     real3 d = hx_sub(xyz(box.centre), point);
     if (WRAPPED) {
-        d = hx_minimum_image(&cell, d);
-        if (hx_abs(d.z) + box.half.z + reach > cell.cz)
+        d = hx_minimum_image(&pbc, d);
+        if (hx_abs(d.z) + box.half.z + reach > pbc.cz)
             d.x = d.y = 0;
-        if (hx_abs(d.y) + box.half.y + reach > cell.by)
+        if (hx_abs(d.y) + box.half.y + reach > pbc.by)
             d.x = 0;
     }
     return gap_squared(d, xyz(box.half)) < reach * reach;
@@ -87,12 +87,12 @@ template <typename Set> struct row_search {
     static constexpr bool USES_SORT = Set::USES_BOX == WRAPPED;
     const replica *self;
     const int32_t *integers;
-    hx_cell cell;
+    hx_pbc pbc;
     int atom, slot, own_class;
     real3 position;
 
     HX_METHOD row_search(const replica *of, const hx_topology &topology, int row)
-        : self(of), integers(topology.integers), cell(of->cell) {
+        : self(of), integers(topology.integers), pbc(of->pbc) {
         atom = integers[Set::ATOMS_AT + row - Set::FIRST_ROW];
         own_class = integers[Set::CLASSES_AT + atom] & ~HX_ROW_EXCLUDED;
         slot = self->base[atom].tag;
@@ -101,7 +101,7 @@ template <typename Set> struct row_search {
 
     HX_METHOD bool is_near(int cluster) const {
         return !USES_SORT || !Set::Pair::HAS_REACH ||
-               may_reach(cell, position, self->placed_bounds[cluster], Set::Pair::REACH + BOUNDS_MARGIN);
+               may_reach(pbc, position, self->placed_bounds[cluster], Set::Pair::REACH + BOUNDS_MARGIN);
     }
 
     /* Of the 32 superclusters that are this warp's from `first` on, those that may hold a neighbour. */
@@ -110,7 +110,7 @@ template <typename Set> struct row_search {
         const real3 scales = self->to_sort_frame;
         return hx_warp_ballot(super < SUPERCLUSTERS &&
                               (!USES_SORT || !Set::Pair::HAS_REACH ||
-                               may_reach(self->sort_cell, times(position, scales), self->super_bounds[super],
+                               may_reach(self->sort_pbc, times(position, scales), self->super_bounds[super],
                                          reach_in_sort_frame(self, Set::Pair::REACH))));
     }
 
@@ -120,7 +120,7 @@ template <typename Set> struct row_search {
         real3 d = USES_SORT ? hx_sub(position, xyz(self->placed[other_slot]))
                             : displacement(self->base[other], self->drift[other], self->base[atom], self->drift[atom]);
         if (Set::USES_BOX)
-            d = hx_minimum_image(&cell, d);
+            d = hx_minimum_image(&pbc, d);
         const int label = __ldg(integers + Set::CLASSES_AT + other), other_class = label & ~HX_ROW_EXCLUDED;
         const int weight = __ldg(integers + Set::WEIGHTS_AT + own_class * Set::CLASSES + other_class);
         const bool counts = (!Set::Pair::HAS_REACH || hx_norm2(d) < Set::Pair::REACH * Set::Pair::REACH) &

@@ -82,8 +82,8 @@ HX_KERNEL(RESIDENT_THREADS, 1) step_resident(HX_ARGUMENT(hx_launch) launch, int3
         resident.drift,
         resident.velocity,
         {resident.narrow_forces, resident.wide_forces, &resident.wide_forces_used, NARROW_LIMIT}};
-    const term_inputs terms = {launch.topology, self->current_state, &self->cell, atoms};
-    step_inputs inputs = {atoms, &resident.clock, self->constants, self->clock.step, drift_limit(self->cell)};
+    const term_inputs terms = {launch.topology, self->current_state, &self->pbc, atoms};
+    step_inputs inputs = {atoms, &resident.clock, self->constants, self->clock.step, drift_limit(self->pbc)};
     int phase = (int)(inputs.step % HX_SORT_PERIOD);
     __syncthreads();
 

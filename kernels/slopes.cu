@@ -1,11 +1,11 @@
 /* The derivatives of the energy by parameters. The host cuts them into parts, and prints a struct and a kernel for each
- * (server/engine/cuda/slopes_source.c). A part writes WIDTH slopes for each of some rows of one table: by that row's
- * own parameters, or its share of those by the globals.
+ * (server/engine/cuda/slopes_source.c). A part writes WIDTH derivatives for each of some rows of one table: by that
+ * row's own parameters, or its share of those by the globals.
  *
  * A thread takes a term or an exception. A block takes an atom, and meets all its neighbours through the search of
  * row.cuh, so each pair is evaluated from both ends. No two blocks then add to one number, and a block's own sum has an
  * order that follows from the frame alone. */
-#include "physics/pair_slopes.h"
+#include "physics/pair_du_dp.h"
 #include "physics/spline.h"
 #include "pme_point.cuh"
 #include "row.cuh"
@@ -16,8 +16,8 @@ struct parameter_source {
     const int32_t *integers;
     const real *reals, *state, *tables;
 
-    HX_METHOD parameter_source(const hx_launch &launch, const hx_slopes_launch &slopes)
-        : integers(slopes.integers), reals(slopes.reals), state(slopes.states[blockIdx.y]),
+    HX_METHOD parameter_source(const hx_launch &launch, const hx_du_dp_launch &du_dp)
+        : integers(du_dp.integers), reals(du_dp.reals), state(du_dp.states[blockIdx.y]),
           tables(launch.topology.reals + TABLES_AT) {}
 
     template <typename Table> HX_METHOD void load(int row, real *values) const {
@@ -36,49 +36,49 @@ struct parameter_source {
     }
 };
 
-template <typename Part> HX_FN real *slopes_of(const hx_slopes_launch &slopes, int index) {
-    return slopes.out + blockIdx.y * slopes.lane_reals + (size_t)index * Part::WIDTH;
+template <typename Part> HX_FN real *du_dp_of(const hx_du_dp_launch &du_dp, int index) {
+    return du_dp.out + blockIdx.y * du_dp.lane_reals + (size_t)index * Part::WIDTH;
 }
 
-/* A frame with an atom too far out to hold has no slopes. */
-HX_FN real unless_astray(const replica *self, real slope) {
-    return self->clock.astray_atom < ATOMS ? (real)__int_as_float(0x7fc00000) : slope;
+/* A frame with an atom too far out to hold has no derivatives. */
+HX_FN real unless_astray(const replica *self, real derivative) {
+    return self->clock.astray_atom < ATOMS ? (real)__int_as_float(0x7fc00000) : derivative;
 }
 
 /* ---- Terms and exceptions ---- */
 
-template <typename Part> HX_FN void write_term_slopes(const hx_launch &launch, const hx_slopes_launch &slopes) {
+template <typename Part> HX_FN void write_term_du_dp(const hx_launch &launch, const hx_du_dp_launch &du_dp) {
     using Formula = typename Part::Formula;
     const replica *const self = own_replica(launch);
     const int index = thread_in_replica();
     if (index >= Part::COUNT)
         return;
-    const parameter_source source(launch, slopes);
+    const parameter_source source(launch, du_dp);
     const int row = source.integers[Part::ROWS_AT + index];
     term<Part::ARITY, Part::USES_BOX, true> atoms;
-    atoms.cell = &self->cell;
+    atoms.pbc = &self->pbc;
     HX_UNROLL
     for (int k = 0; k < Part::ARITY; k++) {
         const int atom = source.integers[Part::ATOMS_AT + (size_t)index * Part::ARITY + k];
         atoms.base[k] = self->base[atom];
         atoms.drift[k] = self->drift[atom];
     }
-    real parameter[HX_LENGTH(true, Part::Table::COLUMNS)], slope[Formula::SLOPES];
+    real parameter[HX_LENGTH(true, Part::Table::COLUMNS)], derivative[Formula::DERIVATIVES];
     source.load<typename Part::Table>(row, parameter);
-    Formula::evaluate(atoms, parameter, source.state, source.tables, slope);
+    Formula::evaluate(atoms, parameter, source.state, source.tables, derivative);
     HX_UNROLL
     for (int k = 0; k < Part::WIDTH; k++)
-        slopes_of<Part>(slopes, index)[k] = unless_astray(self, slope[Part::FIRST_SLOPE + k]);
+        du_dp_of<Part>(du_dp, index)[k] = unless_astray(self, derivative[Part::FIRST_DERIVATIVE + k]);
 }
 
 struct exception_formula {
-    static constexpr int SLOPES = 3;
+    static constexpr int DERIVATIVES = 3;
 
     template <typename Term>
-    HX_FN void evaluate(const Term &self, const real *parameter, const real *, const real *, real *slope) {
-        const real3 slopes =
-            hx_exception_slopes(hx_real3(parameter[0], parameter[1], parameter[2]), hx_norm2(self.between(0, 1)));
-        slope[0] = slopes.x, slope[1] = slopes.y, slope[2] = slopes.z;
+    HX_FN void evaluate(const Term &self, const real *parameter, const real *, const real *, real *derivative) {
+        const real3 du_dp =
+            hx_exception_du_dp(hx_real3(parameter[0], parameter[1], parameter[2]), hx_norm2(self.between(0, 1)));
+        derivative[0] = du_dp.x, derivative[1] = du_dp.y, derivative[2] = du_dp.z;
     }
 };
 
@@ -86,7 +86,7 @@ struct exception_formula {
 
 HX_FN real3 between_atoms(const replica *self, int from, int to, bool periodic) {
     const real3 d = displacement(self->base[from], self->drift[from], self->base[to], self->drift[to]);
-    return periodic ? hx_minimum_image(&self->cell, d) : d;
+    return periodic ? hx_minimum_image(&self->pbc, d) : d;
 }
 
 /* Calls visit(partner, r2, weight) for this thread's share of the neighbours of the block's atom. The block's own class
@@ -137,32 +137,34 @@ template <int count> HX_FN void sum_over_block(real (&values)[count]) {
 }
 
 /* Both ends take the lower atom for particle 1, so that where a formula chooses between equals, they choose alike. */
-template <typename Part> HX_FN void write_pair_slopes(const hx_launch &launch, const hx_slopes_launch &slopes) {
+template <typename Part> HX_FN void write_pair_du_dp(const hx_launch &launch, const hx_du_dp_launch &du_dp) {
     using Pair = typename Part::Pair;
     using Table = typename Part::Table;
-    constexpr int SECOND_SLOPE = Part::FIRST_SLOPE == 0 ? Table::COLUMNS : Part::FIRST_SLOPE;
+    constexpr int SECOND_DERIVATIVE = Part::FIRST_DERIVATIVE == 0 ? Table::COLUMNS : Part::FIRST_DERIVATIVE;
     const replica *const self = own_replica(launch);
-    const parameter_source source(launch, slopes);
+    const parameter_source source(launch, du_dp);
     const int atom = source.integers[Part::ATOMS_AT + blockIdx.x];
     real sums[Part::WIDTH] = {};
     for_partners<Part>(self, source.integers, atom, [&](int partner, real r2, real weight) {
         const real inverse_r = hx_rsqrt_or_zero(r2), r = r2 * inverse_r;
-        real parameter[HX_LENGTH(true, 2 * Table::COLUMNS)], slope[Part::Formula::SLOPES];
+        real parameter[HX_LENGTH(true, 2 * Table::COLUMNS)], derivative[Part::Formula::DERIVATIVES];
         source.load<Table>(min(atom, partner), parameter);
         source.load<Table>(max(atom, partner), parameter + Table::COLUMNS);
-        Part::Formula::evaluate(r, parameter, source.state, source.tables, slope);
+        Part::Formula::evaluate(r, parameter, source.state, source.tables, derivative);
         if (Pair::SWITCH >= 0)
             weight = hx_switched(hx_pair_make(weight, 0), r, inverse_r, Pair::SWITCH, 1 / (Pair::REACH - Pair::SWITCH))
                          .energy;
         HX_UNROLL
         for (int k = 0; k < Part::WIDTH; k++)
-            sums[k] = hx_fma(weight, atom < partner ? slope[Part::FIRST_SLOPE + k] : slope[SECOND_SLOPE + k], sums[k]);
+            sums[k] = hx_fma(
+                weight, atom < partner ? derivative[Part::FIRST_DERIVATIVE + k] : derivative[SECOND_DERIVATIVE + k],
+                sums[k]);
     });
     sum_over_block(sums);
     HX_UNROLL
     for (int k = 0; k < Part::WIDTH; k++)
         if (threadIdx.x == 0)
-            slopes_of<Part>(slopes, blockIdx.x)[k] = unless_astray(self, sums[k]);
+            du_dp_of<Part>(du_dp, blockIdx.x)[k] = unless_astray(self, sums[k]);
 }
 
 HX_FN real spline_weight(real fraction, int point) {
@@ -178,7 +180,7 @@ HX_FN real spline_weight(real fraction, int point) {
 HX_FN real mesh_potential(const hx_launch &launch, const replica *self, int atom) {
     constexpr int ORDER = HX_SPLINE_ORDER;
     const real *const grid = launch.mesh_potentials + (size_t)blockIdx.y * MESH_X * MESH_Y * MESH_Z;
-    const grid_point first = locate(self->cell, xyz(self->placed[self->base[atom].tag]));
+    const grid_point first = locate(self->pbc, xyz(self->placed[self->base[atom].tag]));
     real potential = 0;
     for (int point = threadIdx.x; point < ORDER * ORDER * ORDER; point += ROW_THREADS) {
         const int x = point / (ORDER * ORDER), y = point / ORDER % ORDER, z = point % ORDER;
@@ -190,18 +192,18 @@ HX_FN real mesh_potential(const hx_launch &launch, const replica *self, int atom
     return potential;
 }
 
-template <typename Part> HX_FN void write_particle_slopes(const hx_launch &launch, const hx_slopes_launch &slopes) {
+template <typename Part> HX_FN void write_particle_du_dp(const hx_launch &launch, const hx_du_dp_launch &du_dp) {
     using Pair = typename Part::Pair;
     using Table = typename Part::Table;
     const replica *const self = own_replica(launch);
-    const parameter_source source(launch, slopes);
+    const parameter_source source(launch, du_dp);
     const int atom = source.integers[Part::ATOMS_AT + blockIdx.x];
     const real3 own = source.charge_lj<Table>(atom);
     const hx_pair_rule rule = {Part::ALPHA, Part::CURVATURE, Part::SHIFT, Pair::SWITCH, Part::INVERSE_SWITCH_WIDTH};
     real3 total = hx_real3(0, 0, 0);
     for_partners<Part>(self, source.integers, atom, [&](int partner, real r2, real) {
         const real3 other = source.charge_lj<Table>(partner);
-        total = hx_add_partner(total, hx_pair_slopes(&rule, (own.y + other.y) / 2, r2), other.x, hx_sqrt(other.z));
+        total = hx_add_partner(total, hx_pair_du_dp(&rule, (own.y + other.y) / 2, r2), other.x, hx_sqrt(other.z));
     });
     if constexpr (PME) {
         const int32_t *const starts = source.integers + Part::EXCLUSION_STARTS_AT + atom;
@@ -214,12 +216,12 @@ template <typename Part> HX_FN void write_particle_slopes(const hx_launch &launc
     }
     real sums[3] = {total.x, total.y, total.z};
     sum_over_block(sums);
-    const real3 result = hx_particle_slopes(hx_real3(sums[0], sums[1], sums[2]), own.x, hx_sqrt(own.z), rule.alpha);
+    const real3 result = hx_particle_du_dp(hx_real3(sums[0], sums[1], sums[2]), own.x, hx_sqrt(own.z), rule.alpha);
     for (int k = 0; threadIdx.x == 0 && k < 3; k++)
-        slopes_of<Part>(slopes, blockIdx.x)[k] = unless_astray(self, component(result, k));
+        du_dp_of<Part>(du_dp, blockIdx.x)[k] = unless_astray(self, component(result, k));
 }
 
-#define HX_SLOPES_KERNEL(number, write)                                                                                \
-    HX_KERNEL(ROW_THREADS) slopes_##number(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_slopes_launch) slopes) {      \
-        write<part_##number>(launch, slopes);                                                                          \
+#define HX_DU_DP_KERNEL(number, write)                                                                                 \
+    HX_KERNEL(ROW_THREADS) du_dp_##number(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_du_dp_launch) du_dp) {         \
+        write<part_##number>(launch, du_dp);                                                                           \
     }

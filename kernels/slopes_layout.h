@@ -1,6 +1,6 @@
 /* What the host and slopes.cu both read. */
-#ifndef HX_SLOPES_LAYOUT_H
-#define HX_SLOPES_LAYOUT_H
+#ifndef HX_DU_DP_LAYOUT_H
+#define HX_DU_DP_LAYOUT_H
 
 #include "layout.h"
 
@@ -12,6 +12,6 @@ typedef struct {
     uint64_t lane_reals;    /* from one lane's to the next */
     /* Each lane's globals, and then the rows of each table that differ between states. */
     HX_ON_DEVICE(const real) states[HX_LAUNCH_LANES];
-} hx_slopes_launch;
+} hx_du_dp_launch;
 
 #endif

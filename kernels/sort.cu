@@ -88,7 +88,7 @@ HX_KERNEL(HX_REPLICA_THREADS) sort_scan(HX_ARGUMENT(hx_launch) launch) {
         return;
     scan_counts(self->cell_counts, self->sort.cell_starts, SORT_CELLS);
     if (threadIdx.x == 0) {
-        self->sort_cell = self->cell;
+        self->sort_pbc = self->cell;
         self->to_sort_frame = hx_real3(1, 1, 1);
         self->largest_bulge_bits = 0;
         self->local.cluster_count = 0;

@@ -18,23 +18,23 @@ template <int arity, bool periodic, bool energy_wanted> struct term {
     tagged3 base[arity];
     real4 drift[arity];
     real3 force[arity];
-    const hx_cell *cell;
+    const hx_pbc *pbc;
     real prolate_scale; /* see term_inputs */
 
     HX_METHOD real3 between(int from, int to) const {
         const real3 d = displacement(base[from], drift[from], base[to], drift[to]);
-        return periodic ? hx_minimum_image(cell, d) : d;
+        return periodic ? hx_minimum_image(pbc, d) : d;
     }
 
     HX_METHOD real3 position(int which) const { return hx_add(xyz(base[which]), xyz(drift[which])); }
 
     HX_METHOD real box_entry(int vector, int axis) const {
-        return axis <= vector ? (&cell->ax)[vector * (vector + 1) / 2 + axis] : 0;
+        return axis <= vector ? (&pbc->ax)[vector * (vector + 1) / 2 + axis] : 0;
     }
 
-    /* `slope` is the energy's in a measure, and `gradient` the measure's in this atom's position. */
-    HX_METHOD void push(int which, real3 gradient, real slope) {
-        force[which] = hx_add_scaled(force[which], gradient, -slope);
+    /* `derivative` is the energy's in a measure, and `gradient` the measure's in this atom's position. */
+    HX_METHOD void push(int which, real3 gradient, real derivative) {
+        force[which] = hx_add_scaled(force[which], gradient, -derivative);
     }
 
     /* For two atoms, with d = between(0, 1). */
@@ -86,9 +86,9 @@ template <typename Term> HX_FN real nonbonded_term(Term &self, const real *param
 template <typename Pair>
 HX_FN hx_pair_term custom_pair(real r2, const real *parameter, const real *global, const real *tables) {
     const real inverse_r = hx_rsqrt_or_zero(r2), r = r2 * inverse_r;
-    real slope = 0;
-    const real energy = Pair::formula(r, parameter, global, tables, &slope);
-    const hx_pair_term pair = hx_pair_make(energy, inverse_r == 0 ? 0 : -slope * inverse_r);
+    real derivative = 0;
+    const real energy = Pair::formula(r, parameter, global, tables, &derivative);
+    const hx_pair_term pair = hx_pair_make(energy, inverse_r == 0 ? 0 : -derivative * inverse_r);
     if (Pair::SWITCH < 0)
         return pair;
     return hx_switched(pair, r, inverse_r, Pair::SWITCH, 1 / (Pair::REACH - Pair::SWITCH));
@@ -114,7 +114,7 @@ struct force_window {
 struct term_inputs {
     const hx_topology &topology;
     const state *in;
-    const hx_cell *cell;
+    const hx_pbc *pbc;
     atom_arrays atoms;
     force_window window;
     real prolate_scale; /* one over the Coulomb cutoff if the forces take the prolate split, else 0 */
@@ -167,7 +167,7 @@ template <typename Set, bool for_energy> HX_FN real run_terms(const term_inputs 
         return 0;
 
     term<Set::ARITY, Set::USES_BOX, for_energy> self;
-    self.cell = inputs.cell;
+    self.pbc = inputs.pbc;
     self.prolate_scale = inputs.prolate_scale;
     HX_UNROLL
     for (int k = 0; k < Set::ARITY; k++) {
@@ -204,7 +204,7 @@ template <typename Sets> HX_FN void run_pack(Sets sets, const hx_launch &launch,
         sm_sums[k] = 0;
     __syncwarp();
     const real scale = HAS_PROLATE && launch.flags & HX_LAUNCH_PROLATE ? self->inverse_coulomb_cutoff : 0;
-    add_pack_forces(sets, {launch.topology, self->current_state, &self->cell, arrays_of(self, launch), window, scale},
+    add_pack_forces(sets, {launch.topology, self->current_state, &self->pbc, arrays_of(self, launch), window, scale},
                     pack);
     __syncwarp();
     for (int k = hx_lane(); MIXED && k < HX_TERM_WINDOW; k += HX_WARP) {

@@ -23,6 +23,6 @@ term_energies(HX_ARGUMENT(hx_launch) launch, int32_t first_pack, int32_t end_pac
     const state *const in = list.count > 0 ? list.states[blockIdx.z] : self->current_state;
     int force = 0;
     const real energy =
-        pack_energy(term_sets(), {launch.topology, in, &self->cell, arrays_of(self, launch)}, pack, &force);
+        pack_energy(term_sets(), {launch.topology, in, &self->pbc, arrays_of(self, launch)}, pack, &force);
     add_warp_to_tally(own_tallies(launch) + (list.count > 0 ? FORCES + blockIdx.z : force), energy);
 }

@@ -105,7 +105,7 @@ HX_FN void read_header(replica *self, const hx_frame_record &record, int astray_
         self->attempted[k] = record.attempted[k];
         self->accepted[k] = record.accepted[k];
     }
-    refresh_cell(self);
+    refresh_pbc(self);
     self->fire = {};
     self->fire.done = true;
 }
@@ -211,7 +211,7 @@ constrain(HX_ARGUMENT(hx_launch) launch, double force_tolerance, int32_t max_eva
     if (!self->clock.halted) {
         for_groups([&](auto &group) {
             const real3 no_moves[sizeof group.atom / sizeof(int)] = {};
-            if (move_group(group, no_moves, HX_FIRE_TOLERANCE, 0, drift_limit(self->cell), &self->clock,
+            if (move_group(group, no_moves, HX_FIRE_TOLERANCE, 0, drift_limit(self->pbc), &self->clock,
                            self->clock.step))
                 group.store(atoms);
         });
@@ -316,11 +316,11 @@ HX_KERNEL(HX_REPLICA_THREADS) read_gradients(HX_ARGUMENT(hx_launch) launch, int3
     const force_sums sums = forces_of(self, launch);
     const real sign = self->clock.astray_atom < ATOMS ? (real)__int_as_float(0x7fc00000) : -1;
     HX_FOR_OWN(index, 3 * ATOMS) {
-        const real slope = sign * component(read_force(sums, self->base[index / 3].tag, true), index % 3);
+        const real derivative = sign * component(read_force(sums, self->base[index / 3].tag, true), index % 3);
         if (in_floats)
-            own_record<float>(launch)[index] = (float)slope;
+            own_record<float>(launch)[index] = (float)derivative;
         else
-            own_record<double>(launch)[index] = slope;
+            own_record<double>(launch)[index] = derivative;
     }
     __syncthreads();
     clear_forces(self, launch);

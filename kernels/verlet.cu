@@ -18,11 +18,11 @@ constexpr int CELL_BUCKETS = ATOMS > HX_LEAST_BUCKETS ? ATOMS : HX_LEAST_BUCKETS
 /* It follows the replica in memory. Nothing in it outlasts a run of steps. */
 struct verlet_scratch {
     hx_cell_grid grid;
-    hx_cell cell; /* the grid's box */
+    hx_pbc pbc; /* the grid's box */
     real thermal_energy;
 
     alignas(128) real4 anchor[ATOMS]; /* the base's image in the box, if pairs are periodic */
-    alignas(128) hx_grid_place place[ATOMS];
+    alignas(128) hx_cell_index place[ATOMS];
     alignas(128) int32_t ticket[ATOMS];
     alignas(128) int32_t bucket_counts[CELL_BUCKETS];
     alignas(128) int32_t bucket_starts[CELL_BUCKETS + 1];
@@ -49,10 +49,10 @@ HX_FN real3 point_at(const verlet_scratch *scratch, int atom, real3 drift) {
 HX_FN void take_ticket(verlet_scratch *scratch, int atom, real3 drift) {
     if (!VELOCITY_PAIRS)
         return;
-    const hx_grid_place place =
-        hx_cells_place(&scratch->grid, hx_cell_fractional(&scratch->cell, point_at(scratch, atom, drift)));
+    const hx_cell_index place =
+        hx_cell_list_locate(&scratch->grid, hx_pbc_fractional(&scratch->pbc, point_at(scratch, atom, drift)));
     scratch->place[atom] = place;
-    scratch->ticket[atom] = atomicAdd(scratch->bucket_counts + hx_cells_bucket(&scratch->grid, place), 1);
+    scratch->ticket[atom] = atomicAdd(scratch->bucket_counts + hx_cell_list_bucket(&scratch->grid, place), 1);
 }
 
 /* This kernel and the next hold all the FP64 of a run of steps. */
@@ -63,10 +63,10 @@ HX_KERNEL(HX_ATOM_THREADS) lay_out_cells(HX_ARGUMENT(hx_launch) launch) {
         scratch->bucket_counts[bucket] = 0;
     if (thread_in_replica() != 0)
         return;
-    scratch->grid = hx_cells_lay_out(VELOCITY_PERIODIC ? self->box : nullptr, VELOCITY_CUTOFF, CELL_BUCKETS);
+    scratch->grid = hx_cell_list_lay_out(VELOCITY_PERIODIC ? self->box : nullptr, VELOCITY_CUTOFF, CELL_BUCKETS);
     const double(*box)[3] = scratch->grid.box;
-    scratch->cell = hx_cell_make((real)box[0][0], (real)box[1][0], (real)box[1][1], (real)box[2][0], (real)box[2][1],
-                                 (real)box[2][2]);
+    scratch->pbc = hx_pbc_make((real)box[0][0], (real)box[1][0], (real)box[1][1], (real)box[2][0], (real)box[2][1],
+                               (real)box[2][2]);
     scratch->thermal_energy = (real)(HX_BOLTZMANN * self->current_state->header.temperature);
 }
 
@@ -78,7 +78,7 @@ HX_KERNEL(HX_ATOM_THREADS) anchor_atoms(HX_ARGUMENT(hx_launch) launch) {
         return;
     const tagged3 base = self->base[atom];
     double position[3] = {base.x, base.y, base.z}, fractions[3];
-    hx_cells_fractions(&scratch->grid, position, fractions);
+    hx_cell_list_fractions(&scratch->grid, position, fractions);
     for (int k = 0; VELOCITY_PERIODIC && k < 3; k++)
         for (int axis = 0; axis <= k; axis++)
             position[axis] -= floor(fractions[k]) * scratch->grid.box[k][axis];
@@ -100,8 +100,8 @@ HX_KERNEL(HX_ATOM_THREADS) fill_cells(HX_ARGUMENT(hx_launch) launch) {
         return;
     int slot = atom;
     if (VELOCITY_PAIRS) {
-        const hx_grid_place place = scratch->place[atom];
-        slot = scratch->bucket_starts[hx_cells_bucket(&scratch->grid, place)] + scratch->ticket[atom];
+        const hx_cell_index place = scratch->place[atom];
+        slot = scratch->bucket_starts[hx_cell_list_bucket(&scratch->grid, place)] + scratch->ticket[atom];
         scratch->row[slot] = place.row;
     }
     scratch->point[slot] = with_tag(point_at(scratch, atom, xyz(self->drift[atom])), atom);
@@ -115,18 +115,18 @@ struct verlet_atom {
     const hx_launch &launch;
     replica *self;
     verlet_scratch *scratch;
-    hx_cell cell;
+    hx_pbc pbc;
     int slot;
     tagged3 point;
 
     HX_METHOD verlet_atom(const hx_launch &of, int own_slot)
-        : launch(of), self(own_replica(of)), scratch(scratch_of(self)), cell(scratch->cell), slot(own_slot),
+        : launch(of), self(own_replica(of)), scratch(scratch_of(self)), pbc(scratch->pbc), slot(own_slot),
           point(scratch->point[own_slot]) {}
 
     /* Exactly the opposite of what the other atom finds. */
     HX_METHOD real3 separation_from(tagged3 other) const {
         const real3 d = hx_sub(xyz(point), xyz(other));
-        return VELOCITY_PERIODIC ? hx_minimum_image(&cell, d) : d;
+        return VELOCITY_PERIODIC ? hx_minimum_image(&pbc, d) : d;
     }
 
     template <typename Visit> HX_METHOD void walk(Visit visit) const {
@@ -135,7 +135,7 @@ struct verlet_atom {
             return;
         const hx_cell_grid grid = scratch->grid;
         walk_cells(
-            grid, scratch->bucket_starts, hx_cells_place(&grid, hx_cell_fractional(&cell, xyz(point))), 0,
+            grid, scratch->bucket_starts, hx_cell_list_locate(&grid, hx_pbc_fractional(&pbc, xyz(point))), 0,
             [&](int other) { return scratch->row[other]; },
             [&](int other) {
                 if (hx_norm2(separation_from(scratch->point[other])) < CUTOFF_SQUARED && other != slot)
@@ -257,7 +257,7 @@ HX_FN void drift_atom(replica *self, const hx_launch &launch, int atom, real4 ve
     alone.velocity[0] = hx_sub(xyz(velocity), removed);
     alone.inverse_mass[0] = velocity.w;
     const real3 moves[1] = {hx_scale(alone.velocity[0], self->constants.timestep)};
-    if (move_group(alone, moves, 0, 0, drift_limit(self->cell), &self->clock, step))
+    if (move_group(alone, moves, 0, 0, drift_limit(self->pbc), &self->clock, step))
         alone.store(arrays_of(self, launch));
 }
 

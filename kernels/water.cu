@@ -39,7 +39,7 @@ WATER_KERNEL(HX_REPLICA_THREADS, water_begin) {
     const real3 first = position_in_box(self, call.centred_atoms[0]);
     real3 sum = hx_real3(0, 0, 0);
     for (int k = threadIdx.x; k < call.centred_count; k += HX_REPLICA_THREADS)
-        sum = hx_add(sum, hx_minimum_image(&cheap.cell, hx_sub(position_in_box(self, call.centred_atoms[k]), first)));
+        sum = hx_add(sum, hx_minimum_image(&cheap.pbc, hx_sub(position_in_box(self, call.centred_atoms[k]), first)));
     sum = hx_real3(block_sum(sum.x), block_sum(sum.y), block_sum(sum.z));
     if (threadIdx.x != 0)
         return;
@@ -48,7 +48,7 @@ WATER_KERNEL(HX_REPLICA_THREADS, water_begin) {
     memory.runs = self->clock.fault == NO_FAULT;
     memory.rules = {{constants.seed, self->clock.step, constants.stream, constants.retry},
                     (uint32_t)own_record<hx_water_record>(launch)->number,
-                    cheap.cell,
+                    cheap.pbc,
                     (real)call.radius};
     memory.beta = (real)(1 / (HX_BOLTZMANN * cheap.in->header.temperature));
     memory.centre = hx_add_scaled(first, sum, 1 / (real)call.centred_count);
@@ -64,7 +64,7 @@ HX_FN void place_water(const replica *self, const cheap_energy &cheap, int water
     for (int k = 0; k < WATER_SIZE; k++) {
         const int atom = cheap.atom_of(water, k) < 0 ? first : cheap.atom_of(water, k);
         offsets[k] = hx_minimum_image(
-            &cheap.cell, displacement(self->base[first], self->drift[first], self->base[atom], self->drift[atom]));
+            &cheap.pbc, displacement(self->base[first], self->drift[first], self->base[atom], self->drift[atom]));
         memory.saved[water][k] = {xyz(self->base[atom]), xyz(self->drift[atom]), xyz(self->velocity[atom])};
     }
     const real3 middle = hx_scale(hx_add(offsets[1], offsets[2]), (real)(1.0 / 3));
@@ -72,7 +72,7 @@ HX_FN void place_water(const replica *self, const cheap_energy &cheap, int water
     for (int k = 0; k < WATER_SIZE; k++)
         memory.arms[water][k] = hx_sub(offsets[k], middle);
     const real3 place =
-        hx_minimum_image(&cheap.cell, hx_add(hx_sub(position_in_box(self, first), memory.centre), middle));
+        hx_minimum_image(&cheap.pbc, hx_add(hx_sub(position_in_box(self, first), memory.centre), middle));
     memory.places[water] = place;
     memory.censuses[0].side_of[water] = (uint8_t)hx_water_side_of(place, memory.rules.radius);
 }

@@ -69,15 +69,15 @@ HX_FN real row_sets_energy(set_list<Set, Rest...>, const hx_topology &topology, 
 }
 
 /* A supercluster spans the box's height, where may_reach must pass everything; so this tests each layer of images. */
-HX_FN bool tall_box_may_reach(const hx_cell &cell, real3 point, const bounds &box, real reach) {
-    const real3 nearest = hx_minimum_image(&cell, hx_sub(xyz(box.centre), point));
-    bool near = box.half.z + reach > (real)1.5 * cell.cz;
+HX_FN bool tall_box_may_reach(const hx_pbc &pbc, real3 point, const bounds &box, real reach) {
+    const real3 nearest = hx_minimum_image(&pbc, hx_sub(xyz(box.centre), point));
+    bool near = box.half.z + reach > (real)1.5 * pbc.cz;
     HX_UNROLL
     for (int layer = -1; layer <= 1; layer++) {
-        real3 d = hx_add_scaled(nearest, hx_real3(cell.cx, cell.cy, cell.cz), (real)layer);
-        d = hx_add_scaled(d, hx_real3(cell.bx, cell.by, 0), -hx_rint(d.y * cell.inverse.y));
-        const bool has_second_row = hx_abs(d.y) + box.half.y + reach > cell.by;
-        d.x = has_second_row ? 0 : hx_fma(-hx_rint(d.x * cell.inverse.x), cell.ax, d.x);
+        real3 d = hx_add_scaled(nearest, hx_real3(pbc.cx, pbc.cy, pbc.cz), (real)layer);
+        d = hx_add_scaled(d, hx_real3(pbc.bx, pbc.by, 0), -hx_rint(d.y * pbc.inverse.y));
+        const bool has_second_row = hx_abs(d.y) + box.half.y + reach > pbc.by;
+        d.x = has_second_row ? 0 : hx_fma(-hx_rint(d.x * pbc.inverse.x), pbc.ax, d.x);
         near |= gap_squared(d, xyz(box.half)) < reach * reach;
     }
     return near;
@@ -89,12 +89,12 @@ struct cheap_energy {
     const state *in;
     chain_memory &memory;
     const int32_t *water_atoms;
-    hx_cell cell;
+    hx_pbc pbc;
 
     HX_METHOD cheap_energy(const hx_launch &launch, const hx_water_call &call)
         : topology(launch.topology), in(own_replica(launch)->current_state),
           memory(*(chain_memory *)(call.scratch + blockIdx.y * SCRATCH_BYTES)), water_atoms(call.water_atoms),
-          cell(own_replica(launch)->cell) {}
+          pbc(own_replica(launch)->pbc) {}
 
     /* Or -1, past the water's last. */
     HX_METHOD int atom_of(int water, int k) const { return __ldg(water_atoms + water * WATER_SIZE + k); }
@@ -118,7 +118,7 @@ struct cheap_energy {
                                      real3 point) const {
         const int cluster = super * HX_SUPERCLUSTER + hx_lane();
         uint32_t near = hx_warp_ballot(
-            cluster < CLUSTERS && may_reach(cell, point, memory.cluster_bounds[cluster], PAIR_REACH + BOUNDS_MARGIN));
+            cluster < CLUSTERS && may_reach(pbc, point, memory.cluster_bounds[cluster], PAIR_REACH + BOUNDS_MARGIN));
         real share = 0;
         while (near != 0) {
             int slot = ATOMS;
@@ -131,7 +131,7 @@ struct cheap_energy {
             if (slot >= ATOMS)
                 continue;
             const tagged3 other = memory.points[slot];
-            const real r2 = hx_norm2(hx_minimum_image(&cell, hx_sub(xyz(other), point)));
+            const real r2 = hx_norm2(hx_minimum_image(&pbc, hx_sub(xyz(other), point)));
             bool counts = r2 < PAIR_REACH * PAIR_REACH;
             HX_UNROLL
             for (int k = 0; k < WATER_SIZE; k++)
@@ -156,7 +156,7 @@ struct cheap_energy {
             for (int first = 0; first < SUPERCLUSTERS; first += HX_WARP) {
                 const int super = first + hx_lane();
                 uint32_t near =
-                    hx_warp_ballot(super < SUPERCLUSTERS && tall_box_may_reach(cell, point, memory.super_bounds[super],
+                    hx_warp_ballot(super < SUPERCLUSTERS && tall_box_may_reach(pbc, point, memory.super_bounds[super],
                                                                                PAIR_REACH + BOUNDS_MARGIN));
                 for (; near != 0; near &= near - 1)
                     share += with_supercluster(first + __ffs(near) - 1, own, atom, particle, point);
@@ -172,7 +172,7 @@ struct cheap_energy {
         _Pragma("unroll 1") for (int k = 0; k < WATER_SIZE && atom_of(water, k) >= 0; k++) {
             const real3 from = hx_sub(between, hx_rotate(rotation, memory.arms[water][k]));
             _Pragma("unroll 1") for (int l = 0; l < WATER_SIZE; l++) {
-                const real r2 = hx_norm2(hx_minimum_image(&cell, hx_add(from, memory.arms[other][l])));
+                const real r2 = hx_norm2(hx_minimum_image(&pbc, hx_add(from, memory.arms[other][l])));
                 if (r2 >= PAIR_REACH * PAIR_REACH || atom_of(other, l) < 0)
                     continue;
                 const int a = atom_of(water, k), b = atom_of(other, l);

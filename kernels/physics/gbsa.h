@@ -3,7 +3,8 @@
  *
  *   1. Each atom sums hx_gbsa_screening over the others, and hx_gbsa_born turns the sum into its Born radius.
  *   2. hx_gbsa_self and hx_gbsa_pair give the energy, the forces at fixed Born radii, and dU/d(Born radius).
- *   3. That slope, times the Born radius's slope in the sum, times hx_gbsa_screening's force, gives the rest. */
+ *   3. That derivative, times the Born radius's derivative by the sum, times hx_gbsa_screening's force, gives the rest.
+ */
 #ifndef HX_PHYSICS_GBSA_H
 #define HX_PHYSICS_GBSA_H
 
@@ -12,10 +13,10 @@
 #define HX_GBSA_RADIUS_OFFSET ((real)0.009)
 #define HX_GBSA_PROBE_RADIUS ((real)0.14)
 
-/* A value, and its slope in what the function that returns it names. */
+/* A value, and its derivative by what the function that returns it names. */
 typedef struct {
     real value;
-    real slope;
+    real derivative;
 } hx_gbsa_term;
 
 /* The integral of 1 / (4 pi s^4) over the part of another atom's sphere that lies outside one's own, where s is the
@@ -36,13 +37,13 @@ HX_FN hx_pair_term hx_gbsa_screening(real r, real core, real sphere) {
     return hx_pair_make((real)0.5 * (twice + engulfed), fall * inverse_r);
 }
 
-/* The Born radius, and its slope in the sum. */
+/* The Born radius, and its derivative by the sum. */
 HX_FN hx_gbsa_term hx_gbsa_born(real screening_sum, real radius) {
     const real core = radius - HX_GBSA_RADIUS_OFFSET, psi = screening_sum * core;
     const real burial = hx_tanh(psi * hx_fma(psi, hx_fma(psi, (real)4.85, (real)-0.8), 1));
     const real born = hx_div(1, hx_div(1, core) - hx_div(burial, radius));
-    const real burial_slope = hx_fma(-burial, burial, 1) * hx_fma(psi, hx_fma(psi, (real)14.55, (real)-1.6), 1);
-    const hx_gbsa_term term = {born, born * born * burial_slope * hx_div(core, radius)};
+    const real burial_derivative = hx_fma(-burial, burial, 1) * hx_fma(psi, hx_fma(psi, (real)14.55, (real)-1.6), 1);
+    const hx_gbsa_term term = {born, born * born * burial_derivative * hx_div(core, radius)};
     return term;
 }
 
@@ -51,7 +52,7 @@ HX_FN double hx_gbsa_prefactor(double solute_dielectric, double solvent_dielectr
     return -HX_COULOMB * (1 / solute_dielectric - 1 / solvent_dielectric);
 }
 
-/* An atom's own polarisation and surface energy, and its slope in the Born radius. */
+/* An atom's own polarisation and surface energy, and its derivative by the Born radius. */
 HX_FN hx_gbsa_term hx_gbsa_self(real qq, real radius, real born, real surface_energy) {
     const real inverse_born = hx_div(1, born), ratio2 = radius * radius * inverse_born * inverse_born;
     const real reach = radius + HX_GBSA_PROBE_RADIUS;
@@ -61,12 +62,12 @@ HX_FN hx_gbsa_term hx_gbsa_self(real qq, real radius, real born, real surface_en
     return term;
 }
 
-/* `inverse_cutoff` is 0 without a cutoff. `product_slope` is dU/d(the product of the two Born radii). */
-HX_FN hx_pair_term hx_gbsa_pair(real qq, real r2, real born_product, real inverse_cutoff, real *product_slope) {
+/* `inverse_cutoff` is 0 without a cutoff. `du_dproduct` is dU/d(the product of the two Born radii). */
+HX_FN hx_pair_term hx_gbsa_pair(real qq, real r2, real born_product, real inverse_cutoff, real *du_dproduct) {
     const real spread = hx_div((real)0.25 * r2, born_product), overlap = hx_exp(-spread);
     const real inverse_distance = hx_rsqrt(hx_fma(born_product, overlap, r2));
     const real steepness = qq * inverse_distance * inverse_distance * inverse_distance;
-    *product_slope = (real)-0.5 * steepness * overlap * (1 + spread);
+    *du_dproduct = (real)-0.5 * steepness * overlap * (1 + spread);
     return hx_pair_make(qq * (inverse_distance - inverse_cutoff), steepness * hx_fma((real)-0.25, overlap, 1));
 }
 

@@ -58,33 +58,33 @@ HX_FN real hx_dihedral(real3 b01, real3 b12, real3 b23, real3 gradients[4]) {
 typedef struct {
     real ax, bx, by, cx, cy, cz;
     real3 inverse; /* of ax, by and cz */
-} hx_cell;
+} hx_pbc;
 
-HX_FN hx_cell hx_cell_make(real ax, real bx, real by, real cx, real cy, real cz) {
-    const hx_cell cell = {ax, bx, by, cx, cy, cz, {1 / ax, 1 / by, 1 / cz}};
-    return cell;
+HX_FN hx_pbc hx_pbc_make(real ax, real bx, real by, real cx, real cy, real cz) {
+    const hx_pbc pbc = {ax, bx, by, cx, cy, cz, {1 / ax, 1 / by, 1 / cz}};
+    return pbc;
 }
 
 /* n.x * a + n.y * b + n.z * c */
-HX_FN real3 hx_cell_cartesian(const hx_cell *cell, real3 n) {
-    return hx_real3(hx_fma(n.z, cell->cx, hx_fma(n.y, cell->bx, n.x * cell->ax)), hx_fma(n.z, cell->cy, n.y * cell->by),
-                    n.z * cell->cz);
+HX_FN real3 hx_pbc_cartesian(const hx_pbc *pbc, real3 n) {
+    return hx_real3(hx_fma(n.z, pbc->cx, hx_fma(n.y, pbc->bx, n.x * pbc->ax)), hx_fma(n.z, pbc->cy, n.y * pbc->by),
+                    n.z * pbc->cz);
 }
 
-HX_FN real3 hx_cell_fractional(const hx_cell *cell, real3 position) {
-    const real z = position.z * cell->inverse.z;
-    const real y = hx_fma(-z, cell->cy, position.y) * cell->inverse.y;
-    return hx_real3(hx_fma(-y, cell->bx, hx_fma(-z, cell->cx, position.x)) * cell->inverse.x, y, z);
+HX_FN real3 hx_pbc_fractional(const hx_pbc *pbc, real3 position) {
+    const real z = position.z * pbc->inverse.z;
+    const real y = hx_fma(-z, pbc->cy, position.y) * pbc->inverse.y;
+    return hx_real3(hx_fma(-y, pbc->bx, hx_fma(-z, pbc->cx, position.x)) * pbc->inverse.x, y, z);
 }
 
 /* The image of d within half of ax, by and cz of the origin. It is the shortest whenever any image is shorter than
  * half the least of these, as every pair within a valid cutoff is. */
-HX_FN real3 hx_minimum_image(const hx_cell *cell, real3 d) {
-    d = hx_add_scaled(d, hx_real3(cell->cx, cell->cy, cell->cz), -hx_rint(d.z * cell->inverse.z));
-    const real rows = -hx_rint(d.y * cell->inverse.y);
-    d.x = hx_fma(rows, cell->bx, d.x);
-    d.y = hx_fma(rows, cell->by, d.y);
-    d.x = hx_fma(-hx_rint(d.x * cell->inverse.x), cell->ax, d.x);
+HX_FN real3 hx_minimum_image(const hx_pbc *pbc, real3 d) {
+    d = hx_add_scaled(d, hx_real3(pbc->cx, pbc->cy, pbc->cz), -hx_rint(d.z * pbc->inverse.z));
+    const real rows = -hx_rint(d.y * pbc->inverse.y);
+    d.x = hx_fma(rows, pbc->bx, d.x);
+    d.y = hx_fma(rows, pbc->by, d.y);
+    d.x = hx_fma(-hx_rint(d.x * pbc->inverse.x), pbc->ax, d.x);
     return d;
 }
 

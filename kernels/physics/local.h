@@ -19,17 +19,17 @@ HX_FN hx_local_choice hx_local_choose(hx_random_key key, int32_t atom_count, rea
 }
 
 /* The shortest image of d. In a skewed box hx_minimum_image jumps far from the origin, and so would the restraint. */
-HX_FN real3 hx_local_shortest(const hx_cell *cell, real3 d) {
-    real3 shortest = d = hx_minimum_image(cell, d);
-    const real safe = hx_min(hx_min(cell->ax, cell->by), cell->cz) / 2;
-    if ((cell->bx == 0 && cell->cx == 0 && cell->cy == 0) || hx_norm2(d) < safe * safe)
+HX_FN real3 hx_local_shortest(const hx_pbc *pbc, real3 d) {
+    real3 shortest = d = hx_minimum_image(pbc, d);
+    const real safe = hx_min(hx_min(pbc->ax, pbc->by), pbc->cz) / 2;
+    if ((pbc->bx == 0 && pbc->cx == 0 && pbc->cy == 0) || hx_norm2(d) < safe * safe)
         return d;
     for (int layer = -1; layer <= 1; layer++) {
-        const real3 in_layer = hx_add_scaled(d, hx_real3(cell->cx, cell->cy, cell->cz), (real)layer);
-        const real nearest_row = -hx_rint(in_layer.y * cell->inverse.y);
+        const real3 in_layer = hx_add_scaled(d, hx_real3(pbc->cx, pbc->cy, pbc->cz), (real)layer);
+        const real nearest_row = -hx_rint(in_layer.y * pbc->inverse.y);
         for (int row = -1; row <= 1; row++) {
-            real3 image = hx_add_scaled(in_layer, hx_real3(cell->bx, cell->by, 0), nearest_row + (real)row);
-            image.x = hx_fma(-hx_rint(image.x * cell->inverse.x), cell->ax, image.x);
+            real3 image = hx_add_scaled(in_layer, hx_real3(pbc->bx, pbc->by, 0), nearest_row + (real)row);
+            image.x = hx_fma(-hx_rint(image.x * pbc->inverse.x), pbc->ax, image.x);
             if (hx_norm2(image) < hx_norm2(shortest))
                 shortest = image;
         }

@@ -3,7 +3,7 @@
 #ifndef HX_PHYSICS_NEARNESS_H
 #define HX_PHYSICS_NEARNESS_H
 
-#include "physics/cells.h"
+#include "physics/cell_list.h"
 
 typedef struct {
     hx_cell_grid grid;
@@ -19,11 +19,11 @@ typedef struct {
     uint32_t row;
 } hx_near_point;
 
-HX_FN hx_grid_place hx_nearness_place(const hx_nearness *rule, const double position[3]) {
+HX_FN hx_cell_index hx_nearness_locate(const hx_nearness *rule, const double position[3]) {
     double f[3];
-    hx_cells_fractions(&rule->grid, position, f);
-    return hx_cells_place(&rule->grid,
-                          hx_real3((real)(f[0] - floor(f[0])), (real)(f[1] - floor(f[1])), (real)(f[2] - floor(f[2]))));
+    hx_cell_list_fractions(&rule->grid, position, f);
+    return hx_cell_list_locate(
+        &rule->grid, hx_real3((real)(f[0] - floor(f[0])), (real)(f[1] - floor(f[1])), (real)(f[2] - floor(f[2]))));
 }
 
 HX_FN double hx_whole_periods(double length, double period) {

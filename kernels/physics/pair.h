@@ -60,8 +60,8 @@ HX_FN hx_pair_term hx_reaction_field(real qq, real r2, real inverse_r, real curv
 HX_FN hx_pair_term hx_ewald_direct(real qq, real r2, real inverse_r, real alpha) {
     const real x = alpha * r2 * inverse_r;
     const real screened = hx_erfc(x) * inverse_r;
-    const real slope = hx_fma((real)HX_TWO_OVER_SQRT_PI * alpha, hx_exp(-x * x), screened);
-    return hx_pair_make(qq * screened, qq * slope * inverse_r * inverse_r);
+    const real derivative = hx_fma((real)HX_TWO_OVER_SQRT_PI * alpha, hx_exp(-x * x), screened);
+    return hx_pair_make(qq * screened, qq * derivative * inverse_r * inverse_r);
 }
 
 /* The sum over n of (-z)^n / (n! (2 n + first)), to n = 10. */

@@ -1,8 +1,9 @@
-/* One star of constraints, such as a methyl group: SHAKE's equations, solved together by Newton's method. Atom 0 is the
- * centre, and atom k + 1 ends arm k. Only offsets appear: offsets[k] = x[k + 1] - x[0], before the move.
+/* One SHAKE cluster of constraints, such as a methyl group: SHAKE's equations, solved together by Newton's method. Atom
+ * 0 is the centre, and atom k + 1 ends arm k. Only offsets appear: offsets[k] = x[k + 1] - x[0], before the move.
  *
- * Every star is padded to HX_SHAKE_ARMS, so that no loop depends on the data. An unused arm has zero length, inverse
- * mass and offset, and any finite move or velocity. Define HX_SHAKE_ARMS as a System's largest star to do less work. */
+ * Every SHAKE cluster is padded to HX_SHAKE_ARMS, so that no loop depends on the data. An unused arm has zero length,
+ * inverse mass and offset, and any finite move or velocity. Define HX_SHAKE_ARMS as a System's largest SHAKE cluster to
+ * do less work. */
 #ifndef HX_PHYSICS_SHAKE_H
 #define HX_PHYSICS_SHAKE_H
 
@@ -20,12 +21,12 @@ enum { HX_SHAKE_ITERATIONS = 24 };
 typedef struct {
     real inverse_masses[HX_SHAKE_ARMS + 1];
     real lengths[HX_SHAKE_ARMS];
-} hx_star_shape;
+} hx_shake_shape;
 
 /* Finds the impulses along the offsets that change each arm, projected on directions[k], by values[k], and leaves them
  * in `values`. The matrix is close to positive definite, so elimination needs no pivoting. */
-HX_FN void hx_star_solve(const hx_star_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
-                         const real3 directions[HX_SHAKE_ARMS], real values[HX_SHAKE_ARMS]) {
+HX_FN void hx_shake_solve(const hx_shake_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
+                          const real3 directions[HX_SHAKE_ARMS], real values[HX_SHAKE_ARMS]) {
     real matrix[HX_SHAKE_ARMS][HX_SHAKE_ARMS];
     HX_FOR_ARMS(k) {
         HX_FOR_ARMS(j) {
@@ -52,8 +53,8 @@ HX_FN void hx_star_solve(const hx_star_shape *shape, const real3 offsets[HX_SHAK
     }
 }
 
-HX_FN void hx_star_push(const hx_star_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
-                        const real impulses[HX_SHAKE_ARMS], real3 vectors[HX_SHAKE_ARMS + 1]) {
+HX_FN void hx_shake_push(const hx_shake_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
+                         const real impulses[HX_SHAKE_ARMS], real3 vectors[HX_SHAKE_ARMS + 1]) {
     HX_FOR_ARMS(k) {
         vectors[0] = hx_add_scaled(vectors[0], offsets[k], -impulses[k] * shape->inverse_masses[0]);
         vectors[k + 1] = hx_add_scaled(vectors[k + 1], offsets[k], impulses[k] * shape->inverse_masses[k + 1]);
@@ -62,7 +63,7 @@ HX_FN void hx_star_push(const hx_star_shape *shape, const real3 offsets[HX_SHAKE
 
 /* Writes what must be added to each atom's move for every arm to end within `tolerance` (relative, and no finer than
  * rounding allows) of its length. False if that fails. */
-HX_FN bool hx_shake_moves(const hx_star_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
+HX_FN bool hx_shake_moves(const hx_shake_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
                           const real3 moves[HX_SHAKE_ARMS + 1], real tolerance, real3 corrections[HX_SHAKE_ARMS + 1]) {
     const real allowed = 2 * hx_max(tolerance, 2 * HX_EPSILON);
     corrections[0] = hx_real3(0, 0, 0);
@@ -84,21 +85,21 @@ HX_FN bool hx_shake_moves(const hx_star_shape *shape, const real3 offsets[HX_SHA
         }
         if (converged)
             return true;
-        hx_star_solve(shape, offsets, arms, values);
-        hx_star_push(shape, offsets, values, corrections);
+        hx_shake_solve(shape, offsets, arms, values);
+        hx_shake_push(shape, offsets, values, corrections);
     }
     return false;
 }
 
 /* Takes from the velocities whatever would change an arm's length. */
-HX_FN void hx_shake_velocities(const hx_star_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
+HX_FN void hx_shake_velocities(const hx_shake_shape *shape, const real3 offsets[HX_SHAKE_ARMS],
                                real3 velocities[HX_SHAKE_ARMS + 1]) {
     real values[HX_SHAKE_ARMS];
     HX_FOR_ARMS(k) {
         values[k] = hx_dot(offsets[k], hx_sub(velocities[0], velocities[k + 1]));
     }
-    hx_star_solve(shape, offsets, offsets, values);
-    hx_star_push(shape, offsets, values, velocities);
+    hx_shake_solve(shape, offsets, offsets, values);
+    hx_shake_push(shape, offsets, values, velocities);
 }
 
 #endif

@@ -23,18 +23,18 @@ HX_FN void hx_spline_weights(real t, real weights[HX_SPLINE_ORDER]) {
     weights[4] = (t * t) * (t * t) * (real)(1.0 / 24);
 }
 
-HX_FN real hx_spline_shoulder_slope(real t) {
+HX_FN real hx_spline_shoulder_derivative(real t) {
     return hx_fma(t, hx_fma(t, hx_fma(t, (real)(-2.0 / 3), (real)1.5), (real)-0.5), (real)-0.5);
 }
 
 /* The derivatives of the weights in t. */
-HX_FN void hx_spline_slopes(real t, real slopes[HX_SPLINE_ORDER]) {
+HX_FN void hx_spline_derivatives(real t, real derivatives[HX_SPLINE_ORDER]) {
     const real u = 1 - t;
-    slopes[0] = u * u * u * (real)(-1.0 / 6);
-    slopes[1] = hx_spline_shoulder_slope(t);
-    slopes[2] = hx_fma(t, u, 1) * ((real)0.5 - t);
-    slopes[3] = -hx_spline_shoulder_slope(u);
-    slopes[4] = t * t * t * (real)(1.0 / 6);
+    derivatives[0] = u * u * u * (real)(-1.0 / 6);
+    derivatives[1] = hx_spline_shoulder_derivative(t);
+    derivatives[2] = hx_fma(t, u, 1) * ((real)0.5 - t);
+    derivatives[3] = -hx_spline_shoulder_derivative(u);
+    derivatives[4] = t * t * t * (real)(1.0 / 6);
 }
 
 #endif

@@ -110,7 +110,7 @@ HX_FN real3 hx_rotate(hx_rotation rotation, real3 vector) {
 typedef struct {
     hx_random_key key;
     uint32_t number;
-    hx_cell cell;
+    hx_pbc pbc;
     real radius;
 } hx_water_rules;
 
@@ -135,7 +135,7 @@ HX_FN hx_random_block hx_water_draw(const hx_water_rules *rules, int32_t proposa
 HX_FN real3 hx_water_point(const hx_water_rules *rules, int side, hx_random_block random) {
     const real3 u = hx_real3(hx_uniform(random.x) - (real)0.5, hx_uniform(random.y) - (real)0.5, hx_uniform(random.z));
     if (side == HX_OUTSIDE)
-        return hx_real3(u.x * rules->cell.ax, u.y * rules->cell.by, (u.z - (real)0.5) * rules->cell.cz);
+        return hx_real3(u.x * rules->pbc.ax, u.y * rules->pbc.by, (u.z - (real)0.5) * rules->pbc.cz);
     const real height = 2 * u.x, ring = hx_sqrt(1 - height * height), angle = (real)(2 * HX_PI) * u.y;
     return hx_scale(hx_real3(ring * hx_cos(angle), ring * hx_sin(angle), height), rules->radius * hx_cbrt(u.z));
 }
@@ -150,7 +150,7 @@ HX_FN uint64_t hx_high_product(uint64_t a, uint64_t b) {
 
 HX_FN hx_water_proposal hx_water_propose(const hx_water_rules *rules, int32_t index, const hx_water_side sides[2]) {
     const hx_random_block random = hx_water_draw(rules, index, HX_DRAW_WATER);
-    const hx_cell *cell = &rules->cell;
+    const hx_pbc *pbc = &rules->pbc;
     hx_water_proposal made;
     made.source = (int)(random.x & 1);
     if (sides[made.source].count == 0)
@@ -160,11 +160,11 @@ HX_FN hx_water_proposal hx_water_propose(const hx_water_rules *rules, int32_t in
     made.mark = hx_high_product((uint64_t)random.y << 32 | random.z, source->total);
     made.place = hx_water_point(rules, destination, hx_water_draw(rules, index, HX_DRAW_PLACE));
     made.rotation = hx_rotation_draw(hx_water_draw(rules, index, HX_DRAW_ROTATION));
-    made.lands = hx_water_side_of(made.place, rules->radius) == destination && 2 * hx_abs(made.place.x) < cell->ax &&
-                 2 * hx_abs(made.place.y) < cell->by && 2 * hx_abs(made.place.z) < cell->cz;
+    made.lands = hx_water_side_of(made.place, rules->radius) == destination && 2 * hx_abs(made.place.x) < pbc->ax &&
+                 2 * hx_abs(made.place.y) < pbc->by && 2 * hx_abs(made.place.z) < pbc->cz;
 
     const real sphere = (real)(4 * HX_PI / 3) * rules->radius * rules->radius * rules->radius;
-    const real box = cell->ax * cell->by * cell->cz;
+    const real box = pbc->ax * pbc->by * pbc->cz;
     const real volumes = destination == HX_INSIDE ? sphere / box : box / sphere;
     const real choices = (real)(source->count == 1 ? 2 : 1) / (real)(sides[destination].count == 0 ? 2 : 1);
     made.ceiling = hx_water_log_sum(source) + hx_log(volumes * choices / hx_uniform(random.w));

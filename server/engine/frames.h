@@ -24,13 +24,13 @@ typedef struct {
     double *energies;
     void *gradients;       /* [pair][atom_count][3]: du/dx, which is minus the force, at any alignment */
     bool single_gradients; /* they are floats, and not doubles */
-    double *slopes;        /* [pair][hx_derivatives_width]: du/dp */
-    /* With slopes. Its states are those of `states`, in that order, and it stays valid as long as the results. */
+    double *du_dp;         /* [pair][hx_derivatives_width]: du/dp */
+    /* With derivatives. Its states are those of `states`, in that order, and it stays valid as long as the results. */
     const hx_derivatives *derivatives;
 } hx_frames_call;
 
-/* Queued. A pair's bits depend on its frame and its state alone. Slopes need HX_METHOD_DERIVATIVES; the rest needs no
- * method. Pinned host memory grows with the frames and results of the calls that are in flight. */
+/* Queued. A pair's bits depend on its frame and its state alone. Derivatives need HX_METHOD_DERIVATIVES; the rest needs
+ * no method. Pinned host memory grows with the frames and results of the calls that are in flight. */
 hx_status hx_context_evaluate_frames(hx_context *context, const hx_frames_call *call, hx_error *error);
 
 /* Frames pass through scratch replicas, which the context keeps for the next call and counts in bytes_in_use. There

@@ -17,7 +17,7 @@ static inline int32_t hx_neighbour_buckets(int32_t atom_count) {
     return atom_count > HX_LEAST_BUCKETS ? atom_count : HX_LEAST_BUCKETS;
 }
 
-/* `crowd` is the sum of hx_cells_crowd over the chosen atoms. */
+/* `crowd` is the sum of hx_cell_list_crowd over the chosen atoms. */
 hx_status hx_neighbours_check_crowd(const hx_neighbour_search *search, int64_t crowd, hx_error *error);
 
 /* Refuses a count past the query's limit. */

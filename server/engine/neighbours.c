@@ -31,7 +31,7 @@ static hx_status make_rule(hx_context *context, hx_neighbour_search *search, hx_
                        "the distance is %g nm, but in a triclinic box it must be below %g times b_y and c_z: %g nm",
                        distance, farthest_in_skewed_box, farthest_in_skewed_box * height);
     search->rule = (hx_nearness){
-        .grid = hx_cells_lay_out(query->periodic ? v : NULL, distance, hx_neighbour_buckets(search->atom_count)),
+        .grid = hx_cell_list_lay_out(query->periodic ? v : NULL, distance, hx_neighbour_buckets(search->atom_count)),
         .distance_squared = distance * distance,
         .periodic = query->periodic,
         .tries_images = skewed && distance > 0.49 * height};

@@ -1,9 +1,9 @@
-/* A NonbondedForce, as physics/pair_slopes.h takes it. */
+/* A NonbondedForce, as physics/pair_du_dp.h takes it. */
 #ifndef HX_ENGINE_PAIR_RULE_H
 #define HX_ENGINE_PAIR_RULE_H
 
 #include "model/system.h"
-#include "physics/pair_slopes.h"
+#include "physics/pair_du_dp.h"
 
 static inline hx_pair_rule hx_pair_rule_of(const hx_nonbonded_force *force) {
     const bool has_field = force->method == HX_CUTOFF_NONPERIODIC || force->method == HX_CUTOFF_PERIODIC;

@@ -45,16 +45,16 @@ static bool is_water(const cluster *set, hx_rigid_water *water) {
     return false;
 }
 
-static bool is_star(const cluster *set, hx_constraint_star *star) {
+static bool is_shake_cluster(const cluster *set, hx_shake_cluster *shake_cluster) {
     const int32_t a = member(set, 0)->atoms[0], b = member(set, 0)->atoms[1];
     const bool b_leads = set->count == 1 ? set->system->masses[b] > set->system->masses[a] : set->degrees[b] > 1;
     const int32_t centre = b_leads ? b : a;
-    if (set->count > HX_STAR_ARMS || set->degrees[centre] != set->count)
+    if (set->count > HX_SHAKE_CLUSTER_ARMS || set->degrees[centre] != set->count)
         return false;
-    *star = (hx_constraint_star){.centre = centre, .arm_count = set->count};
+    *SHAKE cluster = (hx_shake_cluster){.centre = centre, .arm_count = set->count};
     for (int i = 0; i < set->count; i++) {
-        star->arms[i] = other_end(member(set, i), centre);
-        star->lengths[i] = member(set, i)->length;
+        shake_cluster->arms[i] = other_end(member(set, i), centre);
+        shake_cluster->lengths[i] = member(set, i)->length;
     }
     return true;
 }
@@ -80,19 +80,20 @@ void hx_sort_constraints(hx_build *build, hx_system *system) {
     int32_t *labels = label_constraints(build, system, degrees);
     const hx_lists sets = hx_lists_by_label(build, labels, constraints->count, system->atom_count);
     hx_rigid_water *waters = HX_SCRATCH(build, sets.count, hx_rigid_water);
-    hx_constraint_star *stars = HX_SCRATCH(build, sets.count, hx_constraint_star);
+    hx_shake_cluster *shake_clusters = HX_SCRATCH(build, sets.count, hx_shake_cluster);
     for (int32_t i = 0; i < sets.count; i++) {
         const cluster set = {system, degrees, sets.items + sets.starts[i], sets.starts[i + 1] - sets.starts[i]};
         if (is_water(&set, &waters[constraints->water_count]))
             constraints->water_count++;
-        else if (is_star(&set, &stars[constraints->star_count]))
-            constraints->star_count++;
+        else if (is_shake_cluster(&set, &shake_clusters[constraints->shake_cluster_count]))
+            constraints->shake_cluster_count++;
         else
             continue;
         for (int32_t k = 0; k < set.count; k++)
             labels[set.members[k]] = -1;
     }
     constraints->waters = hx_keep_copy(build, waters, constraints->water_count, sizeof *waters);
-    constraints->stars = hx_keep_copy(build, stars, constraints->star_count, sizeof *stars);
+    constraints->shake_clusters =
+        hx_keep_copy(build, shake_clusters, constraints->shake_cluster_count, sizeof *shake_clusters);
     constraints->networks = hx_lists_by_label(build, labels, constraints->count, system->atom_count);
 }

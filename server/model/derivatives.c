@@ -1,18 +1,18 @@
 #include "model/derivatives.h"
 
 #include "model/expression/program.h"
-#include "model/long_range_slopes.h"
+#include "model/long_range_du_dp.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static const double coulomb_constant = 138.93545764438198; /* kJ nm / (mol e^2) */
 
-/* Of the slopes of long-range corrections by tables, over all states. */
+/* Of the derivatives of long-range corrections by tables, over all states. */
 static const double max_forceless_bytes = 1 << 30;
 
-/* The slopes of a state's volume_coefficients. */
-struct hx_forceless_slopes {
+/* The derivatives of a state's volume_coefficients. */
+struct hx_forceless_du_dp {
     double *by_globals;       /* as in a row */
     const double **by_tables; /* by force, or NULL; states with the same values share one */
     double by_any_charge;     /* of the background */
@@ -144,12 +144,12 @@ static bool has_same_globals(const hx_state *a, const hx_state *b, const hx_deri
 /* Returns the array to fill, or NULL if the table is not wanted or the last state's serves. */
 static double *add_by_table(hx_build *build, making *m, int32_t set, const hx_parameter_table *table) {
     const hx_derivatives *made = m->made;
-    const double **slopes = &made->forceless[set].by_tables[table->force];
+    const double **du_dp = &made->forceless[set].by_tables[table->force];
     if (made->demands[table->force].table_at == HX_NOT_WANTED)
         return NULL;
     if (set > 0 && has_same_rows(m->states[set], m->states[set - 1], table) &&
         has_same_globals(m->states[set], m->states[set - 1], &made->derived[table->force])) {
-        *slopes = made->forceless[set - 1].by_tables[table->force];
+        *du_dp = made->forceless[set - 1].by_tables[table->force];
         return NULL;
     }
     m->forceless_bytes += (double)size_of(table) * sizeof(double);
@@ -158,11 +158,11 @@ static double *add_by_table(hx_build *build, making *m, int32_t set, const hx_pa
                       "the derivatives of its long-range correction in %d states are past the limit of %.0f bytes",
                       made->state_count, max_forceless_bytes);
     double *fresh = HX_KEEP(build, size_of(table), double);
-    *slopes = fresh;
+    *du_dp = fresh;
     return fresh;
 }
 
-static double background_slope(hx_build *build, const hx_state *state, const hx_nonbonded_force *force) {
+static double background_derivative(hx_build *build, const hx_state *state, const hx_nonbonded_force *force) {
     hx_charge_lj *particles = HX_SCRATCH(build, state->system->atom_count, hx_charge_lj);
     hx_state_particles(state, particles);
     double net_charge = 0;
@@ -175,19 +175,19 @@ static void add_forceless(hx_build *build, making *m, int32_t set, int f) {
     const hx_derivatives *made = m->made;
     const hx_force *force = &made->system->forces[f];
     const hx_state *state = m->states[set];
-    hx_forceless_slopes *slopes = &made->forceless[set];
+    hx_forceless_du_dp *du_dp = &made->forceless[set];
     if (force->kind == HX_FORCE_NONBONDED && force->nonbonded.method == HX_PME)
-        slopes->by_any_charge = background_slope(build, state, &force->nonbonded);
+        du_dp->by_any_charge = background_derivative(build, state, &force->nonbonded);
     if (force->kind == HX_FORCE_NONBONDED && force->nonbonded.dispersion_correction) {
         double *by_table = add_by_table(build, m, set, &force->nonbonded.particle_table);
         if (by_table)
-            hx_dispersion_slopes(build, state, (hx_charge_lj *)by_table);
+            hx_dispersion_du_dp(build, state, (hx_charge_lj *)by_table);
     }
     if (force->kind == HX_FORCE_PAIRS && force->pairs.long_range) {
         double *by_table = add_by_table(build, m, set, &force->pairs.table);
-        double *by_globals = made->demands[f].by_globals ? slopes->by_globals : NULL;
+        double *by_globals = made->demands[f].by_globals ? du_dp->by_globals : NULL;
         if (by_table || by_globals)
-            hx_long_range_slopes(build, state, &made->derived[f], by_table, made->global_places, by_globals);
+            hx_long_range_du_dp(build, state, &made->derived[f], by_table, made->global_places, by_globals);
     }
 }
 
@@ -199,7 +199,7 @@ static void make_derivatives(hx_build *build, void *argument) {
     place_tables(build, m->wanted, made);
     derive_formulas(build, made);
     made->states = hx_keep_copy(build, m->states, made->state_count, sizeof(const hx_state *));
-    made->forceless = HX_KEEP(build, made->state_count, hx_forceless_slopes);
+    made->forceless = HX_KEEP(build, made->state_count, hx_forceless_du_dp);
     for (int32_t set = 0; set < made->state_count; set++) {
         made->forceless[set].by_globals = HX_KEEP(build, m->wanted->global_count, double);
         made->forceless[set].by_tables = HX_KEEP(build, system->force_count, const double *);
@@ -241,14 +241,14 @@ size_t hx_derivatives_width(const hx_derivatives *derivatives) {
 
 /* ---- Finishing a row ---- */
 
-/* A slope that an offset does not move may be infinite. */
-static double share(double scale, double slope) {
-    return scale == 0 ? 0 : scale * slope;
+/* A derivative that an offset does not move may be infinite. */
+static double share(double scale, double derivative) {
+    return scale == 0 ? 0 : scale * derivative;
 }
 
 typedef struct {
     hx_demand demand;
-    const hx_charge_lj *slopes;
+    const hx_charge_lj *du_dp;
     int32_t count;
     const hx_offset *offsets;
     int32_t offset_count;
@@ -258,22 +258,22 @@ typedef struct {
 static void add_nonbonded_rows(const hx_derivatives *derivatives, nonbonded_rows rows, double *row) {
     for (int32_t i = 0; rows.demand.table_at != HX_NOT_WANTED && i < rows.count; i++) {
         double *values = row + rows.demand.table_at + 3 * (size_t)i;
-        values[0] = rows.slopes[i].charge + rows.by_any_charge;
-        values[1] = rows.slopes[i].sigma;
-        values[2] = rows.slopes[i].epsilon;
+        values[0] = rows.du_dp[i].charge + rows.by_any_charge;
+        values[1] = rows.du_dp[i].sigma;
+        values[2] = rows.du_dp[i].epsilon;
     }
     for (int32_t i = 0; i < rows.offset_count; i++) {
         const hx_offset *offset = &rows.offsets[i];
         const ptrdiff_t place = derivatives->global_places[offset->global];
         if (place == HX_NOT_WANTED)
             continue;
-        const hx_charge_lj slope = rows.slopes[offset->target];
-        row[place] += share(offset->scale.charge, slope.charge + rows.by_any_charge) +
-                      share(offset->scale.sigma, slope.sigma) + share(offset->scale.epsilon, slope.epsilon);
+        const hx_charge_lj derivative = rows.du_dp[offset->target];
+        row[place] += share(offset->scale.charge, derivative.charge + rows.by_any_charge) +
+                      share(offset->scale.sigma, derivative.sigma) + share(offset->scale.epsilon, derivative.epsilon);
     }
 }
 
-static void add_volume_terms(const hx_derivatives *derivatives, const hx_forceless_slopes *forceless,
+static void add_volume_terms(const hx_derivatives *derivatives, const hx_forceless_du_dp *forceless,
                              double inverse_volume, double *row) {
     const hx_system *system = derivatives->system;
     for (int global = 0; global < system->global_count; global++) {
@@ -293,9 +293,9 @@ static void add_volume_terms(const hx_derivatives *derivatives, const hx_forcele
 }
 
 void hx_derivatives_finish(const hx_derivatives *derivatives, int32_t set, double volume,
-                           const hx_nonbonded_slopes *nonbonded, double *row) {
+                           const hx_nonbonded_du_dp *nonbonded, double *row) {
     const hx_system *system = derivatives->system;
-    const hx_forceless_slopes *forceless = &derivatives->forceless[set];
+    const hx_forceless_du_dp *forceless = &derivatives->forceless[set];
     const hx_nonbonded_force *force = nonbonded_of(system);
     const double inverse_volume = volume > 0 ? 1 / volume : 0;
     if (force) {

@@ -28,7 +28,8 @@ size_t hx_derivatives_width(const hx_derivatives *derivatives);
 
 /* ---- For the engines ---- */
 
-/* A force's formula, with slopes by the parameters of each of its `sides`, and then by the globals that it reads. */
+/* A force's formula, with derivatives by the parameters of each of its `sides`, and then by the globals that it reads.
+ */
 typedef struct {
     const hx_formula *formula; /* NULL if the force has none, or nothing to differentiate by */
     const hx_parameter_table *table;
@@ -52,7 +53,7 @@ static inline bool hx_is_demanded(hx_demand demand) {
     return demand.table_at != HX_NOT_WANTED || demand.by_globals;
 }
 
-typedef struct hx_forceless_slopes hx_forceless_slopes;
+typedef struct hx_forceless_du_dp hx_forceless_du_dp;
 
 struct hx_derivatives {
     const hx_system *system;
@@ -63,19 +64,19 @@ struct hx_derivatives {
     hx_derived_force *derived; /* by force, where it is demanded */
     int32_t state_count;
     const hx_state **states;
-    hx_forceless_slopes *forceless; /* by state */
+    hx_forceless_du_dp *forceless; /* by state */
     hx_arena *arena;
 };
 
-/* The slopes of NonbondedForce's pairs, mesh and self energy by its parameters after offsets. Only what is demanded is
- * read: every row for a table, and the offsets' targets for globals. */
+/* The derivatives of NonbondedForce's pairs, mesh and self energy by its parameters after offsets. Only what is
+ * demanded is read: every row for a table, and the offsets' targets for globals. */
 typedef struct {
     hx_charge_lj *by_particles;
     hx_charge_lj *by_exceptions;
-} hx_nonbonded_slopes;
+} hx_nonbonded_du_dp;
 
-/* Completes a row in which an engine has summed the slopes of the formulas. The volume is 0 without a box. */
+/* Completes a row in which an engine has summed the derivatives of the formulas. The volume is 0 without a box. */
 void hx_derivatives_finish(const hx_derivatives *derivatives, int32_t set, double volume,
-                           const hx_nonbonded_slopes *nonbonded, double *row);
+                           const hx_nonbonded_du_dp *nonbonded, double *row);
 
 #endif

@@ -13,7 +13,7 @@ static double *load(const hx_loads *loads, const double *inputs, double *next) {
     return next + loads->count;
 }
 
-double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *inputs, double *slopes,
+double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *inputs, double *derivatives,
                            double *scratch) {
     double *next = scratch;
     for (int32_t i = 0; i < formula->constant_count; i++)
@@ -29,7 +29,7 @@ double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *i
                               tables);
     }
     for (int i = 1; i < formula->output_count; i++)
-        slopes[i - 1] = scratch[formula->outputs[i]];
+        derivatives[i - 1] = scratch[formula->outputs[i]];
     return scratch[formula->outputs[0]];
 }
 
@@ -99,7 +99,7 @@ INLINE lanes *load_rows(const hx_loads *loads, const double *rows, lanes *next) 
 }
 
 INLINE void evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
-                           double *slopes, double *scratch) {
+                           double *derivatives, double *scratch) {
     lanes *next = (lanes *)scratch;
     const lanes *registers = (const lanes *)scratch;
     for (int32_t i = 0; i < formula->constant_count; i++)
@@ -115,7 +115,7 @@ INLINE void evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *i
             fill(*next, (*next)[0]);
     }
     for (int i = 0; i < formula->output_count; i++)
-        memcpy(i == 0 ? energies : slopes + (i - 1) * HX_FORMULA_LANES, registers[formula->outputs[i]],
+        memcpy(i == 0 ? energies : derivatives + (i - 1) * HX_FORMULA_LANES, registers[formula->outputs[i]],
                count * sizeof(double));
 }
 
@@ -123,18 +123,19 @@ INLINE void evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *i
 #ifdef __x86_64__
 __attribute__((target("avx2"))) static void evaluate_wide_lanes(const hx_formula *formula,
                                                                 const hx_formula_inputs *inputs, int count,
-                                                                double *energies, double *slopes, double *scratch) {
-    evaluate_lanes(formula, inputs, count, energies, slopes, scratch);
+                                                                double *energies, double *derivatives,
+                                                                double *scratch) {
+    evaluate_lanes(formula, inputs, count, energies, derivatives, scratch);
 }
 #endif
 
 void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
-                               double *slopes, double *scratch) {
+                               double *derivatives, double *scratch) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) {
-        evaluate_wide_lanes(formula, inputs, count, energies, slopes, scratch);
+        evaluate_wide_lanes(formula, inputs, count, energies, derivatives, scratch);
         return;
     }
 #endif
-    evaluate_lanes(formula, inputs, count, energies, slopes, scratch);
+    evaluate_lanes(formula, inputs, count, energies, derivatives, scratch);
 }

@@ -274,8 +274,8 @@ typedef struct {
 
 static double pair_energy(void *context, double r) {
     const pair_context *pair = context;
-    double slope;
-    return hx_formula_evaluate(pair->formula, &(hx_formula_inputs){&r, pair->parameters, pair->globals}, &slope,
+    double derivative;
+    return hx_formula_evaluate(pair->formula, &(hx_formula_inputs){&r, pair->parameters, pair->globals}, &derivative,
                                pair->scratch);
 }
 

@@ -69,7 +69,7 @@ typedef enum {
     HX_MEASURE_X,        /* coordinates are never wrapped */
     HX_MEASURE_Y,
     HX_MEASURE_Z,
-    HX_MEASURE_BOX, /* the box's vectors[slots[0]][slots[1]]: it takes no atom, and its slope is 0 */
+    HX_MEASURE_BOX, /* the box's vectors[slots[0]][slots[1]]: it takes no atom, and its derivative is 0 */
 } hx_measure_kind;
 
 typedef struct {
@@ -210,7 +210,8 @@ typedef struct {
     };
 } hx_force;
 
-/* ---- Constraints, sorted by the solver that they need. An atom is in at most one water, star or network. ---- */
+/* ---- Constraints, sorted by the solver that they need. An atom is in at most one water, SHAKE cluster or network.
+ * ---- */
 
 typedef struct {
     int32_t atoms[3]; /* the apex, then two atoms of equal mass at equal distance from it */
@@ -218,15 +219,15 @@ typedef struct {
     double base;
 } hx_rigid_water;
 
-enum { HX_STAR_ARMS = 4 };
+enum { HX_SHAKE_CLUSTER_ARMS = 4 };
 
 /* Atoms that are each constrained to one centre and to nothing else: X-H bonds. */
 typedef struct {
     int32_t centre;
     int arm_count;
-    int32_t arms[HX_STAR_ARMS];
-    double lengths[HX_STAR_ARMS];
-} hx_constraint_star;
+    int32_t arms[HX_SHAKE_CLUSTER_ARMS];
+    double lengths[HX_SHAKE_CLUSTER_ARMS];
+} hx_shake_cluster;
 
 typedef struct {
     int32_t atoms[2];
@@ -238,8 +239,8 @@ typedef struct {
     hx_constraint *all; /* in the XML's order, less those between two massless atoms */
     int32_t water_count;
     hx_rigid_water *waters;
-    int32_t star_count;
-    hx_constraint_star *stars;
+    int32_t shake_cluster_count;
+    hx_shake_cluster *shake_clusters;
     hx_lists networks; /* every other connected set, as indices into `all` */
 } hx_constraints;
 

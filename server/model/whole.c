@@ -120,12 +120,12 @@ static bool prefers_to_be_long(hx_build *build, const hx_system *system, const d
         return false;
     const hx_term_force *terms = &system->forces[link->force].terms;
     const hx_arena *mark = build->scratch;
-    double *scratch = HX_SCRATCH(build, hx_formula_scratch_size(terms->formula), double), slope;
+    double *scratch = HX_SCRATCH(build, hx_formula_scratch_size(terms->formula), double), derivative;
     hx_formula_inputs inputs = {&between->length, terms->parameters + (size_t)link->term * terms->parameter_count,
                                 globals};
-    const double when_long = hx_formula_evaluate(terms->formula, &inputs, &slope, scratch);
+    const double when_long = hx_formula_evaluate(terms->formula, &inputs, &derivative, scratch);
     inputs.measures = &between->nearest;
-    const double when_short = hx_formula_evaluate(terms->formula, &inputs, &slope, scratch);
+    const double when_short = hx_formula_evaluate(terms->formula, &inputs, &derivative, scratch);
     hx_scratch_release(build, mark);
     return when_long < when_short;
 }

@@ -154,7 +154,7 @@ static size_t gradient_bytes(const hx_request *request) {
                                                   : 0;
 }
 
-static size_t slope_count(const evaluating *state) {
+static size_t du_dp_count(const evaluating *state) {
     return state->shared ? (size_t)state->batch.call.count * hx_derivatives_width(state->shared->derivatives) : 0;
 }
 
@@ -165,14 +165,14 @@ static hx_status make_room(hx_request *request, hx_error *error) {
         HX_TRY(hx_replica_set_keep_derivatives(state->batch.replica_set, state->shared, error));
     const double gradients = (double)gradient_bytes(request);
     HX_TRY(
-        hx_check_reply_numbers(request, call->count + gradients / sizeof(double) + (double)slope_count(state), error));
+        hx_check_reply_numbers(request, call->count + gradients / sizeof(double) + (double)du_dp_count(state), error));
     HX_TRY(hx_request_reserve(request, gradients));
     call->boxes = HX_ALLOCATE(request, state->boxes, call->one_box ? 1 : state->frame_count);
     call->pairs = HX_ALLOCATE(request, state->pairs, call->count);
     HX_ALLOCATE(request, call->energies, call->count);
     if (state->shared) {
         call->derivatives = state->shared->derivatives;
-        HX_ALLOCATE(request, call->slopes, slope_count(state));
+        HX_ALLOCATE(request, call->du_dp, du_dp_count(state));
     }
     return hx_request_allocated(request);
 }
@@ -264,14 +264,14 @@ static hx_status check_evaluation(hx_request *request, hx_error *error) {
 
 static bool has_little_to_copy(const hx_request *request) {
     const evaluating *state = request->state;
-    return ((size_t)state->batch.call.count + slope_count(state)) * sizeof(double) < HX_SMALL_BYTES;
+    return ((size_t)state->batch.call.count + du_dp_count(state)) * sizeof(double) < HX_SMALL_BYTES;
 }
 
 static hx_status put_results(hx_request *request, hx_error *error) {
     (void)error;
     const evaluating *state = request->state;
     hx_put_doubles(&request->reply, "energies", state->batch.call.energies, (size_t)state->batch.call.count);
-    hx_put_doubles(&request->reply, "parameter_gradients", state->batch.call.slopes, slope_count(state));
+    hx_put_doubles(&request->reply, "parameter_gradients", state->batch.call.du_dp, du_dp_count(state));
     return HX_OK;
 }
 

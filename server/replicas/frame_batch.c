@@ -14,12 +14,12 @@ size_t hx_frame_batch_gradient_bytes(const hx_frame_batch *batch) {
     return hx_vectors_bytes(batch->replica_set->loaded->system->atom_count, batch->call.single_gradients);
 }
 
-static size_t slope_count(const hx_frames_call *call) {
-    return call->slopes ? hx_derivatives_width(call->derivatives) : 0;
+static size_t du_dp_count(const hx_frames_call *call) {
+    return call->du_dp ? hx_derivatives_width(call->derivatives) : 0;
 }
 
 static bool has_derivatives(const hx_frames_call *call) {
-    return call->gradients || call->slopes;
+    return call->gradients || call->du_dp;
 }
 
 /* The unit of work is a group: a pair, or with energies alone a few in a row that share their frame, and so most of
@@ -93,15 +93,15 @@ static hx_status queue(hx_activity *const *members, int count, int32_t amount, h
     slice.energies += first;
     if (slice.gradients)
         slice.gradients = (char *)slice.gradients + first * hx_frame_batch_gradient_bytes(batch);
-    if (slice.slopes)
-        slice.slopes += first * slope_count(&slice);
+    if (slice.du_dp)
+        slice.du_dp += first * du_dp_count(&slice);
     return hx_context_evaluate_frames(members[0]->context, &slice, error);
 }
 
 static uint64_t settings_of(const hx_frame_batch *batch) {
     const hx_frames_call *call = &batch->call;
     const double group_size = (double)call->count / batch->groups_left;
-    const double costs[] = {call->gradients != NULL, (double)slope_count(call), round(log2(group_size))};
+    const double costs[] = {call->gradients != NULL, (double)du_dp_count(call), round(log2(group_size))};
     return XXH3_64bits(costs, sizeof costs);
 }
 
@@ -111,7 +111,7 @@ void hx_frame_batch_submit(hx_frame_batch *batch, void (*done)(hx_task *)) {
     activity->task.done = done;
     activity->type = &type;
     activity->frames = batch->call.count;
-    activity->methods = batch->call.slopes ? HX_METHOD_BIT(HX_METHOD_DERIVATIVES) : 0;
+    activity->methods = batch->call.du_dp ? HX_METHOD_BIT(HX_METHOD_DERIVATIVES) : 0;
     activity->settings = settings_of(batch);
     hx_replica_set_submit(batch->replica_set, activity);
 }

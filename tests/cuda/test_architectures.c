@@ -47,13 +47,13 @@ static void compile(const hx_plan *plan, const char *name, char *source, int sm)
     free(source);
 }
 
-static void compile_slopes(const hx_plan *plan, int sm) {
-    hx_slopes_plan slopes;
+static void compile_du_dp(const hx_plan *plan, int sm) {
+    hx_du_dp_plan du_dp;
     char *source = NULL;
-    check(hx_slopes_plan_make(plan, &slopes, &error));
-    check(hx_source_print_with(plan, hx_slopes_print, &slopes, &source, &error));
+    check(hx_du_dp_plan_make(plan, &du_dp, &error));
+    check(hx_source_print_with(plan, hx_du_dp_print, &du_dp, &source, &error));
     compile(plan, "slopes", source, sm);
-    hx_slopes_plan_close(&slopes);
+    hx_du_dp_plan_close(&du_dp);
 }
 
 static void compile_water(const hx_plan *plan, int sm) {
@@ -87,7 +87,7 @@ static void compile_plan(const hx_system *system, hx_context_options options, in
     hx_plan plan;
     check(hx_plan_make(system, &options, &plan, &error));
     compile_steps(&plan, sm);
-    compile_slopes(&plan, sm);
+    compile_du_dp(&plan, sm);
     compile_water(&plan, sm);
     if (!system->velocity_force)
         compile_recipe(&plan, &hx_local_recipe, sm);

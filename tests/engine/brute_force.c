@@ -66,8 +66,9 @@ static double switch_factor(double r, double start, double cutoff) {
 
 static double formula_energy(const scene *s, const hx_formula *formula, const double *measures,
                              const double *parameters, double *work) {
-    double slopes[128];
-    return hx_formula_evaluate(formula, &(hx_formula_inputs){measures, parameters, s->state->globals}, slopes, work);
+    double derivatives[128];
+    return hx_formula_evaluate(formula, &(hx_formula_inputs){measures, parameters, s->state->globals}, derivatives,
+                               work);
 }
 
 /* Terms take OpenMM's image, which far out in a skewed box is not always the nearest. */

@@ -128,15 +128,15 @@ static const char *mixture_ladder(const hx_system *system) {
 
 /* Moves molecules to other images of the box. With periodic terms, the ethanol's hydroxyl goes its own way. */
 static void scatter_over_images(const mixture *m, const hx_replica_data *frame) {
-    const hx_cell cell = cell_of(&frame->box);
+    const hx_pbc pbc = pbc_of(&frame->box);
     real3 *x = as_vectors(frame->positions), shift = {0, 0, 0};
     for (int atom = 0; atom < m->atom_count; atom++) {
         if (atom > 0 && m->bonds_apart[atom][atom - 1] == FAR) {
             const real3 far = random_vector(5, atom);
-            shift = hx_cell_cartesian(&cell, hx_real3(rint(far.x), rint(far.y), rint(far.z)));
+            shift = hx_pbc_cartesian(&pbc, hx_real3(rint(far.x), rint(far.y), rint(far.z)));
         }
         const bool strays = m->recipe->features & PERIODIC_TERMS && (atom == 2 || atom == 3);
-        x[atom] = hx_add(x[atom], strays ? hx_cell_cartesian(&cell, hx_real3(0, 1, -1)) : shift);
+        x[atom] = hx_add(x[atom], strays ? hx_pbc_cartesian(&pbc, hx_real3(0, 1, -1)) : shift);
     }
 }
 

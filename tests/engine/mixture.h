@@ -8,7 +8,7 @@
 enum { NO_CUTOFF = 0, CUTOFF_NONPERIODIC = 1, CUTOFF_PERIODIC = 2, PME = 4 };
 
 enum {
-    SOLUTES = 1 << 0,        /* an ethanol first and a methane last: stars of every size */
+    SOLUTES = 1 << 0,        /* an ethanol first and a methane last: SHAKE clusters of every size */
     ALCHEMY = 1 << 1,        /* offsets, soft-core interaction groups and custom terms, on the solutes */
     SWITCHED = 1 << 2,       /* Lennard-Jones, and custom pairs */
     PERIODIC_TERMS = 1 << 3, /* and exceptions; the ethanol lies across the box */

@@ -38,9 +38,9 @@ fixture *make_particles(const particle_recipe *recipe) {
     f->start = (hx_replica_data){.positions = scratch(recipe->count, sizeof(real3)),
                                  .velocities = scratch(recipe->count, sizeof(real3)),
                                  .box = recipe->box};
-    const hx_cell cell = cell_of(&recipe->box);
+    const hx_pbc pbc = pbc_of(&recipe->box);
     for (int32_t atom = 0; atom < recipe->count; atom++)
-        as_vectors(f->start.positions)[atom] = hx_cell_cartesian(&cell, random_fractions(1, atom));
+        as_vectors(f->start.positions)[atom] = hx_pbc_cartesian(&pbc, random_fractions(1, atom));
     return f;
 }
 
@@ -69,11 +69,11 @@ real3 shortest_separation(const hx_box *box, real3 from, real3 to) {
     real3 best = hx_sub(to, from);
     if (!box)
         return best;
-    const hx_cell cell = cell_of(box);
-    const real3 inside = hx_minimum_image(&cell, best);
+    const hx_pbc pbc = pbc_of(box);
+    const real3 inside = hx_minimum_image(&pbc, best);
     for (int image = 0; image < 27; image++) {
         const int a = image % 3 - 1, b = image / 3 % 3 - 1, c = image / 9 - 1;
-        const real3 d = hx_add(inside, hx_cell_cartesian(&cell, hx_real3(a, b, c)));
+        const real3 d = hx_add(inside, hx_pbc_cartesian(&pbc, hx_real3(a, b, c)));
         best = hx_norm2(d) < hx_norm2(best) ? d : best;
     }
     return best;

@@ -188,8 +188,8 @@ static void count_bonds_apart(mixture *m) {
 static real3 next_place(const mixture *m, int side, int *taken) {
     const int place = (*taken)++ * 7 % (side * side * side), row = place / side, layer = row / side;
     const real3 steps = hx_add_scaled(hx_real3(place % side, row % side, layer), random_vector(3, place), 0.03);
-    const hx_cell cell = cell_of(&m->box);
-    return m->recipe->method >= CUTOFF_PERIODIC ? hx_cell_cartesian(&cell, hx_scale(steps, 1.0 / side))
+    const hx_pbc pbc = pbc_of(&m->box);
+    return m->recipe->method >= CUTOFF_PERIODIC ? hx_pbc_cartesian(&pbc, hx_scale(steps, 1.0 / side))
                                                 : hx_scale(steps, 0.38);
 }
 

@@ -142,10 +142,10 @@ real3 random_vector(uint32_t seed, int32_t index) {
 
 hx_replica_data deform_into(const fixture *f, hx_box box) {
     hx_replica_data frame = copy_frame(f, &f->start);
-    const hx_cell from = cell_of(&frame.box), to = cell_of(&box);
+    const hx_pbc from = pbc_of(&frame.box), to = pbc_of(&box);
     real3 *x = as_vectors(frame.positions);
     for (int32_t atom = 0; atom < f->system->atom_count; atom++)
-        x[atom] = hx_cell_cartesian(&to, hx_cell_fractional(&from, x[atom]));
+        x[atom] = hx_pbc_cartesian(&to, hx_pbc_fractional(&from, x[atom]));
     frame.box = box;
     return frame;
 }

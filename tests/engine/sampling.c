@@ -4,13 +4,13 @@
 
 hx_replica_data scatter_molecules(const fixture *f, uint32_t seed) {
     const hx_replica_data frame = copy_frame(f, &f->start);
-    const hx_cell cell = cell_of(&frame.box);
+    const hx_pbc pbc = pbc_of(&frame.box);
     const hx_lists *molecules = &f->system->molecules;
     real3 *x = as_vectors(frame.positions);
     for (int32_t m = 0; m < molecules->count; m++) {
         const hx_random_block random = hx_random(seed, 1, 0, (uint32_t)m, HX_RANDOM_VELOCITIES, 0);
         const real3 shift =
-            hx_cell_cartesian(&cell, hx_real3(hx_uniform(random.x), hx_uniform(random.y), hx_uniform(random.z)));
+            hx_pbc_cartesian(&pbc, hx_real3(hx_uniform(random.x), hx_uniform(random.y), hx_uniform(random.z)));
         for (int32_t item = molecules->starts[m]; item < molecules->starts[m + 1]; item++) {
             const int32_t atom = molecules->items[item];
             const double mass = f->system->masses[atom];

@@ -145,9 +145,9 @@ static inline real3 *as_vectors(const double *numbers) {
     return (real3 *)numbers;
 }
 
-static inline hx_cell cell_of(const hx_box *box) {
+static inline hx_pbc pbc_of(const hx_box *box) {
     const double(*v)[3] = box->vectors;
-    return hx_cell_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
+    return hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
 }
 
 /* From a sequence that depends on `seed` alone. */

@@ -55,7 +55,7 @@ static void in_a_sparse_box(const fixture *f) {
     assert_frame("a sparse box", &device, &cpu, &frame, 1);
 }
 
-static void forces_are_slopes(const fixture *f) {
+static void forces_are_gradients(const fixture *f) {
     enum { ATOMS = 24 };
     const double step = 1e-6;
     const int32_t count = f->system->atom_count, row = 1 % f->state_count;
@@ -69,11 +69,11 @@ static void forces_are_slopes(const fixture *f) {
         x[atom] = hx_add_scaled(origin, direction, step);
         const double ahead = evaluate_frame(&cpu, &frame, row).energy;
         x[atom] = hx_add_scaled(origin, direction, -step);
-        const double slope = (ahead - evaluate_frame(&cpu, &frame, row).energy) / (2 * step);
+        const double derivative = (ahead - evaluate_frame(&cpu, &frame, row).energy) / (2 * step);
         x[atom] = origin;
         const double size = sqrt(hx_norm2(direction)) * (500 + sqrt(hx_norm2(forces[atom])));
         assert_close(phrase("the force on atom %d, along a random direction,", atom), hx_dot(forces[atom], direction),
-                     -slope, (allowance){(is_mixed() ? 2e-4 : 2e-6) * size, 0});
+                     -derivative, (allowance){(is_mixed() ? 2e-4 : 2e-6) * size, 0});
     }
 }
 
@@ -178,7 +178,7 @@ const test_entry energy_tests[] = {
      {"droplet brine solution hermits", "cloud many-groups gas-1 vapour-1 vapour-32 vapour-33 " OTHER_FORCES}},
     {"energy/skewed_boxes", in_skewed_boxes, {"gas-33 brine solution", "gas-1 gas-31 gas-32 gas-65 all-pairs plasma"}},
     {"energy/sparse_box", in_a_sparse_box, {"brine", "gas-65"}},
-    {"energy/slopes", forces_are_slopes, {"droplet solution", "brine cloud gas-32 " OTHER_FORCES}},
+    {"energy/slopes", forces_are_gradients, {"droplet solution", "brine cloud gas-32 " OTHER_FORCES}},
     {"energy/matrix", matrix_matches_evaluations, {"droplet brine solution", "cloud gas-33 " OTHER_FORCES}},
     {"energy/openmm",
      matches_openmm,

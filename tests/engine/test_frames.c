@@ -36,7 +36,7 @@ static hx_frames_call run_call(const rig *r, hx_frames_call call) {
     call.boxes = call.boxes ? call.boxes : &r->fixture->start.box;
     call.energies = scratch(call.count, sizeof(double));
     if (call.derivatives)
-        call.slopes = scratch(call.count * hx_derivatives_width(call.derivatives), sizeof(double));
+        call.du_dp = scratch(call.count * hx_derivatives_width(call.derivatives), sizeof(double));
     assert_ok(hx_context_evaluate_frames(r->context, &call, &last_error));
     assert_ok(hx_context_finish(r->context, &last_error));
     return call;
@@ -59,15 +59,15 @@ static hx_derivatives *derive(const fixture *f, int global_count, int table_coun
 }
 
 /* Of the start in one state: by all globals, and then by that many tables. */
-static const double *slopes_at_start(const rig *r, int32_t row, int table_count) {
+static const double *du_dp_at_start(const rig *r, int32_t row, int table_count) {
     hx_derivatives *derivatives = derive(r->fixture, r->fixture->system->global_count, table_count);
     const hx_frames_call call = {.positions = r->fixture->start.positions,
                                  .pairs = &(hx_frame_pair){0, row},
                                  .count = 1,
                                  .derivatives = derivatives};
-    const double *slopes = run_call(r, call).slopes;
+    const double *du_dp = run_call(r, call).du_dp;
     hx_derivatives_free(derivatives);
-    return slopes;
+    return du_dp;
 }
 
 /* ---- Energies and du/dx ---- */
@@ -147,7 +147,7 @@ static void repeats_to_the_bit(const fixture *f) {
     const hx_frames_call alone = run_call(&device, call);
     hx_derivatives_free(derivatives);
     assert_memory_equal(alone.gradients, (double *)all.gradients + (count - 2) * length, length * sizeof(double));
-    assert_memory_equal(alone.slopes, all.slopes + (count - 2) * width, width * sizeof(double));
+    assert_memory_equal(alone.du_dp, all.du_dp + (count - 2) * width, width * sizeof(double));
 }
 
 static void survives_clashes(const fixture *f) {
@@ -170,8 +170,8 @@ static void survives_clashes(const fixture *f) {
     assert_true(isnan(((double *)first.gradients)[CLASHING * length + 3 * ion]));
     assert_true(isnan(((double *)first.gradients)[NOT_FINITE * length]));
     const hx_parameter_table *particles = &f->system->forces[f->system->nonbonded_index].nonbonded.particle_table;
-    assert_true(isnan(first.slopes[CLASHING * width + f->system->global_count + particles->first_value + 3 * ion + 1]));
-    assert_true(isnan(first.slopes[NOT_FINITE * width]));
+    assert_true(isnan(first.du_dp[CLASHING * width + f->system->global_count + particles->first_value + 3 * ion + 1]));
+    assert_true(isnan(first.du_dp[NOT_FINITE * width]));
 
     /* The same scratch replicas then take the sound frame. */
     call.pairs = (hx_frame_pair[FRAMES]){{SOUND, 0}, {SOUND, 0}, {SOUND, 0}};
@@ -181,7 +181,7 @@ static void survives_clashes(const fixture *f) {
     for (int i = 0; i < FRAMES; i++) {
         assert_close("the sound frame's energy", again.energies[i], first.energies[SOUND], (allowance){0});
         assert_memory_equal((double *)again.gradients + i * length, first.gradients, length * sizeof(double));
-        assert_memory_equal(again.slopes + i * width, first.slopes, width * sizeof(double));
+        assert_memory_equal(again.du_dp + i * width, first.du_dp, width * sizeof(double));
     }
 }
 
@@ -198,38 +198,38 @@ static void assert_table(const char *what, const hx_parameter_table *table, cons
         for (size_t row = 0, at = column; row < (size_t)table->row_count; row++, at += table->column_count)
             if (!(fabs(found[at] - expected[at]) <= each.absolute))
                 assert_close(
-                    phrase("%s: the slope by %s, row %zu, %s,", what, table->name, row, table->columns[column]),
+                    phrase("%s: the derivative by %s, row %zu, %s,", what, table->name, row, table->columns[column]),
                     found[at], expected[at], each);
     }
 }
 
 /* A bond's stretch is the small difference of two floats. */
-static double slope_allowance(void) {
+static double derivative_allowance(void) {
     return is_mixed() ? 1e-3 : 1e-8;
 }
 
-static void assert_same_slopes(const char *what, const rig *device, const rig *cpu, int32_t row) {
+static void assert_same_du_dp(const char *what, const rig *device, const rig *cpu, int32_t row) {
     const hx_system *system = cpu->fixture->system;
-    const double *expected = slopes_at_start(cpu, row, system->parameter_table_count);
-    const double *found = slopes_at_start(device, row, system->parameter_table_count);
-    const double *globals_alone = slopes_at_start(device, row, 0);
+    const double *expected = du_dp_at_start(cpu, row, system->parameter_table_count);
+    const double *found = du_dp_at_start(device, row, system->parameter_table_count);
+    const double *globals_alone = du_dp_at_start(device, row, 0);
     for (int g = 0; g < system->global_count; g++) {
-        const char *name = phrase("%s: the slope by %s", what, system->globals[g].name);
+        const char *name = phrase("%s: the derivative by %s", what, system->globals[g].name);
         assert_close(name, found[g], expected[g], is_mixed() ? (allowance){0.02, 1e-4} : (allowance){1e-6, 1e-9});
         assert_close(phrase("%s, without tables,", name), globals_alone[g], found[g], (allowance){1e-9, 1e-12});
     }
     for (int t = 0; t < system->parameter_table_count; t++) {
         const hx_parameter_table *table = system->parameter_tables[t];
         const size_t at = system->global_count + table->first_value;
-        assert_table(what, table, found + at, expected + at, slope_allowance());
+        assert_table(what, table, found + at, expected + at, derivative_allowance());
     }
 }
 
-static void slopes_match_cpu(const fixture *f) {
+static void du_dp_match_cpu(const fixture *f) {
     const rig device = open_rig(f), cpu = open_cpu_rig(f);
-    assert_same_slopes("the second state", &device, &cpu, 1 % f->state_count);
+    assert_same_du_dp("the second state", &device, &cpu, 1 % f->state_count);
     if (suite.effort > EFFORT_LIGHT)
-        assert_same_slopes("the last state", &device, &cpu, last_row(f));
+        assert_same_du_dp("the last state", &device, &cpu, last_row(f));
 }
 
 /* The fixture as a variant in which every `stride`th row varies, with one state: its own, shifted. */
@@ -285,7 +285,7 @@ static bool is_whole(const char *column) {
     return strcmp(column, "periodicity") == 0 || strcmp(column, "type") == 0;
 }
 
-static void slopes_in_own_tables(const fixture *f) {
+static void du_dp_in_own_tables(const fixture *f) {
     enum { STRIDE = 3 };
     variant *v = open_variant(f, STRIDE);
     for (int t = 0; t < f->system->parameter_table_count; t++) {
@@ -297,7 +297,7 @@ static void slopes_in_own_tables(const fixture *f) {
     }
     v->state = make_state(v, v->globals, v->values);
     const rig device = open_rig(&v->fixture), cpu = open_cpu_rig(&v->fixture);
-    assert_same_slopes("with its own tables", &device, &cpu, 0);
+    assert_same_du_dp("with its own tables", &device, &cpu, 0);
     close_variant(v);
 }
 
@@ -318,32 +318,32 @@ static double energy_along(const rig *cpu, const variant *v, const double *direc
     return energy;
 }
 
-static void assert_difference(const char *what, const rig *cpu, const variant *v, const double *slopes,
+static void assert_difference(const char *what, const rig *cpu, const variant *v, const double *du_dp,
                               const double *direction) {
     const double step = 1e-5;
     const hx_system *system = v->fixture.system;
     double found = 0, size = 1;
     for (size_t i = 0; i < system->global_count + system->parameter_value_count; i++) {
-        found += direction[i] * slopes[i];
-        size += fabs(direction[i] * slopes[i]);
+        found += direction[i] * du_dp[i];
+        size += fabs(direction[i] * du_dp[i]);
     }
     const double rise = energy_along(cpu, v, direction, step) - energy_along(cpu, v, direction, -step);
-    assert_close(phrase("the slope by %s", what), found, rise / (2 * step), (allowance){1e-6 * size, 0});
+    assert_close(phrase("the derivative by %s", what), found, rise / (2 * step), (allowance){1e-6 * size, 0});
 }
 
 /* The CPU engine's, in the System itself, along a random direction for each column. Zeros stay, but for charges. */
-static void slopes_match_differences(const fixture *f) {
+static void du_dp_match_differences(const fixture *f) {
     const hx_system *system = f->system;
     const size_t width = system->global_count + system->parameter_value_count;
     const rig plain = open_cpu_rig(f);
-    const double *slopes = slopes_at_start(&plain, 1 % f->state_count, system->parameter_table_count);
+    const double *du_dp = du_dp_at_start(&plain, 1 % f->state_count, system->parameter_table_count);
     variant *v = open_variant(f, 1);
     v->state = make_state(v, v->globals, v->values);
     const rig cpu = open_cpu_rig(&v->fixture);
     for (int g = 0; g < system->global_count; g++) {
         double *direction = scratch(width, sizeof(double));
         direction[g] = 1;
-        assert_difference(system->globals[g].name, &cpu, v, slopes, direction);
+        assert_difference(system->globals[g].name, &cpu, v, du_dp, direction);
     }
     for (int t = 0; t < system->parameter_table_count; t++) {
         const hx_parameter_table *table = system->parameter_tables[t];
@@ -355,7 +355,7 @@ static void slopes_match_differences(const fixture *f) {
                 const double scale = strncmp(name, "charge", strlen("charge")) == 0 ? 0.3 : v->values[at];
                 direction[system->global_count + at] = scale * random_vector(21, (int32_t)at).x;
             }
-            assert_difference(phrase("%s, %s", table->name, name), &cpu, v, slopes, direction);
+            assert_difference(phrase("%s, %s", table->name, name), &cpu, v, du_dp, direction);
         }
     }
     close_variant(v);
@@ -365,10 +365,10 @@ static void slopes_match_differences(const fixture *f) {
 static void roots_are_flat_at_zero(const fixture *f) {
     const hx_system *system = f->system;
     const rig device = open_rig(f);
-    const double *slopes = slopes_at_start(&device, 0, system->parameter_table_count);
+    const double *du_dp = du_dp_at_start(&device, 0, system->parameter_table_count);
     int zeros = 0;
     for (size_t i = 0; i < system->global_count + system->parameter_value_count; i++)
-        assert_true(isfinite(slopes[i]));
+        assert_true(isfinite(du_dp[i]));
     for (int t = 0; t < system->parameter_table_count; t++) {
         const hx_parameter_table *table = system->parameter_tables[t];
         const hx_force *force = &system->forces[table->force];
@@ -377,7 +377,7 @@ static void roots_are_flat_at_zero(const fixture *f) {
         const size_t column = force->kind == HX_FORCE_PAIRS ? 1 : 2;
         for (size_t at = column; at < (size_t)table->row_count * table->column_count; at += table->column_count) {
             zeros += table->values[at] == 0;
-            assert_true(table->values[at] != 0 || slopes[system->global_count + table->first_value + at] == 0);
+            assert_true(table->values[at] != 0 || du_dp[system->global_count + table->first_value + at] == 0);
         }
     }
     assert_true(zeros > 0);
@@ -398,11 +398,11 @@ static void matches_timemachine(const fixture *f) {
                 *next++ = json_number_value(json_array_get(json_array_get(rows, row), column));
     }
     json_decref(json);
-    const double *found = slopes_at_start(&device, 0, system->parameter_table_count);
+    const double *found = du_dp_at_start(&device, 0, system->parameter_table_count);
     for (int t = 0; t < system->parameter_table_count; t++) {
         const hx_parameter_table *table = system->parameter_tables[t];
         assert_table("against tmd", table, found + table->first_value, expected + table->first_value,
-                     slope_allowance());
+                     derivative_allowance());
     }
 }
 
@@ -429,9 +429,9 @@ const test_entry frame_tests[] = {
     {"frames/floats", takes_and_gives_floats, {"droplet", "solution"}},
     {"frames/bits", repeats_to_the_bit, {"droplet", "solution brine sites"}},
     {"frames/clashes", survives_clashes, {"droplet", "solution brine"}},
-    {"frames/cpu", slopes_match_cpu, {"droplet solution", "brine rbfe-vacuum " OTHER_FORCES, "hydration rbfe-solvent"}},
-    {"frames/own_tables", slopes_in_own_tables, {NULL, "droplet solution brine"}},
-    {"frames/differences", slopes_match_differences, {NULL, "droplet solution brine " OTHER_FORCES}},
+    {"frames/cpu", du_dp_match_cpu, {"droplet solution", "brine rbfe-vacuum " OTHER_FORCES, "hydration rbfe-solvent"}},
+    {"frames/own_tables", du_dp_in_own_tables, {NULL, "droplet solution brine"}},
+    {"frames/differences", du_dp_match_differences, {NULL, "droplet solution brine " OTHER_FORCES}},
     {"frames/roots", roots_are_flat_at_zero, {"droplet", "solution"}},
     {"frames/timemachine", matches_timemachine, {NULL, "timemachine"}},
     {"frames/refusals", refuses_by_name, {"droplet"}},

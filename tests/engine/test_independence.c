@@ -224,16 +224,16 @@ static void while_profiled(const fixture *f) {
     if (!f->system->periodic)
         return;
     const hx_nonbonded_force *force = &f->system->forces[f->system->nonbonded_index].nonbonded;
-    const hx_cell cell = cell_of(&alone.box);
+    const hx_pbc pbc = pbc_of(&alone.box);
     const real3 *x = as_vectors(alone.positions);
     double inside = 0;
     for (int32_t i = 0; i < f->system->atom_count; i++) {
         for (int32_t j = 0; j < f->system->atom_count; j++)
-            inside += j != i && hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[j]))) < force->cutoff * force->cutoff
+            inside += j != i && hx_norm2(hx_minimum_image(&pbc, hx_sub(x[i], x[j]))) < force->cutoff * force->cutoff
                           ? 0.5
                           : 0;
         for (int32_t k = force->exclusions.starts[i]; k < force->exclusions.starts[i + 1]; k++)
-            inside -= hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[force->exclusions.items[k]]))) <
+            inside -= hx_norm2(hx_minimum_image(&pbc, hx_sub(x[i], x[force->exclusions.items[k]]))) <
                               force->cutoff * force->cutoff
                           ? 0.5
                           : 0;

@@ -15,15 +15,15 @@ static int32_t move_locally(const rig *r, hx_replica_id id, const hx_local_move 
 
 /* Over every image nearby. */
 static real3 shortest(const fixture *f, const hx_replica_data *frame, int32_t from, int32_t to) {
-    const hx_cell cell = cell_of(&frame->box);
+    const hx_pbc pbc = pbc_of(&frame->box);
     const real3 d = hx_sub(as_vectors(frame->positions)[to], as_vectors(frame->positions)[from]);
     if (!f->system->periodic)
         return d;
-    const real3 near = hx_minimum_image(&cell, d);
+    const real3 near = hx_minimum_image(&pbc, d);
     real3 best = near;
     for (int k = 0; k < 125; k++) {
         const int column = k % 5 - 2, row = k / 5 % 5 - 2, layer = k / 25 - 2;
-        const real3 image = hx_add(near, hx_cell_cartesian(&cell, hx_real3(column, row, layer)));
+        const real3 image = hx_add(near, hx_pbc_cartesian(&pbc, hx_real3(column, row, layer)));
         best = hx_norm2(image) < hx_norm2(best) ? image : best;
     }
     return best;
@@ -153,8 +153,8 @@ static void an_ideal_gas_stays_uniform(const fixture *f) {
     const rig device = open_rig(f);
     const int32_t reference = f->system->atom_count - 1;
     const hx_local_move move = {&reference, 1, 0.2, 0.4, 1000, 250};
-    const double radius = 0.55, volume = 1 / (cell_of(&f->start.box).inverse.x * cell_of(&f->start.box).inverse.y *
-                                              cell_of(&f->start.box).inverse.z);
+    const double radius = 0.55, volume = 1 / (pbc_of(&f->start.box).inverse.x * pbc_of(&f->start.box).inverse.y *
+                                              pbc_of(&f->start.box).inverse.z);
     hx_replica_id *local = scratch(count, sizeof *local), *global = scratch(count, sizeof *global);
     hx_replica_data *starts = scratch(count, sizeof *starts);
     for (int i = 0; i < count; i++) {

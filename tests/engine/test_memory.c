@@ -65,10 +65,10 @@ static void differentiate(attempt *a) {
                                  .states = &a->state,
                                  .pairs = &(hx_frame_pair){0, 0},
                                  .count = 1,
-                                 .slopes = test_malloc((hx_derivatives_width(derivatives) + 1) * sizeof(double)),
+                                 .du_dp = test_malloc((hx_derivatives_width(derivatives) + 1) * sizeof(double)),
                                  .derivatives = derivatives};
     assert_survives(a, hx_context_evaluate_frames(a->context, &call, &last_error));
-    test_free(call.slopes);
+    test_free(call.du_dp);
     hx_derivatives_free(derivatives);
 }
 

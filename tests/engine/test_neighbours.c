@@ -98,11 +98,11 @@ static void any_box_and_distance(const fixture *unused) {
     const rig r = open_rig(f);
     for (size_t b = 0; b < sizeof boxes / sizeof *boxes; b++) {
         const hx_replica_data frame = deform_into(f, boxes[b]);
-        const hx_cell cell = cell_of(&frame.box);
+        const hx_pbc pbc = pbc_of(&frame.box);
         for (int32_t atom = 0; atom < COUNT; atom += 2) {
             const real3 far = hx_scale(random_vector(2, atom), 30);
             real3 *x = as_vectors(frame.positions) + atom;
-            *x = hx_add(*x, hx_cell_cartesian(&cell, hx_real3(rint(far.x), rint(far.y), rint(far.z))));
+            *x = hx_add(*x, hx_pbc_cartesian(&pbc, hx_real3(rint(far.x), rint(far.y), rint(far.z))));
         }
         const hx_replica_id id = place(&r, &frame);
         for (size_t d = 0; d < sizeof distances / sizeof *distances; d++)

@@ -116,11 +116,11 @@ static void same_physics_as_cpu(const fixture *f) {
 
 /* Rounding decides whether such a pair counts. */
 static bool has_pair_at_cutoff(const fixture *f, const hx_step_probe *probe) {
-    const hx_cell cell = cell_of(&probe->box);
+    const hx_pbc pbc = pbc_of(&probe->box);
     const real3 *x = as_vectors(probe->positions);
     for (int32_t i = 0; i < f->system->atom_count; i++)
         for (int32_t j = 0; j < i; j++)
-            if (fabs(sqrt(hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[j])))) - f->system->periodic_cutoff) < 2e-6)
+            if (fabs(sqrt(hx_norm2(hx_minimum_image(&pbc, hx_sub(x[i], x[j])))) - f->system->periodic_cutoff) < 2e-6)
                 return true;
     return false;
 }

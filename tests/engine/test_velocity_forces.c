@@ -35,12 +35,12 @@ static const char *ordinary_forces(void) {
 
 static void stir(fixture *f) {
     real3 *x = as_vectors(f->start.positions), *v = as_vectors(f->start.velocities);
-    const hx_cell cell = cell_of(&f->start.box);
+    const hx_pbc pbc = pbc_of(&f->start.box);
     for (int32_t atom = 0; atom < SWARM; atom++) {
         if (atom < CLUMP)
             x[atom] = hx_scale(random_vector(6, atom), 0.25);
         else if (atom % 2)
-            x[atom] = hx_add(x[atom], hx_cell_cartesian(&cell, hx_real3(atom % 7 - 3, 40, -atom)));
+            x[atom] = hx_add(x[atom], hx_pbc_cartesian(&pbc, hx_real3(atom % 7 - 3, 40, -atom)));
         if (atom != MASSLESS)
             v[atom] = hx_add(random_vector(7, atom), hx_real3(0.5, 0, 0));
     }

@@ -101,7 +101,7 @@ static void a_cutoff_needs_no_correction(const fixture *f) {
 static double weigh_side(const fixture *f, const real3 *x, double radius, int side, double *running_sums) {
     const hx_nonbonded_force *force = &f->system->forces[f->system->nonbonded_index].nonbonded;
     const int32_t marker = f->system->atom_count - 1;
-    const hx_cell cell = cell_of(&f->start.box);
+    const hx_pbc pbc = pbc_of(&f->start.box);
     const double cutoff = force->cutoff, dielectric = force->reaction_field_dielectric;
     const double curvature = (dielectric - 1) / (2 * dielectric + 1) / pow(cutoff, 3);
     double sum = 0;
@@ -110,14 +110,14 @@ static double weigh_side(const fixture *f, const real3 *x, double radius, int si
         for (int32_t pair = 0; pair < 3 * marker; pair++) {
             const int32_t i = first + pair % 3, j = pair / 3;
             const hx_charge_lj a = force->particles[i], b = force->particles[j];
-            const double r = sqrt(hx_norm2(hx_minimum_image(&cell, hx_sub(x[i], x[j])))), power = pow(a.sigma / r, 6);
+            const double r = sqrt(hx_norm2(hx_minimum_image(&pbc, hx_sub(x[i], x[j])))), power = pow(a.sigma / r, 6);
             if (j / 3 != i / 3 && r < cutoff)
                 energy +=
                     4 * sqrt(a.epsilon * b.epsilon) * power * (power - 1) +
                     HX_COULOMB * a.charge * b.charge * (1 / r - 1 / cutoff + curvature * (r * r - cutoff * cutoff));
         }
         const real3 middle = hx_scale(hx_add(hx_add(x[first], x[first + 1]), x[first + 2]), 1.0 / 3);
-        if ((hx_norm2(hx_minimum_image(&cell, hx_sub(middle, x[marker]))) < radius * radius) == side)
+        if ((hx_norm2(hx_minimum_image(&pbc, hx_sub(middle, x[marker]))) < radius * radius) == side)
             sum += exp(energy / (HX_BOLTZMANN * f->states[last_row(f)]->temperature));
         running_sums[first / 3] = sum;
     }
@@ -143,7 +143,7 @@ static bool replay_proposal(const fixture *f, const hx_water_rules *rules, int32
 
     real3 *trial = memcpy(scratch(marker + 1, sizeof *x), x, (marker + 1) * sizeof *x);
     const real3 middle = hx_scale(hx_add(hx_add(x[first], x[first + 1]), x[first + 2]), 1.0 / 3);
-    const real3 shift = hx_sub(place, hx_minimum_image(&rules->cell, hx_sub(middle, x[marker])));
+    const real3 shift = hx_sub(place, hx_minimum_image(&rules->pbc, hx_sub(middle, x[marker])));
     for (int32_t atom = first; atom < first + 3; atom++)
         trial[atom] = hx_add(hx_add(x[atom], shift), hx_rotation_change(rotation, hx_sub(x[atom], middle)));
     const double after = weigh_side(f, trial, rules->radius, 1 - source, running_sums);
@@ -159,7 +159,7 @@ static void a_chain_follows_the_rule(const fixture *f) {
     const rig device = open_rig(f);
     const hx_water_chain chain = about_a_solute(f, 0.6, 600);
     const hx_dynamics dynamics = usual_dynamics(f, 5);
-    const hx_water_rules rules = {{dynamics.seed, 0, dynamics.stream, 0}, 9, cell_of(&f->start.box), chain.radius};
+    const hx_water_rules rules = {{dynamics.seed, 0, dynamics.stream, 0}, 9, pbc_of(&f->start.box), chain.radius};
     const hx_replica_data expected = copy_frame(f, &f->start);
     int passed = 0;
     for (int32_t index = 0; index < chain.proposals; index++)
@@ -283,8 +283,8 @@ static estimate integrate_side(const rig *cpu, double radius, double temperature
     const hx_replica_data frame = copy_frame(f, &f->start);
     const real3 *start = as_vectors(f->start.positions);
     const real3 middle = hx_scale(hx_add(hx_add(start[0], start[1]), start[2]), 1.0 / 3);
-    const hx_cell cell = cell_of(&frame.box);
-    const real3 sides = inside ? hx_real3(2 * radius, 2 * radius, 2 * radius) : hx_real3(cell.ax, cell.by, cell.cz);
+    const hx_pbc pbc = pbc_of(&frame.box);
+    const real3 sides = inside ? hx_real3(2 * radius, 2 * radius, 2 * radius) : hx_real3(pbc.ax, pbc.by, pbc.cz);
     const double zero = evaluate_frame(cpu, &frame, 0).energy;
     double *weights = scratch(samples, sizeof(double));
     for (int i = 0, draw = 0; i < samples; draw++) {

@@ -29,9 +29,10 @@ static double *filled(size_t count) {
 }
 
 static void run_formula(const hx_system *system, const hx_formula *formula, int measure_count, int parameter_count) {
-    double *measures = filled(measure_count), *parameters = filled(parameter_count), *slopes = filled(measure_count);
+    double *measures = filled(measure_count), *parameters = filled(parameter_count),
+           *derivatives = filled(measure_count);
     double *globals = filled(system->global_count), *scratch = filled(hx_formula_scratch_size(formula));
-    hx_formula_evaluate(formula, &(hx_formula_inputs){measures, parameters, globals}, slopes, scratch);
+    hx_formula_evaluate(formula, &(hx_formula_inputs){measures, parameters, globals}, derivatives, scratch);
     char *code;
     size_t size;
     FILE *out = open_memstream(&code, &size);
@@ -40,7 +41,7 @@ static void run_formula(const hx_system *system, const hx_formula *formula, int 
     free(code);
     free(scratch);
     free(globals);
-    free(slopes);
+    free(derivatives);
     free(parameters);
     free(measures);
 }
@@ -69,8 +70,8 @@ static void check_force(const hx_system *system, const hx_force *force) {
 
 static void check_constraints(const hx_constraints *constraints) {
     int32_t sorted = 3 * constraints->water_count + constraints->networks.starts[constraints->networks.count];
-    for (int32_t i = 0; i < constraints->star_count; i++)
-        sorted += constraints->stars[i].arm_count;
+    for (int32_t i = 0; i < constraints->shake_cluster_count; i++)
+        sorted += constraints->shake_clusters[i].arm_count;
     REQUIRE(sorted == constraints->count);
     check_lists(&constraints->networks, constraints->count);
 }

@@ -8,7 +8,7 @@ hx_batch hx_batch_create(hx_build *build, const hx_system *system, const hx_form
         .sides = sides,
         .measures = HX_KEEP(build, measure_count, hx_lanes),
         .parameters = HX_KEEP(build, (size_t)sides * table->column_count, hx_lanes),
-        .slopes = HX_KEEP(build, measure_count, hx_lanes),
+        .derivatives = HX_KEEP(build, measure_count, hx_lanes),
         .scratch = hx_keep(build, hx_formula_scratch_size(formula), sizeof(hx_lanes)),
     };
     for (int global = 0; global < system->global_count; global++)
@@ -46,8 +46,8 @@ void hx_batch_evaluate(hx_batch *batch, const hx_pass *pass) {
         if (s == 0 || varies || batch->reads_globals) {
             const hx_formula_inputs inputs = {(double *)batch->measures, (double *)batch->parameters,
                                               pass->states[s]->globals};
-            hx_formula_evaluate_lanes(batch->formula, &inputs, batch->count, batch->energies, (double *)batch->slopes,
-                                      batch->scratch);
+            hx_formula_evaluate_lanes(batch->formula, &inputs, batch->count, batch->energies,
+                                      (double *)batch->derivatives, batch->scratch);
             energy = 0;
             for (int lane = 0; lane < batch->count; lane++)
                 energy += batch->weights[lane] * batch->energies[lane];

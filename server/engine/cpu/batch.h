@@ -17,7 +17,7 @@ typedef struct hx_batch {
     hx_lanes *parameters;
     hx_lanes weights; /* of the energies; 1 unless the caller sets them */
     hx_lanes energies;
-    hx_lanes *slopes;
+    hx_lanes *derivatives;
     double *scratch;
 } hx_batch;
 
@@ -25,7 +25,7 @@ hx_batch hx_batch_create(hx_build *build, const hx_system *system, const hx_form
                          const hx_parameter_table *table, int sides);
 
 /* Takes the parameters of `rows` from each state. Adds the weighted energies to each of the pass's states, and leaves
- * the last state's energies and slopes. */
+ * the last state's energies and derivatives. */
 void hx_batch_evaluate(hx_batch *batch, const hx_pass *pass);
 
 #endif

@@ -15,7 +15,7 @@ typedef struct {
     int32_t first, second;
     real3 d;
     double inverse_r;
-    double weight_over_r; /* the weight's slope in r, over r */
+    double weight_over_r; /* the weight's derivative by r, over r */
 } pair_in_lane;
 
 typedef struct {
@@ -78,9 +78,9 @@ static void flush(const hx_cpu_pairs *pairs, pair_queue *queue) {
     hx_batch_evaluate(batch, pairs->pass);
     for (int lane = 0; pairs->pass->forces && lane < batch->count; lane++) {
         const pair_in_lane *pair = &queue->lanes[lane];
-        const double slope_over_r = batch->weights[lane] * batch->slopes[0][lane] * pair->inverse_r +
+        const double du_dr_over_r = batch->weights[lane] * batch->derivatives[0][lane] * pair->inverse_r +
                                     pair->weight_over_r * batch->energies[lane];
-        hx_pass_add_pair_force(pairs->pass, pair->first, pair->second, pair->d, -slope_over_r);
+        hx_pass_add_pair_force(pairs->pass, pair->first, pair->second, pair->d, -du_dr_over_r);
     }
     batch->count = 0;
 }
@@ -122,7 +122,7 @@ void hx_cpu_pairs_add(hx_cpu_pairs *pairs, const hx_pass *pass) {
     pairs->pass = pass;
     for (int i = 0; i < pairs->layer_count; i++) {
         pairs->current = &pairs->layers[i];
-        hx_search_sort(pairs->current->search, pass->positions, &pass->cell);
+        hx_search_sort(pairs->current->search, pass->positions, &pass->pbc);
         hx_search_pairs(pairs->current->search, HX_PAIRS_WITH_LEADER, visit_pair, pairs);
     }
     for (int q = 0; q < 2; q++)

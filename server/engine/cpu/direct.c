@@ -70,14 +70,14 @@ hx_direct *hx_direct_create(hx_build *build, const hx_nonbonded_force *force) {
 
 HX_INLINE hx_pair_term fitted_ewald(const hx_direct *direct, double qq, double r2, double inverse_r) {
     const double u = direct->fit_scale * r2 - 1;
-    double value = direct->fit[FIT_TERMS - 1], slope = 0;
+    double value = direct->fit[FIT_TERMS - 1], derivative = 0;
 #pragma GCC unroll 32
     for (int k = FIT_TERMS - 2; k >= 0; k--) {
-        slope = slope * u + value;
+        derivative = derivative * u + value;
         value = value * u + direct->fit[k];
     }
     return hx_pair_make(qq * (inverse_r - value),
-                        qq * (inverse_r * inverse_r * inverse_r + 2 * direct->fit_scale * slope));
+                        qq * (inverse_r * inverse_r * inverse_r + 2 * direct->fit_scale * derivative));
 }
 
 HX_INLINE hx_pair_term coulomb_term(const hx_direct *direct, coulomb_form form, double qq, double r2,

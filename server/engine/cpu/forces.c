@@ -65,8 +65,8 @@ static void add_force(hx_cpu_forces *all, int f, const hx_pass *pass) {
 
 static hx_pass begin_pass(const real3 *positions, const hx_box *box, const hx_state *const *states, int32_t count) {
     const double(*v)[3] = box->vectors;
-    const hx_cell cell = hx_cell_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
-    return (hx_pass){.positions = positions, .box = box, .cell = cell, .states = states, .state_count = count};
+    const hx_pbc pbc = hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
+    return (hx_pass){.positions = positions, .box = box, .pbc = pbc, .states = states, .state_count = count};
 }
 
 static double finite_or_infinity(double energy) {

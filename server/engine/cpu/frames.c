@@ -1,7 +1,7 @@
 /* Batch evaluation. Each run of pairs is one item for the pool, and its frame lies in a worker's scratch. */
 #include "engine/cpu/context.h"
+#include "engine/cpu/du_dp.h"
 #include "engine/cpu/sites.h"
-#include "engine/cpu/slopes.h"
 
 #include <float.h>
 #include <string.h>
@@ -16,7 +16,7 @@ typedef struct {
     int32_t *run_starts;     /* and one past the last */
     const hx_state **states; /* by pair */
     int seat_count;
-    hx_cpu_slopes **slopes; /* by seat */
+    hx_cpu_du_dp **du_dp; /* by seat */
 } batch_work;
 
 /* False if the frame is not finite. */
@@ -64,8 +64,8 @@ static void give_up(const hx_frames_call *call, int32_t pair, hx_cpu_worker *wor
         worker->forces[atom] = hx_real3(NAN, NAN, NAN);
     if (call->gradients)
         store_gradients(call, pair, worker);
-    for (size_t i = 0; call->slopes && i < call->derivatives->width; i++)
-        call->slopes[pair * call->derivatives->width + i] = NAN;
+    for (size_t i = 0; call->du_dp && i < call->derivatives->width; i++)
+        call->du_dp[pair * call->derivatives->width + i] = NAN;
 }
 
 static void evaluate_run(void *argument, int32_t run, int seat) {
@@ -90,9 +90,9 @@ static void evaluate_run(void *argument, int32_t run, int seat) {
         hx_cpu_forces_evaluate(worker->potential, positions, box, work->states[first], worker->forces, NULL);
         store_gradients(call, first, worker);
     }
-    if (call->slopes)
-        hx_cpu_slopes_evaluate(work->slopes[seat], positions, box, call->pairs[first].set,
-                               call->slopes + first * call->derivatives->width);
+    if (call->du_dp)
+        hx_cpu_du_dp_evaluate(work->du_dp[seat], positions, box, call->pairs[first].set,
+                              call->du_dp + first * call->derivatives->width);
 }
 
 static void plan_work(hx_build *build, void *argument) {
@@ -106,9 +106,9 @@ static void plan_work(hx_build *build, void *argument) {
     for (int32_t pair = 0; pair < call->count; pair++)
         work->states[pair] = work->context->states.items[call->states[call->pairs[pair].set]];
     work->seat_count = work->run_count < threads ? work->run_count : threads;
-    work->slopes = HX_KEEP(build, work->seat_count, hx_cpu_slopes *);
-    for (int seat = 0; call->slopes && seat < work->seat_count; seat++)
-        work->slopes[seat] = hx_cpu_slopes_create(build, call->derivatives);
+    work->du_dp = HX_KEEP(build, work->seat_count, hx_cpu_du_dp *);
+    for (int seat = 0; call->du_dp && seat < work->seat_count; seat++)
+        work->du_dp[seat] = hx_cpu_du_dp_create(build, call->derivatives);
 }
 
 hx_status hx_cpu_evaluate_frames(hx_context *context, const hx_frames_call *call, hx_error *error) {

@@ -9,7 +9,7 @@ typedef struct {
     double core, sphere;
     double screening;
     hx_gbsa_term born;
-    double energy_slope; /* in the Born radius */
+    double du_dborn; /* in the Born radius */
 } solvated_atom;
 
 struct hx_cpu_gbsa {
@@ -53,17 +53,17 @@ static void add_polarisation(void *argument, int32_t i, int32_t j, real3 d, doub
     hx_cpu_gbsa *gbsa = argument;
     solvated_atom *a = &gbsa->atoms[i], *b = &gbsa->atoms[j];
     const double qq = gbsa->prefactor * gbsa->force->particles[i].charge * gbsa->force->particles[j].charge;
-    double slope;
-    const hx_pair_term term = hx_gbsa_pair(qq, r2, a->born.value * b->born.value, gbsa->inverse_cutoff, &slope);
+    double derivative;
+    const hx_pair_term term = hx_gbsa_pair(qq, r2, a->born.value * b->born.value, gbsa->inverse_cutoff, &derivative);
     gbsa->energy += term.energy;
-    a->energy_slope += slope * b->born.value;
-    b->energy_slope += slope * a->born.value;
+    a->du_dborn += derivative * b->born.value;
+    b->du_dborn += derivative * a->born.value;
     if (gbsa->pass->forces)
         hx_pass_add_pair_force(gbsa->pass, i, j, d, term.force_over_r);
 }
 
 static double screening_force(const solvated_atom *atom, const solvated_atom *other, double r) {
-    return atom->energy_slope * atom->born.slope * hx_gbsa_screening(r, atom->core, other->sphere).force_over_r;
+    return atom->du_dborn * atom->born.derivative * hx_gbsa_screening(r, atom->core, other->sphere).force_over_r;
 }
 
 static void add_screening_forces(void *argument, int32_t i, int32_t j, real3 d, double r2) {
@@ -77,7 +77,7 @@ void hx_cpu_gbsa_add(hx_cpu_gbsa *gbsa, const hx_pass *pass) {
     gbsa->energy = 0;
     for (int32_t i = 0; i < gbsa->atom_count; i++)
         gbsa->atoms[i].screening = 0;
-    hx_search_sort(gbsa->search, pass->positions, &pass->cell);
+    hx_search_sort(gbsa->search, pass->positions, &pass->pbc);
     hx_search_pairs(gbsa->search, HX_PAIRS_ALL, add_screening, gbsa);
     for (int32_t i = 0; i < gbsa->atom_count; i++) {
         const hx_gbsa_particle *particle = &gbsa->force->particles[i];
@@ -86,7 +86,7 @@ void hx_cpu_gbsa_add(hx_cpu_gbsa *gbsa, const hx_pass *pass) {
         const hx_gbsa_term self = hx_gbsa_self(gbsa->prefactor * particle->charge * particle->charge, particle->radius,
                                                atom->born.value, gbsa->force->surface_energy);
         gbsa->energy += self.value;
-        atom->energy_slope = self.slope;
+        atom->du_dborn = self.derivative;
     }
     hx_search_pairs(gbsa->search, HX_PAIRS_ALL, add_polarisation, gbsa);
     hx_pass_add_to_all(pass, gbsa->energy);

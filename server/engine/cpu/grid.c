@@ -33,12 +33,11 @@ hx_bounds hx_bounds_of(const real3 *points, int32_t count) {
 }
 
 /* The clamps matter only for coordinates so large that rounding has lost their place in the box. */
-static real3 wrap_into_brick(const hx_cell *cell, real3 p) {
-    p = hx_add_scaled(p, hx_real3(cell->cx, cell->cy, cell->cz), -floor(p.z * cell->inverse.z));
-    p = hx_add_scaled(p, hx_real3(cell->bx, cell->by, 0), -floor(p.y * cell->inverse.y));
-    p.x -= cell->ax * floor(p.x * cell->inverse.x);
-    return hx_real3(hx_min(hx_max(p.x, 0), cell->ax), hx_min(hx_max(p.y, 0), cell->by),
-                    hx_min(hx_max(p.z, 0), cell->cz));
+static real3 wrap_into_brick(const hx_pbc *pbc, real3 p) {
+    p = hx_add_scaled(p, hx_real3(pbc->cx, pbc->cy, pbc->cz), -floor(p.z * pbc->inverse.z));
+    p = hx_add_scaled(p, hx_real3(pbc->bx, pbc->by, 0), -floor(p.y * pbc->inverse.y));
+    p.x -= pbc->ax * floor(p.x * pbc->inverse.x);
+    return hx_real3(hx_min(hx_max(p.x, 0), pbc->ax), hx_min(hx_max(p.y, 0), pbc->by), hx_min(hx_max(p.z, 0), pbc->cz));
 }
 
 static double cells_across(double extent, double width) {
@@ -69,12 +68,11 @@ static void lay_out(hx_grid *grid, hx_bounds bounds, double cutoff) {
     grid->z = make_axis(bounds.low.z, extent.z, width);
 }
 
-void hx_grid_sort(hx_grid *grid, const real3 *positions, const hx_cell *cell, double cutoff) {
+void hx_grid_sort(hx_grid *grid, const real3 *positions, const hx_pbc *pbc, double cutoff) {
     if (grid->count == 0)
         return;
     for (int32_t i = 0; i < grid->count; i++)
-        grid->member_points[i] =
-            cell ? wrap_into_brick(cell, positions[grid->members[i]]) : positions[grid->members[i]];
+        grid->member_points[i] = pbc ? wrap_into_brick(pbc, positions[grid->members[i]]) : positions[grid->members[i]];
     lay_out(grid, hx_bounds_of(grid->member_points, grid->count), cutoff);
 
     /* A counting sort. Filling a cell moves its entry on by one place, to where the next cell's start belongs. */

@@ -27,8 +27,8 @@ typedef struct {
 /* Its members are the atoms whose label is `label`. */
 hx_grid hx_grid_create(hx_build *build, int32_t atom_count, const uint8_t *labels, uint8_t label);
 
-/* `cell` is NULL without a box, and the cutoff may be infinite. Any coordinates are safe. */
-void hx_grid_sort(hx_grid *grid, const real3 *positions, const hx_cell *cell, double cutoff);
+/* `pbc` is NULL without a box, and the cutoff may be infinite. Any coordinates are safe. */
+void hx_grid_sort(hx_grid *grid, const real3 *positions, const hx_pbc *pbc, double cutoff);
 
 /* The nearest cell; the first for NaN. */
 static inline int32_t hx_grid_index(const hx_grid_axis *axis, double coordinate) {

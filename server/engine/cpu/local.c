@@ -18,14 +18,14 @@ typedef struct {
     const call *call;
     hx_cpu_worker *worker;
     hx_cpu_replica *replica;
-    hx_cell cell;
+    hx_pbc pbc;
     int32_t reference;
     double radius;
 } region;
 
 static real3 from_reference(const region *r, int32_t atom) {
     const real3 d = hx_sub(r->replica->positions[atom], r->replica->positions[r->reference]);
-    return r->worker->system->periodic ? hx_local_shortest(&r->cell, d) : d;
+    return r->worker->system->periodic ? hx_local_shortest(&r->pbc, d) : d;
 }
 
 /* Returns how many atoms are free. */
@@ -64,7 +64,7 @@ static int32_t make_move(const call *c, hx_cpu_worker *worker, hx_cpu_replica *r
     const hx_local_move *move = c->move;
     const hx_local_choice choice =
         hx_local_choose(hx_cpu_random_key(replica), move->atom_count, move->least_radius, move->most_radius);
-    const region r = {c, worker, replica, hx_cpu_cell(replica), move->atoms[choice.place], choice.radius};
+    const region r = {c, worker, replica, hx_cpu_pbc(replica), move->atoms[choice.place], choice.radius};
     const int32_t free_count = freeze(&r);
     for (int32_t step = 0; step < move->steps && replica->fault == HX_OK; step++)
         take_step(&r);

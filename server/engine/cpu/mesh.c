@@ -11,10 +11,10 @@ enum { ORDER = HX_SPLINE_ORDER, OVERHANG = ORDER - 1 };
 struct hx_cpu_mesh {
     int nx, ny, nz, half_nx;
     const hx_nonbonded_force *force;
-    hx_cell cell;
+    hx_pbc pbc;
     double *values;    /* [nx][ny][nz + OVERHANG]: a row repeats its first points, so that a stencil is contiguous */
     double *re, *im;   /* [half_nx][ny][nz] */
-    double *influence; /* [half_nx][ny][nz], for `cell` */
+    double *influence; /* [half_nx][ny][nz], for `pbc` */
     double *moduli[3]; /* the squared spectrum of the spline along each axis */
     hx_fft ffts[3];
 };
@@ -55,10 +55,10 @@ hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force
 }
 
 /* The Cartesian gradient of a function whose gradient in fractional coordinates is g. */
-static real3 from_reciprocal(const hx_cell *cell, real3 g) {
-    const double x = g.x * cell->inverse.x;
-    const double y = (g.y - x * cell->bx) * cell->inverse.y;
-    return hx_real3(x, y, (g.z - x * cell->cx - y * cell->cy) * cell->inverse.z);
+static real3 from_reciprocal(const hx_pbc *pbc, real3 g) {
+    const double x = g.x * pbc->inverse.x;
+    const double y = (g.y - x * pbc->bx) * pbc->inverse.y;
+    return hx_real3(x, y, (g.z - x * pbc->cx - y * pbc->cy) * pbc->inverse.z);
 }
 
 static int frequency(int index, int size) {
@@ -73,7 +73,7 @@ static double falloff(const hx_cpu_mesh *mesh, real3 wave) {
     if (is_cut(mesh->force->wave_limits, wave))
         return 0;
     const double alpha = mesh->force->ewald_alpha;
-    const double m2 = hx_norm2(from_reciprocal(&mesh->cell, wave));
+    const double m2 = hx_norm2(from_reciprocal(&mesh->pbc, wave));
     return m2 > 0 ? exp(-HX_PI * HX_PI / (alpha * alpha) * m2) / m2 : 0;
 }
 
@@ -90,8 +90,8 @@ static double mean_falloff(const hx_cpu_mesh *mesh, int x, int y, int z) {
 }
 
 static void compute_influence(hx_cpu_mesh *mesh) {
-    const hx_cell *cell = &mesh->cell;
-    const double scale = HX_COULOMB / (HX_PI * cell->ax * cell->by * cell->cz);
+    const hx_pbc *pbc = &mesh->pbc;
+    const double scale = HX_COULOMB / (HX_PI * pbc->ax * pbc->by * pbc->cz);
 
     double *influence = mesh->influence;
     for (int x = 0; x < mesh->half_nx; x++) {
@@ -105,11 +105,11 @@ static void compute_influence(hx_cpu_mesh *mesh) {
     }
 }
 
-void hx_cpu_mesh_begin(hx_cpu_mesh *mesh, const hx_cell *cell) {
-    const hx_cell *old = &mesh->cell;
-    if (old->ax != cell->ax || old->bx != cell->bx || old->by != cell->by || old->cx != cell->cx ||
-        old->cy != cell->cy || old->cz != cell->cz) {
-        mesh->cell = *cell;
+void hx_cpu_mesh_begin(hx_cpu_mesh *mesh, const hx_pbc *pbc) {
+    const hx_pbc *old = &mesh->pbc;
+    if (old->ax != pbc->ax || old->bx != pbc->bx || old->by != pbc->by || old->cx != pbc->cx || old->cy != pbc->cy ||
+        old->cz != pbc->cz) {
+        mesh->pbc = *pbc;
         compute_influence(mesh);
     }
     memset(mesh->values, 0, (size_t)mesh->nx * mesh->ny * (mesh->nz + OVERHANG) * sizeof(double));
@@ -129,7 +129,7 @@ static int split(double fraction, int size, double *remainder) {
 }
 
 static stencil find_stencil(const hx_cpu_mesh *mesh, real3 position) {
-    const real3 fractions = hx_cell_fractional(&mesh->cell, position);
+    const real3 fractions = hx_pbc_fractional(&mesh->pbc, position);
     const size_t row_length = (size_t)mesh->nz + OVERHANG;
     stencil found;
     const int x = split(fractions.x, mesh->nx, &found.remainders.x);
@@ -171,9 +171,9 @@ double hx_cpu_mesh_potential(const hx_cpu_mesh *mesh, real3 position, real3 *gra
     hx_spline_weights(at.remainders.x, wx);
     hx_spline_weights(at.remainders.y, wy);
     hx_spline_weights(at.remainders.z, wz);
-    hx_spline_slopes(at.remainders.x, sx);
-    hx_spline_slopes(at.remainders.y, sy);
-    hx_spline_slopes(at.remainders.z, sz);
+    hx_spline_derivatives(at.remainders.x, sx);
+    hx_spline_derivatives(at.remainders.y, sy);
+    hx_spline_derivatives(at.remainders.z, sz);
     double plain[ORDER] = {0}, along_x[ORDER] = {0}, along_y[ORDER] = {0};
     for (int i = 0; i < ORDER; i++) {
         for (int j = 0; j < ORDER; j++) {
@@ -185,8 +185,8 @@ double hx_cpu_mesh_potential(const hx_cpu_mesh *mesh, real3 position, real3 *gra
             }
         }
     }
-    *gradient = from_reciprocal(&mesh->cell, hx_real3(mesh->nx * weigh(along_x, wz), mesh->ny * weigh(along_y, wz),
-                                                      mesh->nz * weigh(plain, sz)));
+    *gradient = from_reciprocal(&mesh->pbc, hx_real3(mesh->nx * weigh(along_x, wz), mesh->ny * weigh(along_y, wz),
+                                                     mesh->nz * weigh(plain, sz)));
     return weigh(plain, wz);
 }
 

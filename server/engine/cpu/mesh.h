@@ -11,7 +11,7 @@ typedef struct hx_cpu_mesh hx_cpu_mesh;
 hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force);
 
 /* Empties the mesh, and lays it over this box. */
-void hx_cpu_mesh_begin(hx_cpu_mesh *mesh, const hx_cell *cell);
+void hx_cpu_mesh_begin(hx_cpu_mesh *mesh, const hx_pbc *pbc);
 void hx_cpu_mesh_spread(hx_cpu_mesh *mesh, real3 position, double charge);
 
 /* Turns the charges into their potential, and returns their energy in it. */

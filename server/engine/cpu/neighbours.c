@@ -17,12 +17,12 @@ typedef struct {
 static void sort_into_buckets(hx_build *build, finder *f) {
     const hx_neighbour_search *search = f->search;
     const hx_cell_grid *grid = &search->rule.grid;
-    hx_grid_place *places = HX_SCRATCH(build, search->atom_count, hx_grid_place);
+    hx_cell_index *places = HX_SCRATCH(build, search->atom_count, hx_cell_index);
     /* Filling a bucket moves its entry on by one place, to where the next bucket's start belongs. */
     int32_t *starts = f->bucket_starts = HX_SCRATCH(build, grid->buckets + 2, int32_t);
     for (int32_t atom = 0; atom < search->atom_count; atom++) {
-        places[atom] = hx_nearness_place(&search->rule, f->positions[atom]);
-        starts[hx_cells_bucket(grid, places[atom]) + 2] += search->chosen[atom];
+        places[atom] = hx_nearness_locate(&search->rule, f->positions[atom]);
+        starts[hx_cell_list_bucket(grid, places[atom]) + 2] += search->chosen[atom];
     }
     for (int32_t bucket = 2; bucket <= grid->buckets; bucket++)
         starts[bucket] += starts[bucket - 1];
@@ -30,7 +30,7 @@ static void sort_into_buckets(hx_build *build, finder *f) {
     for (int32_t atom = 0; atom < search->atom_count; atom++) {
         const double *p = f->positions[atom];
         if (search->chosen[atom])
-            f->points[starts[hx_cells_bucket(grid, places[atom]) + 1]++] =
+            f->points[starts[hx_cell_list_bucket(grid, places[atom]) + 1]++] =
                 (hx_near_point){{p[0], p[1], p[2]}, atom, places[atom].row};
     }
 }
@@ -44,7 +44,7 @@ static int64_t crowd_of(const finder *f) {
     if (27 * fullest * f->search->chosen_count <= HX_MAX_TRIED_PAIRS)
         return 27 * fullest * f->search->chosen_count;
     for (int32_t slot = 0; slot < f->search->chosen_count; slot++)
-        crowd += hx_cells_crowd(&rule->grid, f->bucket_starts, hx_nearness_place(rule, f->points[slot].position));
+        crowd += hx_cell_list_crowd(&rule->grid, f->bucket_starts, hx_nearness_locate(rule, f->points[slot].position));
     return crowd;
 }
 
@@ -52,10 +52,10 @@ static int64_t crowd_of(const finder *f) {
 static int32_t find_partners(const finder *f, int32_t slot, int32_t *restrict found) {
     const hx_nearness rule = f->search->rule;
     const hx_near_point own = f->points[slot];
-    const hx_grid_place place = hx_nearness_place(&rule, own.position);
+    const hx_cell_index place = hx_nearness_locate(&rule, own.position);
     int32_t count = 0;
-    for (int index = 0; index < hx_cells_run_count(&rule.grid, place); index++) {
-        const hx_cell_run run = hx_cells_run(&rule.grid, f->bucket_starts, place, index);
+    for (int index = 0; index < hx_cell_list_run_count(&rule.grid, place); index++) {
+        const hx_cell_run run = hx_cell_list_run(&rule.grid, f->bucket_starts, place, index);
         for (int32_t other = run.first > slot ? run.first : slot + 1; other < run.end; other++) {
             const hx_near_point *point = &f->points[other];
             found[count] = point->atom;

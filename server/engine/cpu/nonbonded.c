@@ -123,7 +123,7 @@ static double add_exceptions(const hx_cpu_nonbonded *nonbonded, const hx_pass *p
 }
 
 static double solve_mesh(hx_cpu_nonbonded *nonbonded, const hx_pass *pass, const hx_charge_lj *particles) {
-    hx_cpu_mesh_begin(nonbonded->mesh, &pass->cell);
+    hx_cpu_mesh_begin(nonbonded->mesh, &pass->pbc);
     for (int32_t atom = 0; atom < nonbonded->atom_count; atom++)
         if (particles[atom].charge != 0)
             hx_cpu_mesh_spread(nonbonded->mesh, pass->positions[atom], particles[atom].charge);
@@ -167,7 +167,7 @@ static void add_mesh_energies(hx_cpu_nonbonded *nonbonded, const hx_pass *pass) 
     hx_pass_add_to_all(pass, solve_mesh(nonbonded, pass, force->particles));
     add_offset_energies(nonbonded, pass, -1);
     for (int g = 0; g < nonbonded->charging_global_count; g++) {
-        hx_cpu_mesh_begin(nonbonded->mesh, &pass->cell);
+        hx_cpu_mesh_begin(nonbonded->mesh, &pass->pbc);
         for (int32_t i = 0; i < force->particle_offset_count; i++) {
             const hx_offset *offset = &force->particle_offsets[i];
             if (offset->global == nonbonded->charging_globals[g])
@@ -185,7 +185,7 @@ static double add_direct(const hx_cpu_nonbonded *nonbonded, const hx_pass *pass,
 void hx_cpu_nonbonded_add(hx_cpu_nonbonded *nonbonded, const hx_pass *pass) {
     const int32_t fixed = nonbonded->fixed_exception_count, all = nonbonded->force->exception_count;
     const bool mesh_in_states = nonbonded->mesh && !pass->forces && nonbonded->force->particle_table.varying_count > 0;
-    hx_search_sort(nonbonded->search, pass->positions, &pass->cell);
+    hx_search_sort(nonbonded->search, pass->positions, &pass->pbc);
     hx_pass_add_to_all(pass, add_direct(nonbonded, pass, HX_PAIRS_AMONG_FOLLOWERS));
     hx_pass_add_to_all(pass, add_exceptions(nonbonded, pass, 0, fixed));
     for (int32_t s = 0; s < pass->state_count; s++) {

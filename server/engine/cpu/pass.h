@@ -14,7 +14,7 @@ struct hx_batch;
 typedef struct {
     const real3 *positions;
     const hx_box *box;
-    hx_cell cell;
+    hx_pbc pbc;
     const hx_state *const *states;
     int32_t state_count;
     double *energies; /* [state_count], added to */
@@ -32,7 +32,7 @@ static inline void hx_pass_add_to_all(const hx_pass *pass, double energy) {
 /* xi - xj */
 static inline real3 hx_pass_displacement(const hx_pass *pass, int32_t i, int32_t j, bool periodic) {
     const real3 d = hx_sub(pass->positions[i], pass->positions[j]);
-    return periodic ? hx_minimum_image(&pass->cell, d) : d;
+    return periodic ? hx_minimum_image(&pass->pbc, d) : d;
 }
 
 /* With d = xi - xj. */

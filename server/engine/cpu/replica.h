@@ -32,9 +32,9 @@ static inline hx_random_key hx_cpu_random_key(const hx_cpu_replica *replica) {
     return (hx_random_key){dynamics->seed, replica->frame->step, dynamics->stream, dynamics->retry};
 }
 
-static inline hx_cell hx_cpu_cell(const hx_cpu_replica *replica) {
+static inline hx_pbc hx_cpu_pbc(const hx_cpu_replica *replica) {
     double(*v)[3] = replica->frame->box.vectors;
-    return hx_cell_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
+    return hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
 }
 
 typedef struct hx_cpu_water hx_cpu_water;

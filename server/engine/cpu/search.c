@@ -7,7 +7,7 @@ struct hx_search {
     hx_grid followers;
     bool periodic;
     double cutoff;
-    hx_cell cell;
+    hx_pbc pbc;
     const hx_lists *exclusions;
     uint8_t *barred; /* for each atom, as in hx_tile; all zero between clusters */
 };
@@ -38,10 +38,10 @@ double hx_search_cutoff2(const hx_search *search) {
     return search->cutoff * search->cutoff;
 }
 
-void hx_search_sort(hx_search *search, const real3 *positions, const hx_cell *cell) {
-    search->cell = *cell;
-    hx_grid_sort(&search->leaders, positions, search->periodic ? cell : NULL, search->cutoff);
-    hx_grid_sort(&search->followers, positions, search->periodic ? cell : NULL, search->cutoff);
+void hx_search_sort(hx_search *search, const real3 *positions, const hx_pbc *pbc) {
+    search->pbc = *pbc;
+    hx_grid_sort(&search->leaders, positions, search->periodic ? pbc : NULL, search->cutoff);
+    hx_grid_sort(&search->followers, positions, search->periodic ? pbc : NULL, search->cutoff);
 }
 
 static void flush(sweep *around) {
@@ -122,14 +122,14 @@ static void add_grid(sweep *around, const hx_grid *grid, int32_t first_slot) {
         add_image(around, grid, first_slot, hx_real3(0, 0, 0));
         return;
     }
-    const hx_cell *cell = &around->search->cell;
+    const hx_pbc *pbc = &around->search->pbc;
     const real3 margin = {around->reach, around->reach, around->reach};
     const real3 low = hx_sub(around->bounds.low, margin), high = hx_add(around->bounds.high, margin);
-    for (int c = (int)floor(low.z * cell->inverse.z); c * cell->cz <= high.z; c++) {
-        for (int b = (int)floor((low.y - c * cell->cy) * cell->inverse.y); b * cell->by + c * cell->cy <= high.y; b++) {
-            const double skew = b * cell->bx + c * cell->cx;
-            for (int a = (int)floor((low.x - skew) * cell->inverse.x); a * cell->ax + skew <= high.x; a++)
-                add_image(around, grid, first_slot, hx_cell_cartesian(cell, hx_real3(a, b, c)));
+    for (int c = (int)floor(low.z * pbc->inverse.z); c * pbc->cz <= high.z; c++) {
+        for (int b = (int)floor((low.y - c * pbc->cy) * pbc->inverse.y); b * pbc->by + c * pbc->cy <= high.y; b++) {
+            const double skew = b * pbc->bx + c * pbc->cx;
+            for (int a = (int)floor((low.x - skew) * pbc->inverse.x); a * pbc->ax + skew <= high.x; a++)
+                add_image(around, grid, first_slot, hx_pbc_cartesian(pbc, hx_real3(a, b, c)));
         }
     }
 }

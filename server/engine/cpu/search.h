@@ -45,7 +45,7 @@ hx_search *hx_search_create(hx_build *build, int32_t atom_count, const uint8_t *
 /* The square of the cutoff, which is infinite without one. */
 double hx_search_cutoff2(const hx_search *search);
 
-void hx_search_sort(hx_search *search, const real3 *positions, const hx_cell *cell);
+void hx_search_sort(hx_search *search, const real3 *positions, const hx_pbc *pbc);
 
 /* Each pair of the sorted frame that is within the cutoff, and not excluded, is unbarred in exactly one tile. */
 void hx_search_tiles(hx_search *search, int pairs, hx_tile_visitor *visit, void *argument);

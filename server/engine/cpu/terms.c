@@ -61,7 +61,7 @@ static void apply_term(const hx_cpu_terms *terms, real3 *forces, size_t term, in
         const hx_measure *measure = &force->measures[m];
         for (int k = 0; k < measure_arities[measure->kind]; k++) {
             real3 *sum = &forces[atoms[measure->slots[k]]];
-            *sum = hx_add_scaled(*sum, gradients[m][k], -terms->batch.slopes[m][lane]);
+            *sum = hx_add_scaled(*sum, gradients[m][k], -terms->batch.derivatives[m][lane]);
         }
     }
 }

@@ -64,7 +64,7 @@ static void flush(hx_cpu_verlet *verlet, term_queue *queue) {
     double unused = 0;
     hx_batch_evaluate(batch, &(hx_pass){.states = &verlet->replica->state, .state_count = 1, .energies = &unused});
     for (int lane = 0; lane < batch->count; lane++) {
-        const real3 force = {batch->energies[lane], batch->slopes[0][lane], batch->slopes[1][lane]};
+        const real3 force = {batch->energies[lane], batch->derivatives[0][lane], batch->derivatives[1][lane]};
         for (int side = 0; side < batch->sides; side++) {
             real3 *sum = &verlet->sums[batch->rows[side][lane]];
             *sum = side == 0 ? hx_add(*sum, force) : hx_sub(*sum, force);
@@ -112,9 +112,9 @@ static void survey(hx_cpu_worker *worker, const hx_cpu_replica *replica) {
     const double(*box)[3] = (const double(*)[3])replica->frame->box.vectors;
     hx_cpu_forces_evaluate(worker->potential, replica->positions, &replica->frame->box, replica->state, worker->forces,
                            NULL);
-    const hx_cell cell = hx_cell_make(box[0][0], box[1][0], box[1][1], box[2][0], box[2][1], box[2][2]);
+    const hx_pbc pbc = hx_pbc_make(box[0][0], box[1][0], box[1][1], box[2][0], box[2][1], box[2][2]);
     if (worker->verlet->search)
-        hx_search_sort(worker->verlet->search, replica->positions, &cell);
+        hx_search_sort(worker->verlet->search, replica->positions, &pbc);
 }
 
 /* Of a surveyed frame, with the random numbers of `step`. */

@@ -59,7 +59,7 @@ static void build_sampler(hx_build *build, void *argument) {
 }
 
 static real3 between(const hx_cpu_water *self, real3 from, real3 to) {
-    return hx_minimum_image(&self->rules.cell, hx_sub(to, from));
+    return hx_minimum_image(&self->rules.pbc, hx_sub(to, from));
 }
 
 static real3 centroid(const hx_cpu_water *self, const int32_t *atoms, int32_t count) {
@@ -114,7 +114,7 @@ static void take_census(hx_cpu_water *self) {
         self->now.energies[water] = 0;
         self->now.side_of[water] = (uint8_t)hx_water_side_of(pose_of(self, water).place, self->rules.radius);
     }
-    hx_search_sort(self->search, self->positions, &self->rules.cell);
+    hx_search_sort(self->search, self->positions, &self->rules.pbc);
     hx_search_pairs(self->search, HX_PAIRS_WITH_LEADER, count_pair, self);
     weigh(self, &self->now);
 }
@@ -203,7 +203,7 @@ static hx_water_outcome run_chain(hx_cpu_worker *worker, hx_cpu_replica *replica
     hx_cpu_water *self = worker->water;
     const size_t bytes = (size_t)self->system->atom_count * sizeof(real3);
     const double temperature = replica->state->temperature;
-    self->rules = (hx_water_rules){hx_cpu_random_key(replica), (uint32_t)number, hx_cpu_cell(replica), chain->radius};
+    self->rules = (hx_water_rules){hx_cpu_random_key(replica), (uint32_t)number, hx_cpu_pbc(replica), chain->radius};
     self->beta = 1 / (HX_BOLTZMANN * temperature);
     self->positions = memcpy(worker->trial_positions, replica->positions, bytes);
     self->velocities = memcpy(worker->trial_velocities, replica->velocities, bytes);

@@ -60,9 +60,9 @@ static double custom_energy(const custom_force *custom, const hx_state *state, i
         memcpy(custom->parameters + force->parameter_count, hx_state_row(state, &force->table, high), bytes);
     }
     const double r = sqrt(r2);
-    double slope;
+    double derivative;
     const hx_formula_inputs inputs = {&r, custom->parameters, state->globals};
-    hx_pair_term term = {weight * hx_formula_evaluate(force->formula, &inputs, &slope, custom->scratch), 0};
+    hx_pair_term term = {weight * hx_formula_evaluate(force->formula, &inputs, &derivative, custom->scratch), 0};
     if (force->switch_distance >= 0)
         term = hx_switched(term, r, 0, force->switch_distance, 1 / (force->cutoff - force->switch_distance));
     return term.energy;

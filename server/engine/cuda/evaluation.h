@@ -43,7 +43,7 @@ hx_status hx_batch_place_sites(const hx_batch *batch, bool is_new_frame, hx_erro
 #define HX_LAUNCH_ON_GROUPS(batch, kernel)                                                                             \
     do {                                                                                                               \
         const hx_plan *of = &(batch)->context->plan;                                                                   \
-        HX_LAUNCH(batch, kernel, .threads = of->star_threads + of->water_threads + of->lone_threads);                  \
+        HX_LAUNCH(batch, kernel, .threads = of->shake_threads + of->water_threads + of->lone_threads);                 \
         HX_LAUNCH(batch, kernel##_bundles, .blocks = of->bundle_count);                                                \
     } while (0)
 

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 static const hx_extension_type *const types[HX_METHODS] = {
-    [HX_METHOD_DERIVATIVES] = &hx_slopes_extension,     [HX_METHOD_LOCAL_MD] = &hx_local_extension,
+    [HX_METHOD_DERIVATIVES] = &hx_du_dp_extension,      [HX_METHOD_LOCAL_MD] = &hx_local_extension,
     [HX_METHOD_WATER_EXCHANGE] = &hx_water_extension,   [HX_METHOD_NEIGHBOURS] = &hx_neighbours_extension,
     [HX_METHOD_VELOCITY_FORCES] = &hx_verlet_extension,
 };

@@ -116,8 +116,8 @@ static hx_status queue_derivatives(const hx_batches *all, void *argument, hx_err
             pairs[lane] = r->starts[batch->items[lane]];
         if (r->call->gradients)
             HX_TRY(queue_gradients(*batch, r->call, pairs, error));
-        if (r->call->slopes)
-            HX_TRY(hx_slopes_queue(batch, r->call, pairs, error));
+        if (r->call->du_dp)
+            HX_TRY(hx_du_dp_queue(batch, r->call, pairs, error));
     }
     return HX_OK;
 }
@@ -128,7 +128,7 @@ static hx_status queue_round(hx_cuda_context *context, frame_round *r, hx_error 
         HX_TRY(write_frames(context, r, first, error));
     if (r->call->energies)
         HX_TRY(queue_energies(context, r, error));
-    if (!r->call->gradients && !r->call->slopes)
+    if (!r->call->gradients && !r->call->du_dp)
         return HX_OK;
     return hx_with_batches(context, context->scratch_replicas, NULL, r->count, false, queue_derivatives, r, error);
 }
@@ -142,8 +142,8 @@ static int32_t shortest_run(const hx_plan *plan) {
 hx_status hx_cuda_evaluate_frames(hx_context *base, const hx_frames_call *call, hx_error *error) {
     hx_cuda_context *context = NULL;
     HX_TRY(hx_cuda_enter(base, &context, error));
-    if (call->slopes)
-        HX_TRY(hx_slopes_upload(context, error));
+    if (call->du_dp)
+        HX_TRY(hx_du_dp_upload(context, error));
     const int32_t at_once = hx_cuda_frames_at_once(base);
     for (int32_t next = 0; next < call->count;) {
         frame_round r = {.call = call, .starts = {next}};

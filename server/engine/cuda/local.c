@@ -87,7 +87,7 @@ static hx_status select_regions(const hx_batches *all, void *argument, hx_error 
         LAUNCH(batch, choose_region, .blocks = 1, .arguments = {record});
         LAUNCH(batch, select_atoms, .threads = plan->system->atom_count, .arguments = {record});
         LAUNCH(batch, select_sites, .threads = plan->system->site_count);
-        LAUNCH(batch, list_groups, .threads = plan->star_threads + plan->water_threads + plan->lone_threads);
+        LAUNCH(batch, list_groups, .threads = plan->shake_threads + plan->water_threads + plan->lone_threads);
         LAUNCH(batch, list_packs, .threads = (plan->pack_count - plan->first_felt_pack) * HX_PACK,
                .arguments = {&plan->first_felt_pack});
     }

@@ -118,9 +118,9 @@ typedef struct {
     hx_row_set *row_sets;
     int32_t first_varying_row, first_alchemical_row, row_count, row_warps;
 
-    int star_arms;
-    int32_t star_threads, water_threads, lone_threads, resident_threads;
-    size_t star_atoms_at, star_lengths_at, water_atoms_at, water_shapes_at, lone_atoms_at;
+    int shake_arms;
+    int32_t shake_threads, water_threads, lone_threads, resident_threads;
+    size_t shake_atoms_at, shake_lengths_at, water_atoms_at, water_shapes_at, lone_atoms_at;
     int32_t bundle_count, bundle_depth, edge_depth, bundled_atom_count, edge_count, most_edges_of_an_atom;
     size_t bundle_starts_at, bundled_atoms_at, edges_at, edge_lengths_at, atom_edge_starts_at, atom_edges_at;
     int32_t large_molecule_count;

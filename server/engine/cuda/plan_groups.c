@@ -6,22 +6,22 @@
 
 enum { WATER_SHAPE_REALS = 5 };
 
-static void add_stars(hx_build *build, hx_plan *plan, bool *grouped) {
+static void add_shake_clusters(hx_build *build, hx_plan *plan, bool *grouped) {
     const hx_constraints *constraints = &plan->system->constraints;
-    plan->star_arms = 1;
-    for (int32_t i = 0; i < constraints->star_count; i++)
-        plan->star_arms = hx_most(plan->star_arms, constraints->stars[i].arm_count);
-    const size_t column = plan->star_threads = hx_round_up(constraints->star_count, HX_PACK);
-    plan->star_atoms_at = hx_plan_add_integers(build, plan, (plan->star_arms + 1) * column, -1);
-    plan->star_lengths_at = hx_plan_add_reals(build, plan, plan->star_arms * column);
-    for (int32_t i = 0; i < constraints->star_count; i++) {
-        const hx_constraint_star *star = &constraints->stars[i];
-        plan->integers[plan->star_atoms_at + i] = star->centre;
-        grouped[star->centre] = true;
-        for (int arm = 0; arm < star->arm_count; arm++) {
-            plan->integers[plan->star_atoms_at + (arm + 1) * column + i] = star->arms[arm];
-            plan->reals[plan->star_lengths_at + arm * column + i] = star->lengths[arm];
-            grouped[star->arms[arm]] = true;
+    plan->shake_arms = 1;
+    for (int32_t i = 0; i < constraints->shake_cluster_count; i++)
+        plan->shake_arms = hx_most(plan->shake_arms, constraints->shake_clusters[i].arm_count);
+    const size_t column = plan->shake_threads = hx_round_up(constraints->shake_cluster_count, HX_PACK);
+    plan->shake_atoms_at = hx_plan_add_integers(build, plan, (plan->shake_arms + 1) * column, -1);
+    plan->shake_lengths_at = hx_plan_add_reals(build, plan, plan->shake_arms * column);
+    for (int32_t i = 0; i < constraints->shake_cluster_count; i++) {
+        const hx_shake_cluster *shake_cluster = &constraints->shake_clusters[i];
+        plan->integers[plan->shake_atoms_at + i] = shake_cluster->centre;
+        grouped[shake_cluster->centre] = true;
+        for (int arm = 0; arm < shake_cluster->arm_count; arm++) {
+            plan->integers[plan->shake_atoms_at + (arm + 1) * column + i] = shake_cluster->arms[arm];
+            plan->reals[plan->shake_lengths_at + arm * column + i] = shake_cluster->lengths[arm];
+            grouped[shake_cluster->arms[arm]] = true;
         }
     }
 }
@@ -50,7 +50,7 @@ static void add_waters(hx_build *build, hx_plan *plan, bool *grouped) {
 void hx_plan_groups(hx_build *build, hx_plan *plan) {
     const int32_t atom_count = plan->system->atom_count;
     bool *grouped = HX_SCRATCH(build, atom_count, bool);
-    add_stars(build, plan, grouped);
+    add_shake_clusters(build, plan, grouped);
     add_waters(build, plan, grouped);
     hx_plan_bundles(build, plan, grouped);
     int32_t count = 0;

@@ -98,14 +98,15 @@ static void find_series(const screen *wanted, int terms, bool is_exponent, doubl
 static polynomial expand_series(const screen *wanted, const double *series, int terms, bool centred) {
     const double stretch = 2 / (wanted->cutoff * wanted->cutoff);
     polynomial fit = {.terms = terms, .scale = centred ? stretch : 1, .shift = centred ? -1 : 0};
-    const long double slope = centred ? 1 : stretch, intercept = centred ? 0 : -1;
+    const long double derivative = centred ? 1 : stretch, intercept = centred ? 0 : -1;
     long double sums[MOST_TERMS] = {0}, previous[MOST_TERMS + 1] = {0}, current[MOST_TERMS + 1] = {1};
     for (int n = 0; n < terms; n++) {
         for (int k = n + 1; k >= 0; k--) {
             const long double here = current[k];
             if (k <= n)
                 sums[k] += series[n] * here;
-            current[k] = (n == 0 ? 1 : 2) * (intercept * here + (k > 0 ? slope * current[k - 1] : 0)) - previous[k];
+            current[k] =
+                (n == 0 ? 1 : 2) * (intercept * here + (k > 0 ? derivative * current[k - 1] : 0)) - previous[k];
             previous[k] = here;
         }
     }
@@ -180,8 +181,8 @@ static void print_reaction_field(const hx_nonbonded_force *force, bool for_energ
     const double curvature = hx_reaction_field_curvature(force->cutoff, force->reaction_field_dielectric);
     const double shift = hx_reaction_field_shift(force->cutoff, force->reaction_field_dielectric);
     const polynomial energy = {.terms = 2, .coefficients = {shift, -curvature}};
-    const polynomial slope = {.terms = 1, .coefficients = {2 * curvature}};
-    print_polynomial(for_energy ? &energy : &slope, out);
+    const polynomial derivative = {.terms = 1, .coefficients = {2 * curvature}};
+    print_polynomial(for_energy ? &energy : &derivative, out);
 }
 
 void hx_screening_print(const hx_nonbonded_force *force, hx_precision precision, FILE *out) {

@@ -16,7 +16,7 @@ typedef struct {
 } work_area;
 
 typedef struct {
-    hx_slopes_plan plan;
+    hx_du_dp_plan plan;
     CUmodule module;
     hx_kernel *kernels; /* by part */
     CUdeviceptr tables; /* the plan's integers, and then its reals */
@@ -24,7 +24,7 @@ typedef struct {
     work_area areas[HX_WORKSPACES];
     /* The host's scratch: a row for each particle, and then for each exception. */
     hx_charge_lj *nonbonded_rows;
-} slopes_extension;
+} du_dp_extension;
 
 /* ---- The extension ---- */
 
@@ -32,21 +32,21 @@ static const hx_nonbonded_force *nonbonded_of(const hx_system *system) {
     return system->nonbonded_index < 0 ? NULL : &system->forces[system->nonbonded_index].nonbonded;
 }
 
-static hx_status open_slopes(const hx_cuda_context *context, void *argument, hx_error *error) {
-    slopes_extension *self = argument;
+static hx_status open_du_dp(const hx_cuda_context *context, void *argument, hx_error *error) {
+    du_dp_extension *self = argument;
     const hx_system *system = context->plan.system;
     const size_t exception_count = nonbonded_of(system) ? nonbonded_of(system)->exception_count : 0;
-    HX_TRY(hx_slopes_plan_make(&context->plan, &self->plan, error));
+    HX_TRY(hx_du_dp_plan_make(&context->plan, &self->plan, error));
     self->kernels = calloc(self->plan.part_count + 1, sizeof *self->kernels);
     self->nonbonded_rows = calloc(system->atom_count + exception_count, sizeof *self->nonbonded_rows);
     if (!self->kernels || !self->nonbonded_rows)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for derivatives");
-    HX_TRY(hx_module_open(context, &(hx_module_recipe){"slopes", hx_slopes_print, &self->plan}, &self->module, error));
+    HX_TRY(hx_module_open(context, &(hx_module_recipe){"du_dp", hx_du_dp_print, &self->plan}, &self->module, error));
     for (int p = 0; p < self->plan.part_count; p++) {
         char name[32];
-        snprintf(name, sizeof name, "slopes_%d", p);
+        snprintf(name, sizeof name, "du_dp_%d", p);
         HX_TRY(hx_kernel_find(self->module, name, &self->kernels[p], error));
-        self->kernels[p].name = "slopes";
+        self->kernels[p].name = "du_dp";
     }
     const hx_plan *storage = &self->plan.storage;
     HX_TRY(hx_memory_allocate(
@@ -55,28 +55,28 @@ static hx_status open_slopes(const hx_cuda_context *context, void *argument, hx_
     return HX_OK;
 }
 
-static void close_slopes(void *argument) {
-    slopes_extension *self = argument;
+static void close_du_dp(void *argument) {
+    du_dp_extension *self = argument;
     for (int w = 0; w < HX_WORKSPACES; w++)
         hx_memory_free(&self->areas[w].memory, NULL);
     hx_memory_free(&self->tables, NULL);
     hx_module_close(self->module);
-    hx_slopes_plan_close(&self->plan);
+    hx_du_dp_plan_close(&self->plan);
     free(self->kernels);
     free(self->nonbonded_rows);
 }
 
-const hx_extension_type hx_slopes_extension = {sizeof(slopes_extension), open_slopes, close_slopes};
+const hx_extension_type hx_du_dp_extension = {sizeof(du_dp_extension), open_du_dp, close_du_dp};
 
-static hx_status find_extension(hx_cuda_context *context, slopes_extension **self, hx_error *error) {
+static hx_status find_extension(hx_cuda_context *context, du_dp_extension **self, hx_error *error) {
     void *found = NULL;
     HX_TRY(hx_cuda_extension(context, HX_METHOD_DERIVATIVES, &found, error));
     *self = found;
     return HX_OK;
 }
 
-hx_status hx_slopes_upload(hx_cuda_context *context, hx_error *error) {
-    slopes_extension *self = NULL;
+hx_status hx_du_dp_upload(hx_cuda_context *context, hx_error *error) {
+    du_dp_extension *self = NULL;
     HX_TRY(find_extension(context, &self, error));
     const hx_plan *storage = &self->plan.storage;
     if (!self->uploaded && self->plan.part_count > 0)
@@ -88,17 +88,17 @@ hx_status hx_slopes_upload(hx_cuda_context *context, hx_error *error) {
 
 /* ---- Which parts a call wants ---- */
 
-static hx_demand demand_of(const hx_derivatives *derivatives, const hx_slopes_part *part) {
-    return part->kind == HX_SLOPES_OF_EXCEPTIONS ? derivatives->of_exceptions : derivatives->demands[part->force];
+static hx_demand demand_of(const hx_derivatives *derivatives, const hx_du_dp_part *part) {
+    return part->kind == HX_DU_DP_OF_EXCEPTIONS ? derivatives->of_exceptions : derivatives->demands[part->force];
 }
 
-static bool is_of_nonbonded(const hx_slopes_part *part) {
-    return part->kind == HX_SLOPES_OF_EXCEPTIONS || part->kind == HX_SLOPES_OF_PARTICLES;
+static bool is_of_nonbonded(const hx_du_dp_part *part) {
+    return part->kind == HX_DU_DP_OF_EXCEPTIONS || part->kind == HX_DU_DP_OF_PARTICLES;
 }
 
 /* How many reals the part writes for each lane: 0 if it does not run. All of NonbondedForce's rows serve its globals
  * too. */
-static size_t reals_of(const hx_derivatives *derivatives, const hx_slopes_part *part) {
+static size_t reals_of(const hx_derivatives *derivatives, const hx_du_dp_part *part) {
     const hx_demand demand = demand_of(derivatives, part);
     const bool by_table = demand.table_at != HX_NOT_WANTED;
     const bool runs = part->for_globals ? demand.by_globals && !(by_table && is_of_nonbonded(part)) : by_table;
@@ -108,7 +108,7 @@ static size_t reals_of(const hx_derivatives *derivatives, const hx_slopes_part *
 /* ---- Results ---- */
 
 typedef struct {
-    slopes_extension *extension;
+    du_dp_extension *extension;
     const hx_derivatives *derivatives;
     bool mixed;
     size_t lane_reals;
@@ -116,13 +116,13 @@ typedef struct {
     int32_t sets[HX_LAUNCH_LANES];
     double volumes[HX_LAUNCH_LANES];
     double *rows[HX_LAUNCH_LANES];
-} slopes_note;
+} du_dp_note;
 
 static double real_at(const void *reals, size_t index, bool mixed) {
     return mixed ? ((const float *)reals)[index] : ((const double *)reals)[index];
 }
 
-static void add_by_globals(const slopes_note *note, const hx_slopes_part *part, const void *reals, size_t at,
+static void add_by_globals(const du_dp_note *note, const hx_du_dp_part *part, const void *reals, size_t at,
                            double *row) {
     const int32_t *globals = note->extension->plan.derived[part->force].globals;
     for (int k = 0; k < part->width; k++) {
@@ -132,28 +132,27 @@ static void add_by_globals(const slopes_note *note, const hx_slopes_part *part, 
     }
 }
 
-static void copy_rows(const slopes_note *note, const hx_slopes_part *part, const void *reals, size_t at,
-                      double *table) {
+static void copy_rows(const du_dp_note *note, const hx_du_dp_part *part, const void *reals, size_t at, double *table) {
     const int32_t *rows = note->extension->plan.storage.integers + part->rows_at;
     for (int32_t i = 0; i < part->count; i++)
         for (int k = 0; k < part->width; k++)
             table[(size_t)rows[i] * part->width + k] = real_at(reals, at++, note->mixed);
 }
 
-static void deliver_lane(const slopes_note *note, const void *reals, int32_t lane) {
-    const hx_slopes_plan *plan = &note->extension->plan;
+static void deliver_lane(const du_dp_note *note, const void *reals, int32_t lane) {
+    const hx_du_dp_plan *plan = &note->extension->plan;
     const hx_derivatives *derivatives = note->derivatives;
     hx_charge_lj *scratch = note->extension->nonbonded_rows;
-    const hx_nonbonded_slopes nonbonded = {scratch, scratch + derivatives->system->atom_count};
+    const hx_nonbonded_du_dp nonbonded = {scratch, scratch + derivatives->system->atom_count};
     double *row = memset(note->rows[lane], 0, derivatives->width * sizeof *row);
     size_t at = lane * note->lane_reals;
-    for (const hx_slopes_part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
+    for (const hx_du_dp_part *part = plan->parts; part < plan->parts + plan->part_count; part++) {
         if (reals_of(derivatives, part) == 0)
             continue;
         if (is_of_nonbonded(part))
             copy_rows(
                 note, part, reals, at,
-                (double *)(part->kind == HX_SLOPES_OF_PARTICLES ? nonbonded.by_particles : nonbonded.by_exceptions));
+                (double *)(part->kind == HX_DU_DP_OF_PARTICLES ? nonbonded.by_particles : nonbonded.by_exceptions));
         else if (part->for_globals)
             add_by_globals(note, part, reals, at, row);
         else
@@ -163,8 +162,8 @@ static void deliver_lane(const slopes_note *note, const void *reals, int32_t lan
     hx_derivatives_finish(derivatives, note->sets[lane], note->volumes[lane], &nonbonded, row);
 }
 
-static void deliver_slopes(const hx_parcel *parcel) {
-    const slopes_note *note = parcel->note;
+static void deliver_du_dp(const hx_parcel *parcel) {
+    const du_dp_note *note = parcel->note;
     for (int32_t lane = 0; lane < note->lanes; lane++)
         deliver_lane(note, parcel->host, lane);
 }
@@ -180,12 +179,12 @@ static void put_reals(void *reals, size_t at, const double *values, size_t count
     }
 }
 
-static void fill_state(const slopes_note *note, const hx_state *state, void *reals, size_t at) {
-    const hx_slopes_plan *plan = &note->extension->plan;
+static void fill_state(const du_dp_note *note, const hx_state *state, void *reals, size_t at) {
+    const hx_du_dp_plan *plan = &note->extension->plan;
     const hx_nonbonded_force *nonbonded = nonbonded_of(state->system);
     hx_charge_lj *with_offsets = note->extension->nonbonded_rows;
     put_reals(reals, at, state->globals, state->system->global_count, note->mixed);
-    for (const hx_slopes_table *of = plan->tables; of < plan->tables + plan->table_count; of++) {
+    for (const hx_du_dp_table *of = plan->tables; of < plan->tables + plan->table_count; of++) {
         const bool has_offsets = of->table->force == state->system->nonbonded_index;
         const size_t columns = of->table->column_count;
         if (of->varying_count > 0 && has_offsets)
@@ -200,7 +199,7 @@ static void fill_state(const slopes_note *note, const hx_state *state, void *rea
 }
 
 /* Lanes in one state share its copy. */
-static hx_status upload_states(const hx_batch *batch, const slopes_note *note, CUdeviceptr to, hx_slopes_launch *launch,
+static hx_status upload_states(const hx_batch *batch, const du_dp_note *note, CUdeviceptr to, hx_du_dp_launch *launch,
                                hx_error *error) {
     const size_t count = note->extension->plan.state_reals, bytes = count * hx_cuda_real_bytes(batch->context);
     hx_parcel *parcel = NULL;
@@ -231,13 +230,12 @@ static hx_status reserve(work_area *area, size_t bytes, CUstream stream, hx_erro
     return HX_OK;
 }
 
-static hx_status launch_parts(const hx_batch *batch, const slopes_note *note, hx_slopes_launch launch,
-                              hx_error *error) {
-    const hx_slopes_plan *plan = &note->extension->plan;
+static hx_status launch_parts(const hx_batch *batch, const du_dp_note *note, hx_du_dp_launch launch, hx_error *error) {
+    const hx_du_dp_plan *plan = &note->extension->plan;
     const int nonbonded = note->derivatives->system->nonbonded_index;
     HX_TRY(hx_batch_place(batch, nonbonded >= 0 && hx_is_demanded(note->derivatives->demands[nonbonded]), error));
     for (int p = 0; p < plan->part_count; p++) {
-        const hx_slopes_part *part = &plan->parts[p];
+        const hx_du_dp_part *part = &plan->parts[p];
         const size_t reals = reals_of(note->derivatives, part);
         const hx_shape shape = {
             .blocks = part->arity > 0 ? 0 : part->count, .threads = part->count, .arguments = {&launch}};
@@ -248,13 +246,13 @@ static hx_status launch_parts(const hx_batch *batch, const slopes_note *note, hx
     return HX_OK;
 }
 
-static slopes_note describe_batch(slopes_extension *self, const hx_batch *batch, const hx_frames_call *call,
-                                  const int32_t *pairs) {
+static du_dp_note describe_batch(du_dp_extension *self, const hx_batch *batch, const hx_frames_call *call,
+                                 const int32_t *pairs) {
     const hx_plan *plan = &batch->context->plan;
-    slopes_note note = {.extension = self,
-                        .derivatives = call->derivatives,
-                        .mixed = plan->precision == HX_PRECISION_MIXED,
-                        .lanes = batch->lanes};
+    du_dp_note note = {.extension = self,
+                       .derivatives = call->derivatives,
+                       .mixed = plan->precision == HX_PRECISION_MIXED,
+                       .lanes = batch->lanes};
     for (int p = 0; p < self->plan.part_count; p++)
         note.lane_reals += reals_of(call->derivatives, &self->plan.parts[p]);
     for (int32_t lane = 0; lane < batch->lanes; lane++) {
@@ -262,31 +260,31 @@ static slopes_note describe_batch(slopes_extension *self, const hx_batch *batch,
         const double(*box)[3] = hx_frames_box(call, pair.frame)->vectors;
         note.sets[lane] = pair.set;
         note.volumes[lane] = plan->system->periodic ? box[0][0] * box[1][1] * box[2][2] : 0;
-        note.rows[lane] = call->slopes + pairs[lane] * call->derivatives->width;
+        note.rows[lane] = call->du_dp + pairs[lane] * call->derivatives->width;
     }
     return note;
 }
 
-hx_status hx_slopes_queue(const hx_batch *batch, const hx_frames_call *call, const int32_t *pairs, hx_error *error) {
+hx_status hx_du_dp_queue(const hx_batch *batch, const hx_frames_call *call, const int32_t *pairs, hx_error *error) {
     hx_cuda_context *context = batch->context;
-    slopes_extension *self = NULL;
+    du_dp_extension *self = NULL;
     HX_TRY(find_extension(context, &self, error));
-    const slopes_note note = describe_batch(self, batch, call, pairs);
+    const du_dp_note note = describe_batch(self, batch, call, pairs);
     const size_t lane_bytes = batch->lanes * hx_cuda_real_bytes(context), out_bytes = note.lane_reals * lane_bytes;
     hx_parcel *parcel = NULL;
     HX_TRY(hx_queue_parcel(&context->queue, out_bytes, sizeof note, &parcel, error));
     if (out_bytes > 0) {
         work_area *area = &self->areas[batch->workspace - context->workspaces];
         HX_TRY(reserve(area, out_bytes + self->plan.state_reals * lane_bytes, batch->workspace->stream, error));
-        hx_slopes_launch launch = {.integers = self->tables,
-                                   .reals = self->tables + self->plan.storage.integer_count * sizeof(int32_t),
-                                   .out = area->memory,
-                                   .lane_reals = note.lane_reals};
+        hx_du_dp_launch launch = {.integers = self->tables,
+                                  .reals = self->tables + self->plan.storage.integer_count * sizeof(int32_t),
+                                  .out = area->memory,
+                                  .lane_reals = note.lane_reals};
         HX_TRY(upload_states(batch, &note, area->memory + out_bytes, &launch, error));
         HX_TRY(launch_parts(batch, &note, launch, error));
         HX_CUDA(hx_cu.cuMemcpyDtoHAsync(parcel->host, area->memory, out_bytes, batch->workspace->stream));
     }
-    *(slopes_note *)parcel->note = note;
-    parcel->deliver = deliver_slopes;
+    *(du_dp_note *)parcel->note = note;
+    parcel->deliver = deliver_du_dp;
     return HX_OK;
 }

@@ -1,6 +1,6 @@
 /* Every derivative that a System has, cut into the parts of kernels/slopes.cu. Making this needs no GPU. */
-#ifndef HX_CUDA_SLOPES_PLAN_H
-#define HX_CUDA_SLOPES_PLAN_H
+#ifndef HX_CUDA_DU_DP_PLAN_H
+#define HX_CUDA_DU_DP_PLAN_H
 
 #include "engine/cuda/plan.h"
 #include "model/derivatives.h"
@@ -13,15 +13,15 @@ typedef struct {
     int32_t *varying_rows;
     size_t places_at; /* in `integers`: each row's place among them, or -1 */
     size_t state_at;
-} hx_slopes_table;
+} hx_du_dp_table;
 
-typedef enum { HX_SLOPES_OF_TERMS, HX_SLOPES_OF_EXCEPTIONS, HX_SLOPES_OF_PAIRS, HX_SLOPES_OF_PARTICLES } hx_slopes_kind;
+typedef enum { HX_DU_DP_OF_TERMS, HX_DU_DP_OF_EXCEPTIONS, HX_DU_DP_OF_PAIRS, HX_DU_DP_OF_PARTICLES } hx_du_dp_kind;
 
 typedef struct {
-    hx_slopes_kind kind;
+    hx_du_dp_kind kind;
     int force;
     int table;
-    bool for_globals; /* a formula's slopes by them; NonbondedForce's rows that have offsets */
+    bool for_globals; /* a formula's derivatives by them; NonbondedForce's rows that have offsets */
     int32_t count;    /* of rows */
     int width;
     size_t rows_at;
@@ -32,25 +32,25 @@ typedef struct {
     /* Atoms: */
     int32_t class_count;
     size_t classes_at, own_classes_at, weights_at, exclusion_starts_at, exclusion_items_at;
-} hx_slopes_part;
+} hx_du_dp_part;
 
 typedef struct {
     const hx_plan *plan;
     hx_plan storage;           /* only for its `integers` and `reals` */
     hx_derived_force *derived; /* by force */
     int table_count;
-    hx_slopes_table *tables;
+    hx_du_dp_table *tables;
     int part_count;
-    hx_slopes_part *parts;
+    hx_du_dp_part *parts;
     size_t state_reals;
     hx_arena *arena;
-} hx_slopes_plan;
+} hx_du_dp_plan;
 
 /* Passes over a force whose derivatives are past a limit: hx_derivatives_create refuses those who ask for them. */
-hx_status hx_slopes_plan_make(const hx_plan *plan, hx_slopes_plan *slopes, hx_error *error);
-void hx_slopes_plan_close(hx_slopes_plan *slopes);
+hx_status hx_du_dp_plan_make(const hx_plan *plan, hx_du_dp_plan *du_dp, hx_error *error);
+void hx_du_dp_plan_close(hx_du_dp_plan *du_dp);
 
-/* An hx_module_recipe's `print`, whose argument is the plan of the slopes. Part n has the kernel slopes_n. */
-void hx_slopes_print(const hx_plan *plan, const void *argument, FILE *out);
+/* An hx_module_recipe's `print`, whose argument is the plan of the derivatives. Part n has the kernel du_dp_n. */
+void hx_du_dp_print(const hx_plan *plan, const void *argument, FILE *out);
 
 #endif

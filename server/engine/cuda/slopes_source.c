@@ -21,7 +21,7 @@ static void print_real(const char *name, double value, FILE *out) {
     fprintf(out, "static constexpr real %s = (real)%s;\n", name, hx_number_to_text(value).text);
 }
 
-static void print_table(const hx_slopes_table *table, int number, FILE *out) {
+static void print_table(const hx_du_dp_table *table, int number, FILE *out) {
     fprintf(out, "struct table_%d {\n", number);
     print_count("COLUMNS", table->table->column_count, out);
     print_flag("VARIES", table->varying_count > 0, out);
@@ -32,10 +32,10 @@ static void print_table(const hx_slopes_table *table, int number, FILE *out) {
 }
 
 static void print_formula(const hx_force *force, const hx_derived_force *derived, int number, FILE *out) {
-    static const char inputs[] = "const real *parameter, const real *global, const real *tables, real *slope";
+    static const char inputs[] = "const real *parameter, const real *global, const real *tables, real *derivative";
     const hx_term_force *terms = hx_terms_of(force);
     fprintf(out, "struct formula_%d {\n", number);
-    print_count("SLOPES", derived->sides * derived->table->column_count + derived->global_count, out);
+    print_count("DERIVATIVES", derived->sides * derived->table->column_count + derived->global_count, out);
     if (terms) {
         fprintf(out, "template <typename Term> HX_FN void evaluate(const Term &self, %s) {\nreal measure[%d];\n",
                 inputs, terms->measure_count);
@@ -68,7 +68,7 @@ static void print_nonbonded(const hx_nonbonded_force *force, FILE *out) {
 }
 
 /* As row_search takes it. */
-static void print_search(const hx_slopes_part *part, FILE *out) {
+static void print_search(const hx_du_dp_part *part, FILE *out) {
     print_count("FIRST_ROW", 0, out);
     print_count("CLASSES", part->class_count, out);
     print_integer("ATOMS_AT", (long long)part->rows_at, out);
@@ -79,22 +79,22 @@ static void print_search(const hx_slopes_part *part, FILE *out) {
     print_integer("EXCLUSION_ITEMS_AT", (long long)part->exclusion_items_at, out);
 }
 
-static void print_part(const hx_slopes_plan *slopes, int number, FILE *out) {
-    static const char *const writers[] = {[HX_SLOPES_OF_TERMS] = "write_term_slopes",
-                                          [HX_SLOPES_OF_EXCEPTIONS] = "write_term_slopes",
-                                          [HX_SLOPES_OF_PAIRS] = "write_pair_slopes",
-                                          [HX_SLOPES_OF_PARTICLES] = "write_particle_slopes"};
-    const hx_slopes_part *part = &slopes->parts[number];
-    const hx_force *force = &slopes->plan->system->forces[part->force];
-    const hx_derived_force *derived = &slopes->derived[part->force];
+static void print_part(const hx_du_dp_plan *du_dp, int number, FILE *out) {
+    static const char *const writers[] = {[HX_DU_DP_OF_TERMS] = "write_term_du_dp",
+                                          [HX_DU_DP_OF_EXCEPTIONS] = "write_term_du_dp",
+                                          [HX_DU_DP_OF_PAIRS] = "write_pair_du_dp",
+                                          [HX_DU_DP_OF_PARTICLES] = "write_particle_du_dp"};
+    const hx_du_dp_part *part = &du_dp->parts[number];
+    const hx_force *force = &du_dp->plan->system->forces[part->force];
+    const hx_derived_force *derived = &du_dp->derived[part->force];
     fprintf(out, "struct part_%d {\nusing Table = table_%d;\n", number, part->table);
     if (derived->formula)
         fprintf(out, "using Formula = formula_%d;\n", part->force);
-    else if (part->kind == HX_SLOPES_OF_EXCEPTIONS)
+    else if (part->kind == HX_DU_DP_OF_EXCEPTIONS)
         fprintf(out, "using Formula = exception_formula;\n");
     print_count("COUNT", part->count, out);
     print_count("WIDTH", part->width, out);
-    print_count("FIRST_SLOPE",
+    print_count("FIRST_DERIVATIVE",
                 derived->formula && part->for_globals ? derived->sides * derived->table->column_count : 0, out);
     print_flag("USES_BOX", part->uses_box, out);
     if (part->arity > 0) {
@@ -104,22 +104,22 @@ static void print_part(const hx_slopes_plan *slopes, int number, FILE *out) {
     } else {
         print_search(part, out);
     }
-    if (part->kind == HX_SLOPES_OF_PAIRS)
+    if (part->kind == HX_DU_DP_OF_PAIRS)
         print_reach(force->pairs.method, force->pairs.cutoff, force->pairs.switch_distance, out);
-    else if (part->kind == HX_SLOPES_OF_PARTICLES)
+    else if (part->kind == HX_DU_DP_OF_PARTICLES)
         print_nonbonded(&force->nonbonded, out);
-    fprintf(out, "};\nHX_SLOPES_KERNEL(%d, %s)\n", number, writers[part->kind]);
+    fprintf(out, "};\nHX_DU_DP_KERNEL(%d, %s)\n", number, writers[part->kind]);
 }
 
-void hx_slopes_print(const hx_plan *plan, const void *argument, FILE *out) {
-    const hx_slopes_plan *slopes = argument;
+void hx_du_dp_print(const hx_plan *plan, const void *argument, FILE *out) {
+    const hx_du_dp_plan *du_dp = argument;
     hx_screening_print(plan->nonbonded, plan->precision, out);
     fprintf(out, "#include \"slopes.cu\"\n");
-    for (int t = 0; t < slopes->table_count; t++)
-        print_table(&slopes->tables[t], t, out);
+    for (int t = 0; t < du_dp->table_count; t++)
+        print_table(&du_dp->tables[t], t, out);
     for (int f = 0; f < plan->system->force_count; f++)
-        if (slopes->derived[f].formula)
-            print_formula(&plan->system->forces[f], &slopes->derived[f], f, out);
-    for (int p = 0; p < slopes->part_count; p++)
-        print_part(slopes, p, out);
+        if (du_dp->derived[f].formula)
+            print_formula(&plan->system->forces[f], &du_dp->derived[f], f, out);
+    for (int p = 0; p < du_dp->part_count; p++)
+        print_part(du_dp, p, out);
 }

@@ -75,10 +75,10 @@ static void print_extras(const hx_plan *plan, FILE *out) {
 }
 
 static void print_groups(const hx_plan *plan, FILE *out) {
-    fprintf(out, "#define HX_SHAKE_ARMS %d\n", plan->star_arms);
-    PRINT_CONSTANTS("int", out, {"STAR_THREADS", plan->star_threads}, {"WATER_THREADS", plan->water_threads},
+    fprintf(out, "#define HX_SHAKE_ARMS %d\n", plan->shake_arms);
+    PRINT_CONSTANTS("int", out, {"SHAKE_THREADS", plan->shake_threads}, {"WATER_THREADS", plan->water_threads},
                     {"LONE_THREADS", plan->lone_threads}, {"RESIDENT_THREADS", plan->resident_threads},
-                    {"STAR_ATOMS_AT", plan->star_atoms_at}, {"STAR_LENGTHS_AT", plan->star_lengths_at},
+                    {"SHAKE_ATOMS_AT", plan->shake_atoms_at}, {"SHAKE_LENGTHS_AT", plan->shake_lengths_at},
                     {"WATER_ATOMS_AT", plan->water_atoms_at}, {"WATER_SHAPES_AT", plan->water_shapes_at},
                     {"LONE_ATOMS_AT", plan->lone_atoms_at});
     PRINT_CONSTANTS("int", out, {"BUNDLES", plan->bundle_count}, {"BUNDLE_DEPTH", plan->bundle_depth},

@@ -38,9 +38,9 @@ static void print_custom_pair(const hx_plan *plan, int force, FILE *out) {
     fprintf(out, "static constexpr real REACH = (real)%s, SWITCH = (real)%s;\n",
             hx_number_to_text(has_reach ? pairs->cutoff : 1).text,
             hx_number_to_text(has_reach ? pairs->switch_distance : -1).text);
-    fprintf(out,
-            "HX_FN real formula(real r, const real *parameter, const real *global, const real *tables, real *slope) {\n"
-            "const real measure[1] = {r};\nreal energy;\n");
+    fprintf(out, "HX_FN real formula(real r, const real *parameter, const real *global, const real *tables, real "
+                 "*derivative) {\n"
+                 "const real measure[1] = {r};\nreal energy;\n");
     hx_formula_print(pairs->formula, out);
     fprintf(out, "return energy;\n}\n};\n");
 }
@@ -72,13 +72,13 @@ void hx_source_print_measure(const hx_measure *measure, int m, FILE *out) {
 }
 
 static void print_formula_term(const hx_term_force *terms, FILE *out) {
-    fprintf(out, "real measure[%1$d], slope[%1$d], energy;\n", terms->measure_count);
+    fprintf(out, "real measure[%1$d], derivative[%1$d], energy;\n", terms->measure_count);
     for (int m = 0; m < terms->measure_count; m++)
         hx_source_print_measure(&terms->measures[m], m, out);
     hx_formula_print(terms->formula, out);
     for (int m = 0; m < terms->measure_count; m++)
         for (int k = 0; k < atoms_of(terms->measures[m].kind); k++)
-            fprintf(out, "self.push(%d, gradients_%d[%d], slope[%d]);\n", terms->measures[m].slots[k], m, k, m);
+            fprintf(out, "self.push(%d, gradients_%d[%d], derivative[%d]);\n", terms->measures[m].slots[k], m, k, m);
     fprintf(out, "return energy;\n");
 }
 

@@ -39,7 +39,7 @@ static hx_status queue_step(const hx_batch *batch, bool probed, hx_error *error)
     HX_TRY(hx_batch_forces(batch, plan->first_felt_pack, error));
     is_probe = true;
     HX_LAUNCH(batch, read_forces, .blocks = probed, .arguments = {&is_probe});
-    HX_LAUNCH_IN_STEP(batch, integrate, .threads = plan->star_threads + plan->water_threads + plan->lone_threads,
+    HX_LAUNCH_IN_STEP(batch, integrate, .threads = plan->shake_threads + plan->water_threads + plan->lone_threads,
                       .overlaps = batch->overlap >= HX_OVERLAP_SHORT);
     HX_LAUNCH_IN_STEP(batch, integrate_bundles, .blocks = plan->bundle_count);
     HX_TRY(hx_batch_place_sites(batch, false, error));

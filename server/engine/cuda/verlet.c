@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "engine/cuda/evaluation.h"
 #include "model/velocity_force.h"
-#include "physics/cells.h"
+#include "physics/cell_list.h"
 
 #define VERLET_KERNELS(X) X(lay_out_cells) X(anchor_atoms) X(scan_cells) X(fill_cells) X(open_step) X(close_step)
 
@@ -39,10 +39,10 @@ size_t hx_verlet_scratch_bytes(const hx_plan *plan) {
 
 static void print_term(const char *name, const hx_formula *formula, FILE *out) {
     fprintf(out, "HX_FN real3 %s(const real *measure, const real *parameter, const real *global) {\n", name);
-    fputs("real energy = 0, slope[2] = {0, 0};\n", out);
+    fputs("real energy = 0, derivative[2] = {0, 0};\n", out);
     if (formula)
         hx_formula_print(formula, out);
-    fputs("return hx_real3(energy, slope[0], slope[1]);\n}\n", out);
+    fputs("return hx_real3(energy, derivative[0], derivative[1]);\n}\n", out);
 }
 
 static void print_source(const hx_plan *plan, const void *argument, FILE *out) {

@@ -106,9 +106,9 @@ static void keep_source(hx_graph *graph, hx_node_id energy, const hx_measure_lea
     }
 }
 
-static hx_formula *begin_formula(hx_build *build, hx_node_id energy, int slope_count) {
+static hx_formula *begin_formula(hx_build *build, hx_node_id energy, int derivative_count) {
     hx_formula *formula = HX_KEEP(build, 1, hx_formula);
-    formula->output_count = 1 + slope_count;
+    formula->output_count = 1 + derivative_count;
     formula->outputs = HX_KEEP(build, formula->output_count, hx_node_id);
     formula->outputs[0] = energy;
     return formula;

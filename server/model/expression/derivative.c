@@ -11,7 +11,7 @@ static hx_node_id gaussian(hx_graph *graph, hx_node_id a) {
 }
 
 /* f'(a), where the node `self` is f(a). */
-static hx_node_id unary_slope(hx_graph *graph, hx_op op, hx_node_id self, hx_node_id a) {
+static hx_node_id unary_derivative(hx_graph *graph, hx_op op, hx_node_id self, hx_node_id a) {
     switch (op) {
     case HX_OP_EXP:
         return self;
@@ -49,8 +49,8 @@ static hx_node_id two_products(hx_graph *graph, hx_node_id a, hx_node_id b, hx_n
     return hx_graph_add(graph, first, hx_graph_multiply(graph, c, d));
 }
 
-/* Where the exponent is not a constant, the slope reuses the power itself, which saves a second call of pow. At a base
- * of zero it is then 1 for an exponent of 1, and else 0. */
+/* Where the exponent is not a constant, the derivative reuses the power itself, which saves a second call of pow. At a
+ * base of zero it is then 1 for an exponent of 1, and else 0. */
 static hx_node_id power_derivative(hx_graph *graph, hx_node_id self, hx_node_id d_base, hx_node_id d_exponent) {
     const hx_node_id base = hx_graph_node(graph, self)->operands[0];
     const hx_node_id exponent = hx_graph_node(graph, self)->operands[1];
@@ -94,7 +94,7 @@ static hx_node_id derivative_of(hx_graph *graph, hx_node_id self, const hx_node_
     case HX_OP_SELECT:
         return hx_graph_select(graph, a, db, derivatives[node->operands[2]]);
     default:
-        return hx_graph_multiply(graph, unary_slope(graph, node->op, self, a), da);
+        return hx_graph_multiply(graph, unary_derivative(graph, node->op, self, a), da);
     }
 }
 

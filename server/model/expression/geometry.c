@@ -81,7 +81,7 @@ static vector cross(hx_graph *graph, vector a, vector b) {
     return result;
 }
 
-/* Its slope at zero is zero: a restraint usually starts exactly at its reference point. */
+/* Its derivative at zero is zero: a restraint usually starts exactly at its reference point. */
 static hx_node_id length(hx_graph *graph, vector a) {
     const hx_node_id zero = hx_graph_constant(graph, 0), square = dot(graph, a, a);
     return hx_graph_select(graph, square, hx_graph_raise(graph, square, 0.5), zero);

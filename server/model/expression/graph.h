@@ -56,7 +56,7 @@ void hx_graph_deduce(const hx_graph *graph, const int32_t *uses, hx_node_id last
                      double *values);
 
 /* The derivative of `root` by any leaf: a measure, a parameter or a global. By the last two, a root such as sqrt(x) has
- * no slope where x is 0: force fields switch interactions off there, as in sqrt(epsilon1 * epsilon2). At
+ * no derivative where x is 0: force fields switch interactions off there, as in sqrt(epsilon1 * epsilon2). At
  * the kink of min, max or abs, they take the mean of the two sides. */
 hx_node_id hx_graph_differentiate(hx_graph *graph, hx_node_id root, hx_node_id leaf);
 

@@ -47,7 +47,7 @@ void hx_formula_print(const hx_formula *formula, FILE *out) {
         if (i == 0)
             fputs("    energy = ", out);
         else
-            fprintf(out, "    slope[%d] = ", i - 1);
+            fprintf(out, "    derivative[%d] = ", i - 1);
         print_register(formula, formula->outputs[i], out);
         fputs(";\n", out);
     }

@@ -29,7 +29,7 @@ struct hx_formula {
     int32_t instruction_count;
     hx_instruction *instructions;
     int output_count;
-    int32_t *outputs; /* registers: the energy, then each slope */
+    int32_t *outputs; /* registers: the energy, then each derivative */
     const hx_tables *tables;
     /* The energy before it was lowered, for later derivatives: operands are places in this list, and the last is the
      * root. */
@@ -42,16 +42,16 @@ void hx_graph_lower(hx_graph *graph, const double *globals, hx_node_id *roots, i
 
 typedef struct {
     int32_t index;    /* the leaf's */
-    bool bears_force; /* or else its slope is left at 0 */
+    bool bears_force; /* or else its derivative is left at 0 */
 } hx_measure_leaf;
 
-/* Makes a kept formula of `energy` and its slopes. `measures` holds every measure that the energy reads, and sets
+/* Makes a kept formula of `energy` and its derivatives. `measures` holds every measure that the energy reads, and sets
  * their order. */
 const hx_formula *hx_formula_compile(hx_graph *graph, hx_node_id energy, const hx_measure_leaf *measures,
                                      int measure_count, const hx_system *system);
 
-/* Makes a kept formula of any nodes: the first stands as its energy, and the rest as its slopes. Measures keep their
- * leaves' indices. It cannot be derived. */
+/* Makes a kept formula of any nodes: the first stands as its energy, and the rest as its derivatives. Measures keep
+ * their leaves' indices. It cannot be derived. */
 const hx_formula *hx_formula_compile_values(hx_graph *graph, const hx_node_id *values, int count,
                                             const hx_system *system);
 
@@ -61,7 +61,8 @@ typedef struct {
     const int32_t *globals;
 } hx_formula_variables;
 
-/* Makes a kept formula with the same inputs and energy, whose slopes are by these parameters and then these globals. */
+/* Makes a kept formula with the same inputs and energy, whose derivatives are by these parameters and then these
+ * globals. */
 const hx_formula *hx_formula_derive(hx_build *build, const hx_formula *of, const hx_formula_variables *by,
                                     const hx_system *system);
 

@@ -28,7 +28,7 @@ static void fit_curvatures(const double *y, int32_t n, bool periodic, double *cu
     solve_natural(curvatures, n, work);
     if (!periodic)
         return;
-    /* Add as much of the solution with a curvature of 1 at both ends as makes the slopes meet there. */
+    /* Add as much of the solution with a curvature of 1 at both ends as makes the derivatives meet there. */
     double *unit = memset(work + n + 1, 0, (size_t)(n + 1) * sizeof(double));
     unit[1] -= 1;
     unit[n - 1] -= 1;

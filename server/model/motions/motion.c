@@ -12,8 +12,8 @@ static real3 between(const double *positions, const hx_box *box, int32_t from, i
     if (!box)
         return d;
     const double(*v)[3] = box->vectors;
-    const hx_cell cell = hx_cell_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
-    return hx_minimum_image(&cell, d);
+    const hx_pbc pbc = hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
+    return hx_minimum_image(&pbc, d);
 }
 
 static double dihedral(const double *positions, const hx_box *box, int32_t a, int32_t b, int32_t c, int32_t d) {

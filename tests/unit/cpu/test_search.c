@@ -15,7 +15,7 @@ typedef struct {
     int32_t atom_count;
     hx_pair_method method;
     double cutoff;
-    hx_cell cell;
+    hx_pbc pbc;
     real3 positions[MOST_ATOMS];
     uint8_t roles[MOST_ATOMS];
     bool excluded[MOST_ATOMS][MOST_ATOMS];
@@ -41,7 +41,7 @@ static real3 random_position(const scene *s) {
     if (s->number % 7 == 0)
         n = hx_scale(hx_real3(rint(8 * n.x), rint(8 * n.y), rint(8 * n.z)), 0.125);
     const bool crowded = s->number % 11 == 0;
-    return hx_cell_cartesian(&s->cell, hx_scale(n, crowded ? 0.01 : s->method == HX_CUTOFF_PERIODIC ? 1 : 0.25));
+    return hx_pbc_cartesian(&s->pbc, hx_scale(n, crowded ? 0.01 : s->method == HX_CUTOFF_PERIODIC ? 1 : 0.25));
 }
 
 static void build_scene(hx_build *build, void *argument) {
@@ -51,7 +51,7 @@ static void build_scene(hx_build *build, void *argument) {
                                    HX_NO_CUTOFF}[s->number % 5];
     s->cutoff = 0.3 + uniform();
     const double a = s->cutoff * between(2, 6), b = s->cutoff * between(2, 4), c = s->cutoff * between(2, 3);
-    s->cell = hx_cell_make(a, between(-a, a) / 2, b, between(-a, a) / 2, between(-b, b) / 2, c);
+    s->pbc = hx_pbc_make(a, between(-a, a) / 2, b, between(-a, a) / 2, between(-b, b) / 2, c);
     const double leading = between(0, 1);
     hx_atom_pair *pairs = HX_SCRATCH(build, s->atom_count, hx_atom_pair);
     int32_t pair_count = 0;
@@ -71,20 +71,20 @@ static double shortest_square(const scene *s, int32_t i, int32_t j) {
     const real3 d = hx_sub(s->positions[i], s->positions[j]);
     if (s->method != HX_CUTOFF_PERIODIC)
         return hx_norm2(d);
-    const real3 n = hx_cell_fractional(&s->cell, d);
+    const real3 n = hx_pbc_fractional(&s->pbc, d);
     double shortest = INFINITY;
     for (int a = -1; a <= 1; a++)
         for (int b = -1; b <= 1; b++)
             for (int c = -1; c <= 1; c++) {
                 const real3 image = hx_sub(n, hx_real3(rint(n.x) + a, rint(n.y) + b, rint(n.z) + c));
-                shortest = hx_min(shortest, hx_norm2(hx_cell_cartesian(&s->cell, image)));
+                shortest = hx_min(shortest, hx_norm2(hx_pbc_cartesian(&s->pbc, image)));
             }
     return shortest;
 }
 
 static void count_visit(void *argument, int32_t i, int32_t j, real3 d, double r2) {
     scene *s = argument;
-    const real3 whole = hx_cell_fractional(&s->cell, hx_sub(d, hx_sub(s->positions[i], s->positions[j])));
+    const real3 whole = hx_pbc_fractional(&s->pbc, hx_sub(d, hx_sub(s->positions[i], s->positions[j])));
     assert_true(hx_norm2(hx_sub(whole, hx_real3(rint(whole.x), rint(whole.y), rint(whole.z)))) < 1e-20);
     assert_true(i != j && fabs(r2 - hx_norm2(d)) < 1e-12);
     assert_int_equal(s->pairs == HX_PAIRS_WITH_LEADER, s->roles[i] == HX_ROLE_LEADER || s->roles[j] == HX_ROLE_LEADER);
@@ -114,7 +114,7 @@ static void finds_each_close_pair_once(void **state) {
         hx_arena *arena;
         hx_error error;
         assert_int_equal(hx_build_run(build_scene, &s, &arena, &error), HX_OK);
-        hx_search_sort(s.search, s.positions, &s.cell);
+        hx_search_sort(s.search, s.positions, &s.pbc);
         for (s.pairs = HX_PAIRS_WITH_LEADER; s.pairs <= HX_PAIRS_AMONG_FOLLOWERS; s.pairs++)
             hx_search_pairs(s.search, s.pairs, count_visit, &s);
         check_visits(&s);

@@ -10,7 +10,7 @@ int main(int count, char **arguments) {
     fputs("#include \"physics/table.h\"\n"
           "#ifdef HX_SINGLE\n#define run_double run_single\n#endif\n"
           "real run_double(int index, const real *measure, const real *parameter, const real *global,\n"
-          "                const real *tables, real *slope) {\n"
+          "                const real *tables, real *derivative) {\n"
           "real energy = 0;\n",
           out);
     for (int index = 0; index < PRINTED_COUNT; index++) {

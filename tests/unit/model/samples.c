@@ -121,20 +121,20 @@ void measures_at(const hx_system *system, point at, double measures[3]) {
         measures[m] = coordinates[terms->measures[m].kind - HX_MEASURE_X];
 }
 
-outcome outcome_of(const hx_system *system, double energy, const double *slopes) {
+outcome outcome_of(const hx_system *system, double energy, const double *derivatives) {
     const hx_term_force *terms = &system->forces[0].terms;
     outcome result = {.energy = energy};
     for (int m = 0; m < terms->measure_count; m++)
-        result.slopes[terms->measures[m].kind - HX_MEASURE_X] = slopes[m];
+        result.derivatives[terms->measures[m].kind - HX_MEASURE_X] = derivatives[m];
     return result;
 }
 
 outcome evaluate(const hx_system *system, point at) {
     const hx_formula *formula = system->forces[0].terms.formula;
-    double measures[3], slopes[3], *scratch = malloc(hx_formula_scratch_size(formula) * sizeof *scratch);
+    double measures[3], derivatives[3], *scratch = malloc(hx_formula_scratch_size(formula) * sizeof *scratch);
     measures_at(system, at, measures);
     const hx_formula_inputs inputs = {measures, (double[]){at.a, at.b}, &at.g};
-    const double energy = hx_formula_evaluate(formula, &inputs, slopes, scratch);
+    const double energy = hx_formula_evaluate(formula, &inputs, derivatives, scratch);
     free(scratch);
-    return outcome_of(system, energy, slopes);
+    return outcome_of(system, energy, derivatives);
 }

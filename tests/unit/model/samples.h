@@ -36,12 +36,12 @@ typedef struct {
 
 typedef struct {
     double energy;
-    double slopes[3]; /* in x, y and z */
+    double derivatives[3]; /* in x, y and z */
 } outcome;
 
 /* A point's measures, in the order that the System's one force takes them. */
 void measures_at(const hx_system *system, point at, double measures[3]);
-outcome outcome_of(const hx_system *system, double energy, const double *slopes);
+outcome outcome_of(const hx_system *system, double energy, const double *derivatives);
 outcome evaluate(const hx_system *system, point at);
 
 /* A random expression, and its value at `at` by plain recursion. Near that point it is smooth and moderate. */

@@ -13,14 +13,14 @@ static outcome outcome_at(const char *energy, point at) {
     return result;
 }
 
-static void check_at(const char *energy, point at, double value, double slope_in_x) {
+static void check_at(const char *energy, point at, double value, double derivative_in_x) {
     const outcome found = outcome_at(energy, at);
     check_near(found.energy, value, 1e-14, energy);
-    check_near(found.slopes[0], slope_in_x, 1e-14, energy);
+    check_near(found.derivatives[0], derivative_in_x, 1e-14, energy);
 }
 
-static void check(const char *energy, double value, double slope_in_x) {
-    check_at(energy, somewhere, value, slope_in_x);
+static void check(const char *energy, double value, double derivative_in_x) {
+    check_at(energy, somewhere, value, derivative_in_x);
 }
 
 static int times_printed(const char *energy, const char *code) {
@@ -91,7 +91,7 @@ TEST(random_expressions_keep_their_value) {
     }
 }
 
-TEST(slopes_match_finite_differences) {
+TEST(derivatives_match_finite_differences) {
     const double step = 1e-7;
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         const sample drawn = random_expression(seed);
@@ -101,7 +101,7 @@ TEST(slopes_match_finite_differences) {
             *(double *[]){&ahead.x, &ahead.y, &ahead.z}[axis] += step;
             *(double *[]){&behind.x, &behind.y, &behind.z}[axis] -= step;
             const double rise = evaluate(system, ahead).energy - evaluate(system, behind).energy;
-            check_near(evaluate(system, drawn.at).slopes[axis], rise / (2 * step), 1e-5, drawn.text);
+            check_near(evaluate(system, drawn.at).derivatives[axis], rise / (2 * step), 1e-5, drawn.text);
         }
         hx_system_free(system);
     }
@@ -114,7 +114,7 @@ TEST(lanes_give_the_same_bits) {
         const hx_formula *formula = system->forces[0].terms.formula;
         const int count = 1 + index % HX_FORMULA_LANES;
         double measures[3][HX_FORMULA_LANES] = {{0}}, parameters[2][HX_FORMULA_LANES] = {{0}};
-        double energies[HX_FORMULA_LANES], slopes[3][HX_FORMULA_LANES] = {{0}};
+        double energies[HX_FORMULA_LANES], derivatives[3][HX_FORMULA_LANES] = {{0}};
         outcome expected[HX_FORMULA_LANES];
         for (int lane = 0; lane < count; lane++) {
             point at = drawn.at;
@@ -129,10 +129,10 @@ TEST(lanes_give_the_same_bits) {
         }
         double *scratch = malloc(hx_formula_scratch_size(formula) * sizeof energies);
         const hx_formula_inputs inputs = {(double *)measures, (double *)parameters, &drawn.at.g};
-        hx_formula_evaluate_lanes(formula, &inputs, count, energies, (double *)slopes, scratch);
+        hx_formula_evaluate_lanes(formula, &inputs, count, energies, (double *)derivatives, scratch);
         for (int lane = 0; lane < count; lane++) {
-            const outcome found =
-                outcome_of(system, energies[lane], (double[]){slopes[0][lane], slopes[1][lane], slopes[2][lane]});
+            const outcome found = outcome_of(
+                system, energies[lane], (double[]){derivatives[0][lane], derivatives[1][lane], derivatives[2][lane]});
             assert_memory_equal(&found, &expected[lane], sizeof found);
         }
         free(scratch);
@@ -201,7 +201,7 @@ int main(void) {
         cmocka_unit_test(powers_are_finite_at_zero),
         cmocka_unit_test(tables_round_clamp_and_interpolate),
         cmocka_unit_test(random_expressions_keep_their_value),
-        cmocka_unit_test(slopes_match_finite_differences),
+        cmocka_unit_test(derivatives_match_finite_differences),
         cmocka_unit_test(lanes_give_the_same_bits),
         cmocka_unit_test(printed_code_is_lean),
         cmocka_unit_test(a_formula_knows_the_globals_that_it_reads),

@@ -2,27 +2,28 @@
 #include "checks.h"
 
 double run_double(int index, const double *measure, const double *parameter, const double *global, const double *tables,
-                  double *slope);
+                  double *derivative);
 float run_single(int index, const float *measure, const float *parameter, const float *global, const float *tables,
-                 float *slope);
+                 float *derivative);
 
 static outcome in_double(int index, const hx_system *system, point at) {
-    double measures[3], slopes[3];
+    double measures[3], derivatives[3];
     measures_at(system, at, measures);
-    const double energy = run_double(index, measures, (double[]){at.a, at.b}, &at.g, system->tables.values, slopes);
-    return outcome_of(system, energy, slopes);
+    const double energy =
+        run_double(index, measures, (double[]){at.a, at.b}, &at.g, system->tables.values, derivatives);
+    return outcome_of(system, energy, derivatives);
 }
 
 static outcome in_single(int index, const hx_system *system, point at) {
     double measures[3] = {0};
-    float slopes[3] = {0}, tables[128];
+    float derivatives[3] = {0}, tables[128];
     assert_in_range(system->tables.count, 1, COUNT(tables));
     for (size_t i = 0; i < system->tables.count; i++)
         tables[i] = (float)system->tables.values[i];
     measures_at(system, at, measures);
     const float energy = run_single(index, (float[]){measures[0], measures[1], measures[2]}, (float[]){at.a, at.b},
-                                    (float[]){at.g}, tables, slopes);
-    return outcome_of(system, energy, (double[]){slopes[0], slopes[1], slopes[2]});
+                                    (float[]){at.g}, tables, derivatives);
+    return outcome_of(system, energy, (double[]){derivatives[0], derivatives[1], derivatives[2]});
 }
 
 static void compare(outcome (*run)(int, const hx_system *, point), double tolerance) {
@@ -32,7 +33,7 @@ static void compare(outcome (*run)(int, const hx_system *, point), double tolera
         const outcome found = run(index, system, drawn.at), expected = evaluate(system, drawn.at);
         check_near(found.energy, expected.energy, tolerance, drawn.text);
         for (int axis = 0; axis < 3; axis++)
-            check_near(found.slopes[axis], expected.slopes[axis], tolerance, drawn.text);
+            check_near(found.derivatives[axis], expected.derivatives[axis], tolerance, drawn.text);
         hx_system_free(system);
     }
 }

@@ -53,10 +53,10 @@ TEST(constraints_are_sorted_by_solver) {
     assert_int_equal(found->water_count, 1);
     assert_memory_equal(found->waters[0].atoms, ((int32_t[]){1, 0, 2}), sizeof found->waters[0].atoms);
     assert_true(found->waters[0].leg == 0.1 && found->waters[0].base == 0.16);
-    assert_int_equal(found->star_count, 2);
-    assert_true(found->stars[0].centre == 4 && found->stars[0].arm_count == 3);
-    assert_true(found->stars[0].arms[2] == 6 && found->stars[0].lengths[2] == 0.111);
-    assert_true(found->stars[1].centre == 8 && found->stars[1].arms[0] == 7);
+    assert_int_equal(found->shake_cluster_count, 2);
+    assert_true(found->shake_clusters[0].centre == 4 && found->shake_clusters[0].arm_count == 3);
+    assert_true(found->shake_clusters[0].arms[2] == 6 && found->shake_clusters[0].lengths[2] == 0.111);
+    assert_true(found->shake_clusters[1].centre == 8 && found->shake_clusters[1].arms[0] == 7);
     assert_int_equal(found->networks.count, 2);
     check_list(found->networks, 0, "7 8 9");
     check_list(found->networks, 1, "10 11 12");

@@ -68,13 +68,13 @@ static void settle_stops_the_sides_changing(void **state) {
 }
 
 /* The centre is as light as hydrogen mass repartitioning ever leaves it, which couples the arms most. */
-static const real star_masses[5] = {3, 4, 3, 2, 1};
+static const real shake_cluster_masses[5] = {3, 4, 3, 2, 1};
 
-static hx_star_shape random_star(int arm_count, real3 offsets[4]) {
+static hx_shake_shape random_shake_cluster(int arm_count, real3 offsets[4]) {
     const real3 corners[4] = {{1, 1, 1}, {1, -1, -1}, {-1, 1, -1}, {-1, -1, 1}};
-    hx_star_shape shape = {{1 / star_masses[0]}, {0}};
+    hx_shake_shape shape = {{1 / shake_cluster_masses[0]}, {0}};
     for (int k = 0; k < 4; k++) {
-        shape.inverse_masses[k + 1] = k < arm_count ? 1 / star_masses[k + 1] : 0;
+        shape.inverse_masses[k + 1] = k < arm_count ? 1 / shake_cluster_masses[k + 1] : 0;
         shape.lengths[k] = k < arm_count ? (real)(0.1 + 0.01 * k) : 0;
         offsets[k] = hx_scale(unit(hx_add(corners[k], next_vector((real)0.2))), shape.lengths[k]);
     }
@@ -87,7 +87,7 @@ static void shake_reaches_its_tolerance(void **state) {
     for (int trial = 0; trial < 4000; trial++) {
         const int arm_count = 1 + trial % 4;
         real3 offsets[4], moves[5], fixes[5];
-        const hx_star_shape shape = random_star(arm_count, offsets);
+        const hx_shake_shape shape = random_shake_cluster(arm_count, offsets);
         for (int k = 0; k < 5; k++)
             moves[k] = next_vector((real)0.006);
         assert_true(hx_shake_moves(&shape, offsets, moves, 0, fixes)); /* as fine as rounding allows */
@@ -95,7 +95,7 @@ static void shake_reaches_its_tolerance(void **state) {
         for (int k = 0; k < arm_count; k++)
             assert_near(length_after(offsets[k], moves[0], fixes[0], moves[k + 1], fixes[k + 1]) / shape.lengths[k], 1,
                         tolerance + HX_EPSILON);
-        assert_internal(arm_count + 1, star_masses, offsets, fixes, HX_EPSILON);
+        assert_internal(arm_count + 1, shake_cluster_masses, offsets, fixes, HX_EPSILON);
     }
 }
 
@@ -104,7 +104,7 @@ static void shake_stops_the_arms_changing(void **state) {
     for (int trial = 0; trial < 400; trial++) {
         const int arm_count = 1 + trial % 4;
         real3 offsets[4], before[5], v[5];
-        const hx_star_shape shape = random_star(arm_count, offsets);
+        const hx_shake_shape shape = random_shake_cluster(arm_count, offsets);
         for (int k = 0; k < 5; k++)
             v[k] = before[k] = next_vector(1);
         hx_shake_velocities(&shape, offsets, v);
@@ -112,7 +112,7 @@ static void shake_stops_the_arms_changing(void **state) {
             assert_near(hx_dot(offsets[k], hx_sub(v[k + 1], v[0])), 0, 2 * HX_EPSILON);
         for (int k = 0; k < 5; k++)
             v[k] = hx_sub(v[k], before[k]);
-        assert_internal(arm_count + 1, star_masses, offsets, v, 30 * HX_EPSILON);
+        assert_internal(arm_count + 1, shake_cluster_masses, offsets, v, 30 * HX_EPSILON);
     }
 }
 
@@ -120,14 +120,14 @@ static void impossible_moves_are_reported(void **state) {
     (void)state;
     const hx_water_shape water = hx_water_shape_make(16, 1, leg, base);
     const real3 flat[2] = {{base / 2, (real)0.0586, 0}, {-base / 2, (real)0.0586, 0}};
-    const hx_star_shape star = {{1, 1}, {(real)0.1}};
+    const hx_shake_shape shake_cluster = {{1, 1}, {(real)0.1}};
     const real3 arm[4] = {{(real)0.1, 0, 0}};
     real3 moves[5] = {{0, 0, 0}, {0, 0, 1}}, fixes[5];
     assert_false(hx_settle_moves(&water, flat, moves, fixes));
-    assert_false(hx_shake_moves(&star, arm, moves, (real)1e-5, fixes));
+    assert_false(hx_shake_moves(&shake_cluster, arm, moves, (real)1e-5, fixes));
     moves[1].z = NAN;
     assert_false(hx_settle_moves(&water, flat, moves, fixes));
-    assert_false(hx_shake_moves(&star, arm, moves, (real)1e-5, fixes));
+    assert_false(hx_shake_moves(&shake_cluster, arm, moves, (real)1e-5, fixes));
 }
 
 int run_constraint_tests(void) {

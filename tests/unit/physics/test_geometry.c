@@ -54,14 +54,14 @@ static void degenerate_measures_have_zero_gradients(void **state) {
 
 static void minimum_image_finds_every_close_pair(void **state) {
     (void)state;
-    const hx_cell cell = hx_cell_make(3, (real)-1.5, (real)2.5, (real)1.5, (real)1.25, 2);
+    const hx_pbc pbc = hx_pbc_make(3, (real)-1.5, (real)2.5, (real)1.5, (real)1.25, 2);
     for (int trial = 0; trial < 1000; trial++) {
         const real3 close = next_vector((real)0.5), far = next_vector(3);
         const real3 cells = hx_real3(hx_rint(far.x), hx_rint(far.y), hx_rint(far.z));
-        const real3 shift = hx_cell_cartesian(&cell, cells);
-        assert_near3(hx_cell_fractional(&cell, shift), cells, 50 * HX_EPSILON);
+        const real3 shift = hx_pbc_cartesian(&pbc, cells);
+        assert_near3(hx_pbc_fractional(&pbc, shift), cells, 50 * HX_EPSILON);
         if (hx_norm2(close) < (real)0.99)
-            assert_near3(hx_minimum_image(&cell, hx_add(close, shift)), close, 50 * HX_EPSILON);
+            assert_near3(hx_minimum_image(&pbc, hx_add(close, shift)), close, 50 * HX_EPSILON);
     }
 }
 
@@ -76,13 +76,13 @@ static void splines_match_the_recursion(void **state) {
     (void)state;
     for (int i = 0; i <= 32; i++) {
         const real t = (real)i / 32;
-        real weights[HX_SPLINE_ORDER], slopes[HX_SPLINE_ORDER];
+        real weights[HX_SPLINE_ORDER], derivatives[HX_SPLINE_ORDER];
         hx_spline_weights(t, weights);
-        hx_spline_slopes(t, slopes);
+        hx_spline_derivatives(t, derivatives);
         for (int k = 0; k < HX_SPLINE_ORDER; k++) {
             const double x = t + 4.0 - k;
             assert_near(weights[k], cardinal_spline(5, x), 2 * HX_EPSILON);
-            assert_near(slopes[k], cardinal_spline(4, x) - cardinal_spline(4, x - 1), 2 * HX_EPSILON);
+            assert_near(derivatives[k], cardinal_spline(4, x) - cardinal_spline(4, x - 1), 2 * HX_EPSILON);
         }
     }
 }

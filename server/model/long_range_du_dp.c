@@ -1,4 +1,4 @@
-#include "model/long_range_slopes.h"
+#include "model/long_range_du_dp.h"
 
 #include "model/long_range.h"
 
@@ -13,9 +13,9 @@ static double inverse_power(void *context, double r) {
     return pow(r, -*(const int *)context);
 }
 
-/* Adds `factor` times the slopes of the sum of sqrt(e_i e_j) ((s_i + s_j) / 2)^n over i <= j. An atom's share of that
- * sum is a polynomial in its own sigma, whose coefficients are moments of all the atoms. */
-static void add_power_slopes(const hx_charge_lj *particles, int32_t count, int n, double factor, hx_charge_lj *slopes) {
+/* Adds `factor` times the derivatives of the sum of sqrt(e_i e_j) ((s_i + s_j) / 2)^n over i <= j. An atom's share of
+ * that sum is a polynomial in its own sigma, whose coefficients are moments of all the atoms. */
+static void add_power_du_dp(const hx_charge_lj *particles, int32_t count, int n, double factor, hx_charge_lj *du_dp) {
     double coefficients[REPULSION + 1] = {0}; /* from the highest power of sigma down */
     for (int32_t atom = 0; atom < count; atom++) {
         double term = sqrt(particles[atom].epsilon);
@@ -33,18 +33,18 @@ static void add_power_slopes(const hx_charge_lj *particles, int32_t count, int n
         const double sigma = particles[atom].sigma, epsilon = particles[atom].epsilon, root = sqrt(epsilon);
         if (!(epsilon > 0))
             continue;
-        double share = 0, share_slope = 0;
+        double share = 0, share_derivative = 0;
         for (int k = 0; k <= n; k++) {
-            share_slope = share_slope * sigma + share;
+            share_derivative = share_derivative * sigma + share;
             share = share * sigma + coefficients[k];
         }
         const double lower_power = pow(sigma, n - 1);
-        slopes[atom].sigma += factor * (root * share_slope + n * epsilon * lower_power / 2);
-        slopes[atom].epsilon += factor * (share / root + sigma * lower_power) / 2;
+        du_dp[atom].sigma += factor * (root * share_derivative + n * epsilon * lower_power / 2);
+        du_dp[atom].epsilon += factor * (share / root + sigma * lower_power) / 2;
     }
 }
 
-void hx_dispersion_slopes(hx_build *build, const hx_state *state, hx_charge_lj *by_particles) {
+void hx_dispersion_du_dp(hx_build *build, const hx_state *state, hx_charge_lj *by_particles) {
     const hx_system *system = state->system;
     const hx_nonbonded_force *force = &system->forces[system->nonbonded_index].nonbonded;
     hx_state at_defaults = *state;
@@ -57,17 +57,17 @@ void hx_dispersion_slopes(hx_build *build, const hx_state *state, hx_charge_lj *
         double points = 0;
         const double integral = hx_missing_integral(inverse_power, &n, force->cutoff, force->switch_distance, &points);
         const double factor = (n == REPULSION ? 4 : -4) * hx_long_range_pair_weight(system->atom_count) * integral;
-        add_power_slopes(particles, system->atom_count, n, factor, by_particles);
+        add_power_du_dp(particles, system->atom_count, n, factor, by_particles);
     }
 }
 
 /* ---- CustomNonbondedForce ----
- * The formula is symmetric, so an atom's slopes are those of its own side of each pair that it is in; and a global's is
- * half the sum of what the atoms find so, since each pair has two. */
+ * The formula is symmetric, so an atom's derivatives are those of its own side of each pair that it is in; and a
+ * global's is half the sum of what the atoms find so, since each pair has two. */
 
 enum { REMEMBERED_POINTS = 256 };
 
-/* Formula operations that one state's slopes may take: a few seconds' worth. */
+/* Formula operations that one state's derivatives may take: a few seconds' worth. */
 static const double max_work = 3e9;
 
 typedef struct {
@@ -76,34 +76,34 @@ typedef struct {
     const hx_formula *formula;
     hx_atom_classes classes;
     int variable_count, column_count; /* the variables that are wanted: columns, and then globals */
-    int *slope_of;                    /* each one's, among the formula's */
+    int *derivative_of;               /* each one's, among the formula's */
     double *sums;                     /* [atom_count][variable_count] */
     double work;
     /* The pair being integrated. The variables take mostly the same points, so the formula runs once for each. */
     hx_formula_inputs inputs;
     double *parameters, *scratch;
     int32_t order; /* its own class less its partner's. The lower is particle 1, so both ends break a tie alike */
-    int variable, slope_count;
+    int variable, du_dp_count;
     double radii[REMEMBERED_POINTS];
-    double *slopes; /* [REMEMBERED_POINTS][slope_count] */
+    double *du_dp; /* [REMEMBERED_POINTS][du_dp_count] */
 } tail;
 
-static double slope_at(void *context, double r) {
+static double derivative_at(void *context, double r) {
     tail *t = context;
     uint64_t bits;
     memcpy(&bits, &r, sizeof bits);
     const size_t place = (bits * 0x9E3779B97F4A7C15 >> 32) % REMEMBERED_POINTS;
-    double *slopes = t->slopes + place * t->slope_count;
+    double *du_dp = t->du_dp + place * t->du_dp_count;
     if (t->radii[place] != r) {
         t->radii[place] = r;
         t->inputs.measures = &t->radii[place];
-        hx_formula_evaluate(t->formula, &t->inputs, slopes, t->scratch);
+        hx_formula_evaluate(t->formula, &t->inputs, du_dp, t->scratch);
         t->work += (double)hx_formula_scratch_size(t->formula);
     }
-    const int slope = t->slope_of[t->variable];
+    const int derivative = t->derivative_of[t->variable];
     if (t->variable >= t->column_count)
-        return slopes[slope];
-    const double first = slopes[slope], second = slopes[t->column_count + slope];
+        return du_dp[derivative];
+    const double first = du_dp[derivative], second = du_dp[t->column_count + derivative];
     return t->order < 0 ? first : t->order > 0 ? second : (first + second) / 2;
 }
 
@@ -120,7 +120,7 @@ static void add_integrals(tail *t, int32_t own, int32_t partner, double factor, 
     const int count = t->classes.inert[own] ? t->column_count : t->variable_count;
     for (t->variable = 0; t->variable < count; t->variable++) {
         sums[t->variable] +=
-            factor * hx_missing_integral(slope_at, t, t->force->cutoff, t->force->switch_distance, &t->work);
+            factor * hx_missing_integral(derivative_at, t, t->force->cutoff, t->force->switch_distance, &t->work);
         if (t->work > max_work)
             hx_build_fail(t->build, HX_LIMIT_EXCEEDED,
                           "the derivatives of the long-range correction are past the limit of %.0f operations: there "
@@ -194,8 +194,8 @@ static hx_atom_classes classes_in_state(hx_build *build, const hx_state *state, 
     return classes;
 }
 
-void hx_long_range_slopes(hx_build *build, const hx_state *state, const hx_derived_force *derived, double *by_table,
-                          const ptrdiff_t *global_places, double *by_globals) {
+void hx_long_range_du_dp(hx_build *build, const hx_state *state, const hx_derived_force *derived, double *by_table,
+                         const ptrdiff_t *global_places, double *by_globals) {
     const int32_t atom_count = state->system->atom_count;
     const hx_pair_force *force = &state->system->forces[derived->table->force].pairs;
     const int first_global = 2 * force->parameter_count;
@@ -206,15 +206,15 @@ void hx_long_range_slopes(hx_build *build, const hx_state *state, const hx_deriv
               .column_count = by_table ? force->parameter_count : 0,
               .parameters = HX_SCRATCH(build, first_global, double),
               .scratch = HX_SCRATCH(build, hx_formula_scratch_size(derived->formula), double),
-              .slope_count = first_global + derived->global_count};
+              .du_dp_count = first_global + derived->global_count};
     t.inputs = (hx_formula_inputs){.parameters = t.parameters, .globals = state->globals};
-    t.slopes = HX_SCRATCH(build, (size_t)REMEMBERED_POINTS * t.slope_count, double);
-    t.slope_of = HX_SCRATCH(build, t.slope_count, int);
+    t.du_dp = HX_SCRATCH(build, (size_t)REMEMBERED_POINTS * t.du_dp_count, double);
+    t.derivative_of = HX_SCRATCH(build, t.du_dp_count, int);
     for (int column = 0; column < t.column_count; column++)
-        t.slope_of[t.variable_count++] = column;
+        t.derivative_of[t.variable_count++] = column;
     for (int i = 0; by_globals && i < derived->global_count; i++)
         if (global_places[derived->globals[i]] != HX_NOT_WANTED)
-            t.slope_of[t.variable_count++] = first_global + i;
+            t.derivative_of[t.variable_count++] = first_global + i;
     t.sums = HX_SCRATCH(build, (size_t)atom_count * t.variable_count, double);
 
     if (force->group_count == 0)
@@ -227,6 +227,6 @@ void hx_long_range_slopes(hx_build *build, const hx_state *state, const hx_deriv
         for (int v = 0; v < t.column_count; v++)
             by_table[atom * t.column_count + v] += weight * *sum++;
         for (int v = t.column_count; v < t.variable_count; v++)
-            by_globals[global_places[derived->globals[t.slope_of[v] - first_global]]] += weight * *sum++ / 2;
+            by_globals[global_places[derived->globals[t.derivative_of[v] - first_global]]] += weight * *sum++ / 2;
     }
 }
