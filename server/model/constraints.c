@@ -51,7 +51,7 @@ static bool is_shake_cluster(const cluster *set, hx_shake_cluster *shake_cluster
     const int32_t centre = b_leads ? b : a;
     if (set->count > HX_SHAKE_CLUSTER_ARMS || set->degrees[centre] != set->count)
         return false;
-    *SHAKE cluster = (hx_shake_cluster){.centre = centre, .arm_count = set->count};
+    *shake_cluster = (hx_shake_cluster){.centre = centre, .arm_count = set->count};
     for (int i = 0; i < set->count; i++) {
         shake_cluster->arms[i] = other_end(member(set, i), centre);
         shake_cluster->lengths[i] = member(set, i)->length;
