@@ -1,9 +1,21 @@
-/* Making hx_lists. The results are kept. */
+/* Packed lists of indices, and disjoint sets. The lists that these functions make are in the kept arena. */
 #ifndef HX_BASE_LISTS_H
 #define HX_BASE_LISTS_H
 
 #include "base/build.h"
-#include "model/system.h"
+
+#include <stdint.h>
+
+typedef struct {
+    int32_t atoms[2];
+} hx_atom_pair;
+
+/* Lists of indices, packed: list i is items[starts[i]] up to items[starts[i + 1]], ascending. */
+typedef struct {
+    int32_t count;
+    int32_t *starts;
+    int32_t *items;
+} hx_lists;
 
 /* For each atom, the atoms that it is paired with. A pair that is given twice is listed twice. */
 hx_lists hx_lists_of_partners(hx_build *build, int32_t atom_count, const hx_atom_pair *pairs, int32_t pair_count);

@@ -1,7 +1,7 @@
 #include "model/derivatives.h"
 
 #include "model/expression/program.h"
-#include "model/long_range_du_dp.h"
+#include "model/forces/long_range_du_dp.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 #ifndef HX_MODEL_FIT_H
 #define HX_MODEL_FIT_H
 
+#include "model/forces/pme_grid.h"
 #include "model/frame.h"
-#include "model/mesh.h"
 
 /* It has no padding, so its bytes may be compared and hashed. */
 typedef struct {

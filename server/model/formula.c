@@ -44,21 +44,21 @@ bool hx_formula_reads_global(const hx_formula *formula, int global) {
 
 #define INLINE static inline __attribute__((always_inline))
 
-typedef double lanes[HX_FORMULA_LANES];
+typedef double batch_values[HX_FORMULA_BATCH];
 
-INLINE void apply_to_lanes(hx_op op, const int32_t *from, const lanes *registers, const double *tables, int count,
-                           double *restrict result) {
+INLINE void apply_to_batch(hx_op op, const int32_t *from, const batch_values *registers, const double *tables,
+                           int count, double *restrict result) {
     const double *a = registers[from[0]], *b = registers[from[1]], *c = registers[from[2]], *d = registers[from[3]];
-    for (int lane = 0; lane < count; lane++)
-        result[lane] = hx_op_apply(op, a[lane], b[lane], c[lane], d[lane], tables);
+    for (int item = 0; item < count; item++)
+        result[item] = hx_op_apply(op, a[item], b[item], c[item], d[item], tables);
 }
 
 /* Naming an operation here gives it a loop of its own, which the compiler vectorises. */
-INLINE void run_on_lanes(const hx_instruction *instruction, const lanes *registers, const double *tables, int count,
-                         double *result) {
+INLINE void run_on_batch(const hx_instruction *instruction, const batch_values *registers, const double *tables,
+                         int count, double *result) {
 #define OWN_LOOP(op)                                                                                                   \
     case op:                                                                                                           \
-        apply_to_lanes(op, instruction->operands, registers, tables, count, result);                                   \
+        apply_to_batch(op, instruction->operands, registers, tables, count, result);                                   \
         return
     switch (instruction->op) {
         OWN_LOOP(HX_OP_ADD);
@@ -82,26 +82,26 @@ INLINE void run_on_lanes(const hx_instruction *instruction, const lanes *registe
         OWN_LOOP(HX_OP_SUBTRACT_PRODUCT);
         OWN_LOOP(HX_OP_SELECT_BY_SIGN);
     default:
-        apply_to_lanes(instruction->op, instruction->operands, registers, tables, count, result);
+        apply_to_batch(instruction->op, instruction->operands, registers, tables, count, result);
     }
 #undef OWN_LOOP
 }
 
 INLINE void fill(double *row, double value) {
-    for (int lane = 0; lane < HX_FORMULA_LANES; lane++)
-        row[lane] = value;
+    for (int item = 0; item < HX_FORMULA_BATCH; item++)
+        row[item] = value;
 }
 
-INLINE lanes *load_rows(const hx_loads *loads, const double *rows, lanes *next) {
+INLINE batch_values *load_rows(const hx_loads *loads, const double *rows, batch_values *next) {
     for (int32_t i = 0; i < loads->count; i++)
-        memcpy(next++, rows + loads->indices[i] * HX_FORMULA_LANES, sizeof *next);
+        memcpy(next++, rows + loads->indices[i] * HX_FORMULA_BATCH, sizeof *next);
     return next;
 }
 
-INLINE void evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+INLINE void evaluate_batch(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
                            double *derivatives, double *scratch) {
-    lanes *next = (lanes *)scratch;
-    const lanes *registers = (const lanes *)scratch;
+    batch_values *next = (batch_values *)scratch;
+    const batch_values *registers = (const batch_values *)scratch;
     for (int32_t i = 0; i < formula->constant_count; i++)
         fill(*next++, formula->constants[i]);
     next = load_rows(&formula->measures, inputs->measures, next);
@@ -110,32 +110,32 @@ INLINE void evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *i
         fill(*next++, inputs->globals[formula->globals.indices[i]]);
     for (int32_t i = 0; i < formula->instruction_count; i++, next++) {
         const hx_instruction *instruction = &formula->instructions[i];
-        run_on_lanes(instruction, registers, formula->tables->values, instruction->is_uniform ? 1 : count, *next);
+        run_on_batch(instruction, registers, formula->tables->values, instruction->is_uniform ? 1 : count, *next);
         if (instruction->is_uniform)
             fill(*next, (*next)[0]);
     }
     for (int i = 0; i < formula->output_count; i++)
-        memcpy(i == 0 ? energies : derivatives + (i - 1) * HX_FORMULA_LANES, registers[formula->outputs[i]],
+        memcpy(i == 0 ? energies : derivatives + (i - 1) * HX_FORMULA_BATCH, registers[formula->outputs[i]],
                count * sizeof(double));
 }
 
 /* Without fused multiply-add, wider vectors change no bit. */
 #ifdef __x86_64__
-__attribute__((target("avx2"))) static void evaluate_wide_lanes(const hx_formula *formula,
+__attribute__((target("avx2"))) static void evaluate_wide_batch(const hx_formula *formula,
                                                                 const hx_formula_inputs *inputs, int count,
                                                                 double *energies, double *derivatives,
                                                                 double *scratch) {
-    evaluate_lanes(formula, inputs, count, energies, derivatives, scratch);
+    evaluate_batch(formula, inputs, count, energies, derivatives, scratch);
 }
 #endif
 
-void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+void hx_formula_evaluate_batch(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
                                double *derivatives, double *scratch) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2")) {
-        evaluate_wide_lanes(formula, inputs, count, energies, derivatives, scratch);
+        evaluate_wide_batch(formula, inputs, count, energies, derivatives, scratch);
         return;
     }
 #endif
-    evaluate_lanes(formula, inputs, count, energies, derivatives, scratch);
+    evaluate_batch(formula, inputs, count, energies, derivatives, scratch);
 }

@@ -31,11 +31,11 @@ size_t hx_formula_scratch_size(const hx_formula *formula);
 double hx_formula_evaluate(const hx_formula *formula, const hx_formula_inputs *inputs, double *derivatives,
                            double *scratch);
 
-enum { HX_FORMULA_LANES = 32 };
+enum { HX_FORMULA_BATCH = 32 };
 
-/* The same bits, several times faster, for `count` terms or pairs at once, from 1 to HX_FORMULA_LANES. Each measure,
- * parameter, derivative and number of scratch becomes a row of HX_FORMULA_LANES; the globals are shared. */
-void hx_formula_evaluate_lanes(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
+/* The same bits, several times faster, for `count` terms or pairs at once, from 1 to HX_FORMULA_BATCH. Each measure,
+ * parameter, derivative and number of scratch becomes a row of HX_FORMULA_BATCH; the globals are shared. */
+void hx_formula_evaluate_batch(const hx_formula *formula, const hx_formula_inputs *inputs, int count, double *energies,
                                double *derivatives, double *scratch);
 
 /* Prints the formula as straight-line statements that are both C and CUDA. They read the arrays `measure`, `parameter`

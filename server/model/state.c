@@ -1,6 +1,6 @@
 #include "model/state.h"
 
-#include "model/long_range.h"
+#include "model/forces/long_range.h"
 #include "model/overrides.h"
 
 #include <math.h>

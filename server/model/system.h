@@ -5,6 +5,7 @@
 #define HX_MODEL_SYSTEM_H
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "model/formula.h"
 
 #include <stdbool.h>
@@ -20,17 +21,6 @@ typedef struct {
     const char *name;
     double default_value;
 } hx_global;
-
-typedef struct {
-    int32_t atoms[2];
-} hx_atom_pair;
-
-/* Lists of indices, packed: list i is items[starts[i]] up to items[starts[i + 1]], ascending. */
-typedef struct {
-    int32_t count;
-    int32_t *starts;
-    int32_t *items;
-} hx_lists;
 
 /* A force's parameters, with a row for each term, particle or exception in the XML's order. Columns are in the order in
  * which OpenMM's addBond and its like take them. States may have values of their own (parameters.h), and derivatives by
@@ -301,8 +291,6 @@ typedef struct {
 } hx_barostat_names;
 
 extern const hx_barostat_names hx_barostat_parameters[HX_BAROSTAT_MEMBRANE + 1];
-
-typedef struct hx_arena hx_arena;
 
 typedef struct hx_system {
     int32_t atom_count;

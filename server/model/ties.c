@@ -1,7 +1,7 @@
 #include "model/ties.h"
 
 #include "model/expression/program.h"
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 static const double rounding = 1e-6;
 

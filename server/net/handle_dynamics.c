@@ -1,7 +1,7 @@
 /* Energies, steps, minimisation and exchange, on a client's replicas. */
 #include "net/replica_request.h"
 
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

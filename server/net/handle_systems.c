@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "model/fit.h"
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 #include "service/footprint.h"
 #include "service/system_holds.h"
 

@@ -2,7 +2,7 @@
 #include "net/handlers.h"
 
 #include "base/build.h"
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 enum { MOST_GLOBALS = 4096 };
 

@@ -1,6 +1,6 @@
 #include "sampling/spec.h"
 
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #include "scheduler/cost.h"
 
 #include "model/expression/program.h"
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "base/build.h"
 #include "mixture.h"
+#include "model/forces/pme_grid.h"
 #include "model/ladder.h"
-#include "model/mesh.h"
 #include "variants.h"
 
 #include <archive.h>

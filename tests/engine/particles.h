@@ -2,7 +2,7 @@
 #ifndef HX_TESTS_ENGINE_PARTICLES_H
 #define HX_TESTS_ENGINE_PARTICLES_H
 
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 #include "suite.h"
 
 typedef struct {

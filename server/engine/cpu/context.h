@@ -2,14 +2,14 @@
 #ifndef HX_ENGINE_CPU_CONTEXT_H
 #define HX_ENGINE_CPU_CONTEXT_H
 
+#include "base/parallel_for.h"
 #include "engine/backend.h"
-#include "engine/cpu/pool.h"
 #include "engine/cpu/replica.h"
 
 typedef struct {
     hx_device base;
     int thread_count;
-    hx_pool *pool;
+    hx_parallel_pool *pool;
 } hx_cpu_device;
 
 /* Pointers by id; NULL where an id is free. */
@@ -26,12 +26,12 @@ typedef struct {
     const hx_system *system;
     hx_cpu_slots states;
     hx_cpu_slots replicas;
-    int worker_count; /* grows with the replicas, up to the device's threads */
-    hx_cpu_worker workers[];
+    int workspace_count; /* grows with the replicas, up to the device's threads */
+    hx_cpu_workspace workspaces[];
 } hx_cpu_context;
 
 /* There must be fewer than the device's threads. */
-hx_status hx_cpu_add_worker(hx_cpu_context *cpu, hx_error *error);
+hx_status hx_cpu_add_workspace(hx_cpu_context *cpu, hx_error *error);
 
 /* frames.c */
 hx_status hx_cpu_evaluate_frames(hx_context *context, const hx_frames_call *call, hx_error *error);

@@ -1,7 +1,7 @@
 /* The CPU engine's device, and the contexts, states and replicas that it keeps. */
 #include "engine/cpu/context.h"
-#include "engine/cpu/moves.h"
-#include "engine/cpu/sites.h"
+#include "engine/cpu/forces/virtual_sites.h"
+#include "engine/cpu/methods/methods.h"
 #include "engine/cpu/vector_isa.h"
 
 #include <gnu/libc-version.h>
@@ -58,9 +58,9 @@ static size_t frame_bytes(const hx_context *context) {
 
 /* ---- Contexts ---- */
 
-hx_status hx_cpu_add_worker(hx_cpu_context *cpu, hx_error *error) {
-    HX_TRY(hx_cpu_worker_open(cpu->system, &cpu->workers[cpu->worker_count], error));
-    cpu->worker_count++;
+hx_status hx_cpu_add_workspace(hx_cpu_context *cpu, hx_error *error) {
+    HX_TRY(hx_cpu_workspace_open(cpu->system, &cpu->workspaces[cpu->workspace_count], error));
+    cpu->workspace_count++;
     return HX_OK;
 }
 
@@ -71,13 +71,13 @@ static hx_status open_context(hx_device *device, const hx_system *system, const 
     if (options->path == HX_STEP_GRAPHS || options->path == HX_STEP_SINGLE_LAUNCH)
         return hx_fail(error, HX_UNSUPPORTED, "the cpu device has neither graphs nor a single launch");
     hx_cpu_device *host = (hx_cpu_device *)device;
-    hx_cpu_context *cpu = calloc(1, sizeof *cpu + (size_t)host->thread_count * sizeof(hx_cpu_worker));
+    hx_cpu_context *cpu = calloc(1, sizeof *cpu + (size_t)host->thread_count * sizeof(hx_cpu_workspace));
     if (!cpu)
         return out_of_memory(error);
     cpu->base.backend = device->backend;
     cpu->device = host;
     cpu->system = system;
-    if (hx_cpu_add_worker(cpu, error) != HX_OK) {
+    if (hx_cpu_add_workspace(cpu, error) != HX_OK) {
         free(cpu);
         return error->status;
     }
@@ -95,8 +95,8 @@ static void close_context(hx_context *context) {
     hx_cpu_context *cpu = cpu_of(context);
     for (int32_t id = 0; id < cpu->replicas.capacity; id++)
         free_replica(cpu->replicas.items[id]);
-    for (int i = 0; i < cpu->worker_count; i++)
-        hx_cpu_worker_close(&cpu->workers[i]);
+    for (int i = 0; i < cpu->workspace_count; i++)
+        hx_cpu_workspace_close(&cpu->workspaces[i]);
     free(cpu->replicas.items);
     free(cpu->states.items);
     free(cpu);
@@ -104,20 +104,20 @@ static void close_context(hx_context *context) {
 
 static hx_context_info describe(const hx_context *context) {
     const hx_cpu_context *cpu = (const hx_cpu_context *)context;
-    const uint64_t worker_bytes = hx_arena_bytes(cpu->workers[0].arena);
+    const uint64_t workspace_bytes = hx_arena_bytes(cpu->workspaces[0].arena);
     const uint64_t own_bytes = sizeof(hx_cpu_replica) + frame_bytes(context);
-    /* There is a worker for each replica, up to the threads. Either bound is safe; the first suits small Systems. */
-    const uint64_t all_workers = cpu->device->thread_count * worker_bytes;
-    const bool small = all_workers < cpu->device->base.info.memory_bytes / 64;
+    /* There is a workspace for each replica, up to the threads. Either bound is safe; the first suits small Systems. */
+    const uint64_t all_workspaces = cpu->device->thread_count * workspace_bytes;
+    const bool small = all_workspaces < cpu->device->base.info.memory_bytes / 64;
     hx_context_info info = {
-        .fixed_bytes = small ? all_workers : worker_bytes,
-        .replica_bytes = small ? own_bytes : own_bytes + worker_bytes,
+        .fixed_bytes = small ? all_workspaces : workspace_bytes,
+        .replica_bytes = small ? own_bytes : own_bytes + workspace_bytes,
         .state_bytes = sizeof(void *),
         .snapshot_bytes = frame_bytes(context),
         .step_quantum = 1,
     };
     info.bytes_in_use =
-        cpu->worker_count * worker_bytes + cpu->replicas.count * own_bytes + cpu->states.count * info.state_bytes;
+        cpu->workspace_count * workspace_bytes + cpu->replicas.count * own_bytes + cpu->states.count * info.state_bytes;
     snprintf(info.snapshot_tag, sizeof info.snapshot_tag, "cpu %.16s %s, %d-bit vectors, libc %.16s, %.48s",
              HREX_VERSION, HX_CPU_CODE, hx_vector_bits(), gnu_get_libc_version(), __VERSION__);
     return info;
@@ -152,8 +152,8 @@ static void remove_state(hx_context *context, hx_state_id id) {
 static hx_status add_replica(hx_context *context, hx_state_id state, const hx_dynamics *dynamics, hx_replica_id *id,
                              hx_error *error) {
     hx_cpu_context *cpu = cpu_of(context);
-    if (cpu->worker_count <= cpu->replicas.count && cpu->worker_count < cpu->device->thread_count)
-        HX_TRY(hx_cpu_add_worker(cpu, error));
+    if (cpu->workspace_count <= cpu->replicas.count && cpu->workspace_count < cpu->device->thread_count)
+        HX_TRY(hx_cpu_add_workspace(cpu, error));
     hx_cpu_replica *replica = calloc(1, sizeof *replica);
     if (replica)
         replica->frame = calloc(1, frame_bytes(context));
@@ -253,7 +253,7 @@ static hx_status report(hx_context *context, const hx_replica_id *replicas, int3
 /* ---- The device ---- */
 
 static void close_device(hx_device *device) {
-    hx_pool_close(((hx_cpu_device *)device)->pool);
+    hx_parallel_pool_close(((hx_cpu_device *)device)->pool);
     free(device);
 }
 
@@ -300,7 +300,7 @@ hx_status hx_cpu_open(const hx_device_options *options, hx_device **device, hx_e
     if (!host)
         return out_of_memory(error);
     host->thread_count = options && options->threads > 0 ? options->threads : count_cores();
-    if (hx_pool_open(host->thread_count, &host->pool, error) != HX_OK) {
+    if (hx_parallel_pool_open(host->thread_count, &host->pool, error) != HX_OK) {
         free(host);
         return error->status;
     }

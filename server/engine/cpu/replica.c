@@ -1,8 +1,8 @@
 #include "engine/cpu/replica.h"
 
 #include "base/lists.h"
-#include "engine/cpu/sites.h"
-#include "engine/cpu/verlet.h"
+#include "engine/cpu/forces/virtual_sites.h"
+#include "engine/cpu/integrators/verlet.h"
 
 #include <string.h>
 
@@ -20,31 +20,31 @@ static hx_lists find_groups(hx_build *build, const hx_system *system) {
     return hx_lists_by_label(build, labels, system->atom_count, system->atom_count);
 }
 
-static void build_worker(hx_build *build, void *argument) {
-    hx_cpu_worker *worker = argument;
-    const hx_system *system = worker->system;
-    worker->inverse_masses = HX_KEEP(build, system->atom_count, double);
+static void build_workspace(hx_build *build, void *argument) {
+    hx_cpu_workspace *workspace = argument;
+    const hx_system *system = workspace->system;
+    workspace->inverse_masses = HX_KEEP(build, system->atom_count, double);
     for (int32_t atom = 0; atom < system->atom_count; atom++)
-        worker->inverse_masses[atom] = system->masses[atom] > 0 ? 1 / system->masses[atom] : 0;
-    worker->potential = hx_cpu_forces_create(build, system);
-    worker->constraints = hx_cpu_constraints_create(build, system, worker->inverse_masses);
-    worker->verlet = hx_cpu_verlet_create(build, system);
-    worker->groups = find_groups(build, system);
-    worker->frozen = HX_KEEP(build, system->atom_count, bool);
-    real3 **const arrays[] = {&worker->forces,           &worker->trial_forces, &worker->trial_positions,
-                              &worker->trial_velocities, &worker->moves,        &worker->corrections};
+        workspace->inverse_masses[atom] = system->masses[atom] > 0 ? 1 / system->masses[atom] : 0;
+    workspace->potential = hx_cpu_forces_create(build, system);
+    workspace->constraints = hx_cpu_constraints_create(build, system, workspace->inverse_masses);
+    workspace->verlet = hx_cpu_verlet_create(build, system);
+    workspace->groups = find_groups(build, system);
+    workspace->frozen = HX_KEEP(build, system->atom_count, bool);
+    real3 **const arrays[] = {&workspace->forces,           &workspace->trial_forces, &workspace->trial_positions,
+                              &workspace->trial_velocities, &workspace->moves,        &workspace->corrections};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         *arrays[i] = HX_KEEP(build, system->atom_count, real3);
 }
 
-hx_status hx_cpu_worker_open(const hx_system *system, hx_cpu_worker *worker, hx_error *error) {
-    *worker = (hx_cpu_worker){.system = system};
-    return hx_build_run(build_worker, worker, &worker->arena, error);
+hx_status hx_cpu_workspace_open(const hx_system *system, hx_cpu_workspace *workspace, hx_error *error) {
+    *workspace = (hx_cpu_workspace){.system = system};
+    return hx_build_run(build_workspace, workspace, &workspace->arena, error);
 }
 
-void hx_cpu_worker_close(hx_cpu_worker *worker) {
-    hx_arena_free(worker->arena);
-    hx_arena_free(worker->water_arena);
+void hx_cpu_workspace_close(hx_cpu_workspace *workspace) {
+    hx_arena_free(workspace->arena);
+    hx_arena_free(workspace->water_arena);
 }
 
 int32_t hx_cpu_blamed_atom(const hx_system *system, const hx_cpu_replica *replica) {
@@ -70,32 +70,33 @@ static bool within(real3 vector, double limit) {
     return fabs(vector.x) < limit && fabs(vector.y) < limit && fabs(vector.z) < limit;
 }
 
-bool hx_cpu_make_moves(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance, double inverse_timestep) {
-    const int32_t atom_count = worker->system->atom_count;
+bool hx_cpu_make_moves(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double tolerance,
+                       double inverse_timestep) {
+    const int32_t atom_count = workspace->system->atom_count;
     real3 *positions = replica->positions;
     const int32_t unsolved =
-        hx_cpu_constrain_moves(worker->constraints, positions, worker->moves, tolerance, worker->corrections);
+        hx_cpu_constrain_moves(workspace->constraints, positions, workspace->moves, tolerance, workspace->corrections);
     for (int32_t atom = 0; atom < atom_count; atom++)
-        if (!within(hx_add(positions[atom], worker->moves[atom]), FARTHEST_POSITION) ||
-            (unsolved >= 0 && !within(worker->moves[atom], LONGEST_CONSTRAINED_MOVE)))
+        if (!within(hx_add(positions[atom], workspace->moves[atom]), FARTHEST_POSITION) ||
+            (unsolved >= 0 && !within(workspace->moves[atom], LONGEST_CONSTRAINED_MOVE)))
             return hx_cpu_fault(replica, HX_BLOWN_UP, atom);
     if (unsolved >= 0)
         return hx_cpu_fault(replica, HX_CONSTRAINTS_FAILED, unsolved);
     for (int32_t atom = 0; atom < atom_count; atom++) {
-        if (worker->frozen[atom])
+        if (workspace->frozen[atom])
             continue;
-        const real3 correction = worker->corrections[atom];
-        positions[atom] = hx_add(positions[atom], hx_add(worker->moves[atom], correction));
-        replica->velocities[atom] = hx_add_scaled(worker->trial_velocities[atom], correction, inverse_timestep);
+        const real3 correction = workspace->corrections[atom];
+        positions[atom] = hx_add(positions[atom], hx_add(workspace->moves[atom], correction));
+        replica->velocities[atom] = hx_add_scaled(workspace->trial_velocities[atom], correction, inverse_timestep);
     }
-    hx_cpu_place_sites(worker->system, positions);
+    hx_cpu_place_sites(workspace->system, positions);
     return true;
 }
 
-void hx_cpu_constrain(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance) {
-    const size_t bytes = (size_t)worker->system->atom_count * sizeof(real3);
-    memset(worker->moves, 0, bytes);
-    memcpy(worker->trial_velocities, replica->velocities, bytes);
-    if (replica->fault == HX_OK && hx_cpu_make_moves(worker, replica, tolerance, 0))
-        hx_cpu_constrain_velocities(worker->constraints, replica->positions, tolerance, replica->velocities);
+void hx_cpu_constrain(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double tolerance) {
+    const size_t bytes = (size_t)workspace->system->atom_count * sizeof(real3);
+    memset(workspace->moves, 0, bytes);
+    memcpy(workspace->trial_velocities, replica->velocities, bytes);
+    if (replica->fault == HX_OK && hx_cpu_make_moves(workspace, replica, tolerance, 0))
+        hx_cpu_constrain_velocities(workspace->constraints, replica->positions, tolerance, replica->velocities);
 }

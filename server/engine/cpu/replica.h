@@ -2,8 +2,8 @@
 #ifndef HX_ENGINE_CPU_REPLICA_H
 #define HX_ENGINE_CPU_REPLICA_H
 
-#include "engine/cpu/constraints.h"
-#include "engine/cpu/forces.h"
+#include "engine/cpu/forces/potential.h"
+#include "engine/cpu/integrators/constraints.h"
 #include "engine/engine.h"
 #include "physics/fire.h"
 #include "physics/random.h"
@@ -53,10 +53,10 @@ typedef struct {
     hx_arena *arena;
     hx_cpu_water *water; /* NULL until the first water exchange */
     hx_arena *water_arena;
-} hx_cpu_worker;
+} hx_cpu_workspace;
 
-hx_status hx_cpu_worker_open(const hx_system *system, hx_cpu_worker *worker, hx_error *error);
-void hx_cpu_worker_close(hx_cpu_worker *worker);
+hx_status hx_cpu_workspace_open(const hx_system *system, hx_cpu_workspace *workspace, hx_error *error);
+void hx_cpu_workspace_close(hx_cpu_workspace *workspace);
 
 /* The atom of hx_replica_report. The removal of momentum shares one atom's speed among all, so the lowest at fault may
  * be a bystander. Constraints may swing a light partner even faster, but give it less energy. */
@@ -65,25 +65,26 @@ int32_t hx_cpu_blamed_atom(const hx_system *system, const hx_cpu_replica *replic
 /* Returns false, so that a failure is one statement. */
 bool hx_cpu_fault(hx_cpu_replica *replica, hx_status fault, int32_t atom);
 
-/* Corrects worker->moves for the constraints, and makes them. The velocities become worker->trial_velocities plus the
- * corrections times `inverse_timestep`. False if the replica faults instead. */
-bool hx_cpu_make_moves(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance, double inverse_timestep);
+/* Corrects workspace->moves for the constraints, and makes them. The velocities become workspace->trial_velocities plus
+ * the corrections times `inverse_timestep`. False if the replica faults instead. */
+bool hx_cpu_make_moves(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double tolerance, double inverse_timestep);
 
-/* One LangevinMiddle step under worker->forces, which first removes the total momentum if asked. */
-void hx_cpu_integrate(hx_cpu_worker *worker, hx_cpu_replica *replica, bool stops_drift);
+/* One LangevinMiddle step under workspace->forces, which first removes the total momentum if asked. */
+void hx_cpu_integrate(hx_cpu_workspace *workspace, hx_cpu_replica *replica, bool stops_drift);
 
 real3 hx_cpu_mean_velocity(const hx_system *system, const real3 *velocities);
 void hx_cpu_fill_probe(const hx_system *system, const hx_cpu_replica *replica, const real3 *forces,
                        hx_step_probe *probe);
 
 /* These have the contracts of their namesakes in engine.h. */
-void hx_cpu_constrain(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance);
-void hx_cpu_step(hx_cpu_worker *worker, hx_cpu_replica *replica, int32_t steps, hx_step_probe *probe);
-void hx_cpu_minimize_begin(hx_cpu_worker *worker, hx_cpu_replica *replica, double tolerance, int32_t max_evaluations);
-hx_minimize_progress hx_cpu_minimize(hx_cpu_worker *worker, hx_cpu_replica *replica, int32_t evaluations);
+void hx_cpu_constrain(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double tolerance);
+void hx_cpu_step(hx_cpu_workspace *workspace, hx_cpu_replica *replica, int32_t steps, hx_step_probe *probe);
+void hx_cpu_minimize_begin(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double tolerance,
+                           int32_t max_evaluations);
+hx_minimize_progress hx_cpu_minimize(hx_cpu_workspace *workspace, hx_cpu_replica *replica, int32_t evaluations);
 
-/* Tries a volume move from a frame with this energy, and leaves in worker->forces, which holds that frame's, those of
- * the frame that it keeps. False if the replica faults. */
-bool hx_cpu_move_volume(hx_cpu_worker *worker, hx_cpu_replica *replica, double energy);
+/* Tries a volume move from a frame with this energy, and leaves in workspace->forces, which holds that frame's, those
+ * of the frame that it keeps. False if the replica faults. */
+bool hx_cpu_move_volume(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double energy);
 
 #endif

@@ -1,7 +1,7 @@
 /* Chooses how a System runs on the card, and the sizes that follow from its density and its cutoff. */
 #include "engine/cuda/plan.h"
 
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 #include <stdlib.h>
 #include <string.h>

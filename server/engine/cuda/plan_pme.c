@@ -1,6 +1,6 @@
 /* Sizes PME's grids and their tiles, and decides whether steps take the prolate split (kernels/prolate.cuh). */
 #include "engine/cuda/plan.h"
-#include "model/mesh.h"
+#include "model/forces/pme_grid.h"
 
 /* The Coulomb cutoff of the prolate split, over the System's. Any shorter, the finer mesh costs what the pairs gain. */
 static const double COULOMB_SHARE = 2.0 / 3;

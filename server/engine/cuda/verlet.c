@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "engine/cuda/evaluation.h"
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 #include "physics/cell_list.h"
 
 #define VERLET_KERNELS(X) X(lay_out_cells) X(anchor_atoms) X(scan_cells) X(fill_cells) X(open_step) X(close_step)

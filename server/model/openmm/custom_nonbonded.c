@@ -1,7 +1,7 @@
 /* CustomNonbondedForce. */
 #include "base/lists.h"
 #include "model/expression/program.h"
-#include "model/long_range.h"
+#include "model/forces/long_range.h"
 #include "model/openmm/reader.h"
 
 #include <stdlib.h>

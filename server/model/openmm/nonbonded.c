@@ -1,6 +1,6 @@
 /* NonbondedForce and GBSAOBCForce. */
-#include "model/long_range.h"
-#include "model/mesh.h"
+#include "model/forces/long_range.h"
+#include "model/forces/pme_grid.h"
 #include "model/openmm/reader.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* VelocityForce, which is hrexd's own. All of a System's are summed into one formula for pairs and one for bodies. */
-#include "model/velocity_force.h"
+#include "model/forces/velocity_force.h"
 
 #include "model/expression/program.h"
 #include "model/openmm/reader.h"

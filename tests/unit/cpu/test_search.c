@@ -1,6 +1,6 @@
 /* The pair search's sets against all pairs and images, over seeded random scenes. */
 #include "base/lists.h"
-#include "engine/cpu/search.h"
+#include "engine/cpu/forces/pair_search.h"
 #include "physics/random.h"
 
 #include <stdarg.h>

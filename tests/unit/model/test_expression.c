@@ -107,33 +107,33 @@ TEST(derivatives_match_finite_differences) {
     }
 }
 
-TEST(lanes_give_the_same_bits) {
+TEST(batches_give_the_same_bits) {
     for (int index = 0; index < PRINTED_COUNT; index++) {
         const sample drawn = printed_expression(index);
         hx_system *system = must_parse(expression_xml(drawn.text));
         const hx_formula *formula = system->forces[0].terms.formula;
-        const int count = 1 + index % HX_FORMULA_LANES;
-        double measures[3][HX_FORMULA_LANES] = {{0}}, parameters[2][HX_FORMULA_LANES] = {{0}};
-        double energies[HX_FORMULA_LANES], derivatives[3][HX_FORMULA_LANES] = {{0}};
-        outcome expected[HX_FORMULA_LANES];
-        for (int lane = 0; lane < count; lane++) {
+        const int count = 1 + index % HX_FORMULA_BATCH;
+        double measures[3][HX_FORMULA_BATCH] = {{0}}, parameters[2][HX_FORMULA_BATCH] = {{0}};
+        double energies[HX_FORMULA_BATCH], derivatives[3][HX_FORMULA_BATCH] = {{0}};
+        outcome expected[HX_FORMULA_BATCH];
+        for (int item = 0; item < count; item++) {
             point at = drawn.at;
-            at.x += 1e-9 * lane;
+            at.x += 1e-9 * item;
             double own[3] = {0};
             measures_at(system, at, own);
             for (int m = 0; m < 3; m++)
-                measures[m][lane] = own[m];
-            parameters[0][lane] = at.a;
-            parameters[1][lane] = at.b += 1e-9 * lane;
-            expected[lane] = evaluate(system, at);
+                measures[m][item] = own[m];
+            parameters[0][item] = at.a;
+            parameters[1][item] = at.b += 1e-9 * item;
+            expected[item] = evaluate(system, at);
         }
         double *scratch = malloc(hx_formula_scratch_size(formula) * sizeof energies);
         const hx_formula_inputs inputs = {(double *)measures, (double *)parameters, &drawn.at.g};
-        hx_formula_evaluate_lanes(formula, &inputs, count, energies, (double *)derivatives, scratch);
-        for (int lane = 0; lane < count; lane++) {
+        hx_formula_evaluate_batch(formula, &inputs, count, energies, (double *)derivatives, scratch);
+        for (int item = 0; item < count; item++) {
             const outcome found = outcome_of(
-                system, energies[lane], (double[]){derivatives[0][lane], derivatives[1][lane], derivatives[2][lane]});
-            assert_memory_equal(&found, &expected[lane], sizeof found);
+                system, energies[item], (double[]){derivatives[0][item], derivatives[1][item], derivatives[2][item]});
+            assert_memory_equal(&found, &expected[item], sizeof found);
         }
         free(scratch);
         hx_system_free(system);
@@ -202,7 +202,7 @@ int main(void) {
         cmocka_unit_test(tables_round_clamp_and_interpolate),
         cmocka_unit_test(random_expressions_keep_their_value),
         cmocka_unit_test(derivatives_match_finite_differences),
-        cmocka_unit_test(lanes_give_the_same_bits),
+        cmocka_unit_test(batches_give_the_same_bits),
         cmocka_unit_test(printed_code_is_lean),
         cmocka_unit_test(a_formula_knows_the_globals_that_it_reads),
         cmocka_unit_test(shared_and_long_expressions_stay_cheap),
