@@ -21,7 +21,7 @@
 /* A daemon that is stopping holds the lock for this long at most. */
 static const double lock_patience_seconds = 10;
 
-/* With its parents. Says whether it is there and writable; if not, errno says why. */
+/* Makes a folder and its parents. Says whether it is there and writable; if not, errno says why. */
 static bool make_folder(char *path) {
     for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';

@@ -16,7 +16,7 @@
 
 enum { HELPERS = 12, ANALYSIS_THREADS = 8 };
 
-/* They can read the database anyway. */
+/* Root and the daemon's own user are admins, since they can read the database anyway. */
 static hx_status appoint_admin(hx_service *service, uid_t uid, hx_error *error) {
     char name[HX_LABEL_BYTES];
     hx_user_name(uid, name);

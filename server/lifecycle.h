@@ -16,7 +16,7 @@ void hx_service_wind_down(hx_service *service);
 /* After winding down, and once no request is left: frees what it can, and says whether nothing more is under way. */
 bool hx_service_drain(hx_service *service);
 
-/* It must be drained. Its handle is closed by the loop's next turn. */
+/* The service must be drained. Its handle is closed by the loop's next turn. */
 void hx_service_close(hx_service *service);
 
 #endif

@@ -21,7 +21,8 @@
 
 enum { EXIT_BAD_INPUT = 2, TICK_MILLISECONDS = 100 };
 
-/* After this, it ends without whatever is still under way: a compilation, say. No commit is ever half done. */
+/* After stopping for this long, hrexd ends without whatever is still under way: a compilation, say. No commit is ever
+ * half done. */
 static const double stopping_seconds = 8;
 
 /* Set across a re-execution: the ready descriptor is closed by then. */

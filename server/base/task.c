@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-void hx_queue_init(hx_queue *queue) {
+void hx_task_queue_init(hx_task_queue *queue) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
     pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -16,12 +16,12 @@ void hx_queue_init(hx_queue *queue) {
     queue->closed = false;
 }
 
-void hx_queue_destroy(hx_queue *queue) {
+void hx_task_queue_destroy(hx_task_queue *queue) {
     pthread_cond_destroy(&queue->changed);
     pthread_mutex_destroy(&queue->mutex);
 }
 
-void hx_queue_push(hx_queue *queue, hx_task *task) {
+void hx_task_queue_push(hx_task_queue *queue, hx_task *task) {
     pthread_mutex_lock(&queue->mutex);
     STAILQ_INSERT_TAIL(&queue->tasks, task, link);
     queue->count++;
@@ -30,7 +30,7 @@ void hx_queue_push(hx_queue *queue, hx_task *task) {
 }
 
 /* With the lock held. */
-static hx_task *take_first(hx_queue *queue) {
+static hx_task *take_first(hx_task_queue *queue) {
     hx_task *task = STAILQ_FIRST(&queue->tasks);
     if (task) {
         STAILQ_REMOVE_HEAD(&queue->tasks, link);
@@ -39,7 +39,7 @@ static hx_task *take_first(hx_queue *queue) {
     return task;
 }
 
-hx_task *hx_queue_pop(hx_queue *queue, double seconds) {
+hx_task *hx_task_queue_pop(hx_task_queue *queue, double seconds) {
     if (seconds <= 0 && queue->count == 0)
         return NULL;
     pthread_mutex_lock(&queue->mutex);
@@ -53,9 +53,9 @@ hx_task *hx_queue_pop(hx_queue *queue, double seconds) {
     return task;
 }
 
-/* ---- The loop's end ---- */
+/* ---- Completions ---- */
 
-static void vacate(hx_user_queue *user_queue) {
+static void free_slot(hx_user_queue *user_queue) {
     hx_task *next = STAILQ_FIRST(&user_queue->waiting);
     user_queue->free_slots++;
     if (next) {
@@ -67,11 +67,11 @@ static void vacate(hx_user_queue *user_queue) {
 void hx_completion_queue_drain(hx_completion_queue *completions) {
     const int arrived = completions->queue.count; /* no more than these, so that the sockets get their turn */
     for (int i = 0; i < arrived; i++) {
-        hx_task *task = hx_queue_pop(&completions->queue, 0);
+        hx_task *task = hx_task_queue_pop(&completions->queue, 0);
         hx_user_queue *user_queue = task->user_queue;
         task->user_queue = NULL;
         if (user_queue)
-            vacate(user_queue);
+            free_slot(user_queue);
         completions->pending--;
         task->done(task);
     }
@@ -86,17 +86,17 @@ static void on_wake(uv_async_t *wake) {
 void hx_completion_queue_init(hx_completion_queue *completions, uv_loop_t *loop, void (*on_drained)(void *),
                               void *context) {
     *completions = (hx_completion_queue){.on_drained = on_drained, .context = context};
-    hx_queue_init(&completions->queue);
+    hx_task_queue_init(&completions->queue);
     uv_async_init(loop, &completions->wake, on_wake);
 }
 
-void hx_task_send(hx_completion_queue *completions, hx_queue *queue, hx_task *task) {
+void hx_task_send(hx_completion_queue *completions, hx_task_queue *queue, hx_task *task) {
     completions->pending++;
-    hx_queue_push(queue, task);
+    hx_task_queue_push(queue, task);
 }
 
 void hx_task_complete(hx_completion_queue *completions, hx_task *task) {
-    hx_queue_push(&completions->queue, task);
+    hx_task_queue_push(&completions->queue, task);
     uv_async_send(&completions->wake);
 }
 
@@ -108,7 +108,7 @@ void hx_task_defer(hx_completion_queue *completions, hx_task *task) {
 /* ---- Thread pools ---- */
 
 /* NULL once the queue is closed. */
-static hx_task *await_task(hx_queue *queue) {
+static hx_task *await_task(hx_task_queue *queue) {
     pthread_mutex_lock(&queue->mutex);
     while (queue->count == 0 && !queue->closed)
         pthread_cond_wait(&queue->changed, &queue->mutex);
@@ -127,7 +127,7 @@ static void *serve_queue(void *argument) {
 }
 
 hx_status hx_thread_pool_start(hx_thread_pool *pool, hx_completion_queue *completions, int count, hx_error *error) {
-    hx_queue_init(&pool->queue);
+    hx_task_queue_init(&pool->queue);
     pool->completions = completions;
     for (pool->count = 0; pool->count < count; pool->count++)
         if (pthread_create(&pool->threads[pool->count], NULL, serve_queue, pool) != 0)
@@ -144,12 +144,12 @@ void hx_thread_pool_stop(hx_thread_pool *pool) {
     pthread_mutex_unlock(&pool->queue.mutex);
     while (pool->count > 0)
         pthread_join(pool->threads[--pool->count], NULL);
-    hx_queue_destroy(&pool->queue);
+    hx_task_queue_destroy(&pool->queue);
     pool->completions = NULL;
 }
 
-void hx_user_queue_init(hx_user_queue *user_queue, hx_thread_pool *pool, int places) {
-    *user_queue = (hx_user_queue){.pool = pool, .free_slots = places};
+void hx_user_queue_init(hx_user_queue *user_queue, hx_thread_pool *pool, int slots) {
+    *user_queue = (hx_user_queue){.pool = pool, .free_slots = slots};
     STAILQ_INIT(&user_queue->waiting);
 }
 

@@ -1,5 +1,5 @@
-/* How work passes between threads. The loop sends a task away; another thread does its `work` and hands it back; the
- * loop then calls `done`. Whichever thread has a task owns all that it points to. */
+/* How work passes between threads. The loop sends a task to a queue; another thread does its `work` and completes it;
+ * the loop then calls `done`. Whichever thread has a task owns all that it points to. */
 #ifndef HX_BASE_TASK_H
 #define HX_BASE_TASK_H
 
@@ -30,19 +30,19 @@ typedef struct {
     hx_task_list tasks;
     atomic_int count; /* can be read without the lock, while spinning */
     bool closed;
-} hx_queue;
+} hx_task_queue;
 
-void hx_queue_init(hx_queue *queue);
-void hx_queue_destroy(hx_queue *queue);
-void hx_queue_push(hx_queue *queue, hx_task *task);
+void hx_task_queue_init(hx_task_queue *queue);
+void hx_task_queue_destroy(hx_task_queue *queue);
+void hx_task_queue_push(hx_task_queue *queue, hx_task *task);
 
 /* Waits up to `seconds` for a task. NULL if none came. */
-hx_task *hx_queue_pop(hx_queue *queue, double seconds);
+hx_task *hx_task_queue_pop(hx_task_queue *queue, double seconds);
 
-/* Where tasks come back to the loop. */
+/* Completed tasks wait here for the loop to call their `done`. */
 typedef struct {
     uv_async_t wake;
-    hx_queue queue;
+    hx_task_queue queue;
     atomic_int pending; /* tasks whose `done` is still to be called */
     void (*on_drained)(void *context);
     void *context;
@@ -52,9 +52,9 @@ void hx_completion_queue_init(hx_completion_queue *completions, uv_loop_t *loop,
                               void *context);
 
 /* From the loop: sends a task to a queue whose thread will hand it back. */
-void hx_task_send(hx_completion_queue *completions, hx_queue *queue, hx_task *task);
+void hx_task_send(hx_completion_queue *completions, hx_task_queue *queue, hx_task *task);
 
-/* From the thread that has the task. */
+/* From the thread that has the task: hands it back to the loop. */
 void hx_task_complete(hx_completion_queue *completions, hx_task *task);
 
 /* From any thread, for a task that the loop did not send: has the loop call `done`. */
@@ -67,24 +67,25 @@ enum { HX_MAX_POOL_THREADS = 16 };
 
 /* Threads that share a queue. */
 typedef struct {
-    hx_queue queue;
+    hx_task_queue queue;
     hx_completion_queue *completions;
     int count;
     pthread_t threads[HX_MAX_POOL_THREADS];
 } hx_thread_pool;
 
-/* Stop it whether or not this succeeds. */
+/* Stop the pool whether or not this succeeds. */
 hx_status hx_thread_pool_start(hx_thread_pool *pool, hx_completion_queue *completions, int count, hx_error *error);
 void hx_thread_pool_stop(hx_thread_pool *pool);
 
-/* One user's way to a thread pool. It lets a few tasks through at a time, so that nobody takes all the threads. */
+/* One user's queue in front of a thread pool. It lets a few tasks through at a time, so that no user takes all the
+ * threads. */
 typedef struct hx_user_queue {
     hx_thread_pool *pool;
     int free_slots;
     hx_task_list waiting;
 } hx_user_queue;
 
-void hx_user_queue_init(hx_user_queue *user_queue, hx_thread_pool *pool, int places);
+void hx_user_queue_init(hx_user_queue *user_queue, hx_thread_pool *pool, int slots);
 void hx_user_queue_send(hx_user_queue *user_queue, hx_task *task);
 
 #endif

@@ -64,7 +64,7 @@ typedef struct {
 void hx_config_init(hx_config *config);
 void hx_config_close(hx_config *config);
 
-/* Or what the daemon's cgroup allows, if that is less. */
+/* The host's memory, or what the daemon's cgroup allows if that is less. */
 int64_t hx_host_memory_bytes(void);
 
 /* Settles the limits on memory that are still HX_AUTO. */

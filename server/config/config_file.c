@@ -72,7 +72,7 @@ static hx_status read_bare_path(char *value, hx_error *error) {
     return HX_OK;
 }
 
-/* One that is no list. It may have spaces, and must be quoted if it has the start of a comment. */
+/* Reads a value that is not a list. It may have spaces, and must be quoted if it has the start of a comment. */
 static hx_status read_single_value(char **value, bool is_path, hx_error *error) {
     if (**value == '"' || **value == '\'') {
         char *rest = *value;

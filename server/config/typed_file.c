@@ -82,7 +82,7 @@ static bool is_invisible(uint32_t code) {
            code == BYTE_ORDER_MARK || (code >= 0xe0000 && code <= 0xe0fff);
 }
 
-/* Of the blank at `text`, or 0. */
+/* The length of the blank at `text`, or 0. */
 static size_t blank_size(const char *text) {
     uint32_t code = 0;
     const size_t size = decode(text, &code);

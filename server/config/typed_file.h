@@ -15,7 +15,7 @@ typedef struct {
     int line;    /* the number of the last one */
 } hx_typed_file;
 
-/* Reads all of it. Close it whether or not this succeeds. */
+/* Reads the whole file. Close it whether or not this succeeds. */
 hx_status hx_typed_file_open(hx_typed_file *file, const char *path, hx_error *error);
 void hx_typed_file_close(hx_typed_file *file);
 

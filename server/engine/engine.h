@@ -1,9 +1,13 @@
 /* The one interface to a device.
  *
  * A context is a System that is resident on a device at one precision. It holds states and replicas, from any job, and
- * a queue. Calls marked "queued" return before the device has done the work: they have read their inputs, and they
+ * a queue. Calls marked "queued" may return before the device has done the work: they have read their inputs, and they
  * write their outputs at some time before a later mark is reached, so outputs must stay valid until then. Work in one
  * context happens in order; different contexts overlap. One thread at a time uses a context.
+ *
+ * "Queued" does not promise that a call is quick. The CPU engine does all the work inside the call. The CUDA engine
+ * waits for the card when it opens or closes a context and when it searches for neighbours, and any of its calls may
+ * block in the driver to allocate memory, build a graph or launch into a full queue.
  *
  * Nothing that happens to a replica depends on the others in a call, on its id, on how its steps are split between
  * calls, or on the queries in between. Arrays of vectors are [atom_count][3], in the System's order. Callers pass valid

@@ -199,7 +199,7 @@ static bool fails_alike(const hx_system *system, const hx_ladder_sources *source
     return false;
 }
 
-/* A source is at fault if the fault goes without it. */
+/* A ladder's source is the one at fault if the ladder can be read without it. */
 static hx_status blame_source(const hx_system *system, hx_ladder_sources sources, bool is_text, hx_error *error) {
     const bool had_table = sources.table;
     sources.table = NULL;

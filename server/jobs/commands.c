@@ -88,7 +88,7 @@ static void extend(hx_job_record *record, const hx_command *command) {
         requeue(record);
 }
 
-/* A change has a task and a draft of its own, since the job's may be with a helper. */
+/* A command has a task and a draft of its own, since a helper may be using the job's. */
 static void store_change(hx_task *task) {
     hx_command *command = HX_CONTAINER(task, hx_command, storing);
     const hx_job *job = command->job;

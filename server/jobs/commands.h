@@ -20,7 +20,7 @@ typedef struct hx_command {
     hx_error outcome;
     hx_job_view view; /* afterwards */
 
-    /* The job's. */
+    /* Only jobs/ uses these. */
     double arrived;
     hx_job *job;
     hx_task storing;

@@ -9,7 +9,7 @@
  * marks the device as failed, and returns true. The caller then winds the service down. */
 bool hx_jobs_check_for_hangs(hx_service *service, double seconds);
 
-/* An async call to the store, for the job's `hang`. */
+/* Stores the job's `hang`, in an async call. */
 void hx_job_store_hang(hx_job *job);
 
 #endif

@@ -26,18 +26,18 @@ void hx_job_to_store(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_
     hx_service_to_store(job->service, &job->async_call);
 }
 
-static void send_along(hx_user_queue *user_queue, hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
+static void send_to_pool(hx_user_queue *user_queue, hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
     prepare_async_call(job, work, on_return);
     job->is_with_helper = true;
     hx_user_queue_send(user_queue, &job->async_call);
 }
 
 void hx_job_to_helper(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    send_along(&job->owner->helper_queue, job, work, on_return);
+    send_to_pool(&job->owner->helper_queue, job, work, on_return);
 }
 
 void hx_job_to_analysis_pool(hx_job *job, void (*work)(hx_task *), void (*on_return)(hx_job *)) {
-    send_along(&job->owner->analysis_queue, job, work, on_return);
+    send_to_pool(&job->owner->analysis_queue, job, work, on_return);
 }
 
 void hx_job_retry_later(hx_job *job) {

@@ -63,23 +63,24 @@ static inline hx_job *hx_job_of(hx_task *async_call) {
     return HX_CONTAINER(async_call, hx_job, async_call);
 }
 
-/* For the job's `error`: it tries again later if the cause may pass, and otherwise fails. HX_CANCELLED is no fault. */
+/* Acts on the job's `error`: the job tries again later if the cause may pass, and otherwise fails. HX_CANCELLED is
+ * ignored. */
 void hx_job_handle_error(hx_job *job);
 
-/* Call it once the record has been committed. */
+/* Makes a record that has been committed the job's own, and logs what changed. */
 void hx_job_accept(hx_job *job, const hx_job_record *now);
 
 static inline void hx_job_accept_draft(hx_job *job) {
     hx_job_accept(job, &job->draft);
 }
 
-/* For the job's `error`: it tries again in a moment. */
+/* Keeps the job's `error` as its reason to wait, and has it try again in a moment. */
 void hx_job_retry_later(hx_job *job);
 
-/* The work of an async call to the store. */
+/* The `work` of an async call to the database thread that stores the draft. */
 void hx_job_save_draft(hx_task *async_call);
 
-/* Whether it is at the end of a stage. */
+/* Whether the job is at the end of a stage, where its error bar is checked. */
 bool hx_job_needs_review(const hx_job *job);
 
 #endif

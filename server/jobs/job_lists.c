@@ -11,7 +11,7 @@ hx_job *hx_job_find(const hx_service *service, int64_t id) {
 
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot see that TAILQ_REMOVE updates the list's head. */
 
-/* New jobs belong at the end, and those that come back from a device near the start: so the search goes from both. */
+/* The search goes from both ends: new jobs belong at the end, and those that come back from a device near the start. */
 static void insert_by_id(hx_jobs *list, hx_job *job) {
     if (TAILQ_EMPTY(list)) {
         TAILQ_INIT(list);

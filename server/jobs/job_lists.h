@@ -10,13 +10,13 @@ hx_job *hx_job_find(const hx_service *service, int64_t id);
 hx_job *hx_job_create(hx_service *service, int64_t id, void (*advance)(hx_job *));
 void hx_job_forget(hx_job *job);
 
-/* Moves it to a list, or with NULL to none. */
+/* Moves the job to a list, or with NULL to none. */
 void hx_job_move_to(hx_job *job, hx_jobs *list);
 
-/* Once nothing is under way. */
+/* Frees all jobs. No run or async call may be under way. */
 void hx_jobs_forget(hx_service *service);
 
-/* Oldest first. */
+/* Visits the oldest job first. */
 void hx_jobs_visit_unfinished(hx_service *service, void (*visit)(const hx_job_view *, void *), void *context);
 
 #endif

@@ -28,7 +28,7 @@ void hx_job_note_failure(hx_job_record *record, const hx_error *error) {
     HX_COPY_TEXT(record->error_message, error->message);
 }
 
-/* A run repeats to the bit, so one that gets well past where the device failed did not cause it. */
+/* Runs repeat to the bit, so one that gets well past where the device failed did not cause it. */
 void hx_job_note_suspicion(hx_job_record *record, int64_t steps) {
     record->suspect_until = steps + 2 * record->steps_per_iteration;
 }

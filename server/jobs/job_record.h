@@ -19,7 +19,7 @@ hx_status hx_job_check_quota(hx_service *service, const char *owner, int64_t job
 
 void hx_job_note_failure(hx_job_record *record, const hx_error *error);
 
-/* The run goes alone from now on, until it is well past these steps. */
+/* Marks the run as a suspect: it runs in isolation until it is well past this step count. */
 void hx_job_note_suspicion(hx_job_record *record, int64_t steps);
 
 #endif

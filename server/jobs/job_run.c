@@ -41,7 +41,7 @@ static void on_ended(hx_task *task) {
     job->advance(job);
 }
 
-static hx_status place(hx_job *job, hx_error *error) {
+static hx_status create_runner(hx_job *job, hx_error *error) {
     hx_service *service = job->service;
     const hx_job_record *record = &job->record;
     const hx_device_preferences preferences = {record->wanted_device, record->steps > 0 ? record->model : NULL,
@@ -72,7 +72,7 @@ static hx_status place(hx_job *job, hx_error *error) {
 }
 
 void hx_job_start(hx_job *job) {
-    if (place(job, &job->error) != HX_OK) {
+    if (create_runner(job, &job->error) != HX_OK) {
         hx_run_setup_close(&job->setup);
         hx_job_handle_error(job);
         return;
@@ -156,7 +156,7 @@ static void commit_yield(hx_task *async_call) {
     job->draft.storage_seconds += hx_now() - start;
 }
 
-/* Says whether the draft was stored. If not, the run keeps its place but does no work, until it can be. */
+/* Says whether the draft was stored. If not, the run keeps its memory but does no work, until it can be. */
 static bool settle(hx_job *job) {
     const bool stored = job->error.status == HX_OK;
     if (stored)

@@ -5,16 +5,17 @@
 
 #include "jobs/commands.h"
 
-/* While the service opens, before the store has its thread. */
+/* Reads the unfinished jobs into memory. Call it while the service opens, before the database thread starts. */
 hx_status hx_jobs_take_up(hx_service *service, hx_error *error);
 
-/* For a job that has just been stored. It takes the setup, which spares reading it back. */
+/* Adds a job that has just been stored. If the job can start at once it takes the setup, which spares reading that
+ * back. */
 void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup *setup);
 
 /* Tries again what has failed, and starts what may start. */
 void hx_jobs_advance(hx_service *service);
 
-/* False if the job is not in memory. */
+/* Describes a job. False if it is not in memory. */
 bool hx_jobs_view(hx_service *service, int64_t id, hx_job_view *view);
 
 /* Why a job cannot be stored now, or NULL. */

@@ -92,7 +92,7 @@ static hx_status read_option_fields(hx_job *job, const hx_value *fields) {
                               (hx_bytes){values->data, values->size}, &limits, &job->error);
 }
 
-/* They become a request's fields again. */
+/* The stored options are turned back into a request's fields, and read as those are. */
 static void read_options(hx_task *async_call) {
     hx_job *job = hx_job_of(async_call);
     json_t *json = json_loadb(job->reload->options.data, job->reload->options.size, 0, NULL);

@@ -14,7 +14,7 @@ static void check_checkpoint(hx_task *async_call) {
         hx_checkpoint_close(&checkpoint);
 }
 
-/* In units of kT. */
+/* Reads the target for the error bar, in units of kT. */
 static hx_status read_target(hx_job *job, double *target) {
     hx_store *reader = NULL;
     char *states = NULL;

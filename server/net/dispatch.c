@@ -140,7 +140,8 @@ static hx_status charge_for_building(hx_build_meter *meter, double bytes, hx_err
     return hx_request_charge(HX_CONTAINER(meter, request_meter, meter)->request, bytes, "the request", error);
 }
 
-/* What it builds may take what was charged ahead, and a little more, before it is charged as it grows. */
+/* Runs a step. What the step builds may use the bytes that were charged ahead, and a little more; past that it is
+ * charged as it grows. */
 static hx_status run_metered(hx_request *request, const hx_step *step) {
     const double charged_ahead = (double)(request->charge.bytes - request->bytes);
     request_meter metered = {{.granted_bytes = charged_ahead + HX_SMALL_BYTES, .ask = charge_for_building}, request};
@@ -215,7 +216,7 @@ static hx_status gather_inputs(hx_request *request) {
     return hx_request_charge(request, reading_bytes(&request->inputs), "reading the request's inputs", &request->error);
 }
 
-static hx_status understand(hx_request *request, const hx_error *refusal) {
+static hx_status decode(hx_request *request, const hx_error *refusal) {
     hx_error *error = &request->error;
     const size_t size = zmq_msg_size(&request->frame);
     const char *problem = hx_message_decode(&request->message, zmq_msg_data(&request->frame), size, HX_REQUEST_VALUES);
@@ -260,7 +261,7 @@ void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_m
     peer->user->used.requests++;
     server->requests++;
     TAILQ_INSERT_TAIL(&server->in_flight, request, link);
-    if (understand(request, refusal) == HX_OK && peer->is_gone)
+    if (decode(request, refusal) == HX_OK && peer->is_gone)
         hx_request_stop(request, NULL);
     proceed(&request->task);
 }

@@ -4,7 +4,7 @@
 
 #include "net/request.h"
 
-/* Takes the frame. If `refusal` is an error, that is the reply. */
+/* Starts a request, and takes its frame. If `refusal` is an error, that is the reply. */
 void hx_request_start(hx_server *server, hx_peer *peer, bool is_delimited, zmq_msg_t *frame, const hx_error *refusal);
 
 #endif

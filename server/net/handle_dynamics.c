@@ -105,7 +105,7 @@ static hx_status plan_exchange(hx_request *request, hx_error *error) {
     op->kind = HX_OPERATION_EXCHANGE;
     HX_TRY(hx_system_check_equilibrium(op->replica_set->loaded->system, "an exchange", error));
     op->round = hx_as_int(hx_field_of(request, "round"), op->replica_set->exchanges++);
-    /* Its swaps take time in the square of this, on the worker's thread. */
+    /* An exchange takes time in the square of its replicas, on the worker's thread. */
     HX_TRY(HX_CHECK_LIMIT(request->limits, states, op->count, error));
     HX_TRY(make_room_for_matrix(request, error));
     return op->nearby_states > 0 ? check_one_in_each_state(request, error) : HX_OK;

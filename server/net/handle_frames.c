@@ -93,7 +93,7 @@ static hx_status find_each(hx_request *request, const char *field,
     return HX_OK;
 }
 
-/* The requests of one stream ask for the same, so the ladder keeps what the last one needed. */
+/* A client's successive requests usually want the same derivatives, so the replica set keeps the last ones. */
 static hx_status find_derivatives(hx_request *request, hx_error *error) {
     evaluating *state = request->state;
     const size_t globals = hx_list_size(hx_field_of(request, "globals"));

@@ -90,7 +90,7 @@ static void on_watch_timer(uv_timer_t *timer) {
     hx_watches_end(HX_CONTAINER(timer, hx_server, watch_timer), 0);
 }
 
-/* Also answers those whose time is up, and sets the timer for the next. */
+/* Also answers the watches whose time is up, and sets the timer for the next. */
 void hx_watches_end(hx_server *server, int64_t job) {
     const double now = hx_now();
     double next_deadline = INFINITY;

@@ -111,7 +111,7 @@ static hx_status fit_ladder(hx_request *request, hx_error *error) {
 static hx_status publish_replicas(hx_request *request, hx_error *error) {
     hx_replica_request *state = request->state;
     const hx_operation *op = &state->op;
-    state->owns_replicas = false; /* they go with their replica set, if not before */
+    state->owns_replicas = false; /* the replica set frees them */
     if (hx_replica_set_is_replaced(op->replica_set))
         return hx_fail(error, HX_CONFLICT, "another request has meanwhile fitted the ladder to other boxes: try again");
     hx_put_int(&request->reply, "seed", (int64_t)op->dynamics[0].seed);
@@ -194,7 +194,7 @@ const hx_handler hx_handle_read_replicas =
 
 /* ---- free_replicas ---- */
 
-/* Steps that are under way end early, so the turn comes soon. */
+/* Withdrawing replicas ends the steps that are under way, so this request soon gets their turn. */
 static hx_status withdraw_replicas(hx_request *request, hx_error *error) {
     const hx_operation *op = hx_operation_of(request);
     HX_TRY(hx_take_turn(request, error));

@@ -10,7 +10,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Options that came later than their requests. */
+/* Capabilities that are options of a request, and not requests of their own. */
 static const char *const features[] = {"overrides", "nearby_states", "run_moves"};
 
 static void put_devices(hx_request *request, bool with_figures) {

@@ -13,7 +13,7 @@
 
 /* ---- define_states ---- */
 
-/* No fewer than the ladder will have, if it is accepted. */
+/* An upper bound on the states of the ladder, if that is accepted. */
 static int32_t most_states(const hx_request *request, const hx_own_tables *tables) {
     const hx_bytes text = request->inputs.bytes[HX_INPUT_TABLE];
     const size_t row_bytes = MAX(1, hx_list_size(hx_field_of(request, "columns"))) * sizeof(double);
@@ -38,21 +38,21 @@ bool hx_request_has_no_tables(const hx_request *request) {
 }
 
 hx_status hx_request_choose_device(hx_request *request, bool prefers_loaded_device, const hx_loaded_system *loaded,
-                                   hx_device_choice *place, hx_error *error) {
+                                   hx_device_choice *choice, hx_error *error) {
     char device[HX_NAME_BYTES];
     char precision[HX_NAME_BYTES];
     hx_copy_text(hx_field_of(request, "device"), device, sizeof device);
     hx_copy_text(hx_field_of(request, "precision"), precision, sizeof precision);
     const hx_device_preferences preferences = {
         .device = device[0] ? device : "auto", .system = loaded, .prefers_loaded_device = prefers_loaded_device};
-    HX_TRY(hx_choose_device(request->service, &preferences, &place->device_index, error));
-    return hx_precision_named(&request->service->devices[place->device_index], precision, &place->precision, error);
+    HX_TRY(hx_choose_device(request->service, &preferences, &choice->device_index, error));
+    return hx_precision_named(&request->service->devices[choice->device_index], precision, &choice->precision, error);
 }
 
 typedef struct {
     hx_loaded_system *loaded;
     hx_own_tables tables;
-    hx_device_choice place;
+    hx_device_choice choice;
     hx_coordinates coordinates;
     hx_ladder ladder;
     hx_replica_set *replica_set;
@@ -73,9 +73,9 @@ static hx_status choose_device(hx_request *request, hx_error *error) {
     defining *state = request->state;
     hx_resident *resident = NULL;
     HX_TRY(hx_own_tables_adopt(&state->tables, &state->loaded, error));
-    HX_TRY(hx_request_choose_device(request, true, state->loaded, &state->place, error));
-    /* Now, so that clients who define ladders at the same moment end up together. */
-    return hx_system_resident(state->loaded, state->place.device_index, state->place.precision, &resident, error);
+    HX_TRY(hx_request_choose_device(request, true, state->loaded, &state->choice, error));
+    /* The resident is made now, so that clients who define ladders at the same moment choose the same device. */
+    return hx_system_resident(state->loaded, state->choice.device_index, state->choice.precision, &resident, error);
 }
 
 /* One at a time, since the JSON of a whole ladder takes many times the reply's bytes. */
@@ -109,7 +109,7 @@ static hx_status prepare_device(hx_request *request, hx_error *error) {
     HX_TRY(hx_fit_adopt(&fit, &state->loaded, &state->ladder, error));
     /* The replica set pays for the states from here on. */
     hx_charge_shrink(&request->charge, (double)request->bytes + (double)request->reply.size);
-    HX_TRY(hx_replica_set_create(request->user, state->loaded, state->place.device_index, state->place.precision,
+    HX_TRY(hx_replica_set_create(request->user, state->loaded, state->choice.device_index, state->choice.precision,
                                  &state->ladder, &state->replica_set, error));
     hx_request_probe(request, &state->probe, state->replica_set->resident, 0, state->replica_set->ladder.count);
     return HX_OK;
@@ -117,7 +117,7 @@ static hx_status prepare_device(hx_request *request, hx_error *error) {
 
 static hx_status publish_ladder(hx_request *request, hx_error *error) {
     defining *state = request->state;
-    const hx_device_info *info = hx_device_describe(request->service->devices[state->place.device_index].device);
+    const hx_device_info *info = hx_device_describe(request->service->devices[state->choice.device_index].device);
     request->log.device = info->name;
     HX_TRY(hx_activity_outcome(&state->probe.activity, error));
     HX_TRY(hx_replica_set_publish(state->replica_set, error));
@@ -125,7 +125,7 @@ static hx_status publish_ladder(hx_request *request, hx_error *error) {
     hx_put_int(&request->reply, "ladder", state->replica_set->id);
     hx_put_text(&request->reply, "device", info->name);
     hx_put_text(&request->reply, "model", info->model);
-    hx_put_text(&request->reply, "precision", hx_precision_name(state->place.precision));
+    hx_put_text(&request->reply, "precision", hx_precision_name(state->choice.precision));
     return HX_OK;
 }
 

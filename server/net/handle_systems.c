@@ -57,7 +57,7 @@ static bool has_no_xml(const hx_request *request) {
     return !request->inputs.bytes[HX_INPUT_XML].data;
 }
 
-/* Loading does not depend on the store, so neither this nor mending can fail it. */
+/* Loading a System does not depend on the store, so a failure to check or mend the stored copy is no error. */
 static hx_status check_stored_copy(hx_request *request, hx_error *error) {
     (void)error;
     hx_store *reader = NULL;

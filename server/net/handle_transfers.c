@@ -9,7 +9,7 @@
 
 static const double abandoned_seconds = 600;
 
-/* So that the limit on bytes also bounds their number. */
+/* Each transfer is charged at least this, so that the limit on bytes also bounds their number. */
 enum { LEAST_CHARGE_BYTES = 4096 };
 
 typedef struct hx_transfer {
@@ -57,7 +57,7 @@ static hx_status find(const hx_request *request, int64_t id, bool is_download, h
     return HX_OK;
 }
 
-/* It has no data yet. */
+/* Adds a transfer that has no data yet. */
 static hx_status add(hx_request *request, int64_t size, hx_transfer **transfer, hx_error *error) {
     HX_TRY(HX_CHECK_LIMIT(request->limits, upload_bytes, size, error));
     HX_TRY(HX_CHECK_LIMIT(request->limits, upload_bytes, request->user->used.upload_bytes + charge_for(size), error));

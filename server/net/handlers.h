@@ -23,13 +23,13 @@ extern const hx_handler hx_handle_upload, hx_handle_download;
 /* Hands over the bytes of a complete upload, which is then gone. */
 hx_status hx_upload_take(hx_request *request, int64_t id, char **data, size_t *size, hx_error *error);
 
-/* If it succeeds, it takes `data`, which is from malloc. */
+/* Makes `data`, which is from malloc, a download for the request's user. Takes `data` only on success. */
 hx_status hx_download_offer(hx_request *request, void *data, size_t size, int64_t *id, hx_error *error);
 
-/* An id that is not there does no harm. */
+/* Drops a download. An unknown id is ignored. */
 void hx_download_withdraw(hx_request *request, int64_t id);
 
-/* Drops those that were left alone, or all. */
+/* Drops the abandoned transfers, or all. */
 void hx_transfers_sweep(hx_server *server, bool all);
 
 /* ---- handle_systems.c ---- */
@@ -37,7 +37,7 @@ void hx_transfers_sweep(hx_server *server, bool all);
 extern const hx_handler hx_handle_load_system, hx_handle_add_velocity_force, hx_handle_read_parameters,
     hx_handle_free_system;
 
-/* From the field system. Gives the caller a reference. */
+/* Finds the System that the field `system` names. Gives the caller a reference. */
 hx_status hx_request_find_system(hx_request *request, hx_loaded_system **loaded, hx_error *error);
 
 /* ---- velocity_fields.c ---- */
@@ -60,9 +60,9 @@ typedef struct {
     hx_precision precision;
 } hx_device_choice;
 
-/* From the fields device and precision. */
+/* Chooses by the fields `device` and `precision`. */
 hx_status hx_request_choose_device(hx_request *request, bool prefers_loaded_device, const hx_loaded_system *loaded,
-                                   hx_device_choice *place, hx_error *error);
+                                   hx_device_choice *choice, hx_error *error);
 
 /* ---- handle_replicas.c and handle_dynamics.c ---- */
 
@@ -86,7 +86,7 @@ void hx_put_positive_or_nil(hx_writer *writer, const char *key, double value);
 
 enum { HX_EVERY_JOB = -1 };
 
-/* Answers those who watch the job. */
+/* Answers the requests that watch the job. */
 void hx_watches_end(hx_server *server, int64_t job);
 
 /* ---- handle_ladder.c ---- */

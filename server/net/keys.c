@@ -20,7 +20,7 @@ static bool is_key(const char *text) {
 
 /* ---- The server's own ---- */
 
-/* The file appears whole or not at all. */
+/* Writes a file so that it appears whole or not at all. */
 static hx_status write_key(const char *path, const char *key, mode_t mode, hx_error *error) {
     char draft[PATH_MAX + 8];
     snprintf(draft, sizeof draft, "%s.new", path);
@@ -123,7 +123,7 @@ static hx_status read_line(hx_keys *keys, char *line, int number, hx_error *erro
     return add_key(keys, key, name, number, error);
 }
 
-/* The keys are sorted. One that is given to two users is nobody's. */
+/* Drops each key that is given to two users. The keys must be sorted. */
 static void drop_disputed_keys(hx_keys *keys) {
     size_t kept = 0;
     for (size_t first = 0, end = 0; first < keys->count; first = end) {

@@ -45,7 +45,7 @@ static bool has_lost_its_key(const hx_server *server, const hx_peer *peer) {
     return !holder || strcmp(holder, peer->user->name) != 0;
 }
 
-/* Its replies are dropped from now on, since another client may take its routing id, and its work stops. */
+/* Stops a peer's requests, and drops its replies from now on, since another client may take its routing id. */
 static void drop_peer(hx_server *server, hx_peer *peer) {
     if (peer->is_gone)
         return;
@@ -200,7 +200,7 @@ static int64_t most_unread_bytes(const hx_peer *peer, const hx_limits *limits) {
                                                        : limits->unread_bytes;
 }
 
-/* A client that reads nothing is at last told nothing. */
+/* A peer with far too many unread replies gets no more, not even refusals. */
 static bool is_ignored(const hx_peer *peer, const hx_limits *limits) {
     return peer->unread_bytes >= 2 * limits->unread_bytes ||
            (peer->unread_bytes > HX_SMALL_BYTES && hx_user_hoards_replies(peer->user, limits));

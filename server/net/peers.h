@@ -8,7 +8,7 @@
 bool hx_listener_read_request(hx_socket *router);
 bool hx_listener_read_event(hx_socket *monitor);
 
-/* Frees those that have gone or fallen silent; or all, once ZeroMQ has ended. Stops the work of withdrawn keys. */
+/* Frees the peers that have gone or fallen silent; or all, once ZeroMQ has ended. Stops the work of withdrawn keys. */
 void hx_peers_sweep(hx_server *server, bool all);
 
 #endif

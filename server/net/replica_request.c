@@ -16,7 +16,7 @@ size_t hx_operation_vector_count(const hx_operation *op) {
     return (size_t)op->replica_set->loaded->system->atom_count * 3;
 }
 
-static hx_status check_company(const hx_request *request, const hx_operation *op, hx_error *error) {
+static hx_status check_same_replica_set(const hx_request *request, const hx_operation *op, hx_error *error) {
     hx_replica_set *replica_set = op->replicas[0]->replica_set;
     const uint64_t mark = ++replica_set->marks;
     for (int32_t i = 0; i < op->count; i++) {
@@ -44,13 +44,13 @@ hx_status hx_take_turn(hx_request *request, hx_error *error) {
     for (int32_t i = 0; i < op->count; i++)
         HX_TRY(hx_replica_find(request->service, owner, hx_as_int(hx_list_item(ids, (size_t)i), 0), &op->replicas[i],
                                error));
-    HX_TRY(check_company(request, op, error));
+    HX_TRY(check_same_replica_set(request, op, error));
     op->replica_set = op->asked = op->replicas[0]->replica_set;
     op->replica_set->references += 2;
     state->claim = (hx_claim){.replicas = op->replicas, .count = op->count, .on_turn = &request->task};
     state->has_claim = true;
     request->claim = &state->claim;
-    request->is_suspended = !hx_claim_stake(op->replica_set, &state->claim);
+    request->is_suspended = !hx_claim_enqueue(op->replica_set, &state->claim);
     return HX_OK;
 }
 

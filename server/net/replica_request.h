@@ -25,7 +25,7 @@ static inline hx_operation *hx_operation_of(const hx_request *request) {
     return &((hx_replica_request *)request->state)->op;
 }
 
-/* Of one replica's positions. */
+/* The number of doubles in one replica's positions. */
 size_t hx_operation_vector_count(const hx_operation *op);
 
 /* ---- Steps ---- */
@@ -43,7 +43,7 @@ void hx_replica_request_close(hx_request *request);
 hx_status hx_request_account(hx_request *request, const hx_replica_set *replica_set, const hx_activity *activity,
                              hx_error *error);
 
-/* Of `step`, in handle_dynamics.c. */
+/* Steps of the `step` request that other requests share, in handle_dynamics.c. */
 hx_status hx_plan_steps(hx_request *request, hx_error *error);
 hx_status hx_put_matrix(hx_request *request, hx_error *error);
 

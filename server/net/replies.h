@@ -4,7 +4,7 @@
 
 #include "net/server.h"
 
-/* Takes `data`, which is from malloc. */
+/* Sends one reply. Takes `data`, which is from malloc. */
 void hx_peer_send(hx_peer *peer, bool is_delimited, void *data, size_t size);
 
 /* Whether the user's budget is spent, and their connections together have more unread than one may have. */

@@ -95,7 +95,7 @@ hx_status hx_request_reserve(hx_request *request, double bytes);
  * free_replicas always pass, so that a user whose budget is spent can still free things. */
 hx_status hx_request_charge(hx_request *request, double bytes, const char *what, hx_error *error);
 
-/* Less than this is dealt with on the loop. */
+/* A request of fewer bytes than this is handled on the loop, without a helper. */
 enum { HX_SMALL_BYTES = 128 << 10 };
 
 bool hx_request_is_small(const hx_request *request);

@@ -48,7 +48,7 @@ static hx_status require_curve(hx_server *server, const hx_socket *router, hx_er
     return HX_OK;
 }
 
-/* ZeroMQ would replace whatever is there. */
+/* Binding would replace whatever is at the path. */
 static hx_status check_path_is_free(const char *path, hx_error *error) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct stat file;

@@ -1,6 +1,6 @@
 #include "replicas/claims.h"
 
-/* Gives their turn to all whose turn has come. `newest` is not told. */
+/* Grants each claim that shares no replica with an earlier one. `newest` gets no `on_turn` call. */
 static void grant_turns(hx_replica_set *replica_set, const hx_claim *newest) {
     const uint64_t mark = ++replica_set->marks;
     hx_claim *claim = NULL;
@@ -16,7 +16,7 @@ static void grant_turns(hx_replica_set *replica_set, const hx_claim *newest) {
     }
 }
 
-bool hx_claim_stake(hx_replica_set *replica_set, hx_claim *claim) {
+bool hx_claim_enqueue(hx_replica_set *replica_set, hx_claim *claim) {
     TAILQ_INSERT_TAIL(&replica_set->claims, claim, link);
     grant_turns(replica_set, claim);
     return claim->has_turn;

@@ -13,8 +13,8 @@ typedef struct hx_claim {
     TAILQ_ENTRY(hx_claim) link;
 } hx_claim;
 
-/* Says whether its turn has come already. */
-bool hx_claim_stake(hx_replica_set *replica_set, hx_claim *claim);
+/* Puts the claim in line. Says whether its turn has come already. */
+bool hx_claim_enqueue(hx_replica_set *replica_set, hx_claim *claim);
 void hx_claim_give_up(hx_replica_set *replica_set, hx_claim *claim);
 
 /* Calls `on_turn` of a claim that still waits, so that it can be given up. Says whether it did. */

@@ -12,7 +12,7 @@ typedef struct {
     hx_frames_call call; /* the whole of it, but for `states` */
     int32_t groups_left;
 
-    /* The worker's. */
+    /* Only the worker's thread uses these. */
     int32_t queued;
     bool is_awaited;
 } hx_frame_batch;

@@ -200,7 +200,7 @@ static void add_slice_profile(hx_operation *op) {
     op->slice_steps = 0;
 }
 
-/* Its steps are scheduled as a minimisation is: in slices that hold nobody else's replicas. */
+/* A profile's steps are scheduled as a minimisation is: in slices that hold nobody else's replicas. */
 static hx_status profile(hx_operation *op, hx_run_work *work, hx_error *error) {
     op->slice_is_awaited = op->slice_steps > 0 && !op->slice_is_awaited;
     if (op->slice_is_awaited)
@@ -257,7 +257,7 @@ static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_operation *op = hx_operation_in(activity);
     if (op->kind == HX_OPERATION_CREATE) {
         HX_TRY(hx_replica_set_add_replicas(op->replica_set, op->replicas, op->count, error));
-        activity->new_replicas = 0; /* they are the evictable allocation's now */
+        activity->new_replicas = 0; /* the replica set accounts for them from here on */
     }
     for (int32_t i = 0; i < op->count; i++)
         op->ids[i] = op->replicas[i]->engine_id;

@@ -73,7 +73,7 @@ typedef struct {
     hx_energy_row *rows; /* of a matrix */
     int32_t *chain_numbers;
 
-    /* The worker's. */
+    /* Only the worker's thread uses these. */
     int stage;
     bool is_cut_short; /* `stage` then counts the stages that tidy up */
     bool was_minimizing;

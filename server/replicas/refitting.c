@@ -47,7 +47,7 @@ bool hx_replica_set_is_replaced(const hx_replica_set *replica_set) {
            hx_index_find(&replica_set->loaded->service->replica_sets, replica_set->id) != replica_set;
 }
 
-/* The requests that hold the old one finish with it. */
+/* Gives the old set's id to its successor. Requests that hold the old set finish with it. */
 static hx_status replace(hx_replica_set *old, hx_replica_set *successor, hx_error *error) {
     void **index = &old->loaded->service->replica_sets;
     successor->id = old->id;

@@ -1,4 +1,4 @@
-/* A ladder that a client drives, with its replicas. The protocol calls it a ladder. */
+/* A replica set is a ladder that a client drives, with its replicas. The protocol calls it a ladder. */
 #ifndef HX_REPLICAS_REPLICA_SET_H
 #define HX_REPLICAS_REPLICA_SET_H
 
@@ -13,18 +13,18 @@ typedef struct hx_replica {
     hx_replica_set *replica_set;
     atomic_bool withdrawn;
 
-    /* The loop's. */
+    /* Only the loop uses these. */
     uint64_t mark;
     TAILQ_ENTRY(hx_replica) listed;
 
-    /* Of the request whose turn it is. */
+    /* Only the request that has the replica's turn uses these. */
     int32_t state;
     hx_dynamics dynamics;
     hx_replica_report report; /* the latest */
     int32_t water_chains;     /* that it has made at the step count water_step */
     int64_t water_step;
 
-    /* The worker's. */
+    /* Only the worker's thread uses these. */
     hx_replica_id engine_id;
     void *snapshot; /* while the replica set is on the host */
     LIST_ENTRY(hx_replica) allocated;
@@ -49,7 +49,7 @@ struct hx_replica_set {
     hx_ladder ladder;
     atomic_bool withdrawn;
 
-    /* The loop's. */
+    /* Only the loop uses these. */
     int references;
     hx_charge charge; /* for its states */
     int32_t replica_count;
@@ -64,7 +64,7 @@ struct hx_replica_set {
 
     _Atomic int64_t replica_host_bytes; /* what each replica is charged, once one has been allocated */
 
-    /* The worker's. */
+    /* Only the worker's thread uses these. */
     hx_charge replica_charge;
     hx_evictable evictable;
     LIST_HEAD(, hx_replica) allocated;
@@ -83,24 +83,24 @@ void hx_replica_set_release(hx_replica_set *replica_set);
 
 const char *hx_replica_set_device(const hx_replica_set *replica_set);
 
-/* What its states and replicas are charged. */
+/* The host memory that the set's states and replicas are charged. */
 int64_t hx_replica_set_host_bytes(const hx_replica_set *replica_set);
 
-/* Since a request last used it. */
+/* The time since a request last used the set. */
 double hx_replica_set_idle_seconds(const hx_replica_set *replica_set);
 
 /* Charges new derivatives to its owner, and keeps a reference to them in place of the last. */
 hx_status hx_replica_set_keep_derivatives(hx_replica_set *replica_set, hx_shared_derivatives *shared, hx_error *error);
 
-/* Gives its worker an activity of its owner's that needs it on the device. */
+/* Submits an activity that needs the set on the device, and whose time is charged to the set's owner. */
 void hx_replica_set_submit(hx_replica_set *replica_set, hx_activity *activity);
 
-/* Nobody can name it or its replicas any more, and their steps are cancelled. It goes with its last reference. */
+/* Takes back the ids of the set and its replicas, and cancels their steps. The set is freed with its last reference. */
 void hx_replica_set_withdraw(hx_replica_set *replica_set);
 
 hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, hx_replica **replica, hx_error *error);
 
-/* Lets its owner name a replica that the worker has allocated. */
+/* Lets the owner name a replica that the worker has added. */
 hx_status hx_replica_publish(hx_replica *replica, hx_error *error);
 void hx_replica_withdraw(hx_replica *replica);
 

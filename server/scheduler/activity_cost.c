@@ -77,7 +77,7 @@ static hx_status check_replica(hx_activity *activity, hx_replica_id replica, dou
     HX_TRY(hx_context_read(activity->context, replica, &data, error));
     HX_TRY(hx_context_finish(activity->context, error));
     const hx_coordinates_view frame = {.positions = positions, .box = data.box};
-    /* Only the step is judged: the rest was accepted, and may have been at the very limit. */
+    /* Only a step's cost is checked again: the rest of the workload was accepted, perhaps at the very limit. */
     if (hx_resident_check_frame(activity->resident, &frame, &activity->cost, error) != HX_OK)
         return hx_error_prefix(error, "with the atoms where they are now");
     if (activity->evictables[0] && activity->cost.step_seconds > activity->evictables[0]->cost.step_seconds)
@@ -85,7 +85,7 @@ static hx_status check_replica(hx_activity *activity, hx_replica_id replica, dou
     return HX_OK;
 }
 
-/* The clock only prompts the look at the frames, so a busy host fails no run. */
+/* A slow slice only prompts this check. The verdict comes from the frames, so a busy host fails no run. */
 hx_status hx_activity_revise_cost(hx_activity *activity, hx_error *error) {
     const hx_run_work *work = &activity->work;
     if (activity->part_to_recheck.count == 0 || work->kind == HX_WORK_WAIT || !work->replicas)

@@ -23,11 +23,11 @@ void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *plan, co
 /* Settles the cost of an activity that is about to be admitted, and refuses it if that is too high. */
 hx_status hx_activity_settle_cost(hx_activity *activity, hx_error *error);
 
-/* For one unit of its present work, for one replica. */
+/* The estimated seconds of one unit of the activity's present work, for one replica. */
 double hx_activity_unit_cost(const hx_activity *activity);
 
-/* Estimates its cost anew from the frames of its `part_to_recheck`, if it has one, and refuses it if that has become
- * too high. */
+/* Estimates the activity's cost anew from the frames of `part_to_recheck`, if any, and fails if the cost is now too
+ * high. */
 hx_status hx_activity_revise_cost(hx_activity *activity, hx_error *error);
 
 #endif

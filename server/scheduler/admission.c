@@ -28,7 +28,8 @@ static verdict refuse_for_size(hx_activity *activity) {
     return REFUSED;
 }
 
-/* Other programs may have left since the budget was set. It never shrinks: the engine tells when they take more. */
+/* Other programs may have freed memory since the budget was set. The budget never shrinks: if they take more, the
+ * engine's allocations fail. */
 static void grow_budget(hx_worker *worker) {
     hx_worker_options *options = &worker->options;
     if (options->memory_part == 0 || worker->memory_measured_in == worker->admissions)
@@ -42,12 +43,12 @@ static bool make_room(const hx_activity *activity) {
     hx_worker *worker = activity->resident->worker;
     if (!activity->resident->has_info || hx_activity_fits(activity))
         return true;
-    if (!hx_activity_could_fit(activity)) /* what is idle had better stay, then */
+    if (!hx_activity_could_fit(activity)) /* evicting would not help */
         return false;
     while (hx_worker_make_some_room(worker, activity))
         if (hx_activity_fits(activity))
             return true;
-    /* With nothing else at work, waiting would free nothing: the engine has the last word. */
+    /* With nothing else at work, waiting would free nothing, so let the engine try the allocation. */
     return !hx_worker_is_occupied(worker);
 }
 
@@ -63,7 +64,7 @@ static verdict try_to_begin(hx_activity *activity) {
         hx_worker_note_error(worker, activity, &activity->outcome);
         if (status != HX_OUT_OF_MEMORY)
             return REFUSED;
-        /* The engine knows better than the accounts: other programs may be using the device. */
+        /* The engine may run out of memory within the budget, since other programs may be using the device. */
         if (!hx_worker_make_some_room(worker, activity)) {
             activity->refused_at = worker->departures + 1;
             return hx_worker_is_occupied(worker) ? WAITS_FOR_ROOM : REFUSED;
@@ -72,7 +73,7 @@ static verdict try_to_begin(hx_activity *activity) {
     activity->outcome.status = HX_OK;
     activity->admitted = hx_now();
     /* If the device fails before it has done what a run queued to begin, that run is among the suspects. */
-    hx_error ignored; /* the run's own next call will meet it */
+    hx_error ignored; /* the run's own next call will get the same error */
     if (activity->is_run && hx_context_mark(activity->context, &activity->work.mark, &ignored) == HX_OK)
         activity->work.kind = HX_WORK_WAIT;
     return ADMITTED;
@@ -120,7 +121,7 @@ static verdict judge(hx_activity *activity, bool may_take_room) {
     const bool device_is_full = !resident->context && resident->refused_at == worker->departures + 1;
     if (activity->is_probe && (resident->has_info || device_is_full))
         return ADMITTED;
-    /* Another program may have left meanwhile, which is no departure: so each timed pass tries again. */
+    /* `departures` does not count memory that other programs free, so each timed pass tries again. */
     const bool was_refused = activity->refused_at == worker->departures + 1 && hx_now() < worker->next_admission;
     if (!may_take_room || ((device_is_full || was_refused) && hx_worker_is_occupied(worker)) || !make_room(activity))
         return WAITS_FOR_ROOM;
@@ -178,8 +179,8 @@ static void plan_next_admission(hx_worker *worker, double now) {
         worker->next_admission = is_crowded ? now + fmin(1, worker->wait_seconds / PASSES_IN_A_WAIT) : 0;
 }
 
-/* What fits passes what does not, until that has waited so long that it claims its room. Requests are usually short,
- * and pass even then. */
+/* Activities that fit go ahead of one that does not, until that one has waited long enough to claim its room. Requests
+ * are usually short, and go ahead even of a claim. */
 void hx_worker_admit(hx_worker *worker) {
     const double now = hx_now();
     worker->admissions++;

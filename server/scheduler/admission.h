@@ -1,4 +1,4 @@
-/* Who gets room on the device. An activity begins only once its memory is reserved. */
+/* Which waiting activities get room on the device. An activity begins only once its memory is reserved. */
 #ifndef HX_SCHEDULER_ADMISSION_H
 #define HX_SCHEDULER_ADMISSION_H
 

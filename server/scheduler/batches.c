@@ -45,7 +45,7 @@ typedef struct {
     double unit_cost; /* the highest of theirs */
 } batch;
 
-/* The slice that it would be. */
+/* The slice that the batch would become. */
 static hx_slice slice_of(const hx_worker *worker, const batch *work) {
     return (hx_slice){
         .class = class_of(worker->batch[0]),
@@ -60,7 +60,7 @@ static double batch_unit_seconds(hx_resident *resident, const batch *work) {
     return unit_seconds(resident, &slice);
 }
 
-/* How many of its replicas may share a slice. */
+/* How many of the batch's replicas may share a slice. */
 static int32_t affordable_replicas(hx_resident *resident, const batch *work) {
     const int threads = resident->worker->threads;
     const double part_seconds = fmin(longest_part_seconds, part_of_limit * resident->worker->limit_seconds);
@@ -109,7 +109,7 @@ static hx_status queue_batch(hx_resident *resident, const batch *work, hx_error 
     return HX_OK;
 }
 
-/* Work that shares its slices with nobody's. */
+/* Whether work of this kind has each slice to itself. */
 static bool is_solitary(hx_work_kind kind) {
     return kind != HX_WORK_STEPS && kind != HX_WORK_ENERGIES && kind != HX_WORK_WAIT && kind != HX_WORK_END;
 }
@@ -162,7 +162,7 @@ static bool wants_steps(const hx_activity *activity) {
     return activity->parted == 0 && hx_activity_may_work(activity, HX_WORK_STEPS);
 }
 
-/* Of those that are ready, the first in line of the user with the least share. */
+/* The first ready activity of the user who has had the least device time. */
 static hx_activity *most_deserving(hx_resident *resident, bool (*is_ready)(const hx_activity *)) {
     hx_activity *best = NULL;
     hx_activity *activity = NULL;
@@ -172,7 +172,8 @@ static hx_activity *most_deserving(hx_resident *resident, bool (*is_ready)(const
     return best;
 }
 
-/* Clients' requests that come while others' energies are all that runs can go together once those are done. */
+/* While the only slice in flight is another client's energies, new requests for energies wait for it, and can then
+ * share one call. */
 static bool should_let_energies_gather(const hx_resident *resident, const hx_activity *first) {
     const int slot = resident->first_slice;
     return !first->is_run && resident->slice_count == 1 && resident->slices[slot].class.kind == HX_WORK_ENERGIES &&
@@ -198,7 +199,8 @@ bool hx_resident_queue_energies(hx_resident *resident) {
     return true;
 }
 
-/* Ends a slice where the engine likes it, if such a step is in reach or not far past. */
+/* Rounds `amount` so that the slice ends at a multiple of the engine's quantum, unless that would more than double
+ * it. */
 static int32_t align(int32_t amount, int32_t most, int64_t step, int32_t quantum) {
     if (amount == most || quantum <= 1)
         return amount;
@@ -228,7 +230,7 @@ static bool should_gather(hx_resident *resident, const batch *work, bool has_run
     return true;
 }
 
-/* After this many steps, the engine's quanta and the barostat's moves fall as they did. */
+/* The period, in steps, with which the engine's quanta and the barostat's moves repeat together. */
 static int32_t cycle_of(const hx_resident *resident) {
     enum { MOST_QUANTA = 25 };
     const int32_t quantum = resident->info.step_quantum;

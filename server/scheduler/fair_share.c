@@ -7,7 +7,7 @@
 
 /* How far a user's device time may run ahead of the user who has had least. */
 static const double window_seconds = 0.020;
-/* Energies are usually quick and awaited, so they may go further ahead of a user's share. */
+/* Energies are usually quick, and a client or a run is waiting for them, so their window is wider. */
 static const double energies_window_seconds = 0.250;
 
 void hx_worker_charge(hx_worker *worker, double now) {
@@ -34,7 +34,7 @@ void hx_worker_survey(hx_worker *worker) {
         TAILQ_FOREACH(activity, &resident->activities, link) {
             if (hx_activity_is_held(activity))
                 continue;
-            /* Being away earns no more credit than a window. */
+            /* A user who has been idle may lag the others by one window at most, so idle time builds up no credit. */
             activity->share->seconds = fmax(activity->share->seconds, worker->floor_seconds - window_seconds);
             least = fmin(least, activity->share->seconds);
         }

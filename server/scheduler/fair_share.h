@@ -9,7 +9,7 @@
 /* Shares out the time since the last call between the slices that were in flight. */
 void hx_worker_charge(hx_worker *worker, double now);
 
-/* Finds what the choice of slices depends on: the least share, and the suspect that runs alone. */
+/* Updates what the choice of slices depends on: the least share of any user with work, and the isolated run. */
 void hx_worker_survey(hx_worker *worker);
 
 /* Whether the activity wants this kind of work, is not held, and is within its user's share. */

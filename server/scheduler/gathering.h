@@ -12,7 +12,7 @@
 /* A client whose steps were answered lately, and that is likely to ask for more. */
 typedef struct {
     const void *client;
-    int32_t replicas; /* that it has not asked for again */
+    int32_t replicas; /* that it has not asked to step again */
     int32_t misses;   /* times that it was waited for in vain */
 } hx_expected_client;
 
@@ -22,7 +22,7 @@ typedef struct {
     int count;
     hx_expected_client clients[HX_MOST_EXPECTED_CLIENTS];
     double last_traffic;
-    bool is_over; /* the wait after the last traffic */
+    bool is_over; /* the wait that followed last_traffic has timed out */
 } hx_gathering;
 
 void hx_gathering_note_answer(hx_gathering *gathering, const void *client, int32_t replicas);

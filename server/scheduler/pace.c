@@ -28,7 +28,8 @@ static hx_pace *stalest(hx_paces *paces) {
     return found;
 }
 
-/* One measurement is believed only so far: two slices may be seen to end at once, or one may include a compilation. */
+/* One measurement can change a pace only by a bounded factor: two slices may be seen to end at once, or one may include
+ * a compilation. */
 void hx_pace_learn(hx_paces *paces, const hx_slice *slice, double now) {
     const double expected = slice->expected_seconds / slice->amount;
     const double measured = (now - slice->started) / slice->amount;

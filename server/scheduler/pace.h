@@ -40,8 +40,8 @@ typedef struct {
     hx_pace known[HX_PACES_KEPT];
 } hx_paces;
 
-/* For a slice of which the class, the replicas and the unit's cost are known. With nothing learnt yet it is the
- * estimate, but a whole slice's time at least. */
+/* The expected time of one unit of a slice, from its class, replicas and unit cost. Before any pace is learnt, that is
+ * the cost estimate, but at least HX_SLICE_SECONDS. */
 double hx_pace_unit_seconds(hx_paces *paces, const hx_slice *slice, int threads);
 void hx_pace_learn(hx_paces *paces, const hx_slice *slice, double now);
 

@@ -12,7 +12,7 @@ static void *prepare(void *argument) {
     hx_resident *resident = argument;
     hx_preparation *preparation = &resident->preparation;
     preparation->error.status = hx_context_prepare(resident->context, preparation->method, &preparation->error);
-    hx_queue_push(&resident->worker->inbox, &preparation->ended);
+    hx_task_queue_push(&resident->worker->inbox, &preparation->ended);
     return NULL;
 }
 

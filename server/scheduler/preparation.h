@@ -5,7 +5,7 @@
 
 #include "scheduler/activity.h"
 
-/* While one is under way, the context stays open, and the activities that lack any method stay waiting. */
+/* While a preparation is under way, the context stays open, and the activities that lack any method stay waiting. */
 typedef struct {
     bool is_under_way;
     hx_method method;
@@ -16,7 +16,8 @@ typedef struct {
 
 bool hx_activity_lacks_methods(const hx_activity *activity);
 
-/* Of one method that it lacks. The waiting activities are considered again, or refused, once that has ended. */
+/* Starts to compile one method that the activity lacks. The waiting activities are considered again, or refused, once
+ * that has ended. */
 hx_status hx_activity_start_preparing(const hx_activity *activity, hx_error *error);
 
 #endif

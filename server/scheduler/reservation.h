@@ -10,7 +10,7 @@ hx_occupancy hx_activity_demand(const hx_activity *activity, bool whole);
 /* Whether the activity fits beside all that is on the device now. */
 bool hx_activity_fits(const hx_activity *activity);
 
-/* Whether it would fit once all that is idle had been sent away, and the discounted runs had left. */
+/* Whether the activity would fit once all that is idle had been evicted, and the discounted runs had left. */
 bool hx_activity_could_fit(const hx_activity *activity);
 
 /* Restores the activity's evictable allocations, calls its type's `begin`, and reserves its room. */

@@ -18,7 +18,7 @@ uint64_t hx_context_cost(const hx_context_info *info, hx_occupancy size) {
            (uint64_t)size.states * info->state_bytes;
 }
 
-/* With `more` in it. A context may keep memory that it no longer needs. */
+/* The bytes that the context would take with `more` in it. A context may keep memory that it no longer needs. */
 static uint64_t footprint(const hx_resident *resident, hx_occupancy more) {
     const hx_occupancy size = {resident->replica_count + more.replicas, resident->state_count + more.states};
     return MAX(hx_context_cost(&resident->info, size), resident->info.bytes_in_use);
@@ -117,7 +117,7 @@ bool hx_resident_is_empty(const hx_resident *resident) {
            !resident->preparation.is_under_way;
 }
 
-/* Says whether there was any that no activity uses. */
+/* Frees the scratch of evaluated frames, unless an activity uses it. Says whether any was freed. */
 static bool release_scratch(hx_resident *resident) {
     const hx_activity *activity = NULL;
     TAILQ_FOREACH(activity, &resident->activities, link)
@@ -160,7 +160,7 @@ static void *open_context(void *argument) {
                         &error) == HX_OK)
         error.status = HX_OK;
     resident->open_error = error;
-    hx_queue_push(&resident->worker->inbox, &resident->opened);
+    hx_task_queue_push(&resident->worker->inbox, &resident->opened);
     return NULL;
 }
 

@@ -7,12 +7,12 @@
 
 /* ---- From the loop ---- */
 
-/* NULL if memory ran out. The System must outlive it. */
+/* NULL if memory ran out. The System must outlive the resident. */
 hx_resident *hx_resident_create(hx_worker *worker, const hx_system *system, hx_precision precision);
 
 /* ---- On the worker's thread ---- */
 
-/* It must have no activities and no evictable allocations. */
+/* The resident must have no activities and no evictable allocations. */
 void hx_resident_destroy(hx_resident *resident);
 
 /* The context that the evictable allocation is in, or NULL while it is on the host. */
@@ -33,28 +33,29 @@ typedef struct {
 
 uint64_t hx_context_cost(const hx_context_info *info, hx_occupancy size);
 
-/* On the whole device, with `more` in `grown`. */
+/* The bytes that all open contexts would take, with `more` added to `grown`, which may be NULL. */
 uint64_t hx_worker_bytes_taken(const hx_worker *worker, const hx_resident *grown, hx_occupancy more);
 
-/* Says that the context has gained so many, or lost them. */
+/* Records that the context has gained so many replicas and states, or lost them. */
 void hx_resident_account(hx_resident *resident, int32_t replicas, int32_t states);
 
-/* Says that the context's own memory may have changed. */
+/* Asks the context again how much memory it takes. */
 void hx_resident_measure(hx_resident *resident);
 
-/* Ends its waiting activities that need all of these methods. */
+/* Ends the resident's waiting activities that need all of these methods. */
 void hx_resident_refuse_waiting(hx_resident *resident, unsigned methods, const hx_error *error);
 
-/* Its waiting activities are considered again, or refused, once the context has opened or failed to. */
+/* Opens the context on another thread. The resident's waiting activities are then considered again, or refused. */
 hx_status hx_resident_start_opening(hx_resident *resident, hx_error *error);
 
-/* Whether its context is open, with nothing in it. */
+/* Whether the context is open, with nothing in it. */
 bool hx_resident_is_empty(const hx_resident *resident);
 
 /* Whether anything is under way that will free room when it ends. */
 bool hx_worker_is_occupied(const hx_worker *worker);
 
-/* Sends away the one thing that has been idle longest, and that `newcomer` (or NULL) does not need. */
+/* Frees one idle thing that `newcomer` (or NULL) does not need: an empty context, scratch, or the least recently used
+ * evictable allocation. False if nothing was freed. */
 bool hx_worker_make_some_room(hx_worker *worker, const hx_activity *newcomer);
 
 void hx_worker_close_idle_contexts(hx_worker *worker, double now);

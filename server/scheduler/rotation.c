@@ -26,7 +26,7 @@ static bool has_had_turn(const hx_activity *run, const hx_activity *claimant, do
 
 typedef enum { NO_RUNS, LEAVING_RUNS, RUNS_PAST_THEIR_TURN, RUNS_THAT_CAN_LEAVE } selection;
 
-/* Each selection holds those before it. Returns how many there are. */
+/* Marks the selected runs as discounted, and counts them. Each selection includes those before it. */
 static int discount(const hx_activity *claimant, selection wanted, double now) {
     int count = 0;
     hx_resident *resident = NULL;
@@ -82,7 +82,7 @@ hx_activity *hx_worker_find_claimant(hx_worker *worker, double now) {
     return best;
 }
 
-/* Of the discounted runs that are not leaving anyway, the last to have come before that time. */
+/* Of the discounted runs that are not leaving anyway, the last to have been admitted before that time. */
 static hx_activity *latest_discounted(const hx_worker *worker, double before) {
     hx_activity *latest = NULL;
     hx_resident *resident = NULL;
@@ -96,7 +96,7 @@ static hx_activity *latest_discounted(const hx_worker *worker, double before) {
     return latest;
 }
 
-/* One run at least must go, since the engine may have refused what the accounts would let in. */
+/* At least one run is displaced, since the engine may have refused a claimant that fits the budget. */
 void hx_worker_displace_for(const hx_activity *claimant, double now) {
     const hx_worker *worker = claimant->resident->worker;
     int count = discount(claimant, RUNS_PAST_THEIR_TURN, now);

@@ -56,7 +56,7 @@ void hx_worker_note_error(hx_worker *worker, hx_activity *caller, const hx_error
 
 /* ---- Hangs ---- */
 
-/* Later slices only wait for the first. */
+/* Whether the device is working for the activity now. Only the oldest slice counts: later ones wait behind it. */
 static bool is_awaited(const hx_activity *activity) {
     const hx_resident *resident = activity->resident;
     return activity->work.kind == HX_WORK_WAIT ||

@@ -31,7 +31,7 @@ static const double longest_last_parts_seconds = 3;
 
 /* ---- One pass ---- */
 
-/* Marks are reached in order, so `unreached` saves asking about later ones. */
+/* Whether the activity still waits for its mark. Marks are reached in order, so none from `unreached` on is polled. */
 static hx_status is_waiting(hx_activity *activity, hx_mark *unreached, bool *waiting, hx_error *error) {
     *waiting = activity->work.kind == HX_WORK_WAIT;
     if (!*waiting || activity->work.mark >= *unreached)
@@ -48,7 +48,7 @@ static hx_status is_waiting(hx_activity *activity, hx_mark *unreached, bool *wai
 
 typedef enum { STAYED, MOVED, MOVED_TO_WAIT } progress;
 
-/* A run cannot be asked anything between parts: its replicas are at different steps. */
+/* Between the parts of a unit, a run's replicas are at different steps, so its `next` must not be called. */
 static progress await_parts(hx_activity *run) {
     const hx_worker *worker = run->resident->worker;
     const double left = (run->work.replica_count - run->parted) * hx_activity_unit_cost(run) / worker->threads;
@@ -92,7 +92,8 @@ static progress refresh(hx_activity *activity, hx_mark *unreached) {
     return activity->work.kind != before ? MOVED : STAYED;
 }
 
-/* An engine that works in the calling thread reaches every mark at once, and the next slice would delay the answer. */
+/* The CPU engine reaches every mark at once. An activity may then go through several waits in one pass, so that its
+ * reply does not wait behind the next slice. */
 enum { STEPS_PER_REFRESH = 4 };
 
 static bool refresh_all(hx_resident *resident) {
@@ -179,7 +180,7 @@ static void *work(void *argument) {
     prctl(PR_SET_TIMERSLACK, 1000L); /* in ns; the usual 50 us would be a large part of a nap */
     while (!worker->quitting) {
         for (int count = worker->inbox.count; count > 0; count--)
-            take_task(worker, hx_queue_pop(&worker->inbox, 0));
+            take_task(worker, hx_task_queue_pop(&worker->inbox, 0));
         if (worker->admission_due || (worker->next_admission > 0 && hx_now() >= worker->next_admission))
             hx_worker_admit(worker);
         const bool moved = serve(worker);
@@ -195,7 +196,7 @@ static void *work(void *argument) {
         const double seconds = rest_seconds(worker, now);
         if (seconds >= idle_nap_seconds)
             hx_worker_close_idle_contexts(worker, now);
-        hx_task *task = hx_queue_pop(&worker->inbox, seconds);
+        hx_task *task = hx_task_queue_pop(&worker->inbox, seconds);
         if (task)
             take_task(worker, task);
         else if (seconds == 0)
@@ -228,9 +229,9 @@ hx_status hx_worker_start(const hx_worker_options *options, hx_worker **worker, 
     started->first_awaited_since = started->second_awaited_since = INFINITY;
     TAILQ_INIT(&started->waiting);
     TAILQ_INIT(&started->residents);
-    hx_queue_init(&started->inbox);
+    hx_task_queue_init(&started->inbox);
     if (pthread_create(&started->thread, NULL, work, started) != 0) {
-        hx_queue_destroy(&started->inbox);
+        hx_task_queue_destroy(&started->inbox);
         free(started);
         return hx_fail(error, HX_OUT_OF_MEMORY, "cannot start a worker's thread");
     }
@@ -241,9 +242,9 @@ hx_status hx_worker_start(const hx_worker_options *options, hx_worker **worker, 
 void hx_worker_stop(hx_worker *worker) {
     if (!worker)
         return;
-    hx_queue_push(&worker->inbox, &worker->quit);
+    hx_task_queue_push(&worker->inbox, &worker->quit);
     pthread_join(worker->thread, NULL);
-    hx_queue_destroy(&worker->inbox);
+    hx_task_queue_destroy(&worker->inbox);
     free(worker->batch);
     free(worker->batch_replicas);
     free(worker);
@@ -269,7 +270,7 @@ void hx_worker_send(hx_worker *worker, hx_task *task) {
 
 void hx_worker_wake(hx_worker *worker) {
     if (!atomic_exchange(&worker->wake_pending, true))
-        hx_queue_push(&worker->inbox, &worker->wake);
+        hx_task_queue_push(&worker->inbox, &worker->wake);
 }
 
 void hx_worker_wind_down(hx_worker *worker) {

@@ -20,20 +20,21 @@ typedef struct {
 
 hx_status hx_worker_start(const hx_worker_options *options, hx_worker **worker, hx_error *error);
 
-/* Its activities must have ended, and its residents be closed. */
+/* The worker's activities must have ended, and its residents be destroyed. */
 void hx_worker_stop(hx_worker *worker);
 
 /* ---- From the loop ---- */
 
 void hx_worker_submit(hx_activity *activity);
 
-/* Call it before any activity is submitted. A private daemon's worker refuses no cost and rotates no run. */
+/* Applies the settings, before any activity is submitted. A private daemon's worker refuses no cost and rotates no
+ * run. */
 void hx_worker_configure(hx_worker *worker, const hx_config *config);
 
 /* Runs task->work on the worker's thread, between slices. */
 void hx_worker_send(hx_worker *worker, hx_task *task);
 
-/* Call it after changing an activity's flags. */
+/* Has the worker look at its activities again. Call it after changing one's flags. */
 void hx_worker_wake(hx_worker *worker);
 
 /* Stops every activity, present and future. */
@@ -44,8 +45,8 @@ typedef struct {
     int32_t systems;
     int32_t replicas;
     double busy_seconds;
-    double stalled_seconds;      /* since the worker last idled, or since it saw the oldest work on the device get on */
-    double excused_seconds;      /* of those, which the work on the device may well need */
+    double stalled_seconds;      /* since the worker last idled, or saw its oldest work make progress */
+    double excused_seconds;      /* of stalled_seconds, what the work on the device may need by its estimate */
     double second_awaited_since; /* the second earliest awaited_since of any activity, or infinity */
 } hx_worker_figures;
 

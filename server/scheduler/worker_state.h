@@ -31,7 +31,7 @@ struct hx_resident {
     uint64_t refused_at; /* worker->departures + 1 when the device last had no memory for it */
     unsigned ready_methods;
     hx_preparation preparation;
-    bool has_scratch; /* of frames that were evaluated */
+    bool has_scratch; /* the context keeps scratch from evaluating frames */
 
     hx_activity_list activities; /* that have begun */
     hx_slice slices[HX_SLICES_IN_FLIGHT];
@@ -44,13 +44,13 @@ struct hx_resident {
 struct hx_worker {
     hx_worker_options options;
     pthread_t thread;
-    hx_queue inbox;
+    hx_task_queue inbox;
     hx_task wake, quit, failure_notice;
     atomic_bool wake_pending;
     atomic_bool winding_down;
     bool quitting;
     bool is_gpu;
-    int threads;          /* so many replicas take as long as one, by the estimate */
+    int threads;          /* replicas that run in parallel, and so take as long as one */
     double limit_seconds; /* of work that cannot be cut */
     double wait_seconds;  /* within which a user gets room */
     hx_error failure;     /* of the device */

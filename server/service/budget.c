@@ -7,7 +7,7 @@
 static const double guaranteed_part = 1.0 / 16;
 static const double background_part = 0.75;
 
-/* Past any host's memory, yet many such can be added up. */
+/* A size past any host's memory, yet small enough that many can be added without overflow. */
 static int64_t whole_bytes(double bytes) {
     return (int64_t)fmin(ceil(bytes), 0x1p50);
 }

@@ -9,7 +9,7 @@ static bool is_named(const hx_device_info *info, const char *name) {
            (strcmp(name, "cuda") == 0 && strncmp(info->name, "cuda:", strlen("cuda:")) == 0);
 }
 
-/* Lower is better: a GPU, the same model, and then the least load, or first the System's company. */
+/* Lower is better. In order: a GPU; the same model; the System already there, if that is preferred; the least load. */
 static int64_t rank(const hx_service *service, int index, const hx_device_preferences *preferences) {
     const hx_device_slot *slot = &service->devices[index];
     const hx_device_info *info = hx_device_describe(slot->device);

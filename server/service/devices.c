@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The rest is left for the driver, for lists that grow, and for other programs. */
+/* The rest of a card's memory is left for the driver, for lists that grow, and for other programs. */
 static const double usable_memory_part = 0.9;
 
 static hx_status open_device(hx_service *service, const char *name, hx_error *error) {

@@ -31,7 +31,7 @@ static double checkpoint_bytes(const hx_job_record *record) {
     return VECTORS * (double)record->replicas * (double)record->atoms * sizeof(double[3]);
 }
 
-/* No less than a checkpoint, which is written with them. */
+/* At least a checkpoint's bytes, since one is written with each batch of samples. */
 double hx_run_gathering_bytes(const hx_job_record *record) {
     return fmax(32 << 20, checkpoint_bytes(record));
 }

@@ -7,10 +7,10 @@
 /* What parsing a System's or a State's XML takes while it lasts, apart from its expressions. */
 double hx_xml_parsing_bytes(size_t xml_size);
 
-/* So many states, with their own tables. */
+/* The bytes of so many states, with their own tables. */
 double hx_ladder_bytes(const hx_system *system, int32_t state_count);
 
-/* Their description, as the protocol gives it or the store keeps it. */
+/* The bytes of those states' description, as the protocol gives it or the store keeps it. */
 double hx_ladder_text_bytes(const hx_system *system, int32_t state_count);
 
 /* ---- Runs ---- */

@@ -7,7 +7,7 @@
 /* Rows are written about once a second. */
 void hx_service_log_request(hx_service *service, const hx_request_record *record);
 
-/* Sends them to the store now, unless the last ones are still being written. */
+/* Sends the collected rows to the database thread now, unless the last ones are still being written. */
 void hx_service_write_log(hx_service *service);
 
 #endif

@@ -1,4 +1,5 @@
-/* All that the daemon holds, apart from its sockets. It belongs to the loop. */
+/* The service is all that the daemon holds, apart from its sockets: users, devices, Systems, jobs and threads. It
+ * belongs to the loop. */
 #ifndef HX_SERVICE_SERVICE_H
 #define HX_SERVICE_SERVICE_H
 
@@ -10,13 +11,13 @@
 
 typedef TAILQ_HEAD(hx_jobs, hx_job) hx_jobs;
 
-/* The service's. All zero is empty. */
+/* The service's jobs. All zero is empty. */
 typedef struct {
     void *by_id;    /* a search tree of all the jobs in memory */
     hx_jobs active; /* those that are neither paused nor in their owner's queue */
 } hx_job_lists;
 
-/* One user's. All zero is an empty queue. */
+/* One user's queued jobs. All zero is an empty queue. */
 typedef struct {
     hx_jobs ready;     /* the jobs that wait only for their owner's other jobs, by id */
     bool is_reloading; /* one of this user's jobs is being read back from the store */
@@ -25,7 +26,7 @@ typedef struct {
 typedef struct hx_user {
     char name[HX_LABEL_BYTES];
     bool is_admin;
-    hx_user_queue helper_queue; /* to the helpers */
+    hx_user_queue helper_queue; /* in front of the helper pool */
     hx_user_queue analysis_queue;
     hx_share shares[HX_MAX_WORKERS];
     hx_limits used;                       /* of the limits that are one user's */
@@ -55,8 +56,8 @@ typedef struct hx_service {
     hx_completion_queue completions;
     hx_store *store;
     hx_thread_pool database_thread; /* the one thread that writes to the store */
-    hx_thread_pool helper_pool;     /* they parse, and read what jobs have stored */
-    hx_thread_pool analysis_pool;   /* they solve MBAR, which can take minutes */
+    hx_thread_pool helper_pool;     /* parses inputs, and reads what jobs have stored */
+    hx_thread_pool analysis_pool;   /* solves MBAR, which can take minutes */
     int device_count;
     hx_device_slot devices[HX_MAX_WORKERS];
 

@@ -90,7 +90,7 @@ void hx_user_release_system(hx_user *user, const hx_loaded_system *loaded) {
 
 /* ---- Holds ---- */
 
-/* Finding one counts as using it. */
+/* Finding a hold makes it the most recently used. */
 static hx_system_hold *find_hold(hx_user *user, const char *hash) {
     hx_system_hold *hold = NULL;
     TAILQ_FOREACH(hold, &user->systems, link) {

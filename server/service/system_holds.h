@@ -5,7 +5,8 @@
 
 #include "service/systems.h"
 
-/* A user can name only the systems that they have loaded themselves, so a hash tells nothing of other users' work. */
+/* Lets the user name the System. A user can name only the systems that they have loaded themselves, so a hash tells
+ * nothing of other users' work. */
 hx_status hx_user_hold_system(hx_user *user, hx_loaded_system *loaded, hx_error *error);
 
 /* Gives the caller a reference. */
@@ -15,7 +16,7 @@ hx_status hx_user_find_system(hx_user *user, const char *hash, hx_loaded_system 
 void hx_user_keep_variant(hx_user *user, hx_loaded_system *loaded);
 void hx_user_drop_system(hx_user *user, const hx_loaded_system *loaded);
 
-/* Drops the least recently used, until `keep` are left. */
+/* Drops the least recently used holds, until `keep` are left. */
 void hx_user_drop_systems(hx_user *user, int64_t keep);
 
 typedef struct hx_system_hold {
@@ -30,7 +31,7 @@ typedef struct hx_system_hold {
  * fails only if memory ran out. */
 hx_status hx_user_charge_system(hx_user *user, const hx_loaded_system *loaded, hx_error *error);
 
-/* Does nothing for NULL. */
+/* Undoes one hx_user_charge_system. Does nothing for NULL. */
 void hx_user_release_system(hx_user *user, const hx_loaded_system *loaded);
 
 #endif

@@ -7,7 +7,7 @@
 /* The threads of each pool that one user may occupy at a time. */
 enum { HX_HELPERS_PER_USER = 3, HX_ANALYSIS_THREADS_PER_USER = 2 };
 
-/* NULL if there has been none of that name. */
+/* NULL if no user of that name has been seen. */
 hx_user *hx_service_find_user(const hx_service *service, const char *name);
 
 /* Finds or adds a user, who then lasts as long as the service. NULL if memory ran out. */
