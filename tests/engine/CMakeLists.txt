@@ -4,6 +4,8 @@ hx_test_program(test_engine SOURCES ${sources} LIBRARIES hx_engine PkgConfig::EN
 target_link_options(test_engine PRIVATE -Wl,--wrap=calloc,--wrap=reallocarray)
 
 add_test(NAME engine_cpu COMMAND test_engine --device cpu)
+add_test(NAME engine_filter_without_match COMMAND test_engine no/such/*)
+set_tests_properties(engine_filter_without_match PROPERTIES WILL_FAIL ON)
 
 # Each precision takes every test on the engine's own choice of path; each path then takes the tests of stepping.
 set(cuda test_engine --device cuda --cache ${CMAKE_CURRENT_BINARY_DIR}/kernels)

@@ -27,12 +27,7 @@ void end_test(void) {
 static rig open_on(hx_device *device, const hx_context_options *options, const fixture *f) {
     rig r = {f, NULL, scratch(f->state_count, sizeof(hx_state_id))};
     assert_true(context_count < MOST_CONTEXTS);
-    const hx_status opening = hx_context_open(device, f->system, options, &r.context, &last_error);
-    if (opening == HX_UNSUPPORTED && strcmp(hx_device_describe(device)->name, "cpu") != 0) {
-        print_message("skipped: %s\n", last_error.message);
-        skip();
-    }
-    assert_ok(opening);
+    assert_ok(hx_context_open(device, f->system, options, &r.context, &last_error));
     contexts[context_count++] = r.context;
     /* Backwards, so that an engine cannot take an id for a row. */
     for (int32_t row = last_row(f); row >= 0; row--)
