@@ -1,4 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+if(NOT HREX_BUILD_TESTS)
+    list(FILTER sources EXCLUDE REGEX /contracts\\.c$)
+endif()
 add_library(hx_engine STATIC ${sources})
 target_include_directories(hx_engine PUBLIC ${PROJECT_SOURCE_DIR}/kernels)
 target_link_libraries(hx_engine PUBLIC hx_model Threads::Threads)

@@ -1,5 +1,6 @@
 /* Chooses an engine by name, and hands each call of engine.h to it. */
 #include "engine/backend.h"
+#include "engine/contracts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -40,6 +41,9 @@ hx_status hx_context_open(hx_device *device, const hx_system *system, const hx_c
                           hx_context **context, hx_error *error) {
     HX_TRY(device->backend->open(device, system, options, context, error));
     (*context)->system = system;
+#ifdef HREX_TEST_HOOKS
+    hx_contracts_enforce(*context);
+#endif
     return HX_OK;
 }
 

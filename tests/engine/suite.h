@@ -65,7 +65,7 @@ typedef struct {
 } test_entry;
 
 /* Each ends with an empty entry. */
-extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[], ewald_split_tests[];
+extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[], ewald_split_tests[], contract_tests[];
 extern const test_entry energy_tests[], extreme_tests[], step_tests[], barostat_tests[], independence_tests[],
     fault_tests[], minimize_tests[], memory_tests[];
 extern const test_entry frame_tests[], local_tests[], water_tests[], table_tests[];
@@ -89,7 +89,7 @@ typedef struct {
     hx_state_id *states; /* by row of the ladder */
 } rig;
 
-/* On the device under test; skips the test if that lacks something. */
+/* On the device under test. */
 rig open_rig(const fixture *f);
 rig open_cpu_rig(const fixture *f);
 

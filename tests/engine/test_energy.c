@@ -52,6 +52,7 @@ static void in_a_sparse_box(const fixture *f) {
     hx_replica_data frame = f->start;
     for (int k = 0; k < 9; k++)
         frame.box.vectors[k / 3][k % 3] *= k / 3 == 1 ? 2 : 3;
+    hx_box_reduce(&frame.box);
     assert_frame("a sparse box", &device, &cpu, &frame, 1);
 }
 
