@@ -1,0 +1,26 @@
+"""A whole job through hrex, the daemon and the CUDA engine, with the stand-in for a card."""
+
+import numpy as np
+import pytest
+
+import harness
+
+SIMT = harness.BIN.parent / "simt"
+
+
+@pytest.mark.skipif(not (SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+def test_a_job_gives_the_samples_of_the_cpu_engine(start_daemon, tmp_path):
+    """Both engines draw the same noise, so in double precision they minimise, step and exchange alike."""
+    rows = (harness.CASES / "alanine-umbrella" / "states.tsv").read_text().splitlines(keepends=True)
+    (tmp_path / "ladder.tsv").write_text("".join(rows[:4]))
+    words = ["run", *harness.case_files("alanine-umbrella"), "--ladder", tmp_path / "ladder.tsv", "--seed", 1]
+    words += ["--time", "0.16ps", "--equilibrate", "0.04ps", "--exchange-every", "0.02ps", "--precision", "double"]
+    results = {}
+    for device in "cpu", "cuda":
+        daemon = start_daemon(device=device, env={"LD_LIBRARY_PATH": str(SIMT), "HREX_SIMT_SHUFFLE": "1"})
+        results[device] = harness.Hrex(daemon.address).json(*words, "--device", device, "--out", tmp_path / device)
+    assert (results["cuda"]["status"], results["cuda"]["device"], results["cuda"]["samples"]) == ("done", "cuda:0", 8)
+    card, cpu = (np.load(tmp_path / device / "reduced_energies.npy") for device in ("cuda", "cpu"))
+    np.testing.assert_allclose(card, cpu, atol=1e-4)
+    assert (tmp_path / "cuda/replica_states.tsv").read_text() == (tmp_path / "cpu/replica_states.tsv").read_text()
+    assert results["cuda"]["free_energies"] == pytest.approx(results["cpu"]["free_energies"], abs=1e-3)
