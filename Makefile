@@ -18,7 +18,7 @@ endif
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: all demo test bench deb wheel test-packages lint format clean configure-tests
+.PHONY: all demo test test-threads bench deb wheel test-packages lint format clean configure-tests
 
 all:
 	$(configure) -B build
@@ -27,13 +27,24 @@ all:
 demo: all
 	examples/demo.sh build/bin/hrex build/demo
 
+# A sanitizer's report needs only line numbers, which take less time to compile than all of -g.
+configure_tests = $(configure) -DHREX_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=RelWithDebInfo \
+	-DCMAKE_C_FLAGS_RELWITHDEBINFO='-O2 -g1'
+pytest = python3 -m pytest -n $(TEST_JOBS) --dist loadfile --durations 10
+
 configure-tests:
-	$(configure) -B build-test -DHREX_BUILD_TESTS=ON -DHREX_SANITIZE=address,undefined -DCMAKE_BUILD_TYPE=RelWithDebInfo
+	$(configure_tests) -B build-test -DHREX_SANITIZE=address,undefined
 
 test: configure-tests
 	cmake --build build-test -j $(JOBS)
-	ctest --test-dir build-test -j $(TEST_JOBS) --output-on-failure
-	HREX_BIN=$(CURDIR)/build-test/bin python3 -m pytest -n $(TEST_JOBS) --dist loadfile
+	ctest --test-dir build-test -j $(TEST_JOBS) --output-on-failure --no-tests=error
+	HREX_BIN=$(CURDIR)/build-test/bin $(pytest)
+
+test-threads:
+	$(configure_tests) -B build-tsan -DHREX_SANITIZE=thread
+	cmake --build build-tsan -j $(JOBS) --target hrex hrexd hrexd_rigged
+	TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/daemon/tsan.supp' HREX_BIN=$(CURDIR)/build-tsan/bin \
+		$(pytest) tests/daemon
 
 bench: all
 	HREX_BIN=$(CURDIR)/build/bin python3 bench/run.py
@@ -67,4 +78,4 @@ format:
 	ruff format
 
 clean:
-	rm -rf build build-test build-deb build-wheel dist
+	rm -rf build build-test build-tsan build-deb build-wheel dist

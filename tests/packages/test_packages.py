@@ -100,7 +100,8 @@ def test_pip_installs_a_package_that_runs_the_main_job(source, tmp_path):
     [wheel] = (ROOT / "dist").glob("hrex-*manylinux*.whl")
     programs = tmp_path / "venv" / "bin"
     call(sys.executable, "-m", "venv", programs.parent)
-    call(programs / "pip", "install", wheel if source == "wheel" else f"git+{ROOT.as_uri()}")
+    building = os.environ | {"TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path)}  # as .ci/run explains
+    call(programs / "pip", "install", wheel if source == "wheel" else f"git+{ROOT.as_uri()}", env=building)
     check_main_job(programs / "hrex", tmp_path)
     script = "import hrex, sys; print(hrex.run(*sys.argv[1:], time='1ps').status)"
     system, state, _, ladder = ladder_arguments("rbfe-vacuum")
