@@ -17,7 +17,7 @@ HX_FN real3 wrapped(const replica *self, tagged3 base) {
     if (!WRAPPED)
         return xyz(base);
     const double(*box)[3] = self->box;
-    const real3 inverse = self->cell.inverse;
+    const real3 inverse = self->pbc.inverse;
     const double layers = hx_floor(base.z * inverse.z);
     double y = base.y - layers * box[2][1];
     const double rows = hx_floor((real)y * inverse.y);
@@ -67,7 +67,7 @@ HX_KERNEL(HX_ATOM_THREADS) sort_count(HX_ARGUMENT(hx_launch) launch) {
     self->drift[atom] = drift;
 
     const real3 extent = self->sort_extent;
-    const real3 fraction = WRAPPED ? times(wrapped(self, base), self->cell.inverse)
+    const real3 fraction = WRAPPED ? times(wrapped(self, base), self->pbc.inverse)
                                    : times(hx_sub(xyz(base), self->sort_origin),
                                            hx_real3(hx_div(1, extent.x), hx_div(1, extent.y), hx_div(1, extent.z)));
     constexpr uint32_t HEIGHTS = 1 << 24;
@@ -88,7 +88,7 @@ HX_KERNEL(HX_REPLICA_THREADS) sort_scan(HX_ARGUMENT(hx_launch) launch) {
         return;
     scan_counts(self->cell_counts, self->sort.cell_starts, SORT_CELLS);
     if (threadIdx.x == 0) {
-        self->sort_pbc = self->cell;
+        self->sort_pbc = self->pbc;
         self->to_sort_frame = hx_real3(1, 1, 1);
         self->largest_bulge_bits = 0;
         self->local.cluster_count = 0;
