@@ -11,10 +11,7 @@ static const double LEAST_WELL_DEPTH = 6, HIGHEST_WELL = 45, HIGHEST_BARRIER = 1
 static const double NEEDLESS_DETOUR = 25;
 
 /* In kT. */
-static const double SLOW_BARRIER = 4, LEAST_MARGIN = 0.5, MOST_MARGIN = 6, ROUNDING = 0.6;
-
-/* The share of the time for which a biased replica should have all its motions in wells. */
-static const double TIME_IN_WELLS = 0.25;
+static const double SLOW_BARRIER = 4, LEAST_MARGIN = -0.5, MOST_MARGIN = 6, ROUNDING = 0.6;
 
 static double at(const hx_curve *curve, int point) {
     return curve->at[(point + 2 * HX_CURVE_POINTS) % HX_CURVE_POINTS];
@@ -122,7 +119,8 @@ static double share_in_wells(const hx_curve *profile, const hx_curve *bias, doub
 }
 
 /* The more slow motions there are, the more of each barrier must stay. */
-void hx_flatten(const hx_motions *motions, const hx_curve *profiles, double thermal_energy, hx_curve *biases) {
+void hx_flatten(const hx_motions *motions, const hx_curve *profiles, double thermal_energy, double time_in_wells,
+                hx_curve *biases) {
     enum { BISECTIONS = 8 };
     double low = LEAST_MARGIN * thermal_energy, high = MOST_MARGIN * thermal_energy;
     memset(biases, 0, motions->count * sizeof *biases);
@@ -136,7 +134,7 @@ void hx_flatten(const hx_motions *motions, const hx_curve *profiles, double ther
             biases[m] = lower_barriers(&profiles[m], &over, margin, thermal_energy);
             share *= share_in_wells(&profiles[m], &biases[m], thermal_energy);
         }
-        *(share < TIME_IN_WELLS ? &low : &high) = margin;
+        *(share < time_in_wells ? &low : &high) = margin;
     }
 }
 

@@ -25,8 +25,11 @@ double hx_slowest_barrier(const hx_curve *profile, const hx_motion *motion);
 /* Whether plain dynamics would cross that too seldom. */
 bool hx_is_slow(const hx_curve *profile, const hx_motion *motion, double thermal_energy);
 
-/* For one state: writes a bias for each motion. It is zero for those that are not slow. */
-void hx_flatten(const hx_motions *motions, const hx_curve *profiles, double thermal_energy, hx_curve *biases);
+/* For one state: writes a bias for each motion. It is zero for those that are not slow. The barriers are lowered
+ * until a biased replica would have all its motions in wells for about that share of the time, or until they are gone.
+ */
+void hx_flatten(const hx_motions *motions, const hx_curve *profiles, double thermal_energy, double time_in_wells,
+                hx_curve *biases);
 
 /* Water or a pocket may favour what is a barrier in vacuum, and the bias then traps its replica there. So during
  * equilibration, each time that the replica is seen, this takes back a little of the bias where it is. */
