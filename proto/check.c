@@ -3,6 +3,7 @@
 #include "proto/text.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -126,66 +127,70 @@ static void describe_unknown_field(schema type, const hx_value *key, char *probl
                                  type.envelope || field > type.fields ? "," : "", field->name);
 }
 
-static bool check_entry(schema type, const msgpack_object_kv *entries, uint32_t index, char *problem, size_t capacity) {
+/* Returns false, so that a failure is one statement. */
+__attribute__((format(printf, 3, 4))) static bool refuse(hx_request_fault *fault, const char *field, const char *format,
+                                                         ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fault->problem, sizeof fault->problem, format, arguments);
+    va_end(arguments);
+    fault->field = field;
+    return false;
+}
+
+static bool check_entry(schema type, const msgpack_object_kv *entries, uint32_t index, hx_request_fault *fault) {
     const msgpack_object_kv *entry = &entries[index];
     const hx_field *field = type.envelope ? find_field(type.envelope, &entry->key) : NULL;
     if (!field)
         field = find_field(type.fields, &entry->key);
     if (!field) {
-        describe_unknown_field(type, &entry->key, problem, capacity);
+        describe_unknown_field(type, &entry->key, fault->problem, sizeof fault->problem);
+        fault->field = NULL;
         return false;
     }
     for (uint32_t earlier = 0; earlier < index; earlier++) {
-        if (hx_text_equals(&entries[earlier].key, field->name)) {
-            snprintf(problem, capacity, "%s: given twice", field->name);
-            return false;
-        }
+        if (hx_text_equals(&entries[earlier].key, field->name))
+            return refuse(fault, field->name, "given twice");
     }
     if (entry->val.type == MSGPACK_OBJECT_NIL || fits(&entry->val, field->type))
         return true;
-    snprintf(problem, capacity, "%s: must be %s", field->name, type_descriptions[field->type]);
-    return false;
+    return refuse(fault, field->name, "must be %s", type_descriptions[field->type]);
 }
 
-static bool check_fields(schema type, const hx_value *request, char *problem, size_t capacity) {
+static bool check_fields(schema type, const hx_value *request, hx_request_fault *fault) {
     for (uint32_t i = 0; i < request->via.map.size; i++)
-        if (!check_entry(type, request->via.map.ptr, i, problem, capacity))
+        if (!check_entry(type, request->via.map.ptr, i, fault))
             return false;
     for (const hx_field *field = type.fields; field->name; field++) {
-        if (field->required && !hx_find(request, field->name)) {
-            snprintf(problem, capacity, "%s: missing, and %s needs it", field->name, type.name);
-            return false;
-        }
+        if (field->required && !hx_find(request, field->name))
+            return refuse(fault, field->name, "missing, and %s needs it", type.name);
     }
     return true;
 }
 
-static bool check_members(const hx_field *fields, const hx_value *request, char *problem, size_t capacity) {
+static bool check_members(const hx_field *fields, const hx_value *request, hx_request_fault *fault) {
     for (const hx_field *field = fields; field->name; field++) {
         const hx_value *maps = field->members ? hx_find(request, field->name) : NULL;
         for (size_t i = 0; i < hx_list_size(maps); i++) {
-            char fault[HX_NAME_BYTES];
-            if (!check_fields((schema){"it", field->members, NULL}, hx_list_item(maps, i), fault, sizeof fault)) {
-                snprintf(problem, capacity, "%s: entry %zu: %s", field->name, i, fault);
-                return false;
-            }
+            hx_request_fault inner;
+            if (!check_fields((schema){"it", field->members, NULL}, hx_list_item(maps, i), &inner))
+                return refuse(fault, field->name, "entry %zu: %s%s%s", i, inner.field ? inner.field : "",
+                              inner.field ? ": " : "", inner.problem);
         }
     }
     return true;
 }
 
-bool hx_request_check(const hx_value *request, hx_op *op, char *problem, size_t capacity) {
+bool hx_request_check(const hx_value *request, hx_op *op, hx_request_fault *fault) {
     const hx_value *name = hx_find(request, "op");
     for (int i = 0; i < HX_OP_COUNT; i++) {
         if (hx_text_equals(name, hx_request_types[i].name)) {
             *op = (hx_op)i;
             const schema type = {hx_request_types[i].name, hx_request_types[i].fields, envelope};
-            return check_fields(type, request, problem, capacity) &&
-                   check_members(type.fields, request, problem, capacity);
+            return check_fields(type, request, fault) && check_members(type.fields, request, fault);
         }
     }
     char text[64];
-    snprintf(problem, capacity, "op: '%s' is not a request; hello lists them as capabilities",
-             hx_copy_text(name, text, sizeof text));
-    return false;
+    return refuse(fault, "op", "'%s' is not a request; hello lists them as capabilities",
+                  hx_copy_text(name, text, sizeof text));
 }

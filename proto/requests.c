@@ -117,7 +117,8 @@ void hx_reply_begin(hx_writer *writer, int64_t id) {
     hx_put_bool(writer, "ok", true);
 }
 
-void hx_reply_error(hx_writer *writer, int64_t id, const char *code, const char *message, const char *field) {
+void hx_reply_error(hx_writer *writer, int64_t id, const char *code, const char *message, const char *field,
+                    int64_t frame) {
     begin_message(writer, id);
     writer->keeps_text_printable = true;
     hx_put_bool(writer, "ok", false);
@@ -125,5 +126,7 @@ void hx_reply_error(hx_writer *writer, int64_t id, const char *code, const char 
     hx_put_text(writer, "code", code);
     hx_put_text(writer, "message", message);
     hx_put_text(writer, "field", field);
+    if (frame >= 0)
+        hx_put_int(writer, "frame", frame);
     hx_end(writer);
 }

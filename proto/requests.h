@@ -89,12 +89,19 @@ typedef struct {
 
 extern const hx_request_type hx_request_types[HX_OP_COUNT];
 
-/* Finds the request's op, and checks its fields against the table. On failure, `problem` says what would work. */
-bool hx_request_check(const hx_value *request, hx_op *op, char *problem, size_t capacity);
+typedef struct {
+    const char *field;  /* or NULL */
+    char problem[1024]; /* says what would work */
+} hx_request_fault;
+
+/* Finds the request's op, and checks its fields against the table. */
+bool hx_request_check(const hx_value *request, hx_op *op, hx_request_fault *fault);
 
 /* Each initialises the writer and writes the envelope; the fields follow. A negative id is written as nil. */
 void hx_request_begin(hx_writer *writer, hx_op op, int64_t id);
 void hx_reply_begin(hx_writer *writer, int64_t id);
-void hx_reply_error(hx_writer *writer, int64_t id, const char *code, const char *message, const char *field);
+/* `field` may be NULL, and `frame` negative, if none is at fault. */
+void hx_reply_error(hx_writer *writer, int64_t id, const char *code, const char *message, const char *field,
+                    int64_t frame);
 
 #endif

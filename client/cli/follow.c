@@ -185,8 +185,7 @@ static void refresh_estimate(follower *self, const json_t *job) {
 
 /* A private daemon has one device, so a job that is bound to another would wait for ever. */
 static bool needs_other_device(const json_t *job) {
-    static const char field[] = "device:";
-    return hx_session_is_private() && strncmp(hx_json_text(job, "reason"), field, strlen(field)) == 0;
+    return hx_session_is_private() && strcmp(hx_json_text(job, "reason_field"), "device") == 0;
 }
 
 static void move_to_device_of(const hx_options *options, const json_t *job) {

@@ -118,6 +118,16 @@ void hx_build_fail(hx_build *build, hx_status status, const char *format, ...) {
     longjmp(build->exit, 1);
 }
 
+void hx_build_fail_field(hx_build *build, hx_status status, const char *field, const char *format, ...) {
+    char cause[HX_ERROR_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    hx_fail_field(build->error, status, field, "%s", cause);
+    longjmp(build->exit, 1);
+}
+
 static void ask_meter(hx_build *build, double bytes) {
     enum { SPARE_BYTES = 1 << 18 }; /* so that it seldom asks */
     hx_build_meter *meter = thread_meter;

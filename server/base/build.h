@@ -41,6 +41,10 @@ void hx_build_set_meter(hx_build_meter *meter);
 _Noreturn void hx_build_fail(hx_build *build, hx_status status, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* As hx_fail_field. The field takes the place of build->place. */
+_Noreturn void hx_build_fail_field(hx_build *build, hx_status status, const char *field, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
 /* Zeroed and aligned; NULL if the host is out of memory. For callbacks that must not jump. */
 void *hx_arena_allocate(hx_arena **arena, size_t bytes);
 

@@ -2,8 +2,8 @@
 
 #include "proto/text.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -31,6 +31,8 @@ hx_status hx_fail(hx_error *error, hx_status status, const char *format, ...) {
     va_end(arguments);
     make_printable(error->message);
     error->status = status;
+    error->field[0] = '\0';
+    error->has_frame = false;
     return status;
 }
 
@@ -42,6 +44,39 @@ hx_status hx_error_prefix(hx_error *error, const char *format, ...) {
     vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
     return hx_fail(error, cause.status, "%s: %s", context, cause.message);
+}
+
+hx_status hx_error_blame(hx_error *error, const char *field) {
+    hx_error_prefix(error, "%s", field);
+    snprintf(error->field, sizeof error->field, "%s", field);
+    return error->status;
+}
+
+hx_status hx_error_blame_part(hx_error *error, const char *field, const char *format, ...) {
+    char part[HX_ERROR_MESSAGE_BYTES / 4];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(part, sizeof part, format, arguments);
+    va_end(arguments);
+    hx_error_prefix(error, "%s", part);
+    return hx_error_blame(error, field);
+}
+
+hx_status hx_error_blame_frame(hx_error *error, const char *field, int64_t frame) {
+    hx_error_blame_part(error, field, "frame %" PRId64, frame);
+    error->has_frame = true;
+    error->frame = frame;
+    return error->status;
+}
+
+hx_status hx_fail_field(hx_error *error, hx_status status, const char *field, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+    hx_error_blame(error, field);
+    return status;
 }
 
 const char *hx_status_name(hx_status status) {

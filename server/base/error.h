@@ -1,6 +1,10 @@
-/* How every part of the server reports failure: a stable code, and a sentence for the user. */
+/* How every part of the server reports failure: a stable code, a sentence for the user, and the field at fault.
+ * The sentence is only for people: code decides by the other members. */
 #ifndef HX_BASE_ERROR_H
 #define HX_BASE_ERROR_H
+
+#include <stdbool.h>
+#include <stdint.h>
 
 /* Clients see these by name (hx_status_name), so a name never changes once released. */
 typedef enum {
@@ -25,17 +29,31 @@ typedef enum {
     HX_INTERNAL,
 } hx_status;
 
-enum { HX_ERROR_MESSAGE_BYTES = 1024 };
+enum { HX_ERROR_MESSAGE_BYTES = 1024, HX_ERROR_FIELD_BYTES = 64 };
 
 typedef struct {
     hx_status status;
     char message[HX_ERROR_MESSAGE_BYTES];
+    char field[HX_ERROR_FIELD_BYTES]; /* the request's field at fault, or "" */
+    bool has_frame;
+    int64_t frame; /* which of the field's frames is at fault */
 } hx_error;
 
 /* Fills `error` and returns `status`, so that a failure is one statement. */
 hx_status hx_fail(hx_error *error, hx_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
-/* Puts "<context>: " before the message, and returns the error's status. */
+/* The same, for a fault in one field of a request. The message starts with "<field>: ". */
+hx_status hx_fail_field(hx_error *error, hx_status status, const char *field, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* These assign an existing error to a field, and return its status. They put "<field>: ", "<field>: <part>: " or
+ * "<field>: frame <frame>: " before the message. */
+hx_status hx_error_blame(hx_error *error, const char *field);
+hx_status hx_error_blame_part(hx_error *error, const char *field, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+hx_status hx_error_blame_frame(hx_error *error, const char *field, int64_t frame);
+
+/* Puts "<context>: " before the message, and returns the error's status. The error then has no field. */
 hx_status hx_error_prefix(hx_error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 const char *hx_status_name(hx_status status);

@@ -15,7 +15,7 @@ const char *const hx_input_names[HX_INPUT_COUNT] = {
 };
 
 static hx_status blame(const char *field, hx_status status, hx_error *error) {
-    return status == HX_OK ? HX_OK : hx_error_prefix(error, "%s", field);
+    return status == HX_OK ? HX_OK : hx_error_blame(error, field);
 }
 
 static hx_status no_memory(hx_error *error) {
@@ -36,8 +36,8 @@ hx_status hx_coordinates_read_frame(hx_coordinates *coordinates, const hx_system
         return HX_OK;
     HX_TRY(blame("frame", hx_frame_parse(xml.data, xml.size, limits, &coordinates->frame, error), error));
     if (coordinates->frame->atom_count != system->atom_count)
-        return hx_fail(error, HX_BAD_INPUT, "frame: the State has %d atoms, but the System has %d",
-                       coordinates->frame->atom_count, system->atom_count);
+        return hx_fail_field(error, HX_BAD_INPUT, "frame", "the State has %d atoms, but the System has %d",
+                             coordinates->frame->atom_count, system->atom_count);
     return HX_OK;
 }
 
@@ -49,8 +49,9 @@ static hx_status read_array(hx_input input, const hx_inputs *inputs, int32_t vec
     if (!bytes.data)
         return HX_OK;
     if (bytes.size != each && bytes.size != each * (size_t)count)
-        return hx_fail(error, HX_BAD_INPUT, "%s: has %zu bytes, but %d vectors of doubles take %zu%s",
-                       hx_input_names[input], bytes.size, vectors, each, count > 1 ? ", once or for each replica" : "");
+        return hx_fail_field(error, HX_BAD_INPUT, hx_input_names[input],
+                             "has %zu bytes, but %d vectors of doubles take %zu%s", bytes.size, vectors, each,
+                             count > 1 ? ", once or for each replica" : "");
     *copy = malloc(bytes.size + 1);
     if (!*copy)
         return no_memory(error);
@@ -58,9 +59,10 @@ static hx_status read_array(hx_input input, const hx_inputs *inputs, int32_t vec
     *array = (hx_replica_array){*copy, bytes.size == each ? 0 : each / sizeof(double)};
     for (size_t i = 0; i < bytes.size / sizeof(double); i++)
         if (!isfinite((*copy)[i]))
-            return hx_fail(error, HX_BAD_INPUT, "%s: %s %zu of replica %zu has a number that is not finite (%g)",
-                           hx_input_names[input], input == HX_INPUT_BOXES ? "vector" : "atom", i / 3 % (size_t)vectors,
-                           i / 3 / (size_t)vectors, (*copy)[i]);
+            return hx_fail_field(error, HX_BAD_INPUT, hx_input_names[input],
+                                 "%s %zu of replica %zu has a number that is not finite (%g)",
+                                 input == HX_INPUT_BOXES ? "vector" : "atom", i / 3 % (size_t)vectors,
+                                 i / 3 / (size_t)vectors, (*copy)[i]);
     return HX_OK;
 }
 
@@ -107,7 +109,7 @@ hx_status hx_coordinates_read(hx_coordinates *coordinates, const hx_system *syst
     HX_TRY(read_array(HX_INPUT_VELOCITIES, inputs, atoms, count, &copies[1], &coordinates->velocities, error));
     HX_TRY(read_array(HX_INPUT_BOXES, inputs, 3, count, &copies[2], &coordinates->boxes, error));
     if (are_new && !coordinates->positions.values)
-        return hx_fail(error, HX_BAD_REQUEST, "positions: missing; give them, or a frame");
+        return hx_fail_field(error, HX_BAD_REQUEST, "positions", "missing; give them, or a frame");
     HX_TRY(check_boxes(coordinates, system, count, error));
     return make_whole(coordinates, system, count, error);
 }
@@ -137,11 +139,11 @@ static hx_status read_columns(const hx_value *columns, hx_bytes values, const hx
     const size_t count = hx_list_size(columns);
     const size_t row_bytes = count * sizeof(double);
     if (count == 0 || values.size == 0 || values.size % row_bytes != 0)
-        return hx_fail(error, HX_BAD_REQUEST, "values: %zu bytes are not one or more rows of %zu columns of doubles",
-                       values.size, count);
+        return hx_fail_field(error, HX_BAD_REQUEST, "values",
+                             "%zu bytes are not one or more rows of %zu columns of doubles", values.size, count);
     if (values.size / row_bytes > (size_t)limits->states)
-        return hx_fail(error, HX_LIMIT_EXCEEDED, "values: %zu rows are past the server's limit states = %d",
-                       values.size / row_bytes, limits->states);
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, "values", "%zu rows are past the server's limit states = %d",
+                             values.size / row_bytes, limits->states);
     hx_table *table = &parts->given;
     *table = (hx_table){.column_count = (int)count, .row_count = (int32_t)(values.size / row_bytes)};
     table->columns = calloc(count, sizeof *table->columns);
@@ -153,8 +155,8 @@ static hx_status read_columns(const hx_value *columns, hx_bytes values, const hx
         table->columns[i] = hx_copy_text(hx_list_item(columns, i), parts->names[i], HX_NAME_BYTES);
     for (size_t i = 0; i < values.size / sizeof(double); i++)
         if (!isfinite(table->values[i]))
-            return hx_fail(error, HX_BAD_INPUT, "values: %s in row %zu is not finite", table->columns[i % count],
-                           i / count);
+            return hx_fail_field(error, HX_BAD_INPUT, "values", "%s in row %zu is not finite",
+                                 table->columns[i % count], i / count);
     return HX_OK;
 }
 
@@ -181,7 +183,7 @@ static hx_status read_sources(const hx_value *fields, const hx_inputs *inputs, c
     const hx_bytes text = inputs->bytes[HX_INPUT_TABLE];
     const bool has_columns = columns || inputs->bytes[HX_INPUT_VALUES].data;
     if (text.data && has_columns)
-        return hx_fail(error, HX_BAD_REQUEST, "table: give either it, or columns and values");
+        return hx_fail_field(error, HX_BAD_REQUEST, "table", "give either it, or columns and values");
     if (has_columns)
         HX_TRY(read_columns(columns, inputs->bytes[HX_INPUT_VALUES], limits, parts, error));
     if (text.data)
@@ -190,24 +192,12 @@ static hx_status read_sources(const hx_value *fields, const hx_inputs *inputs, c
     return HX_OK;
 }
 
-static bool fails_alike(const hx_system *system, const hx_ladder_sources *sources, const hx_error *first) {
-    hx_ladder ladder = {0};
-    hx_error error;
-    if (hx_ladder_create(system, sources, &ladder, &error) != HX_OK)
-        return strcmp(error.message, first->message) == 0;
-    hx_ladder_close(&ladder);
-    return false;
-}
-
-/* A ladder's source is the one at fault if the ladder can be read without it. */
-static hx_status blame_source(const hx_system *system, hx_ladder_sources sources, bool is_text, hx_error *error) {
-    const bool had_table = sources.table;
-    sources.table = NULL;
-    if (had_table && !fails_alike(system, &sources, error))
-        return hx_error_prefix(error, is_text ? "table" : "columns");
-    const bool had_settings = sources.setting_count > 0;
-    sources.setting_count = 0;
-    return had_settings && !fails_alike(system, &sources, error) ? hx_error_prefix(error, "set") : error->status;
+static hx_status blame_source(const hx_system *system, hx_ladder_sources sources, const hx_ladder *failed, bool is_text,
+                              hx_error *error) {
+    const hx_ladder_fault fault = hx_ladder_find_fault(system, sources, failed->failed_at);
+    if (fault == HX_LADDER_FAULT_IN_TABLE)
+        return hx_error_blame(error, is_text ? "table" : "columns");
+    return fault == HX_LADDER_FAULT_IN_SETTINGS ? hx_error_blame(error, "set") : error->status;
 }
 
 hx_status hx_ladder_read(const hx_system *system, const hx_value *fields, const hx_inputs *inputs,
@@ -226,7 +216,7 @@ hx_status hx_ladder_read(const hx_system *system, const hx_value *fields, const 
     if (status == HX_OK)
         status = hx_limit_check("table_bytes", tables->most_bytes, (double)hx_ladder_table_bytes(system, count), error);
     if (status == HX_OK && hx_ladder_create(system, &sources, ladder, error) != HX_OK)
-        status = blame_source(system, sources, parts.parsed, error);
+        status = blame_source(system, sources, ladder, parts.parsed, error);
     if (parts.parsed)
         hx_table_free(parts.parsed);
     free(parts.given.columns);
@@ -349,10 +339,10 @@ hx_status hx_dynamics_read(const hx_value *fields, hx_dynamics *dynamics, hx_err
         hx_as_real(hx_find(fields, "constraint_tolerance"), dynamics->constraint_tolerance);
     dynamics->seed = (uint64_t)hx_as_int(hx_find(fields, "seed"), (int64_t)dynamics->seed);
     if (dynamics->timestep <= 0)
-        return hx_fail(error, HX_BAD_INPUT, "timestep: must be positive");
+        return hx_fail_field(error, HX_BAD_INPUT, "timestep", "must be positive");
     if (dynamics->friction < 0)
-        return hx_fail(error, HX_BAD_INPUT, "friction: must not be negative");
+        return hx_fail_field(error, HX_BAD_INPUT, "friction", "must not be negative");
     if (dynamics->constraint_tolerance <= 0 || dynamics->constraint_tolerance >= 1)
-        return hx_fail(error, HX_BAD_INPUT, "constraint_tolerance: must lie between 0 and 1");
+        return hx_fail_field(error, HX_BAD_INPUT, "constraint_tolerance", "must lie between 0 and 1");
     return HX_OK;
 }

@@ -22,10 +22,19 @@ static const hx_value *find(field_group group, const char *name) {
     return hx_find(group.fields, key);
 }
 
+/* Assigns the error to the group's field of this name. */
+static hx_status blame(field_group group, const char *name, hx_error *error) {
+    char field[HX_ERROR_FIELD_BYTES];
+    snprintf(field, sizeof field, "%s%s", group.prefix, name);
+    return hx_error_blame(error, field);
+}
+
 static hx_status read_count(field_group group, const char *name, int32_t *count, hx_error *error) {
     const int64_t given = hx_as_int(find(group, name), *count);
-    if (given < 1 || given > INT32_MAX)
-        return hx_fail(error, HX_BAD_INPUT, "%s%s: must be from 1 to %d", group.prefix, name, INT32_MAX);
+    if (given < 1 || given > INT32_MAX) {
+        hx_fail(error, HX_BAD_INPUT, "must be from 1 to %d", INT32_MAX);
+        return blame(group, name, error);
+    }
     *count = (int32_t)given;
     return HX_OK;
 }
@@ -36,8 +45,11 @@ static hx_status refuse_strays(field_group group, hx_error *error) {
     for (uint32_t i = 0; i < group.fields->via.map.size; i++) {
         const msgpack_object_kv *entry = &group.fields->via.map.ptr[i];
         const hx_bytes key = hx_as_bytes(&entry->key);
-        if (entry->val.type != MSGPACK_OBJECT_NIL && key.size > length && memcmp(key.data, group.prefix, length) == 0)
-            return hx_fail(error, HX_BAD_INPUT, "%.*s: it needs %satoms", (int)key.size, key.data, group.prefix);
+        if (entry->val.type != MSGPACK_OBJECT_NIL && key.size > length && memcmp(key.data, group.prefix, length) == 0) {
+            char field[HX_ERROR_FIELD_BYTES];
+            return hx_fail_field(error, HX_BAD_INPUT, hx_copy_text(&entry->key, field, sizeof field),
+                                 "it needs %satoms", group.prefix);
+        }
     }
     return HX_OK;
 }
@@ -47,8 +59,10 @@ static hx_status read_atoms(field_group group, const int32_t **atoms, int32_t *c
     if (!list)
         return refuse_strays(group, error);
     *count = (int32_t)hx_list_size(list);
-    if (*count == 0)
-        return hx_fail(error, HX_BAD_INPUT, "%satoms: the list is empty", group.prefix);
+    if (*count == 0) {
+        hx_fail(error, HX_BAD_INPUT, "the list is empty");
+        return blame(group, "atoms", error);
+    }
     int32_t *copy = calloc((size_t)*count, sizeof *copy);
     if (!copy)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a move's atoms");

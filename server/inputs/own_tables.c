@@ -46,7 +46,7 @@ static hx_status read_parts(hx_own_tables *tables, const hx_value *list, hx_patt
         return no_memory(error);
     for (size_t i = 0; i < hx_list_size(list); i++) {
         if (read_part(hx_list_item(list, i), pattern, rows, &parts[i], error) != HX_OK)
-            return hx_error_prefix(error, "overrides: entry %zu", i);
+            return hx_error_blame_part(error, "overrides", "entry %zu", i);
         rows += parts[i].rows ? parts[i].row_count : 0;
         *width += width_of(pattern->system, &parts[i]);
     }
@@ -56,14 +56,14 @@ static hx_status read_parts(hx_own_tables *tables, const hx_value *list, hx_patt
 static hx_status count_states(hx_own_tables *tables, size_t width, size_t bytes, const hx_limits *limits,
                               hx_error *error) {
     if (width == 0)
-        return hx_fail(error, HX_BAD_REQUEST, "overrides: they name no value");
+        return hx_fail_field(error, HX_BAD_REQUEST, "overrides", "they name no value");
     const size_t count = bytes / (width * sizeof(double));
     if (count == 0 || bytes % (width * sizeof(double)) != 0)
-        return hx_fail(error, HX_BAD_REQUEST,
-                       "override_values: %zu bytes are not one or more states of the %zu doubles that overrides names",
-                       bytes, width);
+        return hx_fail_field(error, HX_BAD_REQUEST, "override_values",
+                             "%zu bytes are not one or more states of the %zu doubles that overrides names", bytes,
+                             width);
     if (HX_CHECK_LIMIT(limits, states, count, error) != HX_OK)
-        return hx_error_prefix(error, "override_values");
+        return hx_error_blame(error, "override_values");
     tables->state_count = (int32_t)count;
     return HX_OK;
 }
@@ -84,7 +84,7 @@ static hx_status deal_out_values(hx_own_tables *tables, const hx_override *parts
             values += width_of(pattern->system, item);
         }
         if (hx_pattern_mark_changes(pattern, &tables->states[state], error) != HX_OK)
-            return hx_error_prefix(error, "override_values: state %d", state);
+            return hx_error_blame_part(error, "override_values", "state %d", state);
     }
     return HX_OK;
 }
@@ -107,12 +107,12 @@ hx_status hx_own_tables_read(hx_own_tables *tables, const hx_system *system, con
                              const hx_limits *limits, hx_error *error) {
     if (!parts && !values.data)
         return HX_OK;
-    if (!parts || !values.data)
-        return hx_fail(error, HX_BAD_REQUEST, "%s",
-                       parts ? "override_values: missing, and overrides needs it"
-                             : "overrides: missing, and override_values needs it");
+    if (!values.data)
+        return hx_fail_field(error, HX_BAD_REQUEST, "override_values", "missing, and overrides needs it");
+    if (!parts)
+        return hx_fail_field(error, HX_BAD_REQUEST, "overrides", "missing, and override_values needs it");
     if (hx_list_size(parts) > MOST_PARTS)
-        return hx_fail(error, HX_LIMIT_EXCEEDED, "overrides: the list has at most %d entries", MOST_PARTS);
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, "overrides", "the list has at most %d entries", MOST_PARTS);
     hx_pattern pattern;
     HX_TRY(hx_pattern_open(system, &pattern, error));
     const hx_status status = read_into_pattern(tables, parts, values, limits, &pattern, error);

@@ -32,7 +32,7 @@ static hx_status check(const hx_job *job, const hx_command *command, hx_error *e
     const hx_job_record *record = &job->record;
     const hx_job_status status = record->status;
     if (command->user != job->owner && (!command->user->is_admin || command->kind == HX_COMMAND_EXTEND))
-        return hx_fail(error, HX_FORBIDDEN, "job: %" PRId64 " belongs to another user", record->id);
+        return hx_fail_field(error, HX_FORBIDDEN, "job", "%" PRId64 " belongs to another user", record->id);
     const bool allowed[] = {
         [HX_COMMAND_CANCEL] = !hx_job_status_is_final(status) || status == HX_JOB_CANCELLED,
         [HX_COMMAND_PAUSE] = !hx_job_status_is_final(status),
@@ -51,7 +51,7 @@ static hx_status check(const hx_job *job, const hx_command *command, hx_error *e
         return HX_OK;
     const double steps = added_iterations(record, command) * (double)record->steps_per_iteration;
     if (command->time <= 0 || steps + (double)hx_job_total_steps(record) > most_steps)
-        return hx_fail(error, HX_BAD_INPUT, "time: must be positive, and a run has at most 1e12 steps");
+        return hx_fail_field(error, HX_BAD_INPUT, "time", "must be positive, and a run has at most 1e12 steps");
     return HX_OK;
 }
 

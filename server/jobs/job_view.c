@@ -59,4 +59,5 @@ void hx_job_describe(hx_job *job, hx_job_view *view) {
         view->record.status = HX_JOB_PAUSED;
     const bool waits = view->record.status == HX_JOB_QUEUED || view->record.status == HX_JOB_PAUSED;
     HX_COPY_TEXT(view->reason, waits ? reason_to_wait(job) : "");
+    HX_COPY_TEXT(view->reason_field, waits && job->retry_cause.status != HX_OK ? job->retry_cause.field : "");
 }

@@ -7,7 +7,8 @@
 /* A job as clients see it: its record, with the progress that is not stored yet. */
 typedef struct {
     hx_job_record record;
-    char reason[HX_ERROR_MESSAGE_BYTES]; /* why it is queued or paused, or "" */
+    char reason[HX_ERROR_MESSAGE_BYTES];     /* why it is queued or paused, or "" */
+    char reason_field[HX_ERROR_FIELD_BYTES]; /* the field of its submission that the reason is about, or "" */
 } hx_job_view;
 
 void hx_job_describe(hx_job *job, hx_job_view *view);

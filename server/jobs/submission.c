@@ -63,7 +63,7 @@ static hx_status read_amount(const hx_value *fields, const char *name, bool may_
                              hx_error *error) {
     *amount = hx_as_real(hx_find(fields, name), *amount);
     if (*amount < 0 || (*amount == 0 && !may_be_zero))
-        return hx_fail(error, HX_BAD_INPUT, "%s: must %s", name, may_be_zero ? "not be negative" : "be positive");
+        return hx_fail_field(error, HX_BAD_INPUT, name, "must %s", may_be_zero ? "not be negative" : "be positive");
     return HX_OK;
 }
 
@@ -83,7 +83,7 @@ static hx_status read_times(hx_job_record *record, const hx_value *fields, hx_er
     HX_TRY(read_amount(fields, "frames_every", true, &frames, error));
     const double steps = fmax(1, round(exchange / record->timestep));
     if (steps > INT32_MAX)
-        return hx_fail(error, HX_BAD_INPUT, "exchange_every: an iteration has at most %d steps", INT32_MAX);
+        return hx_fail_field(error, HX_BAD_INPUT, "exchange_every", "an iteration has at most %d steps", INT32_MAX);
     record->steps_per_iteration = (int64_t)steps;
     record->iterations = count_iterations(record, time);
     record->equilibration_iterations = hx_find(fields, "equilibrate")
@@ -95,19 +95,21 @@ static hx_status read_times(hx_job_record *record, const hx_value *fields, hx_er
 
 static hx_status read_target(hx_job_record *record, const hx_ladder *ladder, const hx_value *fields, hx_error *error) {
     if (!hx_find(fields, "until_error"))
-        return hx_find(fields, "min_time") ? hx_fail(error, HX_BAD_INPUT, "min_time: it needs a target for the error")
-                                           : HX_OK;
+        return hx_find(fields, "min_time")
+                   ? hx_fail_field(error, HX_BAD_INPUT, "min_time", "it needs a target for the error")
+                   : HX_OK;
     const double time = hx_as_real(hx_find(fields, "time"), 0);
     double least_time = default_least_part * time;
     HX_TRY(read_amount(fields, "until_error", false, &record->until_error, error));
     HX_TRY(read_amount(fields, "min_time", true, &least_time, error));
     if (least_time > time)
-        return hx_fail(error, HX_BAD_INPUT, "min_time: it is longer than the run's time");
+        return hx_fail_field(error, HX_BAD_INPUT, "min_time", "it is longer than the run's time");
     bool has_free_energy = ladder->count > 1;
     for (int32_t i = 1; i < ladder->count; i++)
         has_free_energy &= ladder->states[i]->temperature == ladder->states[0]->temperature;
     if (!has_free_energy)
-        return hx_fail(error, HX_BAD_INPUT, "until_error: it needs a ladder of two or more states at one temperature");
+        return hx_fail_field(error, HX_BAD_INPUT, "until_error",
+                             "it needs a ladder of two or more states at one temperature");
     record->least_iterations = record->stage_iterations = MAX(1, count_iterations(record, least_time));
     return HX_OK;
 }

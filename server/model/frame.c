@@ -125,7 +125,7 @@ hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system) {
 hx_status hx_check_finite_vectors(const double *vectors, int32_t atom_count, const char *what, hx_error *error) {
     for (size_t i = 0; i < 3 * (size_t)atom_count; i++)
         if (!isfinite(vectors[i]))
-            return hx_fail(error, HX_BAD_INPUT, "%s: %c of atom %zu is %s, but must be a finite number", what,
-                           "xyz"[i % 3], i / 3, isnan(vectors[i]) ? "NaN" : "infinite");
+            return hx_fail_field(error, HX_BAD_INPUT, what, "%c of atom %zu is %s, but must be a finite number",
+                                 "xyz"[i % 3], i / 3, isnan(vectors[i]) ? "NaN" : "infinite");
     return HX_OK;
 }

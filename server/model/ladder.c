@@ -28,6 +28,7 @@ typedef struct {
     const hx_system *system;
     const hx_ladder_sources *sources;
     hx_ladder *ladder;
+    hx_ladder_progress progress;
 } request;
 
 /* ---- Names ---- */
@@ -126,7 +127,10 @@ static target *find_targets(hx_build *build, const hx_system *system, const hx_t
 
 /* ---- States ---- */
 
-static conditions conditions_without_table(hx_build *build, const hx_system *system, const hx_ladder_sources *sources) {
+static conditions conditions_without_table(hx_build *build, request *job) {
+    const hx_system *system = job->system;
+    const hx_ladder_sources *sources = job->sources;
+    job->progress.stage = HX_LADDER_PRESSURE;
     const hx_barostat barostat = hx_frame_barostat(sources->frame, system);
     if (!isnan(sources->pressure) && !hx_barostat_acts(&barostat))
         fail_without_barostat(build, system);
@@ -144,6 +148,7 @@ static conditions conditions_without_table(hx_build *build, const hx_system *sys
         if (global >= 0)
             base.globals[global] = sources->frame->parameters[i].default_value;
     }
+    job->progress.stage = HX_LADDER_SETTINGS;
     for (int i = 0; i < sources->setting_count; i++) {
         const int global = hx_system_find_global(system, sources->settings[i].name);
         if (global < 0)
@@ -167,7 +172,7 @@ static void apply_row(const hx_table *table, const target *targets, int32_t row,
 
 /* The caller closes the ladder if this fails. */
 static void fill_ladder(hx_build *build, void *argument) {
-    const request *job = argument;
+    request *job = argument;
     const hx_table *table = job->sources->table;
     hx_ladder *ladder = job->ladder;
     const int32_t overridden = job->sources->override_count;
@@ -177,12 +182,14 @@ static void fill_ladder(hx_build *build, void *argument) {
                       count, overridden);
     if (count < 1)
         hx_build_fail(build, HX_BAD_INPUT, "the ladder has no rows");
-    conditions now = conditions_without_table(build, job->system, job->sources);
+    conditions now = conditions_without_table(build, job);
+    job->progress.stage = HX_LADDER_COLUMNS;
     const target *targets = table ? find_targets(build, job->system, table) : NULL;
     ladder->states = calloc(count, sizeof *ladder->states);
     if (!ladder->states)
         hx_build_fail(build, HX_OUT_OF_MEMORY, "the host is out of memory");
     for (int32_t row = 0; row < count; row++, ladder->count++) {
+        job->progress = (hx_ladder_progress){HX_LADDER_STATES, row};
         if (table)
             apply_row(table, targets, row, &now);
         if (table && table->lines)
@@ -204,10 +211,36 @@ static void fill_ladder(hx_build *build, void *argument) {
 hx_status hx_ladder_create(const hx_system *system, const hx_ladder_sources *sources, hx_ladder *ladder,
                            hx_error *error) {
     *ladder = (hx_ladder){0};
-    const hx_status status = hx_build_run(fill_ladder, &(request){system, sources, ladder}, NULL, error);
-    if (status != HX_OK)
+    request job = {system, sources, ladder, {HX_LADDER_SIZES, 0}};
+    const hx_status status = hx_build_run(fill_ladder, &job, NULL, error);
+    if (status != HX_OK) {
         hx_ladder_close(ladder);
+        ladder->failed_at = job.progress;
+    }
     return status;
+}
+
+static bool fails_at(const hx_system *system, const hx_ladder_sources *sources, hx_ladder_progress point) {
+    hx_ladder ladder;
+    hx_error error;
+    if (hx_ladder_create(system, sources, &ladder, &error) != HX_OK)
+        return ladder.failed_at.stage == point.stage && ladder.failed_at.state == point.state;
+    hx_ladder_close(&ladder);
+    return false;
+}
+
+/* A source is at fault if the fault goes without it. So is a table whose row or line the message names. */
+hx_ladder_fault hx_ladder_find_fault(const hx_system *system, hx_ladder_sources sources, hx_ladder_progress failed_at) {
+    const hx_table *table = sources.table;
+    const bool names_row =
+        table && failed_at.stage == HX_LADDER_STATES && (table->lines || sources.override_count == 0);
+    sources.table = NULL;
+    if (names_row || (table && !fails_at(system, &sources, failed_at)))
+        return HX_LADDER_FAULT_IN_TABLE;
+    const bool had_settings = sources.setting_count > 0;
+    sources.setting_count = 0;
+    return had_settings && !fails_at(system, &sources, failed_at) ? HX_LADDER_FAULT_IN_SETTINGS
+                                                                  : HX_LADDER_FAULT_ELSEWHERE;
 }
 
 void hx_ladder_close(hx_ladder *ladder) {

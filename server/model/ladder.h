@@ -33,14 +33,26 @@ typedef struct {
     const hx_overrides *overrides;
 } hx_ladder_sources;
 
+/* How far the making of a ladder came. */
+typedef struct {
+    enum { HX_LADDER_SIZES, HX_LADDER_PRESSURE, HX_LADDER_SETTINGS, HX_LADDER_COLUMNS, HX_LADDER_STATES } stage;
+    int32_t state;
+} hx_ladder_progress;
+
 typedef struct {
     int32_t count;
     hx_state **states;
+    hx_ladder_progress failed_at; /* if hx_ladder_create fails */
 } hx_ladder;
 
 /* Refuses unknown names, values out of range, and a pressure without a barostat. */
 hx_status hx_ladder_create(const hx_system *system, const hx_ladder_sources *sources, hx_ladder *ladder,
                            hx_error *error);
 void hx_ladder_close(hx_ladder *ladder);
+
+typedef enum { HX_LADDER_FAULT_ELSEWHERE, HX_LADDER_FAULT_IN_TABLE, HX_LADDER_FAULT_IN_SETTINGS } hx_ladder_fault;
+
+/* Which source made hx_ladder_create fail. It may make the ladder again without each of them. */
+hx_ladder_fault hx_ladder_find_fault(const hx_system *system, hx_ladder_sources sources, hx_ladder_progress failed_at);
 
 #endif

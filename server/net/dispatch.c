@@ -74,13 +74,11 @@ static void free_request(hx_request *request) {
 
 /* ---- The reply ---- */
 
-/* The field that the error's message starts with, or NULL. */
+/* The error's field, if this kind of request has it; else NULL. */
 static const char *field_at_fault(const hx_request *request) {
-    const char *message = request->error.message;
     for (const hx_field *field = request->op < HX_OP_COUNT ? hx_request_types[request->op].fields : NULL;
          field && field->name; field++) {
-        const size_t length = strlen(field->name);
-        if (strncmp(message, field->name, length) == 0 && strncmp(message + length, ": ", 2) == 0)
+        if (strcmp(request->error.field, field->name) == 0)
             return field->name;
     }
     return NULL;
@@ -105,7 +103,8 @@ static void send_reply(hx_request *request) {
         hx_request_fail_as_stopped(request, error);
     if (error->status != HX_OK) {
         hx_writer_close(reply);
-        hx_reply_error(reply, request->id, hx_status_name(error->status), error->message, field_at_fault(request));
+        hx_reply_error(reply, request->id, hx_status_name(error->status), error->message, field_at_fault(request),
+                       error->has_frame ? error->frame : -1);
         if (!hx_writer_finish(reply))
             return;
     }
@@ -206,7 +205,7 @@ static hx_status gather_inputs(hx_request *request) {
         } else if (value) {
             const int64_t id = hx_as_int(hx_find(value, "upload"), 0);
             if (hx_upload_take(request, id, &request->uploads[input], &bytes->size, &request->error) != HX_OK)
-                status = hx_error_prefix(&request->error, "%s", hx_input_names[input]);
+                status = hx_error_blame(&request->error, hx_input_names[input]);
             bytes->data = request->uploads[input];
             uploaded += (double)bytes->size;
         }
@@ -229,8 +228,10 @@ static hx_status decode(hx_request *request, const hx_error *refusal) {
     HX_TRY(HX_CHECK_LIMIT(request->limits, message_bytes, size, error));
     if (problem)
         return hx_fail(error, HX_BAD_REQUEST, "the request cannot be read: %s", problem);
-    if (!hx_request_check(request->fields, &request->op, error->message, sizeof error->message))
-        return error->status = HX_BAD_REQUEST;
+    hx_request_fault fault;
+    if (!hx_request_check(request->fields, &request->op, &fault))
+        return fault.field ? hx_fail_field(error, HX_BAD_REQUEST, fault.field, "%s", fault.problem)
+                           : hx_fail(error, HX_BAD_REQUEST, "%s", fault.problem);
     HX_TRY(HX_CHECK_LIMIT(request->limits, requests, request->user->used.requests, error));
     HX_TRY(hx_request_reserve(request, (double)size));
     HX_TRY(hx_request_charge(request, (double)(request->message.value_count * sizeof(hx_value)), "the request", error));

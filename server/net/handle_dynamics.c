@@ -25,7 +25,7 @@ static hx_status plan_evaluation(hx_request *request, hx_error *error) {
     HX_TRY(hx_find_asked_ladder(request, error));
     HX_TRY(hx_read_states(request, op->count, error));
     if (op->asked != op->replica_set && !op->states)
-        return hx_fail(error, HX_BAD_REQUEST, "states: missing, and another ladder needs them");
+        return hx_fail_field(error, HX_BAD_REQUEST, "states", "missing, and another ladder needs them");
     const bool forces = hx_request_wants(request, "forces");
     const bool by_force = hx_request_wants(request, "by_force");
     const size_t each = 1 + forces * hx_operation_vector_count(op) + by_force * force_count(op);
@@ -62,7 +62,8 @@ static hx_status make_room_for_matrix(hx_request *request, hx_error *error) {
     HX_ALLOCATE(request, op->reduced_energies, (size_t)op->count * (size_t)op->state_count);
     op->nearby_states = MIN(hx_nearby_states_read(request->fields), op->state_count);
     if (op->nearby_states > 0 && (op->states || op->asked != op->replica_set))
-        return hx_fail(error, HX_BAD_REQUEST, "nearby_states: it is for all the states of the replicas' own ladder");
+        return hx_fail_field(error, HX_BAD_REQUEST, "nearby_states",
+                             "it is for all the states of the replicas' own ladder");
     HX_ALLOCATE(request, op->rows, op->count);
     return hx_request_allocated(request);
 }
@@ -79,12 +80,12 @@ hx_status hx_plan_steps(hx_request *request, hx_error *error) {
     op->kind = HX_OPERATION_STEP;
     op->steps = hx_as_int(hx_field_of(request, "steps"), 0);
     if (op->steps > most_steps)
-        return hx_fail(error, HX_BAD_REQUEST, "steps: at most %" PRId64, most_steps);
+        return hx_fail_field(error, HX_BAD_REQUEST, "steps", "at most %" PRId64, most_steps);
     HX_TRY(hx_request_check_fields(request, (const char *const[]){"energy_matrix", NULL}, error));
     if (hx_request_wants(request, "energy_matrix"))
         return make_room_for_matrix(request, error);
     if (hx_nearby_states_read(request->fields) > 0)
-        return hx_fail(error, HX_BAD_REQUEST, "nearby_states: it needs energy_matrix among the fields");
+        return hx_fail_field(error, HX_BAD_REQUEST, "nearby_states", "it needs energy_matrix among the fields");
     return HX_OK;
 }
 
@@ -94,7 +95,8 @@ static hx_status check_one_in_each_state(hx_request *request, hx_error *error) {
     HX_TRY(hx_request_allocated(request));
     for (int32_t i = 0; i < op->count; i++) {
         if (op->count != op->state_count || is_taken[op->replicas[i]->state])
-            return hx_fail(error, HX_CONFLICT, "nearby_states: an exchange with it needs one replica in each state");
+            return hx_fail_field(error, HX_CONFLICT, "nearby_states",
+                                 "an exchange with it needs one replica in each state");
         is_taken[op->replicas[i]->state] = true;
     }
     return HX_OK;
@@ -133,7 +135,7 @@ static hx_status plan_profile(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     HX_TRY(hx_plan_steps(request, error));
     op->kind = HX_OPERATION_PROFILE;
-    return op->steps > 0 ? HX_OK : hx_fail(error, HX_BAD_REQUEST, "steps: at least 1");
+    return op->steps > 0 ? HX_OK : hx_fail_field(error, HX_BAD_REQUEST, "steps", "at least 1");
 }
 
 static hx_status put_profile(hx_request *request, hx_error *error) {
@@ -160,9 +162,9 @@ static hx_status plan_minimization(hx_request *request, hx_error *error) {
     op->kind = HX_OPERATION_MINIMIZE;
     op->tolerance = hx_as_real(hx_field_of(request, "tolerance"), standard.minimize_tolerance);
     if (op->tolerance < 0)
-        return hx_fail(error, HX_BAD_INPUT, "tolerance: must not be negative");
+        return hx_fail_field(error, HX_BAD_INPUT, "tolerance", "must not be negative");
     if (evaluations < 1 || evaluations > INT32_MAX)
-        return hx_fail(error, HX_BAD_INPUT, "max_evaluations: must be from 1 to %d", INT32_MAX);
+        return hx_fail_field(error, HX_BAD_INPUT, "max_evaluations", "must be from 1 to %d", INT32_MAX);
     op->max_evaluations = (int32_t)evaluations;
     HX_ALLOCATE(request, op->progress, op->count);
     HX_ALLOCATE(request, op->queries, op->count);

@@ -53,7 +53,7 @@ FETCH_HANDLER(samples);
 static hx_status read_track(const hx_request *request, const hx_job_record *job, int32_t *track, hx_error *error) {
     const int64_t number = hx_as_int(hx_field_of(request, "track"), 0);
     if (number >= job->replicas)
-        return hx_fail(error, HX_BAD_REQUEST, "track: the job's are 0 to %" PRId64, job->replicas - 1);
+        return hx_fail_field(error, HX_BAD_REQUEST, "track", "the job's are 0 to %" PRId64, job->replicas - 1);
     *track = (int32_t)number;
     return HX_OK;
 }

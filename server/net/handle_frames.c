@@ -42,13 +42,15 @@ static hx_status count_frames(hx_request *request, hx_error *error) {
     const size_t frame_bytes = hx_vectors_bytes(atoms, call->single_positions);
     const size_t frames = positions.size / frame_bytes;
     if (frames == 0 || positions.size % frame_bytes != 0)
-        return hx_fail(error, HX_BAD_INPUT, "positions: %zu bytes are not one or more frames of %d vectors of %s",
-                       positions.size, atoms, call->single_positions ? "floats" : "doubles");
+        return hx_fail_field(error, HX_BAD_INPUT, "positions",
+                             "%zu bytes are not one or more frames of %d vectors of %s", positions.size, atoms,
+                             call->single_positions ? "floats" : "doubles");
     if (frames > INT32_MAX)
-        return hx_fail(error, HX_LIMIT_EXCEEDED, "positions: a request has at most %d frames", INT32_MAX);
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, "positions", "a request has at most %d frames", INT32_MAX);
     if (boxes.data && boxes.size != sizeof(hx_box) && boxes.size != frames * sizeof(hx_box))
-        return hx_fail(error, HX_BAD_INPUT, "boxes: has %zu bytes, but a box takes %zu, once or for each of %zu frames",
-                       boxes.size, sizeof(hx_box), frames);
+        return hx_fail_field(error, HX_BAD_INPUT, "boxes",
+                             "has %zu bytes, but a box takes %zu, once or for each of %zu frames", boxes.size,
+                             sizeof(hx_box), frames);
     state->frame_count = (int32_t)frames;
     call->one_box = boxes.size <= sizeof(hx_box);
     return HX_OK;
@@ -63,14 +65,14 @@ static hx_status count_pairs(hx_request *request, hx_error *error) {
     evaluating *state = request->state;
     const hx_bytes pairs = request->inputs.bytes[HX_INPUT_PAIRS];
     if (pairs.data && hx_field_of(request, "states"))
-        return hx_fail(error, HX_BAD_REQUEST, "pairs: give either them or states");
+        return hx_fail_field(error, HX_BAD_REQUEST, "pairs", "give either them or states");
     if (pairs.data && (pairs.size == 0 || pairs.size % sizeof(hx_frame_pair) != 0))
-        return hx_fail(error, HX_BAD_REQUEST, "pairs: %zu bytes are not one or more pairs of 32-bit integers",
-                       pairs.size);
+        return hx_fail_field(error, HX_BAD_REQUEST, "pairs", "%zu bytes are not one or more pairs of 32-bit integers",
+                             pairs.size);
     const size_t count =
         pairs.data ? pairs.size / sizeof(hx_frame_pair) : (size_t)state->frame_count * dense_state_count(request);
     if (count == 0)
-        return hx_fail(error, HX_BAD_REQUEST, "states: the list is empty");
+        return hx_fail_field(error, HX_BAD_REQUEST, "states", "the list is empty");
     HX_TRY(hx_check_reply_numbers(request, (double)count, error));
     state->batch.call.count = (int32_t)count;
     return HX_OK;
@@ -89,7 +91,7 @@ static hx_status find_each(hx_request *request, const char *field,
     for (size_t i = 0; i < hx_list_size(names); i++)
         if (find(system_of(request->state), hx_copy_text(hx_list_item(names, i), name, sizeof name), &indices[i],
                  error) != HX_OK)
-            return hx_error_prefix(error, "%s", field);
+            return hx_error_blame(error, field);
     return HX_OK;
 }
 
@@ -187,7 +189,7 @@ static hx_status read_boxes(const hx_request *request, hx_error *error) {
     for (size_t i = 0; i < given.size / sizeof(hx_box); i++) {
         hx_box_reduce(&state->boxes[i]);
         if (hx_system_check_box(system_of(state), &state->boxes[i], error) != HX_OK)
-            return hx_error_prefix(error, "boxes: frame %zu", i);
+            return hx_error_blame_frame(error, "boxes", (int64_t)i);
     }
     return HX_OK;
 }
@@ -199,7 +201,7 @@ static hx_status make_frames_whole(const evaluating *state, hx_error *error) {
     for (int32_t i = 0; i < state->frame_count; i++)
         if (hx_make_whole(system_of(state), &state->boxes[call->one_box ? 0 : i],
                           (char *)call->positions + (size_t)i * frame_bytes, call->single_positions, error) != HX_OK)
-            return hx_error_prefix(error, "positions: frame %d", i);
+            return hx_error_blame_frame(error, "positions", (int64_t)i);
     return HX_OK;
 }
 
@@ -215,13 +217,13 @@ static hx_status list_pairs(const hx_request *request, hx_error *error) {
         hx_frame_pair *pair = &state->pairs[i];
         const int64_t set = given.data ? pair->set : hx_as_int(hx_list_item(states, (size_t)(i % width)), i % width);
         if (set < 0 || set >= sets)
-            return hx_fail(error, HX_BAD_REQUEST, "%s: there is no state %" PRId64 "; the ladder's are 0 to %d",
-                           given.data ? "pairs" : "states", set, sets - 1);
+            return hx_fail_field(error, HX_BAD_REQUEST, given.data ? "pairs" : "states",
+                                 "there is no state %" PRId64 "; the ladder's are 0 to %d", set, sets - 1);
         if (!given.data)
             *pair = (hx_frame_pair){i / width, (int32_t)set};
         if (pair->frame < 0 || pair->frame >= state->frame_count)
-            return hx_fail(error, HX_BAD_REQUEST, "pairs: there is no frame %d; the request's are 0 to %d", pair->frame,
-                           state->frame_count - 1);
+            return hx_fail_field(error, HX_BAD_REQUEST, "pairs", "there is no frame %d; the request's are 0 to %d",
+                                 pair->frame, state->frame_count - 1);
     }
     return HX_OK;
 }

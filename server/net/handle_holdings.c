@@ -107,7 +107,7 @@ static void put_ladder(hx_writer *reply, const hx_replica_set *replica_set) {
 static hx_status list_residents(hx_request *request, hx_error *error) {
     const bool lists_all = hx_as_bool(hx_field_of(request, "all"), false);
     if (lists_all && !request->user->is_admin)
-        return hx_fail(error, HX_FORBIDDEN, "all: only an admin may list other users' replicas");
+        return hx_fail_field(error, HX_FORBIDDEN, "all", "only an admin may list other users' replicas");
     hx_begin_list(&request->reply, "systems");
     const hx_system_hold *hold = NULL;
     TAILQ_FOREACH(hold, &request->user->systems, link)
@@ -138,12 +138,13 @@ static hx_status stop_request(hx_request *request, int64_t serial, hx_error *err
         if (found->serial == serial)
             break;
     if (!found)
-        return hx_fail(error, HX_NOT_FOUND, "request: there is no request %" PRId64 "; it may have ended", serial);
+        return hx_fail_field(error, HX_NOT_FOUND, "request", "there is no request %" PRId64 "; it may have ended",
+                             serial);
     if (!may_manage(request->user, found->user))
-        return hx_fail(error, HX_FORBIDDEN, "request: %" PRId64 " belongs to another user", serial);
+        return hx_fail_field(error, HX_FORBIDDEN, "request", "%" PRId64 " belongs to another user", serial);
     if (!hx_request_can_stop(found))
-        return hx_fail(error, HX_CONFLICT, "request: %" PRId64 " is a %s, which is always carried out", serial,
-                       hx_request_types[found->op].name);
+        return hx_fail_field(error, HX_CONFLICT, "request", "%" PRId64 " is a %s, which is always carried out", serial,
+                             hx_request_types[found->op].name);
     hx_log("%s stops request %" PRId64 " of %s", request->user->name, serial, found->user->name);
     put_counts(&request->reply, hx_request_stop(found, request->user), 0);
     return HX_OK;
@@ -151,10 +152,10 @@ static hx_status stop_request(hx_request *request, int64_t serial, hx_error *err
 
 static hx_status stop_user(hx_request *request, const char *name, hx_error *error) {
     if (!request->user->is_admin && strcmp(name, request->user->name) != 0)
-        return hx_fail(error, HX_FORBIDDEN, "user: only an admin may stop another user's work");
+        return hx_fail_field(error, HX_FORBIDDEN, "user", "only an admin may stop another user's work");
     hx_user *user = hx_service_find_user(request->service, name);
     if (!user)
-        return hx_fail(error, HX_NOT_FOUND, "user: no '%s' has used the server since it started", name);
+        return hx_fail_field(error, HX_NOT_FOUND, "user", "no '%s' has used the server since it started", name);
     int64_t requests = 0;
     int64_t ladders = 0;
     hx_request *listed = NULL;

@@ -52,6 +52,8 @@ void hx_put_job(hx_writer *writer, const hx_job_view *view, const hx_user *user)
     put_text_or_nil(writer, "name", job->name);
     put_text_or_nil(writer, "key", job->key);
     put_text_or_nil(writer, "reason", view->reason);
+    if (view->reason_field[0])
+        hx_put_text(writer, "reason_field", view->reason_field);
     if (job->error_code[0]) {
         hx_begin_map(writer, "error");
         hx_put_text(writer, "code", job->error_code);
@@ -136,7 +138,7 @@ static bool is_in_memory(const hx_request *request) {
 static hx_status report_job(hx_request *request, hx_error *error) {
     hx_watch *watch = request->state;
     if (!watch->is_in_memory) {
-        watch->view.reason[0] = '\0';
+        watch->view.reason[0] = watch->view.reason_field[0] = '\0';
         HX_TRY(hx_store_read_job(request->service->store, watch->job, &watch->view.record, error));
     }
     hx_put_job(&request->reply, &watch->view, request->user);

@@ -52,12 +52,12 @@ static hx_status read_times(const hx_request *request, hx_run_spec *spec, hx_err
         hx_as_real(hx_field_of(request, "exchange_every"), fmin(default_exchange_time, time / DEFAULT_LEAST_SAMPLES));
     const double equilibration = hx_as_real(hx_field_of(request, "equilibrate"), default_equilibration_part * time);
     if (time <= 0 || exchange <= 0)
-        return hx_fail(error, HX_BAD_INPUT, "%s: must be positive", time <= 0 ? "time" : "exchange_every");
+        return hx_fail_field(error, HX_BAD_INPUT, time <= 0 ? "time" : "exchange_every", "must be positive");
     if (equilibration < 0)
-        return hx_fail(error, HX_BAD_INPUT, "equilibrate: must not be negative");
+        return hx_fail_field(error, HX_BAD_INPUT, "equilibrate", "must not be negative");
     const double steps = fmax(1, round(exchange / spec->timestep));
     if (steps > INT32_MAX)
-        return hx_fail(error, HX_BAD_INPUT, "exchange_every: an iteration has at most %d steps", INT32_MAX);
+        return hx_fail_field(error, HX_BAD_INPUT, "exchange_every", "an iteration has at most %d steps", INT32_MAX);
     spec->steps_per_iteration = (int32_t)steps;
     spec->iterations = llround(fmin(huge_count, time / (steps * spec->timestep)));
     spec->equilibration_iterations = llround(fmin(huge_count, equilibration / (steps * spec->timestep)));
@@ -71,7 +71,7 @@ static hx_status read_settings(const hx_request *request, const hx_ladder *rows,
     hx_dynamics dynamics = hx_dynamics_default();
     HX_TRY(hx_dynamics_read(request->fields, &dynamics, error));
     if (HX_CHECK_LIMIT(request->limits, states, most, error) != HX_OK)
-        return hx_error_prefix(error, "max_states");
+        return hx_error_blame(error, "max_states");
     *settings = (hx_ladder_search_settings){
         .run = hx_run_spec_default(rows->states, rows->count),
         .overlap = hx_as_real(hx_field_of(request, "overlap"), default_overlap),
@@ -94,7 +94,7 @@ static hx_status plan_round(hx_request *request, hx_error *error) {
     hx_ladder_search_settings settings;
     HX_TRY(read_settings(request, rows, &settings, error));
     if (hx_field_of(request, "search") && !bookmark.data)
-        return hx_fail(error, HX_BAD_REQUEST, "search: it must be the bin of the last reply");
+        return hx_fail_field(error, HX_BAD_REQUEST, "search", "it must be the bin of the last reply");
     return hx_ladder_search_open(&state->search, &settings, bookmark.data, bookmark.size, error);
 }
 

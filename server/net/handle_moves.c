@@ -30,8 +30,8 @@ static hx_status plan_local_steps(hx_request *request, hx_error *error) {
     op->kind = HX_OPERATION_STEP_LOCAL;
     op->rounds = rounds_for(op->steps, op->moves.local.steps);
     if (op->rounds > MOST_LOCAL_MOVES)
-        return hx_fail(error, HX_LIMIT_EXCEEDED, "steps: they take %" PRId64 " moves, and a request has at most %d",
-                       op->rounds, MOST_LOCAL_MOVES);
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, "steps",
+                             "they take %" PRId64 " moves, and a request has at most %d", op->rounds, MOST_LOCAL_MOVES);
     HX_ALLOCATE(request, op->free_counts, op->rounds * op->count);
     return hx_request_allocated(request);
 }
@@ -68,9 +68,8 @@ static hx_status plan_water_exchange(hx_request *request, hx_error *error) {
     op->kind = HX_OPERATION_EXCHANGE_WATER;
     op->rounds = rounds_for(op->moves.water_proposals, op->moves.water.proposals);
     if (op->rounds > HX_WATER_CHAINS)
-        return hx_fail(error, HX_LIMIT_EXCEEDED,
-                       "proposals: they take %" PRId64 " chains, and a request has at most %d", op->rounds,
-                       HX_WATER_CHAINS);
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, "proposals",
+                             "they take %" PRId64 " chains, and a request has at most %d", op->rounds, HX_WATER_CHAINS);
     HX_ALLOCATE(request, op->outcomes, op->rounds * op->count);
     HX_ALLOCATE(request, op->chain_numbers, op->count);
     return hx_request_allocated(request);

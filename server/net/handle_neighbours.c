@@ -22,7 +22,7 @@ static hx_status plan_search(hx_request *request, hx_error *error) {
     const hx_value *listed = hx_field_of(request, "atoms");
     const int64_t max_pairs = hx_as_int(hx_field_of(request, "max_pairs"), HX_MAX_NEAR_PAIRS);
     if (max_pairs < 1 || max_pairs > HX_MAX_NEAR_PAIRS)
-        return hx_fail(error, HX_BAD_REQUEST, "max_pairs: must be from 1 to %d", HX_MAX_NEAR_PAIRS);
+        return hx_fail_field(error, HX_BAD_REQUEST, "max_pairs", "must be from 1 to %d", HX_MAX_NEAR_PAIRS);
     HX_TRY(hx_check_reply_numbers(request, 2.0 * NUMBERS_TO_A_RESULT * op->count, error));
     HX_TRY(hx_request_reserve(request, (system->atom_count + 1.0) * op->count * sizeof(int32_t)));
     int32_t *atoms = listed ? hx_request_allocate(request, hx_list_size(listed), sizeof *atoms) : NULL;

@@ -14,10 +14,10 @@ static const int64_t most_step_count = INT64_C(1000000000000);
 static hx_status check_list(const hx_request *request, const char *name, int64_t most, hx_error *error) {
     const hx_value *list = hx_field_of(request, name);
     if (list && hx_list_size(list) != (size_t)hx_operation_of(request)->count)
-        return hx_fail(error, HX_BAD_REQUEST, "%s: the list needs one for each replica", name);
+        return hx_fail_field(error, HX_BAD_REQUEST, name, "the list needs one for each replica");
     for (size_t i = 0; i < hx_list_size(list); i++)
         if (hx_as_int(hx_list_item(list, i), 0) > most)
-            return hx_fail(error, HX_BAD_REQUEST, "%s: each is at most %" PRId64, name, most);
+            return hx_fail_field(error, HX_BAD_REQUEST, name, "each is at most %" PRId64, most);
     return HX_OK;
 }
 
@@ -30,7 +30,7 @@ static hx_status read_settings(hx_request *request, hx_error *error) {
     op->thermalize = hx_as_bool(hx_field_of(request, "thermalize"), false);
     op->constrain = hx_as_bool(hx_field_of(request, "constrain"), false);
     if (op->thermalize && hx_field_of(request, "velocities"))
-        return hx_fail(error, HX_BAD_REQUEST, "thermalize: it would replace the velocities that are given");
+        return hx_fail_field(error, HX_BAD_REQUEST, "thermalize", "it would replace the velocities that are given");
     HX_ALLOCATE(request, op->dynamics, op->count);
     if (steps)
         HX_ALLOCATE(request, op->step_counts, op->count);

@@ -37,8 +37,8 @@ static hx_status look_for_key(hx_request *request, hx_error *error) {
         return hx_job_check_quota(request->service, record->owner, 1, hx_job_disk_bytes(record), error);
     state->exists = status == HX_OK;
     if (state->exists && strcmp(state->view.record.fingerprint, record->fingerprint) != 0)
-        return hx_fail(error, HX_CONFLICT, "key: job %" PRId64 " has it, and was submitted with other fields",
-                       state->view.record.id);
+        return hx_fail_field(error, HX_CONFLICT, "key", "job %" PRId64 " has it, and was submitted with other fields",
+                             state->view.record.id);
     return status;
 }
 

@@ -113,7 +113,7 @@ static hx_status parse_xml(hx_request *request, hx_error *error) {
     if (state->loaded)
         return HX_OK;
     if (hx_system_parse(xml.data, xml.size, &limits, &state->system, error) != HX_OK)
-        return state->before ? error->status : hx_error_prefix(error, "xml");
+        return state->before ? error->status : hx_error_blame(error, "xml");
     state->xml = request->uploads[HX_INPUT_XML];
     request->uploads[HX_INPUT_XML] = NULL;
     if (!state->xml && (state->xml = malloc(xml.size)))
@@ -223,7 +223,7 @@ static hx_status put_parameters(hx_request *request, const hx_system *system, hx
     int index = 0;
     if (hx_system_find_table(system, hx_copy_text(hx_field_of(request, "table"), name, sizeof name), &index, error) !=
         HX_OK)
-        return hx_error_prefix(error, "table");
+        return hx_error_blame(error, "table");
     const hx_parameter_table *table = system->parameter_tables[index];
     const int64_t row_bytes = table->column_count * (int64_t)sizeof(double);
     const hx_page part = hx_request_page(request, table->row_count, MAX(1, row_bytes));

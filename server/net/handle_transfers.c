@@ -51,9 +51,9 @@ static hx_status find(const hx_request *request, int64_t id, bool is_download, h
     const char *kind = is_download ? "download" : "upload";
     *transfer = hx_index_find(&request->server->transfer_index, id);
     if (!*transfer || (*transfer)->is_download != is_download)
-        return hx_fail(error, HX_NOT_FOUND, "%s: there is no %s %" PRId64 "; each can be used once", kind, kind, id);
+        return hx_fail_field(error, HX_NOT_FOUND, kind, "there is no %s %" PRId64 "; each can be used once", kind, id);
     if ((*transfer)->owner != request->user)
-        return hx_fail(error, HX_FORBIDDEN, "%s: %" PRId64 " belongs to another user", kind, id);
+        return hx_fail_field(error, HX_FORBIDDEN, kind, "%" PRId64 " belongs to another user", id);
     return HX_OK;
 }
 
@@ -112,9 +112,9 @@ static hx_status begin(hx_request *request, int64_t size, hx_transfer **upload, 
 
 static hx_status check_piece(int64_t offset, size_t size, int64_t received, int64_t whole, hx_error *error) {
     if (offset > received)
-        return hx_fail(error, HX_BAD_REQUEST, "offset: only %" PRId64 " bytes have come so far", received);
+        return hx_fail_field(error, HX_BAD_REQUEST, "offset", "only %" PRId64 " bytes have come so far", received);
     if ((int64_t)size > whole - offset)
-        return hx_fail(error, HX_BAD_REQUEST, "data: goes past the upload's size of %" PRId64 " bytes", whole);
+        return hx_fail_field(error, HX_BAD_REQUEST, "data", "goes past the upload's size of %" PRId64 " bytes", whole);
     return HX_OK;
 }
 
@@ -125,7 +125,7 @@ static hx_status receive_piece(hx_request *request, hx_error *error) {
     const int64_t size = hx_as_int(hx_field_of(request, "size"), (int64_t)piece.size);
     hx_transfer *upload = NULL;
     if (hx_field_of(request, "data")->type == MSGPACK_OBJECT_MAP)
-        return hx_fail(error, HX_BAD_REQUEST, "data: must be a bin");
+        return hx_fail_field(error, HX_BAD_REQUEST, "data", "must be a bin");
     if (id) {
         HX_TRY(find(request, hx_as_int(id, 0), false, &upload, error));
         HX_TRY(check_piece(offset, piece.size, upload->received, upload->size, error));

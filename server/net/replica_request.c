@@ -22,10 +22,11 @@ static hx_status check_same_replica_set(const hx_request *request, const hx_oper
     for (int32_t i = 0; i < op->count; i++) {
         hx_replica *replica = op->replicas[i];
         if (replica->replica_set != replica_set)
-            return hx_fail(error, HX_BAD_REQUEST, "replicas: %" PRId64 " and %" PRId64 " belong to different ladders",
-                           op->replicas[0]->id, replica->id);
+            return hx_fail_field(error, HX_BAD_REQUEST, "replicas",
+                                 "%" PRId64 " and %" PRId64 " belong to different ladders", op->replicas[0]->id,
+                                 replica->id);
         if (replica->mark == mark && request->op != HX_OP_EVALUATE)
-            return hx_fail(error, HX_BAD_REQUEST, "replicas: %" PRId64 " is named twice", replica->id);
+            return hx_fail_field(error, HX_BAD_REQUEST, "replicas", "%" PRId64 " is named twice", replica->id);
         replica->mark = mark;
     }
     return HX_OK;
@@ -37,7 +38,7 @@ hx_status hx_take_turn(hx_request *request, hx_error *error) {
     const hx_value *ids = hx_field_of(request, "replicas");
     op->count = (int32_t)hx_list_size(ids);
     if (op->count == 0)
-        return hx_fail(error, HX_BAD_REQUEST, "replicas: the list is empty");
+        return hx_fail_field(error, HX_BAD_REQUEST, "replicas", "the list is empty");
     HX_ALLOCATE(request, op->replicas, op->count);
     HX_TRY(hx_request_allocated(request));
     const hx_user *owner = request->op == HX_OP_FREE_REPLICAS && request->user->is_admin ? NULL : request->user;
@@ -121,7 +122,8 @@ hx_status hx_find_asked_ladder(hx_request *request, hx_error *error) {
     if (op->replica_set)
         HX_TRY(hx_replica_set_fit_to_match(&op->asked, op->replica_set, error));
     if (op->replica_set && op->asked->resident != op->replica_set->resident)
-        return hx_fail(error, HX_CONFLICT, "ladder: it has another system, device or precision than the replicas");
+        return hx_fail_field(error, HX_CONFLICT, "ladder",
+                             "it has another system, device or precision than the replicas");
     return HX_OK;
 }
 
@@ -132,14 +134,16 @@ hx_status hx_read_states(hx_request *request, int32_t count, hx_error *error) {
     if (!list)
         return HX_OK;
     if (size == 0 || (count > 0 && size != (size_t)count))
-        return hx_fail(error, HX_BAD_REQUEST, "states: the list %s", size ? "needs one for each replica" : "is empty");
+        return hx_fail_field(error, HX_BAD_REQUEST, "states", "the list %s",
+                             size ? "needs one for each replica" : "is empty");
     HX_ALLOCATE(request, op->states, size);
     HX_TRY(hx_request_allocated(request));
     for (size_t i = 0; i < size; i++) {
         const int64_t state = hx_as_int(hx_list_item(list, i), 0);
         if (state >= op->asked->ladder.count)
-            return hx_fail(error, HX_BAD_REQUEST, "states: there is no state %" PRId64 "; the ladder's are 0 to %d",
-                           state, op->asked->ladder.count - 1);
+            return hx_fail_field(error, HX_BAD_REQUEST, "states",
+                                 "there is no state %" PRId64 "; the ladder's are 0 to %d", state,
+                                 op->asked->ladder.count - 1);
         op->states[i] = (int32_t)state;
     }
     return HX_OK;

@@ -64,9 +64,10 @@ hx_status hx_request_check_fields(const hx_request *request, const char *const *
             name++;
         char text[HX_NAME_BYTES];
         if (!*name)
-            return hx_fail(error, HX_BAD_REQUEST, "fields: %s has no '%s'; it has %s%s%s",
-                           hx_request_types[request->op].name, hx_copy_text(hx_list_item(fields, i), text, sizeof text),
-                           known[0], known[1] ? " and " : "", known[1] ? known[1] : "");
+            return hx_fail_field(error, HX_BAD_REQUEST, "fields", "%s has no '%s'; it has %s%s%s",
+                                 hx_request_types[request->op].name,
+                                 hx_copy_text(hx_list_item(fields, i), text, sizeof text), known[0],
+                                 known[1] ? " and " : "", known[1] ? known[1] : "");
     }
     return HX_OK;
 }

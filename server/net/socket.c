@@ -54,7 +54,7 @@ static void on_readable(uv_poll_t *poll, int status, int events) {
 }
 
 hx_status hx_zmq_failure(hx_error *error, const char *what) {
-    return hx_fail(error, errno == EINVAL ? HX_BAD_INPUT : HX_INTERNAL, "%s: %s", what, zmq_strerror(errno));
+    return hx_fail_field(error, errno == EINVAL ? HX_BAD_INPUT : HX_INTERNAL, what, "%s", zmq_strerror(errno));
 }
 
 void hx_socket_set_option(const hx_socket *socket, int option, int value) {

@@ -25,11 +25,11 @@ static void read_parameters(hx_build *build, reading *state) {
     const size_t count = hx_list_size(names);
     const size_t atoms = (size_t)state->atom_count;
     if (count > HX_MAX_VELOCITY_PARAMETERS)
-        hx_build_fail(build, HX_LIMIT_EXCEEDED, "parameters: there are at most %d", HX_MAX_VELOCITY_PARAMETERS);
+        hx_build_fail_field(build, HX_LIMIT_EXCEEDED, "parameters", "there are at most %d", HX_MAX_VELOCITY_PARAMETERS);
     if (bytes.size != count * atoms * sizeof(double))
-        hx_build_fail(build, HX_BAD_INPUT,
-                      "parameter_values: has %zu bytes, but %zu parameters of %zu particles take %zu", bytes.size,
-                      count, atoms, count * atoms * sizeof(double));
+        hx_build_fail_field(build, HX_BAD_INPUT, "parameter_values",
+                            "has %zu bytes, but %zu parameters of %zu particles take %zu", bytes.size, count, atoms,
+                            count * atoms * sizeof(double));
     const char **kept_names = HX_KEEP(build, count, const char *);
     const double **columns = HX_KEEP(build, count, const double *);
     for (size_t i = 0; i < count; i++) {
@@ -46,7 +46,7 @@ static void read_globals(hx_build *build, reading *state) {
     const hx_value *map = hx_field_of(state->request, "globals");
     const uint32_t count = map ? map->via.map.size : 0;
     if (count > MOST_GLOBALS)
-        hx_build_fail(build, HX_LIMIT_EXCEEDED, "globals: there are at most %d", MOST_GLOBALS);
+        hx_build_fail_field(build, HX_LIMIT_EXCEEDED, "globals", "there are at most %d", MOST_GLOBALS);
     hx_global *globals = HX_KEEP(build, count, hx_global);
     for (uint32_t i = 0; i < count; i++)
         globals[i] = (hx_global){keep_text(build, &map->via.map.ptr[i].key), hx_as_real(&map->via.map.ptr[i].val, 0)};

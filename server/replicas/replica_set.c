@@ -200,10 +200,11 @@ hx_status hx_replica_set_find(hx_service *service, const hx_user *user, int64_t 
                               hx_error *error) {
     hx_replica_set *found = hx_index_find(&service->replica_sets, id);
     if (!found)
-        return hx_fail(error, HX_NOT_FOUND, "ladder: there is no ladder %" PRId64 "%s", id,
-                       is_from_earlier_start(service, id) ? "; the daemon has restarted since it was defined" : "");
+        return hx_fail_field(error, HX_NOT_FOUND, "ladder", "there is no ladder %" PRId64 "%s", id,
+                             is_from_earlier_start(service, id) ? "; the daemon has restarted since it was defined"
+                                                                : "");
     if (user && found->owner != user)
-        return hx_fail(error, HX_FORBIDDEN, "ladder: %" PRId64 " belongs to another user", id);
+        return hx_fail_field(error, HX_FORBIDDEN, "ladder", "%" PRId64 " belongs to another user", id);
     found->references++;
     *replica_set = found;
     return HX_OK;
@@ -286,11 +287,11 @@ void hx_replica_set_withdraw(hx_replica_set *replica_set) {
 hx_status hx_replica_find(hx_service *service, const hx_user *user, int64_t id, hx_replica **replica, hx_error *error) {
     *replica = hx_index_find(&service->replicas, id);
     if (!*replica && is_from_earlier_start(service, id))
-        return hx_fail(error, HX_REPLICA_LOST, "replicas: %" PRId64 " was lost when the daemon restarted", id);
+        return hx_fail_field(error, HX_REPLICA_LOST, "replicas", "%" PRId64 " was lost when the daemon restarted", id);
     if (!*replica)
-        return hx_fail(error, HX_NOT_FOUND, "replicas: there is no replica %" PRId64, id);
+        return hx_fail_field(error, HX_NOT_FOUND, "replicas", "there is no replica %" PRId64, id);
     if (user && (*replica)->replica_set->owner != user)
-        return hx_fail(error, HX_FORBIDDEN, "replicas: %" PRId64 " belongs to another user", id);
+        return hx_fail_field(error, HX_FORBIDDEN, "replicas", "%" PRId64 " belongs to another user", id);
     return HX_OK;
 }
 

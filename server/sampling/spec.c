@@ -61,10 +61,10 @@ static hx_status check_velocity_force(const hx_run_spec *spec, hx_error *error) 
 
 static hx_status check_local_moves(const hx_run_spec *spec, hx_error *error) {
     if (spec->local_steps < 0 || spec->local_steps >= spec->steps_per_iteration)
-        return hx_fail(error, HX_BAD_INPUT,
-                       "local_steps: an iteration has %d steps, and some must be left for the atoms that local moves "
-                       "freeze",
-                       spec->steps_per_iteration);
+        return hx_fail_field(error, HX_BAD_INPUT, "local_steps",
+                             "an iteration has %d steps, and some must be left for the atoms that local moves "
+                             "freeze",
+                             spec->steps_per_iteration);
     return spec->local_steps > 0 ? hx_local_check(spec->states[0]->system, &spec->local, error) : HX_OK;
 }
 
@@ -74,7 +74,8 @@ static hx_status check_water_moves(const hx_run_spec *spec, hx_error *error) {
     HX_TRY(hx_water_check(spec->states[0]->system, &spec->water, error));
     const int64_t most = (int64_t)HX_WATER_CHAINS * spec->water.proposals;
     if (spec->water_proposals < 0 || spec->water_proposals > most)
-        return hx_fail(error, HX_BAD_INPUT, "water_proposals: there can be from 0 to %lld at a time", (long long)most);
+        return hx_fail_field(error, HX_BAD_INPUT, "water_proposals", "there can be from 0 to %lld at a time",
+                             (long long)most);
     if (spec->water_interval < 1)
         return hx_fail(error, HX_BAD_INPUT, "there must be at least one step between water exchanges");
     return HX_OK;

@@ -34,7 +34,8 @@ hx_status hx_choose_device(const hx_service *service, const hx_device_preference
             *device_index = i;
     }
     if (*device_index < 0)
-        return hx_fail(error, HX_NO_DEVICE, "device: this server has no '%s'; it has %s", preferences->device, offered);
+        return hx_fail_field(error, HX_NO_DEVICE, "device", "this server has no '%s'; it has %s", preferences->device,
+                             offered);
     return HX_OK;
 }
 
@@ -50,6 +51,6 @@ hx_status hx_precision_named(const hx_device_slot *slot, const char *name, hx_pr
     else if (strcmp(name, "double") == 0)
         *precision = HX_PRECISION_DOUBLE;
     else
-        return hx_fail(error, HX_BAD_REQUEST, "precision: '%s' is neither mixed nor double", name);
+        return hx_fail_field(error, HX_BAD_REQUEST, "precision", "'%s' is neither mixed nor double", name);
     return HX_OK;
 }

@@ -133,7 +133,7 @@ hx_status hx_user_hold_system(hx_user *user, hx_loaded_system *loaded, hx_error 
 hx_status hx_user_find_system(hx_user *user, const char *hash, hx_loaded_system **loaded, hx_error *error) {
     const hx_system_hold *hold = find_hold(user, hash);
     if (!hold)
-        return hx_fail(error, HX_NOT_FOUND, "system: '%s' is not loaded; send its XML with load_system", hash);
+        return hx_fail_field(error, HX_NOT_FOUND, "system", "'%s' is not loaded; send its XML with load_system", hash);
     *loaded = hold->loaded;
     hold->loaded->references++;
     return HX_OK;

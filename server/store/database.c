@@ -1,6 +1,7 @@
 #include "store/database.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +15,12 @@ void hx_sql_fail(hx_store *store, hx_status status, const char *format, ...) {
     vsnprintf(store->failure.message, sizeof store->failure.message, format, arguments);
     va_end(arguments);
     store->failure.status = status;
+    store->failure.field[0] = '\0';
+}
+
+void hx_sql_fail_without_job(hx_store *store, int64_t job) {
+    if (hx_sql_ok(store))
+        hx_fail_field(&store->failure, HX_NOT_FOUND, "job", "there is no job %" PRId64, job);
 }
 
 static bool lacks_room(hx_store *store, int code) {

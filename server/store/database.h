@@ -91,6 +91,7 @@ static inline bool hx_sql_ok(const hx_store *store) {
 }
 
 void hx_sql_fail(hx_store *store, hx_status status, const char *format, ...) __attribute__((format(printf, 3, 4)));
+void hx_sql_fail_without_job(hx_store *store, int64_t job);
 
 /* For SQLite's result codes. */
 void hx_sql_check(hx_store *store, int code);

@@ -17,7 +17,7 @@ static sqlite3_stmt *select_definition(hx_store *store, int64_t job) {
         hx_sql_int(job));
     if (hx_sql_next(store, row))
         return row;
-    hx_sql_fail(store, HX_NOT_FOUND, "job: there is no job %" PRId64, job);
+    hx_sql_fail_without_job(store, job);
     return NULL;
 }
 
@@ -78,8 +78,8 @@ hx_status hx_store_read_input(hx_store *store, int64_t job, const char *name, si
                         "the stored %s of job %" PRId64 " is damaged. Submitting a run with the same inputs mends it, "
                         "and the job can then be resumed",
                         name, job);
-    } else {
-        hx_sql_fail(store, HX_NOT_FOUND, "input: job %" PRId64 " has no '%s'", job, name);
+    } else if (hx_sql_ok(store)) {
+        hx_fail_field(&store->failure, HX_NOT_FOUND, "input", "job %" PRId64 " has no '%s'", job, name);
     }
     return hx_sql_end_with_text(store, &piece->data, error);
 }

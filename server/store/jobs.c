@@ -175,7 +175,7 @@ static hx_status read_one(hx_store *store, int64_t job, const char *owner, const
     if (hx_sql_next(store, row))
         read_record(store, row, record);
     else
-        hx_sql_fail(store, HX_NOT_FOUND, "job: there is no job %" PRId64, job);
+        hx_sql_fail_without_job(store, job);
     return hx_sql_end(store, error);
 }
 

@@ -152,11 +152,11 @@ static void set_up(rig *r, subject of, hx_op op, const char *fields) {
 }
 
 static bool fits_the_table(const uint8_t *data, size_t size) {
-    char problem[HX_ERROR_MESSAGE_BYTES];
+    hx_request_fault fault;
     hx_message message;
     hx_op op = HX_OP_COUNT;
-    const bool fits = !hx_message_decode(&message, data, size, HX_REQUEST_VALUES) &&
-                      hx_request_check(&message.root, &op, problem, sizeof problem);
+    const bool fits =
+        !hx_message_decode(&message, data, size, HX_REQUEST_VALUES) && hx_request_check(&message.root, &op, &fault);
     hx_message_close(&message);
     return fits;
 }

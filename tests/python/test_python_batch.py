@@ -92,8 +92,9 @@ def test_each_frame_keeps_its_box(exact_client, any_request_size):
             lambda: list(ladder.stream_frames(moved, boxes)),
             lambda: list(ladder.stream_frames(zip(moved, boxes, strict=True))),
         ):
-            with pytest.raises(library.BadInput, match="boxes: frame 7:"):
+            with pytest.raises(library.BadInput, match="boxes: frame 7:") as refusal:
                 attempt()
+            assert (refusal.value.field, refusal.value.frame) == ("boxes", 7)
 
 
 def test_a_stream_reads_only_a_little_ahead_and_may_be_left(ladder):

@@ -1,7 +1,6 @@
 """Evaluates many frames in many states, as a stream of requests that keeps the socket and the device busy."""
 
 import math
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -103,8 +102,10 @@ class _Block:
         try:
             reply = pending.result()
         except HrexError as error:  # the server counts only the frames of that request
-            numbers = self.first + np.arange(len(self))[request.frames]
-            error.args = (re.sub(r"(?<=^boxes: frame )\d+", lambda found: str(numbers[int(found[0])]), str(error)),)
+            if error.frame is not None:
+                cause = str(error).removeprefix(f"{error.field}: frame {error.frame}: ")
+                error.frame = int(self.first + np.arange(len(self))[request.frames][error.frame])
+                error.args = (f"{error.field}: frame {error.frame}: {cause}",)
             raise
         for name, whole in self.results.items():
             if whole.size:

@@ -12,6 +12,8 @@ class HrexError(Exception):
     code = "unknown"
     field: str | None = None
     """The field of the request that was at fault, if one was."""
+    frame: int | None = None
+    """The index of the frame that was at fault, if one was."""
 
 
 class BadRequest(HrexError):
@@ -128,5 +130,5 @@ _CLASSES = {kind.code: kind for kind in HrexError.__subclasses__()}
 def from_reply(error: Mapping[str, Any]) -> HrexError:
     """The exception for the `error` of a reply or of a job."""
     made = _CLASSES.get(error["code"], HrexError)(printable(error["message"]))
-    made.code, made.field = error["code"], error.get("field")
+    made.code, made.field, made.frame = error["code"], error.get("field"), error.get("frame")
     return made

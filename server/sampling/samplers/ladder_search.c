@@ -28,16 +28,17 @@ double hx_ladder_search_place(const hx_ladder_search *search, int32_t rung) {
 
 static hx_status check_goal(const hx_spacing_goal *goal, hx_error *error) {
     if (!(goal->overlap > 0 && goal->overlap < 1))
-        return hx_fail(error, HX_BAD_INPUT, "overlap: must lie between 0 and 1");
+        return hx_fail_field(error, HX_BAD_INPUT, "overlap", "must lie between 0 and 1");
     if (goal->most < 2 || goal->most > HX_MOST_RUNGS)
-        return hx_fail(error, HX_BAD_INPUT, "max_states: must be from 2 to %d", HX_MOST_RUNGS);
+        return hx_fail_field(error, HX_BAD_INPUT, "max_states", "must be from 2 to %d", HX_MOST_RUNGS);
     if (goal->samples < LEAST_SAMPLES)
-        return hx_fail(error, HX_BAD_INPUT, "time: it gives %lld samples, and an overlap takes at least %d",
-                       (long long)goal->samples, LEAST_SAMPLES);
+        return hx_fail_field(error, HX_BAD_INPUT, "time", "it gives %lld samples, and an overlap takes at least %d",
+                             (long long)goal->samples, LEAST_SAMPLES);
     const int32_t most_samples = MOST_ENERGIES / (goal->most * goal->most);
     if (goal->samples > most_samples)
-        return hx_fail(error, HX_LIMIT_EXCEEDED, "time: it gives %lld samples, but %d states may have only %d each",
-                       (long long)goal->samples, goal->most, most_samples);
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, "time",
+                             "it gives %lld samples, but %d states may have only %d each", (long long)goal->samples,
+                             goal->most, most_samples);
     return HX_OK;
 }
 
@@ -46,13 +47,13 @@ static hx_status find_corners(hx_ladder_search *search, hx_error *error) {
         if (row + 1 < search->row_count && hx_states_equal(search->rows[row], search->rows[row + 1]))
             continue;
         if (search->corner_count == search->goal.most)
-            return hx_fail(error, HX_BAD_INPUT, "max_states: all rows are kept, and there are more than %d",
-                           search->goal.most);
+            return hx_fail_field(error, HX_BAD_INPUT, "max_states", "all rows are kept, and there are more than %d",
+                                 search->goal.most);
         search->corners[search->corner_count++] = row;
     }
     if (search->corner_count < 2)
-        return hx_fail(error, HX_BAD_INPUT, "ladder: it needs two or more rows that differ, and %s",
-                       search->row_count == 1 ? "has one row" : "all its rows are the same");
+        return hx_fail_field(error, HX_BAD_INPUT, "ladder", "it needs two or more rows that differ, and %s",
+                             search->row_count == 1 ? "has one row" : "all its rows are the same");
     return HX_OK;
 }
 
@@ -65,7 +66,7 @@ static hx_status read_bookmark(hx_ladder_search *search, const void *bytes, size
         hx_spacing_is_valid(&now->spacing, search->corner_count, &search->goal) &&
         size == hx_ladder_bookmark_bytes(now))
         return HX_OK;
-    return hx_fail(error, HX_BAD_REQUEST, "search: it is not from a reply to this request");
+    return hx_fail_field(error, HX_BAD_REQUEST, "search", "it is not from a reply to this request");
 }
 
 static hx_status create_state(hx_ladder_search *search, int32_t rung, hx_error *error) {
@@ -74,7 +75,7 @@ static hx_status create_state(hx_ladder_search *search, int32_t rung, hx_error *
     const hx_state *from = search->rows[search->corners[corner]];
     const hx_state *to = position > corner ? search->rows[search->corners[corner + 1]] : from;
     if (hx_state_between(from, to, position - corner, &search->states[rung], error) != HX_OK)
-        return hx_error_prefix(error, "ladder: at row %.7g", hx_ladder_search_place(search, rung));
+        return hx_error_blame_part(error, "ladder", "at row %.7g", hx_ladder_search_place(search, rung));
     return HX_OK;
 }
 

@@ -78,7 +78,7 @@ static void text_is_always_utf8(void **state) {
     assert_int_equal(hx_utf8_span(valid, strlen(valid)), strlen(valid));
 
     hx_writer writer;
-    hx_reply_error(&writer, 3, "bad_input", "cut in \xce\xbb\xce", NULL);
+    hx_reply_error(&writer, 3, "bad_input", "cut in \xce\xbb\xce", NULL, -1);
     hx_message message = read_back(&writer);
     assert_true(hx_text_equals(hx_find(hx_find(&message.root, "error"), "message"), "cut in λ?"));
     hx_message_close(&message);
@@ -121,8 +121,11 @@ static const char *problem_with(const char *request) {
     hx_put_json_members(&writer, json);
     hx_message message = read_back(&writer);
     hx_op op = HX_OP_COUNT;
-    if (hx_request_check(&message.root, &op, problem, sizeof problem))
-        problem[0] = '\0';
+    hx_request_fault fault;
+    problem[0] = '\0';
+    if (!hx_request_check(&message.root, &op, &fault))
+        snprintf(problem, sizeof problem, "%.64s%s%.400s", fault.field ? fault.field : "", fault.field ? ": " : "",
+                 fault.problem);
     json_decref(json);
     hx_message_close(&message);
     hx_writer_close(&writer);
