@@ -74,7 +74,6 @@ static void open_rig(rig *r) {
     REQUIRE(hx_server_open(&r->server, &r->service, &r->loop, &error) == HX_OK);
     r->service.listener.job_ended = on_job_ended;
     r->service.listener.context = &r->server;
-    r->service.next_id = 1;
     r->client = zmq_socket(r->server.context, ZMQ_DEALER);
     REQUIRE(r->client && zmq_connect(r->client, address) == 0);
 }
@@ -108,6 +107,8 @@ static void close_rig(rig *r) {
     REQUIRE(uv_loop_close(&r->loop) == 0);
     hx_config_close(&r->config);
     snprintf(path, sizeof path, "%s/hrexd.db", r->folder);
+    REQUIRE(unlink(path) == 0);
+    snprintf(path, sizeof path, "%s/hrexd.db-reserve", r->folder);
     REQUIRE(unlink(path) == 0 && rmdir(r->folder) == 0);
 }
 
@@ -151,6 +152,11 @@ static void set_up(rig *r, subject of, hx_op op, const char *fields) {
     json_decref(json);
 }
 
+/* The corpus names things by fixed ids. The next request takes one id as its own serial, before those that it gives. */
+static void give_ids_from(rig *r, int64_t id) {
+    r->service.next_id = id - 1;
+}
+
 static bool fits_the_table(const uint8_t *data, size_t size) {
     hx_request_fault fault;
     hx_message message;
@@ -170,14 +176,19 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     hx_log_quietly();
     open_rig(&r);
     set_up(&r, dry, HX_OP_LOAD_SYSTEM, "{}");
+    give_ids_from(&r, 1);
     set_up(&r, dry, HX_OP_DEFINE_STATES, "{\"table\": \"k\\n1\\n2\"}");
+    give_ids_from(&r, 2);
     set_up(&r, dry, HX_OP_CREATE_REPLICAS, "{\"ladder\": 1, \"seed\": 1}");
+    give_ids_from(&r, 4);
     set_up(&r, dry, HX_OP_UPLOAD, "{}");
     set_up(&r, dry, HX_OP_SUBMIT,
            "{\"table\": \"k\\n1\\n2\", \"time\": 0.006, \"exchange_every\": 0.002, \"seed\": 1, \"minimize\": false}");
     set_up(&r, dry, HX_OP_WATCH, "{\"job\": 1, \"timeout\": 60}");
     set_up(&r, wet, HX_OP_LOAD_SYSTEM, "{}");
+    give_ids_from(&r, 5);
     set_up(&r, wet, HX_OP_DEFINE_STATES, "{}");
+    give_ids_from(&r, 6);
     set_up(&r, wet, HX_OP_CREATE_REPLICAS, "{\"ladder\": 5, \"seed\": 1}");
     ask(&r, data, size, false);
     close_rig(&r);
