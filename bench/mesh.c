@@ -1,6 +1,6 @@
 /* Times PME's reciprocal solve on the first GPU, in mixed precision: the fused kernels against cuFFT, grid by grid.
  * Each figure is the best of several launches of a graph that holds many solves in a row. */
-#include "engine/cuda/mesh_plan.h"
+#include "engine/cuda/forces/pme/mesh_layout.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -89,14 +89,14 @@ static hx_status check(hx_mesh *mesh, bool fused, workload *work, hx_error *erro
 
 static hx_status measure(const int32_t size[3], bool fused, int shared_bytes_limit, workload *work, hx_error *error) {
     const hx_mesh_options options = {.size = {size[0], size[1], size[2]}, .alpha = 2.92};
-    hx_mesh_plan plan = hx_mesh_plan_choose(&options, (size_t)shared_bytes_limit);
-    plan.fused &= fused;
+    hx_mesh_layout layout = hx_mesh_layout_choose(&options, (size_t)shared_bytes_limit);
+    layout.fused &= fused;
     hx_mesh *mesh;
-    HX_TRY(hx_mesh_open_planned(&options, &plan, &mesh, error));
+    HX_TRY(hx_mesh_open_with_layout(&options, &layout, &mesh, error));
     HX_CUDA(hx_cu.cuMemAlloc(&work->batch.scratch, MAX_GRIDS * hx_mesh_scratch_bytes(mesh)));
     HX_TRY(check(mesh, fused, work, error));
-    printf("  %-8s", plan.fused ? "fused" : "cuFFT");
-    for (int overlap = 0; overlap <= plan.fused; overlap++) {
+    printf("  %-8s", layout.fused ? "fused" : "cuFFT");
+    for (int overlap = 0; overlap <= layout.fused; overlap++) {
         for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
             double microseconds = 0;
             work->batch.count = counts[i];

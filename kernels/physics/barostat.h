@@ -35,8 +35,8 @@ HX_FN hx_volume_move hx_volume_propose(int axes, double volume, double volume_st
 /* 0, 1 or 2: one of the axes in `choices`, each as likely as the others. */
 HX_FN int hx_volume_choose_axis(int choices, hx_random_block random) {
     const int has_x = choices & 1, has_y = choices >> 1 & 1, has_z = choices >> 2 & 1;
-    const int place = (int)(random.z % (uint32_t)(has_x + has_y + has_z));
-    return place < has_x ? 0 : place < has_x + has_y ? 1 : 2;
+    const int pick = (int)(random.z % (uint32_t)(has_x + has_y + has_z));
+    return pick < has_x ? 0 : pick < has_x + has_y ? 1 : 2;
 }
 
 /* Makes z take back what a move in x and y does to the volume. */

@@ -60,20 +60,20 @@ HX_FN int32_t hx_cell_list_slice(real fraction, int32_t size) {
 }
 
 HX_FN hx_cell_index hx_cell_list_locate(const hx_cell_grid *grid, real3 fractions) {
-    const hx_cell_index place = {hx_cell_list_slice(fractions.x, grid->size[0]),
-                                 (uint32_t)(hx_cell_list_slice(fractions.z, grid->size[2]) * HX_CELLS_ALONG_AXIS +
-                                            hx_cell_list_slice(fractions.y, grid->size[1]))};
-    return place;
+    const hx_cell_index cell = {hx_cell_list_slice(fractions.x, grid->size[0]),
+                                (uint32_t)(hx_cell_list_slice(fractions.z, grid->size[2]) * HX_CELLS_ALONG_AXIS +
+                                           hx_cell_list_slice(fractions.y, grid->size[1]))};
+    return cell;
 }
 
-HX_FN int32_t hx_cell_list_bucket(const hx_cell_grid *grid, hx_cell_index place) {
+HX_FN int32_t hx_cell_list_bucket(const hx_cell_grid *grid, hx_cell_index cell) {
     if (!grid->hashed)
-        return (int32_t)(place.row / HX_CELLS_ALONG_AXIS * grid->size[1] + place.row % HX_CELLS_ALONG_AXIS) *
+        return (int32_t)(cell.row / HX_CELLS_ALONG_AXIS * grid->size[1] + cell.row % HX_CELLS_ALONG_AXIS) *
                    grid->size[0] +
-               place.x;
-    uint32_t mixed = place.row * 0x9E3779B9U;
+               cell.x;
+    uint32_t mixed = cell.row * 0x9E3779B9U;
     mixed = (mixed ^ mixed >> 16) * 0x85EBCA6BU;
-    return (int32_t)((uint64_t)mixed * (uint32_t)(grid->buckets - grid->size[0] + 1) >> 32) + place.x;
+    return (int32_t)((uint64_t)mixed * (uint32_t)(grid->buckets - grid->size[0] + 1) >> 32) + cell.x;
 }
 
 /* The slots from `first` up to `end`. Those whose atom is of another row do not count. */

@@ -7,7 +7,7 @@
 #include "physics/random.h"
 
 typedef struct {
-    int32_t place; /* of the reference in the list of atoms */
+    int32_t index; /* of the reference in the list of atoms */
     real radius;
 } hx_local_choice;
 

@@ -55,8 +55,8 @@ typedef struct {
     uint64_t total;
 } hx_water_side;
 
-HX_FN int hx_water_side_of(real3 place, real radius) {
-    return hx_norm2(place) < radius * radius ? HX_INSIDE : HX_OUTSIDE;
+HX_FN int hx_water_side_of(real3 location, real radius) {
+    return hx_norm2(location) < radius * radius ? HX_INSIDE : HX_OUTSIDE;
 }
 
 HX_FN uint64_t hx_water_weight(real reduced_energy, real top) {
@@ -117,8 +117,8 @@ typedef struct {
 typedef struct {
     bool lands; /* or else it is rejected */
     int source;
-    uint64_t mark; /* for hx_water_pick, on the source's side */
-    real3 place;   /* of the centroid of the water's three atoms with mass */
+    uint64_t mark;  /* for hx_water_pick, on the source's side */
+    real3 location; /* of the centroid of the water's three atoms with mass */
     hx_rotation rotation;
     /* It passes if the destination's hx_water_log_sum is then below this. So must the moved water's own U / kT be,
      * which rejects nearly all proposals without a look at the other weights. */
@@ -158,10 +158,11 @@ HX_FN hx_water_proposal hx_water_propose(const hx_water_rules *rules, int32_t in
     const hx_water_side *source = &sides[made.source];
     const int destination = 1 - made.source;
     made.mark = hx_high_product((uint64_t)random.y << 32 | random.z, source->total);
-    made.place = hx_water_point(rules, destination, hx_water_draw(rules, index, HX_DRAW_PLACE));
+    made.location = hx_water_point(rules, destination, hx_water_draw(rules, index, HX_DRAW_PLACE));
     made.rotation = hx_rotation_draw(hx_water_draw(rules, index, HX_DRAW_ROTATION));
-    made.lands = hx_water_side_of(made.place, rules->radius) == destination && 2 * hx_abs(made.place.x) < pbc->ax &&
-                 2 * hx_abs(made.place.y) < pbc->by && 2 * hx_abs(made.place.z) < pbc->cz;
+    made.lands = hx_water_side_of(made.location, rules->radius) == destination &&
+                 2 * hx_abs(made.location.x) < pbc->ax && 2 * hx_abs(made.location.y) < pbc->by &&
+                 2 * hx_abs(made.location.z) < pbc->cz;
 
     const real sphere = (real)(4 * HX_PI / 3) * rules->radius * rules->radius * rules->radius;
     const real box = pbc->ax * pbc->by * pbc->cz;

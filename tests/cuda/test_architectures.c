@@ -1,14 +1,14 @@
 /* NVRTC needs no card, so every kernel is compiled here for the oldest, the usual and the newest architecture. With
  * --oldest, the compiler is the file that HREX_OLDEST_NVRTC names. A last argument chooses tests by a pattern. */
 #include "case_files.h"
-#include "engine/cuda/compiler_files.h"
-#include "engine/cuda/local.h"
-#include "engine/cuda/mesh_plan.h"
-#include "engine/cuda/neighbours.h"
-#include "engine/cuda/slopes_plan.h"
-#include "engine/cuda/source.h"
-#include "engine/cuda/verlet.h"
-#include "engine/cuda/water.h"
+#include "engine/cuda/codegen/source.h"
+#include "engine/cuda/driver/compiler_files.h"
+#include "engine/cuda/forces/pme/mesh_layout.h"
+#include "engine/cuda/integrators/verlet.h"
+#include "engine/cuda/methods/du_dp_layout.h"
+#include "engine/cuda/methods/local_md.h"
+#include "engine/cuda/methods/neighbours.h"
+#include "engine/cuda/methods/water_exchange.h"
 #include "engine/waters.h"
 
 #include <setjmp.h>
@@ -42,60 +42,60 @@ static void assert_compiles(const hx_compilation *compilation) {
 }
 
 /* Frees the source. */
-static void compile(const hx_plan *plan, const char *name, char *source, int sm) {
-    assert_compiles(&(hx_compilation){name, source, sm, hx_source_options(plan), NULL});
+static void compile(const hx_layout *layout, const char *name, char *source, int sm) {
+    assert_compiles(&(hx_compilation){name, source, sm, hx_source_options(layout), NULL});
     free(source);
 }
 
-static void compile_du_dp(const hx_plan *plan, int sm) {
-    hx_du_dp_plan du_dp;
+static void compile_du_dp(const hx_layout *layout, int sm) {
+    hx_du_dp_layout du_dp;
     char *source = NULL;
-    check(hx_du_dp_plan_make(plan, &du_dp, &error));
-    check(hx_source_print_with(plan, hx_du_dp_print, &du_dp, &source, &error));
-    compile(plan, "slopes", source, sm);
-    hx_du_dp_plan_close(&du_dp);
+    check(hx_du_dp_layout_make(layout, &du_dp, &error));
+    check(hx_source_print_with(layout, hx_du_dp_print, &du_dp, &source, &error));
+    compile(layout, "slopes", source, sm);
+    hx_du_dp_layout_close(&du_dp);
 }
 
-static void compile_water(const hx_plan *plan, int sm) {
+static void compile_water(const hx_layout *layout, int sm) {
     hx_waters waters;
     hx_arena *arena = NULL;
     char *source = NULL;
-    check(hx_waters_open(plan->system, &waters, &arena, &error));
-    if (plan->wrapped && waters.count > 0) {
-        check(hx_source_print_with(plan, hx_water_print, &waters, &source, &error));
-        compile(plan, "water", source, sm);
+    check(hx_waters_open(layout->system, &waters, &arena, &error));
+    if (layout->wrapped && waters.count > 0) {
+        check(hx_source_print_with(layout, hx_water_print, &waters, &source, &error));
+        compile(layout, "water", source, sm);
     }
     hx_arena_free(arena);
 }
 
-static void compile_recipe(const hx_plan *plan, const hx_module_recipe *recipe, int sm) {
+static void compile_recipe(const hx_layout *layout, const hx_module_recipe *recipe, int sm) {
     char *source = NULL;
-    check(hx_source_print_with(plan, recipe->print, recipe->argument, &source, &error));
-    compile(plan, recipe->name, source, sm);
+    check(hx_source_print_with(layout, recipe->print, recipe->argument, &source, &error));
+    compile(layout, recipe->name, source, sm);
 }
 
-static void compile_steps(const hx_plan *plan, int sm) {
+static void compile_steps(const hx_layout *layout, int sm) {
     for (hx_module_id module = 0; module < HX_MODULES; module++) {
         char *source = NULL;
-        check(hx_source_print(plan, module, &source, &error));
+        check(hx_source_print(layout, module, &source, &error));
         if (source)
-            compile(plan, hx_module_name(module), source, sm);
+            compile(layout, hx_module_name(module), source, sm);
     }
 }
 
-static void compile_plan(const hx_system *system, hx_context_options options, int sm) {
-    hx_plan plan;
-    check(hx_plan_make(system, &options, &plan, &error));
-    compile_steps(&plan, sm);
-    compile_du_dp(&plan, sm);
-    compile_water(&plan, sm);
+static void compile_layout(const hx_system *system, hx_context_options options, int sm) {
+    hx_layout layout;
+    check(hx_layout_make(system, &options, &layout, &error));
+    compile_steps(&layout, sm);
+    compile_du_dp(&layout, sm);
+    compile_water(&layout, sm);
     if (!system->velocity_force)
-        compile_recipe(&plan, &hx_local_recipe, sm);
+        compile_recipe(&layout, &hx_local_recipe, sm);
     if (system->velocity_force) {
-        compile_recipe(&plan, &hx_verlet_recipe, sm);
-        compile_recipe(&plan, &hx_neighbours_recipe, sm);
+        compile_recipe(&layout, &hx_verlet_recipe, sm);
+        compile_recipe(&layout, &hx_neighbours_recipe, sm);
     }
-    hx_plan_close(&plan);
+    hx_layout_close(&layout);
 }
 
 static hx_system *read_system(const char *folder, const char *file) {
@@ -110,7 +110,7 @@ static hx_system *read_system(const char *folder, const char *file) {
 
 static void compile_system(const char *folder, const char *file, hx_context_options options, int sm) {
     hx_system *system = read_system(folder, file);
-    compile_plan(system, options, sm);
+    compile_layout(system, options, sm);
     hx_system_free(system);
 }
 
@@ -122,7 +122,7 @@ static void compile_variant(const char *folder, hx_context_options options, int 
     for (int t = 0; t < system->parameter_table_count; t++)
         check(hx_pattern_mark(&pattern, t, &(int32_t){system->parameter_tables[t]->row_count - 1}, 1, &error));
     check(hx_system_vary(&pattern, &variant, &error));
-    compile_plan(variant, options, sm);
+    compile_layout(variant, options, sm);
     hx_pattern_close(&pattern);
     hx_system_free(variant);
     hx_system_free(system);
@@ -130,12 +130,12 @@ static void compile_variant(const char *folder, hx_context_options options, int 
 
 static void compile_module(const char *folder, const char *file, hx_module_id module, hx_precision precision, int sm) {
     hx_system *system = read_system(folder, file);
-    hx_plan plan;
+    hx_layout layout;
     char *source = NULL;
-    check(hx_plan_make(system, &(hx_context_options){precision, HX_STEP_FASTEST}, &plan, &error));
-    check(hx_source_print(&plan, module, &source, &error));
-    compile(&plan, hx_module_name(module), source, sm);
-    hx_plan_close(&plan);
+    check(hx_layout_make(system, &(hx_context_options){precision, HX_STEP_FASTEST}, &layout, &error));
+    check(hx_source_print(&layout, module, &source, &error));
+    compile(&layout, hx_module_name(module), source, sm);
+    hx_layout_close(&layout);
     hx_system_free(system);
 }
 
@@ -144,9 +144,9 @@ static void compile_meshes(int sm) {
     const hx_mesh_options meshes[] = {{.size = {27, 27, 20}, .precision = HX_PRECISION_MIXED},
                                       {.size = {32, 74, 32}, .precision = HX_PRECISION_DOUBLE}};
     for (size_t i = 0; i < sizeof meshes / sizeof *meshes; i++) {
-        const hx_mesh_plan plan = hx_mesh_plan_choose(&meshes[i], 64 << 10);
+        const hx_mesh_layout layout = hx_mesh_layout_choose(&meshes[i], 64 << 10);
         char source[HX_MESH_SOURCE_BYTES];
-        const hx_compilation compilation = hx_mesh_plan_compilation(&plan, sm, source);
+        const hx_compilation compilation = hx_mesh_layout_compilation(&layout, sm, source);
         assert_compiles(&compilation);
     }
 }
@@ -206,10 +206,10 @@ static void steps_for_sm_75(void **unused) {
     hx_system *system = read_system(HREX_CASES "/rbfe-solvent", "system.xml.gz");
     const hx_precision precisions[] = {HX_PRECISION_MIXED, HX_PRECISION_DOUBLE};
     for (size_t i = 0; i < sizeof precisions / sizeof *precisions; i++) {
-        hx_plan plan;
-        check(hx_plan_make(system, &(hx_context_options){precisions[i], HX_STEP_FASTEST}, &plan, &error));
-        compile_steps(&plan, 75);
-        hx_plan_close(&plan);
+        hx_layout layout;
+        check(hx_layout_make(system, &(hx_context_options){precisions[i], HX_STEP_FASTEST}, &layout, &error));
+        compile_steps(&layout, 75);
+        hx_layout_close(&layout);
     }
     hx_system_free(system);
 }

@@ -1,6 +1,6 @@
 /* What one user of a card frees must not wait for what another has queued. The stand-in holds queued work back, and
  * counts what a call makes it run. On a card, the work is long enough to be still under way. */
-#include "engine/cuda/driver.h"
+#include "engine/cuda/driver/driver.h"
 #include "engine/engine.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
 #ifndef SIMT_H
 #define SIMT_H
 
-#include "engine/cuda/driver_api.h"
+#include "engine/cuda/driver/driver_api.h"
 #include "language/runtime.h"
 
 #include <stdbool.h>

@@ -1,9 +1,9 @@
 /* Finds and opens a GPU. */
-#include "engine/cuda/context.h"
-#include "engine/cuda/disposal.h"
-#include "engine/cuda/local.h"
-#include "engine/cuda/memory.h"
-#include "engine/cuda/water.h"
+#include "engine/cuda/context/context.h"
+#include "engine/cuda/driver/disposal.h"
+#include "engine/cuda/driver/memory.h"
+#include "engine/cuda/methods/local_md.h"
+#include "engine/cuda/methods/water_exchange.h"
 
 #include <sodium.h>
 #include <stdlib.h>

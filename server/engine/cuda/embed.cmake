@@ -1,5 +1,5 @@
 # cmake -DFOLDER=... -DNAMES=a;b -DOUTPUT=... -P embed.cmake: writes the C file that holds the kernels' source.
-set(code "#include \"engine/cuda/compiler_files.h\"\n\n")
+set(code "#include \"engine/cuda/driver/compiler_files.h\"\n\n")
 set(count 0)
 foreach(name ${NAMES})
     file(READ ${FOLDER}/${name} bytes HEX)

@@ -12,6 +12,6 @@ add_custom_command(
     VERBATIM)
 
 pkg_check_modules(KERNEL_HASHES REQUIRED IMPORTED_TARGET libsodium libxxhash)
-file(GLOB cuda_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.c)
 target_sources(hx_engine PRIVATE ${cuda_sources} ${embedded_kernels})
 target_link_libraries(hx_engine PRIVATE PkgConfig::KERNEL_HASHES ${CMAKE_DL_LIBS})

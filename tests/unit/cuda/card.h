@@ -2,7 +2,7 @@
 #ifndef HX_TEST_CARD_H
 #define HX_TEST_CARD_H
 
-#include "engine/cuda/compiler.h"
+#include "engine/cuda/driver/compiler.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

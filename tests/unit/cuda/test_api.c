@@ -3,7 +3,7 @@
 #include <cufft.h>
 #include <nvrtc.h>
 
-#include "engine/cuda/driver_api.h"
+#include "engine/cuda/driver/driver_api.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

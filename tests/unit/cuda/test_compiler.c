@@ -1,7 +1,7 @@
 /* The kernel compiler and its cache, with NVIDIA's NVRTC or the stand-in's. Neither needs a card. */
 #include "card.h"
 
-#include "engine/cuda/compiler_files.h"
+#include "engine/cuda/driver/compiler_files.h"
 
 #include <ftw.h>
 #include <glob.h>
@@ -13,7 +13,7 @@
 #include <unistd.h>
 #include <utime.h>
 
-static const char source[] = "#include \"warp.cuh\"\n"
+static const char source[] = "#include \"core/warp.cuh\"\n"
                              "extern \"C\" __global__ void sum(real *x) { *x = hx_warp_sum(*x); }\n";
 
 static char folder[] = "/tmp/hrex-compiler-XXXXXX";

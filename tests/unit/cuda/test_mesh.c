@@ -2,7 +2,7 @@
 #include "card.h"
 #include "mesh_reference.h"
 
-#include "engine/cuda/mesh.h"
+#include "engine/cuda/forces/pme/mesh.h"
 
 #include <math.h>
 #include <stdio.h>

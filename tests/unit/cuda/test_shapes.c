@@ -1,5 +1,5 @@
 /* The search for launch shapes, on made-up times. */
-#include "engine/cuda/shapes.h"
+#include "engine/cuda/tuning/shapes.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-static const hx_shapes usual = {.streams = 2, .lanes = 64, .forks = true};
+static const hx_shapes usual = {.streams = 2, .batch_size = 64, .forks = true};
 static const hx_shape_problem ladder = {11, true, true, true, true, true};
 
 typedef double timing(const hx_shapes *shapes, int trial);
@@ -25,7 +25,7 @@ static hx_shapes search(const hx_shape_problem *problem, timing *time_of, int *t
 
 static double each_change_counts(const hx_shapes *shapes, int trial) {
     (void)trial;
-    return 100 - 10 * (shapes->lanes == 2) - 3 * shapes->overlap - 5 * shapes->slim_pairs - 4 * shapes->forks;
+    return 100 - 10 * (shapes->batch_size == 2) - 3 * shapes->overlap - 5 * shapes->slim_pairs - 4 * shapes->forks;
 }
 
 static void it_combines_the_changes_that_gain(void **unused) {
@@ -49,7 +49,7 @@ static double noise(const hx_shapes *shapes, int trial) {
 }
 
 static double busy_at_first(const hx_shapes *shapes, int trial) {
-    return trial < 2 ? 300 : shapes->streams == 2 && shapes->lanes == 64 ? 100 : 110;
+    return trial < 2 ? 300 : shapes->streams == 2 && shapes->batch_size == 64 ? 100 : 110;
 }
 
 static void disturbances_leave_the_usual_shapes(void **unused) {
@@ -61,12 +61,12 @@ static void disturbances_leave_the_usual_shapes(void **unused) {
     assert_memory_equal(&best, &usual, sizeof best);
 }
 
-static int32_t fewest_lanes_tried;
+static int32_t smallest_batch_tried;
 
 static double launches_cost(const hx_shapes *shapes, int trial) {
-    if (trial == 0 || shapes->lanes < fewest_lanes_tried)
-        fewest_lanes_tried = shapes->lanes;
-    return 100 + 100.0 / shapes->lanes;
+    if (trial == 0 || shapes->batch_size < smallest_batch_tried)
+        smallest_batch_tried = shapes->batch_size;
+    return 100 + 100.0 / shapes->batch_size;
 }
 
 static void it_stops_shrinking_launches_once_that_loses(void **unused) {
@@ -74,7 +74,7 @@ static void it_stops_shrinking_launches_once_that_loses(void **unused) {
     int trials = 0;
     const hx_shapes best = search(&(hx_shape_problem){48, true, true, true, true, true}, launches_cost, &trials);
     assert_memory_equal(&best, &usual, sizeof best);
-    assert_int_equal(fewest_lanes_tried, 4);
+    assert_int_equal(smallest_batch_tried, 4);
 }
 
 int main(void) {

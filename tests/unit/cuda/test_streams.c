@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* clang-format off */
-static const char source[] = "#include \"warp.cuh\"\n" CUDA_SOURCE(
+static const char source[] = "#include \"core/warp.cuh\"\n" CUDA_SOURCE(
     struct digit { char value; long base; };
     extern "C" __global__ void append(char unused, digit last, long *number) {
         hx_await_previous_kernel();

@@ -1,4 +1,4 @@
-/* kernels/warp.cuh against plain loops. On a card, this also shows that the stand-in's collectives are CUDA's. */
+/* kernels/core/warp.cuh against plain loops. On a card, this also shows that the stand-in's collectives are CUDA's. */
 #include "card.h"
 
 #include <math.h>
@@ -8,7 +8,7 @@ enum { WARP = 32, THREADS = 96, BLOCKS = 2, COUNT = THREADS * BLOCKS, MAX_RESULT
 
 /* Each kernel maps one double for each thread to a row of results. */
 /* clang-format off */
-static const char source[] = "#include \"warp.cuh\"\n"
+static const char source[] = "#include \"core/warp.cuh\"\n"
     "#define KERNEL(name, ...) extern \"C\" __global__ void __launch_bounds__(96) name(const double *in, double *out) {"
     " const int i = blockIdx.x * blockDim.x + threadIdx.x; const double x = in[i]; out += 8 * i; __VA_ARGS__ }\n"
     CUDA_SOURCE(

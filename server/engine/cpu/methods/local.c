@@ -64,7 +64,7 @@ static int32_t make_move(const call *c, hx_cpu_workspace *workspace, hx_cpu_repl
     const hx_local_move *move = c->move;
     const hx_local_choice choice =
         hx_local_choose(hx_cpu_random_key(replica), move->atom_count, move->least_radius, move->most_radius);
-    const region r = {c, workspace, replica, hx_cpu_pbc(replica), move->atoms[choice.place], choice.radius};
+    const region r = {c, workspace, replica, hx_cpu_pbc(replica), move->atoms[choice.index], choice.radius};
     const int32_t free_count = freeze(&r);
     for (int32_t step = 0; step < move->steps && replica->fault == HX_OK; step++)
         take_step(&r);

@@ -32,7 +32,7 @@ typedef struct {
     int32_t water;
     const int32_t *atoms;
     int size;
-    real3 place, arms[HX_WATER_ATOMS];
+    real3 location, arms[HX_WATER_ATOMS];
 } pose;
 
 static census create_census(hx_build *build, int32_t count) {
@@ -73,7 +73,7 @@ static real3 centroid(const hx_cpu_water *self, const int32_t *atoms, int32_t co
 static pose pose_of(const hx_cpu_water *self, int32_t water) {
     pose made = {.water = water, .atoms = self->waters.atoms + (size_t)water * self->waters.size};
     const real3 middle = centroid(self, made.atoms, 3);
-    made.place = between(self, self->centre, middle);
+    made.location = between(self, self->centre, middle);
     for (; made.size < self->waters.size && made.atoms[made.size] >= 0; made.size++)
         made.arms[made.size] = between(self, middle, self->positions[made.atoms[made.size]]);
     return made;
@@ -112,7 +112,7 @@ static void weigh(const hx_cpu_water *self, census *of) {
 static void take_census(hx_cpu_water *self) {
     for (int32_t water = 0; water < self->waters.count; water++) {
         self->now.energies[water] = 0;
-        self->now.side_of[water] = (uint8_t)hx_water_side_of(pose_of(self, water).place, self->rules.radius);
+        self->now.side_of[water] = (uint8_t)hx_water_side_of(pose_of(self, water).location, self->rules.radius);
     }
     hx_search_sort(self->search, self->positions, &self->rules.pbc);
     hx_search_pairs(self->search, HX_PAIRS_WITH_LEADER, count_pair, self);
@@ -125,7 +125,7 @@ static double energy_of(hx_cpu_water *self, const pose *at, double *energies, do
     const double cutoff2 = hx_search_cutoff2(self->search);
     double total = 0;
     for (int k = 0; k < at->size; k++) {
-        const real3 point = hx_add(self->centre, hx_add(at->place, at->arms[k]));
+        const real3 point = hx_add(self->centre, hx_add(at->location, at->arms[k]));
         for (int32_t atom = 0; atom < self->system->atom_count; atom++) {
             const double r2 = hx_norm2(between(self, point, self->positions[atom]));
             const int32_t other = self->waters.water_of[atom];
@@ -154,7 +154,7 @@ static void carry(hx_cpu_water *self, const pose *from, const hx_water_proposal 
     for (int k = 0; k < from->size; k++) {
         real3 *position = &self->positions[from->atoms[k]], *velocity = &self->velocities[from->atoms[k]];
         const real3 turn = hx_rotation_change(proposal->rotation, from->arms[k]);
-        *position = hx_add(*position, hx_add(hx_sub(proposal->place, from->place), turn));
+        *position = hx_add(*position, hx_add(hx_sub(proposal->location, from->location), turn));
         if (k < 3)
             *velocity = hx_add(*velocity,
                                hx_rotation_change(proposal->rotation, hx_add_scaled(*velocity, momentum, -1 / mass)));
@@ -169,7 +169,7 @@ static bool try_proposal(hx_cpu_water *self, int32_t index, double *change) {
     const int32_t count = self->waters.count;
     const pose from = pose_of(self, hx_water_pick(self->now.running_sums[proposal.source], count, proposal.mark));
     pose to = from;
-    to.place = proposal.place;
+    to.location = proposal.location;
     for (int k = 0; k < to.size; k++)
         to.arms[k] = hx_rotate(proposal.rotation, from.arms[k]);
     const double energy = energy_of(self, &to, NULL, 0);

@@ -1,0 +1,67 @@
+/* The split of Coulomb's law that steps use under PME, where the host finds it cheaper than OpenMM's (HAS_PROLATE).
+ * Energies and queries keep OpenMM's. Both stand for the same Ewald sum, and this one comes closer to it.
+ *
+ * A prolate spheroidal function takes the place of the Gaussian, and a second one that of the B-spline. The direct part
+ * then ends exactly at a Coulomb cutoff, two thirds of Lennard-Jones's, and the mesh is coarser as well. An atom
+ * without Lennard-Jones, as two in three are in water, so meets far fewer others.
+ *
+ * The Coulomb cutoff grows with the replica's box (refresh_pbc), so the mesh resolves the smooth part as well in any
+ * box. The formulas here take lengths in units of that cutoff. The host prints prolate_screen and PROLATE_WINDOW. */
+#ifndef HX_PME_PROLATE_CUH
+#define HX_PME_PROLATE_CUH
+
+#include "nonbonded/pair_formula.cuh"
+#include "physics/spline.h"
+
+/* What undoes the mesh's force between two charges that must not meet. `scale` is one over the Coulomb cutoff. */
+HX_FN real prolate_excluded_force(real qq, real r2, real scale) {
+    const real x2 = r2 * scale * scale, inverse_x = hx_rsqrt(hx_max(x2, 1));
+    return -qq * scale * scale * scale * (x2 < 1 ? prolate_screen(x2) : inverse_x * inverse_x * inverse_x);
+}
+
+/* The force over r of a pair. Without Lennard-Jones it holds inside the Coulomb cutoff, and with it inside CUTOFF. */
+template <bool has_lj> HX_FN real prolate_pair_force(real r2, real qq, real r_min, real strength, real scale) {
+    const real inverse_r = inverse_root(r2), inverse_r2 = inverse_r * inverse_r;
+    const real coulomb = qq * hx_fma(inverse_r2, inverse_r, -prolate_screen(r2));
+    if (!has_lj)
+        return coulomb;
+    const real value = r2 < 1 ? coulomb : 0;
+    if (SWITCHED) {
+        const hx_pair_term term = lennard_jones_term<false, false>(r_min, strength, r2, inverse_r);
+        const real inverse_width = hx_div(1, (CUTOFF - SWITCH_DISTANCE) * scale);
+        return value +
+               hx_switched(term, r2 * inverse_r, inverse_r, SWITCH_DISTANCE * scale, inverse_width).force_over_r;
+    }
+    const real x = sixth_power<false>(r_min, inverse_r), scaled = strength * x;
+    return hx_fma(hx_fma(scaled, x, -scaled), inverse_r2, value);
+}
+
+/* ---- The window. Points k and 4 - k mirror each other, so they share the even and the odd part of a polynomial. ----
+ */
+
+/* The sum over every second power of s from `first` on, divided by s^first; of the weight, or of its derivative by t.
+ */
+template <int point, bool of_derivative, int first> HX_FN real window_part(real s2) {
+    constexpr int POWER = first + of_derivative;
+    constexpr real COEFFICIENT = (real)(PROLATE_WINDOW.powers[point][POWER] * (of_derivative ? 2 * POWER : 1));
+    if constexpr (POWER + 2 > WINDOW_DEGREE)
+        return COEFFICIENT;
+    else
+        return hx_fma(window_part<point, of_derivative, first + 2>(s2), s2, COEFFICIENT);
+}
+
+template <int point, bool of_derivative> HX_FN void window_couple(real s, real *values) {
+    const real even = window_part<point, of_derivative, 0>(s * s), odd = window_part<point, of_derivative, 1>(s * s);
+    values[point] = hx_fma(odd, s, even);
+    values[HX_SPLINE_ORDER - 1 - point] = of_derivative ? hx_fma(odd, s, -even) : hx_fma(-odd, s, even);
+}
+
+/* Like hx_spline_weights, or hx_spline_derivatives. */
+template <bool of_derivative> HX_FN void prolate_window(real t, real values[HX_SPLINE_ORDER]) {
+    const real s = hx_fma(t, 2, -1);
+    window_couple<0, of_derivative>(s, values);
+    window_couple<1, of_derivative>(s, values);
+    values[2] = of_derivative ? s * window_part<2, true, 1>(s * s) : window_part<2, false, 0>(s * s);
+}
+
+#endif

@@ -1,0 +1,18 @@
+/* Prints a struct for each set of terms and of rows, and the lists of them that terms.cu and group_pairs.cu run. */
+#ifndef HX_CUDA_CODEGEN_FORMULAS_H
+#define HX_CUDA_CODEGEN_FORMULAS_H
+
+#include "engine/cuda/codegen/layout.h"
+
+void hx_source_print_formulas(const hx_layout *layout, FILE *out);
+
+/* The formula that shares the hot kernel. */
+void hx_source_print_shared_pair(const hx_layout *layout, FILE *out);
+
+/* Statements that set measure[m] and gradients_m from `self`, a term of kernels/forces/term.cuh. */
+void hx_source_print_measure(const hx_measure *measure, int m, FILE *out);
+
+/* `shared_table`: where the hot kernel's CustomNonbondedForce has its parameters. */
+void hx_source_print_shared_table(const hx_layout *layout, FILE *out);
+
+#endif

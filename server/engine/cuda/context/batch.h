@@ -1,0 +1,69 @@
+/* Batches: the replicas that go through the same launches, on one workspace. */
+#ifndef HX_CUDA_CONTEXT_BATCH_H
+#define HX_CUDA_CONTEXT_BATCH_H
+
+#include "engine/cuda/context/context.h"
+
+typedef struct {
+    hx_cuda_context *context;
+    hx_workspace *workspace;
+    hx_launch launch;
+    int32_t size;
+    int32_t items[HX_MAX_BATCH_SIZE]; /* each replica's place in the caller's list */
+    int64_t phase;                    /* which its replicas share */
+    const hx_local_kernels *local;    /* NULL, unless its steps are local MD's */
+    hx_overlap overlap;               /* of the kernels of its steps */
+    bool follows_step;                /* the last kernel queued was a step's last */
+} hx_batch;
+
+typedef struct {
+    hx_batch *batches;
+    int32_t count;
+} hx_batches;
+
+typedef hx_status hx_batches_body(const hx_batches *batches, void *argument, hx_error *error);
+
+/* Cuts the replicas into batches of one phase (`phases` may be NULL), spreads those over the workspaces, and lets
+ * `body` queue their work. Later work on the context comes after all of it. A replica may be named more than once, each
+ * time with another phase, only if `one_stream` is set. Replicas that need their first sort get it. */
+hx_status hx_with_batches(hx_cuda_context *context, const hx_replica_id *replicas, const int64_t *phases, int32_t count,
+                          bool one_stream, hx_batches_body *body, void *argument, hx_error *error);
+
+/* Up to HX_MAX_BATCH_SIZE replicas on the context's own stream, for kernels that use no scratch memory. */
+hx_batch hx_plain_batch(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count);
+
+/* Gives the batch a record of `bytes` for each replica, in a new staging buffer. */
+hx_status hx_batch_records(hx_batch *batch, size_t bytes, size_t note_bytes, hx_staging_buffer **staging,
+                           hx_error *error);
+
+typedef struct {
+    int32_t blocks;     /* for each replica; or 0, and then: */
+    int32_t threads;    /* for each replica; nothing is launched for none */
+    int32_t depth;      /* gridDim.z; 0 means 1 */
+    CUstream stream;    /* NULL: the workspace's */
+    bool overlaps;      /* may start before the kernels ahead of it end: see hx_follow_previous_kernel */
+    void *arguments[3]; /* after the batch's hx_launch */
+} hx_shape;
+
+hx_status hx_batch_launch(const hx_batch *batch, const hx_kernel *kernel, hx_shape shape, hx_error *error);
+
+/* HX_LAUNCH(batch, kernel, .blocks = 1) returns from the calling function on failure. */
+#define HX_LAUNCH(batch, kernel, ...)                                                                                  \
+    HX_TRY(hx_batch_launch(batch, &(batch)->context->program.kernel, (hx_shape){__VA_ARGS__}, error))
+
+/* The same for a kernel that local MD has its own version of. */
+#define HX_LAUNCH_IN_STEP(batch, kernel, ...)                                                                          \
+    HX_TRY(hx_batch_launch(batch, (batch)->local ? &(batch)->local->kernel : &(batch)->context->program.kernel,        \
+                           (hx_shape){__VA_ARGS__}, error))
+
+hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, hx_error *error);
+void hx_workspace_close(hx_workspace *workspace);
+size_t hx_workspace_replica_bytes(const hx_cuda_context *context);
+
+/* Frees its scratch memory, after the work that is queued on it. */
+hx_status hx_workspace_release(hx_workspace *workspace, hx_error *error);
+
+/* Makes room for so many replicas. */
+hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace, int32_t batch_size, hx_error *error);
+
+#endif

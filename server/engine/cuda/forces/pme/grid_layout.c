@@ -1,0 +1,82 @@
+/* Sizes PME's grids and their tiles, and decides whether steps take the prolate split (kernels/pme/prolate.cuh). */
+#include "engine/cuda/codegen/layout.h"
+#include "model/forces/pme_grid.h"
+
+/* The Coulomb cutoff of the prolate split, over the System's. Any shorter, the finer mesh costs what the pairs gain. */
+static const double COULOMB_SHARE = 2.0 / 3;
+
+/* Of the System, in nm. At still shorter ranges the prolate split's error grows faster than OpenMM's. */
+static const double LEAST_CUTOFF = 0.8;
+
+/* Atoms in a cubic nanometre, a third of water's. In a gas pairs cost little, and OpenMM's error is much smaller. */
+static const double LEAST_PROLATE_DENSITY = 30;
+
+/* A tile's rows, with their overhang, fit a warp. */
+enum { LONGEST_ROW = 28 };
+
+static double points_of(const hx_pme_grid *grid) {
+    return (double)grid->points[0] * grid->points[1] * grid->points[2];
+}
+
+static void cut_axis(hx_pme_grid *grid, int axis, int32_t longest) {
+    grid->tile[axis] = hx_divide_up(grid->points[axis], hx_divide_up(grid->points[axis], hx_most(longest, 1)));
+    grid->tiles[axis] = hx_divide_up(grid->points[axis], grid->tile[axis]);
+}
+
+static void size_tile_lists(const hx_layout *layout, double atoms_at_a_point, hx_pme_grid *grid) {
+    const double atoms = atoms_at_a_point * grid->tile[0] * grid->tile[1] * grid->tile[2];
+    const double capacity = fmin(1.8 * atoms + HX_PACK, layout->system->atom_count);
+    grid->tile_capacity = hx_tunable("TILE_CAPACITY", hx_round_up((int32_t)capacity, HX_PACK));
+}
+
+/* On OpenMM's usual grid, such a tile of water has a little under one atom for each thread. */
+static void size_own_grid(hx_layout *layout, double atoms_in_box) {
+    const int32_t longest[3] = {hx_tunable("TILE_X", 8), hx_tunable("TILE_Y", 8), hx_tunable("TILE_Z", LONGEST_ROW)};
+    for (int axis = 0; axis < 3; axis++) {
+        layout->grid.points[axis] = layout->nonbonded->grid[axis];
+        cut_axis(&layout->grid, axis, longest[axis]);
+    }
+    size_tile_lists(layout, atoms_in_box / points_of(&layout->grid), &layout->grid);
+}
+
+/* A grid resolves waves by the spacing along each box vector. The sizing box has no tilt, so the default box's does. */
+static double vector_length(const hx_system *system, int axis) {
+    const double *vector = system->default_box.vectors[axis];
+    return hypot(hypot(vector[0], vector[1]), vector[2]) * system->sizing_box.vectors[axis][axis] / vector[axis];
+}
+
+static void size_prolate_grid(hx_layout *layout, double atoms_in_box) {
+    hx_pme_grid *grid = &layout->prolate_grid;
+    layout->least_coulomb_cutoff = COULOMB_SHARE * layout->nonbonded->cutoff;
+    for (int axis = 0; axis < 3; axis++)
+        grid->points[axis] = hx_mesh_round_size(vector_length(layout->system, axis) /
+                                                (layout->prolate->spacing * layout->least_coulomb_cutoff));
+    const double atoms_at_a_point = atoms_in_box / points_of(grid);
+    cut_axis(grid, 2, LONGEST_ROW);
+    /* Likewise a little under one atom for each thread. */
+    const double rows = 0.95 * layout->mesh_threads / (atoms_at_a_point * grid->tile[2]);
+    cut_axis(grid, 0, (int32_t)fmin(sqrt(rows), 8));
+    cut_axis(grid, 1, (int32_t)fmin(rows / grid->tile[0], 8));
+    size_tile_lists(layout, atoms_at_a_point, grid);
+}
+
+/* The short cutoff pays where many atoms have no Lennard-Jones. Double precision is for those who want OpenMM's very
+ * numbers. */
+static bool prolate_split_pays(const hx_layout *layout) {
+    const hx_system *system = layout->system;
+    int32_t without_lennard_jones = 0;
+    for (int32_t atom = 0; atom < system->atom_count; atom++)
+        without_lennard_jones += layout->nonbonded->particles[atom].epsilon == 0;
+    return layout->precision == HX_PRECISION_MIXED && layout->charged && layout->shared_force < 0 &&
+           layout->nonbonded->cutoff >= LEAST_CUTOFF && 3 * without_lennard_jones > system->atom_count &&
+           system->atom_count >= LEAST_PROLATE_DENSITY * hx_sizing_volume(system);
+}
+
+void hx_layout_pme(hx_layout *layout, double density) {
+    const double atoms_in_box = density * hx_sizing_volume(layout->system);
+    layout->mesh_threads = hx_tunable("MESH_THREADS", 256);
+    size_own_grid(layout, atoms_in_box);
+    layout->prolate = prolate_split_pays(layout) ? hx_prolate_split_for(layout->nonbonded) : NULL;
+    if (layout->prolate)
+        size_prolate_grid(layout, atoms_in_box);
+}
