@@ -1,5 +1,5 @@
 /* Sorting atoms into the buckets of physics/cell_list.h, and the walk over an atom's surroundings. Atomics hand out the
- * places within a bucket, so whoever walks must not depend on the order. */
+ * slots within a bucket, so whoever walks must not depend on the order. */
 #ifndef HX_CORE_CELL_LIST_CUH
 #define HX_CORE_CELL_LIST_CUH
 
@@ -9,7 +9,7 @@
 
 constexpr int SCAN_THREADS = 1024;
 
-/* Visits each slot from `first_slot` on whose atom is in the cells around a place. */
+/* Visits each slot from `first_slot` on whose atom is in the cells around `cell`. */
 template <typename RowOf, typename Visit>
 HX_FN void walk_cells(const hx_cell_grid &grid, const int32_t *starts, hx_cell_index around, int first_slot,
                       RowOf row_of, Visit visit) {

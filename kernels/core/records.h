@@ -42,7 +42,7 @@ typedef struct {
     HX_ON_DEVICE(const real) inverse_masses;
     HX_ON_DEVICE(const real4) particles; /* charge, size, strength, and whether any state gives it Lennard-Jones */
     HX_ON_DEVICE(const int32_t) alchemical_atoms; /* those whose NonbondedForce parameters depend on the state */
-    HX_ON_DEVICE(const int32_t) alchemical_index; /* each atom's place among them, or -1 */
+    HX_ON_DEVICE(const int32_t) alchemical_index; /* each atom's index among them, or -1 */
     HX_ON_DEVICE(const real) charge_basis;        /* [1 + globals that move charges][alchemical atom] */
     HX_ON_DEVICE(const int32_t) integers;         /* generated code knows where each force's share of these starts */
     HX_ON_DEVICE(const real) reals;
@@ -125,15 +125,6 @@ typedef struct {
     int32_t reference_count;
     double least_radius, most_radius, stiffness;
 } hx_local_record;
-
-/* One GBSAOBCForce. */
-typedef struct {
-    int32_t index; /* among the forces */
-    int32_t particles_at;
-    int32_t uses_box;
-    double cutoff_squared, inverse_cutoff, prefactor, surface_energy;
-    double near_squared; /* atoms that are farther apart screen each other by a series */
-} hx_gbsa_record;
 
 /* Where a virtual site is, from the weighted sum of its parents. */
 enum { HX_SITE_AT_ORIGIN, HX_SITE_OFF_PLANE, HX_SITE_IN_FRAME };

@@ -182,9 +182,9 @@ struct replica {
     alignas(128) bounds current_bounds[HX_LENGTH(SORTED, CLUSTERS)];
     alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * FORCE_SLOTS)]; /* [axis][slot] */
     alignas(128) int64_t wide_forces[4 * FORCE_SLOTS];                     /* [axis, or overflow][slot] */
-    real born_radii[HX_LENGTH(SOLVATIONS > 0, ATOMS)], born_chain[HX_LENGTH(SOLVATIONS > 0, ATOMS)];
-    alignas(128) int64_t born_sums[HX_LENGTH(GBSA_PARTS > 0, SLOTS)]; /* zero between uses: see gbsa_tiles.cu */
-    alignas(128) real4 solvated[HX_LENGTH(GBSA_PARTS > 0, SLOTS)];
+    /* Each kind of force's replica_scratch: see server/engine/cuda/forces/force.h. */
+    HX_KINDS_SCRATCH
+
     real3 constraint_block_buffers[HX_LENGTH(true,
                                              NETWORK_ATOMS + EDGES + CONSTRAINT_BLOCKS)]; /* see constraint_block.cuh */
     alignas(128) int32_t tile_counts[HX_LENGTH(PME, MOST_TILES)];
@@ -255,7 +255,8 @@ HX_FN bool is_hidden(const real *shared_parameters) {
     return shared_table::VARYING > 0 && isnan(shared_parameters[0]);
 }
 
-/* Under the prolate split, the last bit of a placed charge tells the pair search whether the atom has Lennard-Jones. */
+/* Under the prolate split, the last bit of a charge in sorted_xq tells the pair search whether the atom has
+ * Lennard-Jones. */
 HX_FN real mark_lennard_jones(real charge, bool has_it) {
     return __uint_as_float((__float_as_uint((float)charge) & ~1u) | has_it);
 }

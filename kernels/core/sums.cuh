@@ -170,12 +170,12 @@ HX_FN double take_accumulator(accumulator *sum) {
     return value.overflowed ? (double)__int_as_float(0x7f800000) : total;
 }
 
-/* A lane has an accumulator for each force, and then one for each state of a launch. */
+/* A replica has an accumulator for each force, and then one for each state of a launch. */
 HX_FN accumulator *own_accumulators(const hx_launch &launch) {
     return launch.accumulators + blockIdx.y * ACCUMULATORS;
 }
 
-/* Clears one of the lane's reciprocal energies. */
+/* Clears one of the replica's reciprocal energies. */
 HX_FN double take_mesh_energy(const hx_launch &launch, int product) {
     if (!PME)
         return 0;

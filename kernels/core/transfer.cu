@@ -72,7 +72,7 @@ HX_KERNEL(HX_WARP) set_dynamics(HX_ARGUMENT(hx_launch) launch, const state *in, 
     refresh_constants(self);
 }
 
-/* Each lane enters the list's state at its own index: for good after a swap, or for the length of a query. */
+/* Each replica enters the list's state at its batch index: for good after a swap, or for the length of a query. */
 HX_KERNEL(HX_REPLICA_THREADS)
 enter_states(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_state_list) list, int32_t for_good) {
     replica *const self = own_replica(launch);
@@ -146,7 +146,8 @@ HX_KERNEL(HX_REPLICA_THREADS) write_frame(HX_ARGUMENT(hx_launch) launch, int32_t
     load_frame<double>(launch, has_velocities);
 }
 
-/* For batch evaluation: the record ends with its positions, and each lane takes the list's state at its own index. */
+/* For batch evaluation: the record ends with its positions, and each replica takes the list's state at its batch index.
+ */
 HX_KERNEL(HX_REPLICA_THREADS)
 write_scratch_frame(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_state_list) list, int32_t in_floats) {
     if (threadIdx.x == 0)

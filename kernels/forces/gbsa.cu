@@ -2,6 +2,7 @@
  * physics/gbsa.h a warp takes one atom, and its lanes share out all the others. Every pair is so met twice, which
  * spares all atomics but one for each atom. */
 #include "core/sums.cuh"
+#include "forces/gbsa_records.h"
 #include "physics/gbsa.h"
 
 struct solvation {

@@ -9,6 +9,7 @@
 #include "core/bounds.cuh"
 #include "core/cluster_sums.cuh"
 #include "core/sums.cuh"
+#include "forces/gbsa_records.h"
 #include "physics/gbsa.h"
 
 constexpr int TILE_WARPS = HX_TERM_THREADS / HX_WARP, ROUND_CLUSTERS = HX_WARP / HX_CLUSTER;

@@ -1,5 +1,5 @@
-/* Virtual sites (physics/sites.h), a thread for each. They are placed after every move of their parents, and hand their
- * forces on at the end of every evaluation. All sums are of offsets from the first parent, so floats keep their
+/* Virtual sites (physics/sites.h), a thread for each. They are constructed after every move of their parents, and hand
+ * their forces on at the end of every evaluation. All sums are of offsets from the first parent, so floats keep their
  * precision. */
 #include "core/sums.cuh"
 #include "physics/sites.h"

@@ -4,7 +4,7 @@
 #include "core/sums.cuh"
 #include "physics/barostat.h"
 
-/* Clears the lane's accumulators. The state's constant energy is left out: a move does not change it. */
+/* Clears the replica's accumulators. The state's constant energy is left out: a move does not change it. */
 HX_FN double take_potential_energy(const hx_launch &launch, const replica *self) {
     double energy = self->current_state->header.volume_coefficient / box_volume(self);
     for (int force = 0; force < FORCES; force++)

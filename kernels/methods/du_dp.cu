@@ -11,7 +11,7 @@
 #include "physics/spline.h"
 #include "pme/grid_point.cuh"
 
-/* One lane's parameters. */
+/* One replica's parameters. */
 struct parameter_source {
     const int32_t *integers;
     const real *reals, *state, *tables;

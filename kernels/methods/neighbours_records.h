@@ -20,7 +20,7 @@ typedef struct {
     HX_ON_DEVICE(int32_t) counts;        /* by bucket, and later by atom */
     HX_ON_DEVICE(int32_t) bucket_starts; /* [buckets + 1] */
     HX_ON_DEVICE(int32_t) atom_starts;   /* [atoms + 1]: of partners, or the clusters of lower atoms */
-    HX_ON_DEVICE(int32_t) tickets;       /* the place in the bucket, and later the label */
+    HX_ON_DEVICE(int32_t) tickets;       /* the rank in the bucket, and later the label */
     HX_ON_DEVICE(int32_t) parents;       /* a lower atom of the cluster, or the atom itself */
     HX_ON_DEVICE(int32_t) partners;      /* [pairs] */
 } hx_neighbour_launch;

@@ -21,7 +21,7 @@ HX_FN hx_rotation no_rotation(void) {
     return {1, {0, 0, 0}};
 }
 
-/* Clears the lane's accumulators. Terms that depend on the state and the box alone are left out. */
+/* Clears the replica's accumulators. Terms that depend on the state and the box alone are left out. */
 HX_FN double take_energy(const hx_launch &launch) {
     double energy = take_mesh_energy(launch, 0);
     for (int force = 0; force < FORCES; force++)

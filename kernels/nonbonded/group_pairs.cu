@@ -1,5 +1,5 @@
-/* Runs a range of rows (group_pairs.cuh), a block to a row. Its warps share the clusters out between them. Each warp
- * keeps the clusters near the row's atom, queues the pairs that count, and evaluates them 32 at a time, so that a long
+/* Runs a range of i-atoms (group_pairs.cuh), a block to each. Its warps share the clusters out between them. Each warp
+ * keeps the clusters near the i-atom, queues the pairs that count, and evaluates them 32 at a time, so that a long
  * formula runs in full warps. For the energy matrix the pairs are found once and evaluated in every state. */
 #include "nonbonded/group_pairs.cuh"
 

@@ -1,8 +1,9 @@
 /* The pairs of a few atoms with all their neighbours: CustomNonbondedForce's interaction groups, and for the energy
  * matrix the atoms whose parameters in the hot kernel depend on the state.
  *
- * The host gives every pair to one of its atoms, the row (server/engine/cuda/forces/group_pair_layout.c). Atoms that
- * are in the same sets form a class, and a table says how many times a row of one class meets an atom of another. */
+ * The host gives every pair to one of its atoms, the i-atom (server/engine/cuda/forces/group_pair_layout.c). Atoms that
+ * are in the same sets form a class, and a table says how many times an i-atom of one class meets an atom of another.
+ */
 #ifndef HX_NONBONDED_GROUP_PAIRS_CUH
 #define HX_NONBONDED_GROUP_PAIRS_CUH
 
@@ -40,13 +41,13 @@ struct alchemical_group_pair {
     }
 };
 
-/* ---- Finding a row's pairs ---- */
+/* ---- Finding an i-atom's pairs ---- */
 
 constexpr int GROUP_PAIR_THREADS = GROUP_PAIR_WARPS * HX_WARP;
 constexpr int GROUP_PAIR_QUEUE = 2 * HX_WARP;
 
 struct group_pair {
-    real3 d; /* from the other atom to the row's */
+    real3 d; /* from the other atom to the i-atom */
     int32_t slot;
     int32_t atom; /* while it is queued, with its HX_MAY_BE_EXCLUDED flag */
     real weight;

@@ -11,7 +11,7 @@
 constexpr int PADDING_CLUSTER = NEAR_CLUSTERS + HX_WARP;
 
 constexpr int NOT_KEPT = 255;
-static_assert(PADDING_CLUSTER < NOT_KEPT, "a place fits a byte");
+static_assert(PADDING_CLUSTER < NOT_KEPT, "an index fits a byte");
 
 struct warp_memory {
     real4 own[HX_CLUSTER]; /* relative to the cluster's centre, with charges in the units of the sums */
@@ -24,7 +24,7 @@ struct warp_memory {
     uint64_t near_masks[PADDING_CLUSTER + 1];
     filter_operands operands;
     union {
-        uint16_t queue[NEAR_CLUSTERS * HX_CLUSTER]; /* 8 * a place in `near` + an atom of that cluster */
+        uint16_t queue[NEAR_CLUSTERS * HX_CLUSTER]; /* 8 * an index in `near` + an atom of that cluster */
         uint8_t ranks[NEAR_CLUSTERS * HX_CLUSTER];  /* in `near`, of each entry in a cull; or NOT_KEPT */
         uint32_t list_scratch[LIST_SCRATCH];
     };
@@ -157,14 +157,14 @@ HX_FN void filter_couple(const pair_filter &test, const atom_couple &couple, int
     const bool keep_low = present & inside.first, keep_high = present & inside.second;
     const uint32_t lows = hx_warp_ballot(keep_low), highs = hx_warp_ballot(keep_high);
     /* A cluster's atoms stay together, so that a round's atomics touch few sectors. */
-    uint16_t *const rank = memory.queue + length + hx_count_below(lows) + hx_count_below(highs);
-    uint16_t *const next_rank = keep_low ? rank + 1 : rank;
+    uint16_t *const entry = memory.queue + length + hx_count_below(lows) + hx_count_below(highs);
+    uint16_t *const next_entry = keep_low ? entry + 1 : entry;
     const int item = first * HX_CLUSTER + hx_lane() / HALF_CLUSTER * HX_CLUSTER + hx_lane() % HALF_CLUSTER;
     length += __popc(lows) + __popc(highs);
     if (keep_low)
-        *rank = (uint16_t)item;
+        *entry = (uint16_t)item;
     if (keep_high)
-        *next_rank = (uint16_t)(item + HALF_CLUSTER);
+        *next_entry = (uint16_t)(item + HALF_CLUSTER);
 }
 
 /* Queues the atoms of the first `near_count` clusters that pass, padded to whole rounds. Returns how many passed. */

@@ -3,7 +3,7 @@
  * The box is cut into upright columns about as wide as a cluster, and the order snakes through them: up one column and
  * down the next, along one row and back along the next. A cluster that spans two columns is then still compact, and no
  * column needs padding. It is a counting sort into cells (layers of a column), with a thread for each atom in every
- * pass but the scan. Atomics hand out places within a cell, and sort_rank makes up for their disorder. */
+ * pass but the scan. Atomics hand out slots within a cell, and sort_rank makes up for their disorder. */
 #include "core/bounds.cuh"
 #include "core/scan.cuh"
 

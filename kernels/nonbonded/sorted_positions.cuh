@@ -7,7 +7,7 @@
 #include "core/sums.cuh"
 #include "pme/grid_point.cuh"
 
-/* The lanes that share a tile take their places with one atomic. The order in a tile changes no result. */
+/* The lanes that share a tile take their entries in it with one atomic. The order in a tile changes no result. */
 HX_FN void enter_tile(replica *self, const hx_pbc &pbc, int slot, real3 position, bool charged) {
     const int tile = charged ? tile_of(locate(pbc, position)) : -1;
     const uint32_t peers = __match_any_sync(HX_ALL_LANES, tile);

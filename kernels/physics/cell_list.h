@@ -88,7 +88,7 @@ HX_FN int32_t hx_cell_list_beside(int32_t slice, int step, int32_t size) {
     return other >= 0 && other < size ? other : size < 3 ? -1 : other < 0 ? size - 1 : 0;
 }
 
-/* The HX_CELL_RUNS runs around a place hold each atom of the 27 cells once: first the nine rows, then the cell of each
+/* The HX_CELL_RUNS runs around a cell hold each atom of the 27 cells once: first the nine rows, then the cell of each
  * that lies across the box's edge, if any. `starts` has the first slot of each bucket, and one past the last. */
 HX_FN hx_cell_run hx_cell_list_run(const hx_cell_grid *grid, const int32_t *starts, hx_cell_index around, int index) {
     const int32_t last = grid->size[0] - 1;
@@ -109,7 +109,7 @@ HX_FN hx_cell_run hx_cell_list_run(const hx_cell_grid *grid, const int32_t *star
     return run;
 }
 
-/* How many of the runs a place needs. */
+/* How many of the runs a cell needs. */
 HX_FN int hx_cell_list_run_count(const hx_cell_grid *grid, hx_cell_index around) {
     const bool at_edge = grid->size[0] >= 3 && (around.x == 0 || around.x == grid->size[0] - 1);
     return at_edge ? HX_CELL_RUNS : HX_CELL_RUNS / 2;

@@ -1,7 +1,7 @@
 /* NVRTC needs no card, so every kernel is compiled here for the oldest, the usual and the newest architecture. With
  * --oldest, the compiler is the file that HREX_OLDEST_NVRTC names. A last argument chooses tests by a pattern. */
 #include "case_files.h"
-#include "engine/cuda/codegen/source.h"
+#include "engine/cuda/codegen/lower.h"
 #include "engine/cuda/driver/compiler_files.h"
 #include "engine/cuda/forces/pme/mesh_layout.h"
 #include "engine/cuda/integrators/verlet.h"
@@ -11,12 +11,11 @@
 #include "engine/cuda/methods/water_exchange.h"
 #include "engine/waters.h"
 
+#include <cmocka.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include <cmocka.h>
 
 enum { EXIT_SKIPPED = 77, MOST_KERNEL_FILES = 256 };
 

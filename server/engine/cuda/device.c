@@ -1,9 +1,8 @@
-/* Finds and opens a GPU. */
+#include "engine/cuda/device.h"
+
 #include "engine/cuda/context/context.h"
 #include "engine/cuda/driver/disposal.h"
 #include "engine/cuda/driver/memory.h"
-#include "engine/cuda/methods/local_md.h"
-#include "engine/cuda/methods/water_exchange.h"
 
 #include <sodium.h>
 #include <stdlib.h>
@@ -14,7 +13,7 @@ enum { OLDEST_SM = 75 };
 /* Dependent launches need Hopper, and graphs can hold them only from CUDA 12.3 on. */
 enum { OLDEST_SM_THAT_OVERLAPS = 90, OLDEST_DRIVER_THAT_OVERLAPS = 12030 };
 
-static void close_device(hx_device *base) {
+void hx_cuda_close_device(hx_device *base) {
     hx_cuda_device *device = (hx_cuda_device *)base;
     if (device->primary) {
         hx_cu.cuCtxSetCurrent(device->primary);
@@ -26,46 +25,10 @@ static void close_device(hx_device *base) {
     free(device);
 }
 
-static uint64_t available_bytes(const hx_device *base) {
+uint64_t hx_cuda_available_bytes(const hx_device *base) {
     const hx_cuda_device *device = (const hx_cuda_device *)base;
     return hx_cu.cuCtxSetCurrent(device->primary) == CUDA_SUCCESS ? hx_memory_available() : 0;
 }
-
-const hx_backend hx_cuda_backend = {
-    .close_device = close_device,
-    .available_bytes = available_bytes,
-    .open = hx_cuda_open_context,
-    .close = hx_cuda_close_context,
-    .describe = hx_cuda_describe,
-    .prepare = hx_cuda_prepare,
-    .mark = hx_cuda_mark,
-    .poll = hx_cuda_poll,
-    .wait = hx_cuda_wait,
-    .add_state = hx_cuda_add_state,
-    .remove_state = hx_cuda_remove_state,
-    .add_replica = hx_cuda_add_replica,
-    .remove_replica = hx_cuda_remove_replica,
-    .set_dynamics = hx_cuda_set_dynamics,
-    .write = hx_cuda_write,
-    .read = hx_cuda_read,
-    .save = hx_cuda_save,
-    .restore = hx_cuda_restore,
-    .assign = hx_cuda_assign,
-    .constrain = hx_cuda_constrain,
-    .report = hx_cuda_report,
-    .step = hx_cuda_step,
-    .step_local = hx_cuda_step_local,
-    .profile = hx_cuda_profile,
-    .exchange_water = hx_cuda_exchange_water,
-    .minimize_begin = hx_cuda_minimize_begin,
-    .minimize = hx_cuda_minimize,
-    .evaluate = hx_cuda_evaluate,
-    .neighbours = hx_cuda_neighbours,
-    .energy_rows = hx_cuda_energy_rows,
-    .evaluate_frames = hx_cuda_evaluate_frames,
-    .frames_at_once = hx_cuda_frames_at_once,
-    .release_frames = hx_cuda_release_frames,
-};
 
 hx_status hx_gpu_count(int *count, hx_error *error) {
     bool is_absent = false;
@@ -136,7 +99,7 @@ hx_status hx_cuda_open(int ordinal, const hx_device_options *options, hx_device 
     device->base = (hx_device){&hx_cuda_backend, {.default_precision = HX_PRECISION_MIXED}};
     snprintf(device->base.info.name, sizeof device->base.info.name, "cuda:%d", ordinal);
     if (attach(device, ordinal, error) != HX_OK) {
-        close_device(&device->base);
+        hx_cuda_close_device(&device->base);
         return hx_error_prefix(error, "cuda:%d", ordinal);
     }
     *opened = &device->base;

@@ -1,6 +1,7 @@
 #include "engine/cuda/codegen/formulas.h"
 
 #include "base/text.h"
+#include "engine/cuda/forces/force.h"
 
 static const char *truth(bool value) {
     return value ? "true" : "false";
@@ -139,7 +140,7 @@ void hx_source_print_shared_pair(const hx_layout *layout, FILE *out) {
 void hx_source_print_formulas(const hx_layout *layout, FILE *out) {
     fprintf(out, "#include \"nonbonded/group_pairs.cuh\"\n");
     for (int f = 0; f < layout->system->force_count; f++)
-        if (layout->system->forces[f].kind == HX_FORCE_PAIRS)
+        if (hx_pairs_of(&layout->system->forces[f]))
             print_custom_pair(layout, f, out);
     for (int i = 0; i < layout->term_set_count; i++)
         print_term_set(layout, i, out);
@@ -152,4 +153,11 @@ void hx_source_print_formulas(const hx_layout *layout, FILE *out) {
            layout->group_pair_sets[with_forces].first_i_atom < layout->first_alchemical_i_atom)
         with_forces++;
     print_set_list("force_group_pair_sets", "group_pairs", with_forces, out);
+}
+
+bool hx_formula_varies(const hx_system *system, const hx_formula *formula) {
+    for (int global = 0; global < system->global_count; global++)
+        if (hx_formula_reads_global(formula, global))
+            return true;
+    return false;
 }

@@ -1,4 +1,5 @@
-/* Prints a struct for each set of terms and of rows, and the lists of them that terms.cu and group_pairs.cu run. */
+/* Prints a struct for each set of terms and of group pairs, and the lists of them that terms.cu and group_pairs.cu run.
+ */
 #ifndef HX_CUDA_CODEGEN_FORMULAS_H
 #define HX_CUDA_CODEGEN_FORMULAS_H
 
@@ -14,5 +15,8 @@ void hx_source_print_measure(const hx_measure *measure, int m, FILE *out);
 
 /* `shared_table`: where the hot kernel's CustomNonbondedForce has its parameters. */
 void hx_source_print_shared_table(const hx_layout *layout, FILE *out);
+
+/* Whether it reads a global, and so differs between states. */
+bool hx_formula_varies(const hx_system *system, const hx_formula *formula);
 
 #endif

@@ -1,18 +1,20 @@
 /* A System, lowered to the tables and the sizes that the kernels are compiled for. Making a layout needs no GPU.
  *
- * Most tables are stretches of two arrays, `integers` and `reals`; a field that ends in _at says where one starts. */
+ * Most tables are ranges of two arrays, `integers` and `reals`; a field that ends in _at says where one starts. */
 #ifndef HX_CUDA_CODEGEN_LAYOUT_H
 #define HX_CUDA_CODEGEN_LAYOUT_H
 
 #include "base/build.h"
 #include "core/records.h"
+#include "engine/cuda/codegen/counts.h"
 #include "engine/cuda/forces/pme/prolate_split.h"
 #include "engine/engine.h"
 #include "engine/pair_classes.h"
 
 enum {
-    HX_PACK = 32,           /* terms or constraint groups that a warp takes */
-    HX_RESIDENT_ATOMS = 256 /* the most that the single-launch path takes */
+    HX_PACK = 32,            /* terms or constraint groups that a warp takes */
+    HX_RESIDENT_ATOMS = 256, /* the most that the single-launch path takes */
+    HX_MOST_FORCE_KINDS = 16
 };
 
 typedef enum {
@@ -86,6 +88,7 @@ typedef struct {
     size_t pair_types_at, pair_coefficients_at;
     int barostat_frequency; /* 0 if the box never changes */
 
+    double density; /* atoms in a cubic nanometre that capacities allow for */
     int32_t sort_columns[2], sort_layers;
     int32_t pair_parts, pair_warps, pair_blocks;
     int32_t list_entries, list_masks, near_clusters;
@@ -105,15 +108,17 @@ typedef struct {
     size_t tables_at, velocity_parameters_at;
     size_t *pair_parameters_at; /* by force, like the next */
     hx_varying_atoms *varying_atoms;
-    bool varies_widely; /* so many atoms have their own rows in states that each energy is a whole evaluation */
+    bool varies_widely; /* so many atoms have their own parameters in states that each energy is a whole evaluation */
 
-    /* Packs that only constraints feel come first, then those that are the same in every state, then the rest. */
+    /* Packs of forces along constraints, which steps leave out, come first; then those that are the same in every
+     * state; then the rest. */
     int term_set_count;
     hx_term_set *term_sets;
-    int32_t first_felt_pack, first_varying_pack, pack_count;
+    int32_t first_stepped_pack, first_varying_pack, pack_count;
     size_t term_windows_at;
 
-    /* Likewise for rows. Those of the hot kernel's atoms that vary come last, and serve the energy matrix alone. */
+    /* Likewise for the i-atoms of group pairs. The hot kernel's atoms that vary come last, and serve only the energy
+     * matrix. */
     int group_pair_set_count;
     hx_group_pair_set *group_pair_sets;
     int32_t first_varying_i_atom, first_alchemical_i_atom, i_atom_count, group_pair_warps;
@@ -130,11 +135,11 @@ typedef struct {
     int site_parents;
     size_t site_integers_at, site_reals_at;
     int32_t centroid_count;
-    int32_t *first_centroids; /* by force */
+    int32_t *first_points; /* by force: what is added to its terms' atoms, which is 0 unless those are centroids */
     size_t centroid_starts_at, centroid_atoms_at, centroid_weights_at;
-    int solvation_count;
-    hx_gbsa_record *solvations;
-    int32_t gbsa_parts; /* warps for each cluster; 0 if no solvation is tiled */
+
+    /* What each kind of force keeps to itself, in the order of hx_force_table. */
+    void *of_kind[HX_MOST_FORCE_KINDS];
 
     int32_t *integers;
     size_t integer_count, integer_capacity;
@@ -143,74 +148,14 @@ typedef struct {
     hx_arena *arena;
 } hx_layout;
 
-hx_status hx_layout_make(const hx_system *system, const hx_context_options *options, hx_layout *layout,
-                         hx_error *error);
-void hx_layout_close(hx_layout *layout);
-
-/* How many reals follow a state's header on the card, and their values. */
-size_t hx_layout_state_size(const hx_layout *layout);
-hx_status hx_layout_fill_state(const hx_layout *layout, const hx_state *state, double *reals, hx_error *error);
-
-/* A launch shape or a capacity: HREX_TUNE_<name> if that is set, else `usual`. None of them changes a result's bits. */
-int32_t hx_tunable(const char *name, int32_t usual);
-
-static inline int32_t hx_divide_up(int32_t count, int32_t size) {
-    return (count + size - 1) / size;
-}
-
-static inline int32_t hx_round_up(int32_t count, int32_t size) {
-    return hx_divide_up(count, size) * size;
-}
-
-static inline int32_t hx_least(int32_t a, int32_t b) {
-    return a < b ? a : b;
-}
-
-static inline int32_t hx_most(int32_t a, int32_t b) {
-    return a > b ? a : b;
-}
-
-/* ---- For the files that make a layout ---- */
-
-/* These append a stretch, which starts on a line of the card's cache, and return where. They may move the array. */
-size_t hx_layout_add_integers(hx_build *build, hx_layout *layout, size_t count, int32_t fill);
-size_t hx_layout_add_reals(hx_build *build, hx_layout *layout, size_t count);
-size_t hx_layout_copy_integers(hx_build *build, hx_layout *layout, const int32_t *values, size_t count);
-size_t hx_layout_copy_reals(hx_build *build, hx_layout *layout, const double *values, size_t count);
-
-/* The same among each state's parameters. */
-size_t hx_layout_add_state_parameters(hx_build *build, hx_layout *layout, size_t count);
-
-/* The terms of a force that has them, or NULL. */
-const hx_term_force *hx_terms_of(const hx_force *force);
-
-bool hx_layout_is_alchemical(const hx_layout *layout, int32_t atom);
-bool hx_formula_varies(const hx_system *system, const hx_formula *formula);
-bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item);
-
-/* Atoms that may have Lennard-Jones are sorted first in their cluster. */
-void hx_layout_mark_lennard_jones(hx_layout *layout, int32_t atom, bool may_have);
-
 static inline double hx_sizing_volume(const hx_system *system) {
     const double(*box)[3] = system->sizing_box.vectors;
     return box[0][0] * box[1][1] * box[2][2];
 }
 
-void hx_layout_particles(hx_build *build, hx_layout *layout);
-void hx_layout_pme(hx_layout *layout, double density);
-void hx_layout_pair_types(hx_build *build, hx_layout *layout);
-void hx_layout_constraint_groups(hx_build *build, hx_layout *layout);
-void hx_layout_constraint_blocks(hx_build *build, hx_layout *layout, bool *grouped);
-void hx_layout_sites(hx_build *build, hx_layout *layout);
-void hx_layout_molecules(hx_build *build, hx_layout *layout);
-void hx_layout_terms(hx_build *build, hx_layout *layout);
-void hx_layout_group_pairs(hx_build *build, hx_layout *layout);
-
-/* Writes the parameter columns of a set of formula terms or custom pairs: a state's, or with none the System's. */
-void hx_layout_fill_formula(const hx_layout *layout, const hx_term_set *set, const hx_state *state, double *columns);
-
-/* Writes the parameter columns of a set of NonbondedForce's terms. */
-void hx_layout_fill_nonbonded(const hx_term_set *set, const hx_nonbonded_term *terms, const hx_charge_lj *particles,
-                              const hx_charge_lj *exceptions, double *columns);
+/* Sorted atoms, with the padding of the last cluster. */
+static inline int32_t hx_slot_count(const hx_layout *layout) {
+    return hx_round_up(layout->system->atom_count, HX_CLUSTER);
+}
 
 #endif

@@ -1,6 +1,16 @@
-/* Chooses how a System runs on the card, and the sizes that follow from its density and its cutoff. */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/codegen/lower.h"
 
+#include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/codegen/particles.h"
+#include "engine/cuda/codegen/tables.h"
+#include "engine/cuda/forces/force.h"
+#include "engine/cuda/forces/group_pair_layout.h"
+#include "engine/cuda/forces/pair_types.h"
+#include "engine/cuda/forces/sites.h"
+#include "engine/cuda/forces/term_layout.h"
+#include "engine/cuda/integrators/barostat.h"
+#include "engine/cuda/integrators/constraint_groups.h"
+#include "engine/cuda/tuning/tunable.h"
 #include "model/forces/velocity_force.h"
 
 #include <stdlib.h>
@@ -12,77 +22,9 @@
 /* A lane of the hot kernel keeps this many in registers. */
 enum { MOST_SHARED_PARAMETERS = 8 };
 
-int32_t hx_tunable(const char *name, int32_t usual) {
-    char variable[64];
-    snprintf(variable, sizeof variable, "HREX_TUNE_%s", name);
-    const char *text = getenv(variable);
-    return text ? (int32_t)strtol(text, NULL, 10) : usual;
-}
-
-static size_t add_stretch(hx_build *build, void **items, size_t *used, size_t *capacity, size_t count, size_t size) {
-    const size_t start = *used, padded = (count + HX_PACK) / HX_PACK * HX_PACK;
-    if (start + padded > INT32_MAX)
-        hx_build_fail(build, HX_LIMIT_EXCEEDED, "the System has more terms than the cuda engine can index");
-    *items = hx_scratch_grow(build, *items, capacity, start + padded, size);
-    memset((char *)*items + start * size, 0, padded * size);
-    *used += padded;
-    return start;
-}
-
-size_t hx_layout_add_integers(hx_build *build, hx_layout *layout, size_t count, int32_t fill) {
-    void *items = layout->integers;
-    const size_t at =
-        add_stretch(build, &items, &layout->integer_count, &layout->integer_capacity, count, sizeof(int32_t));
-    layout->integers = items;
-    for (size_t i = 0; i < count; i++)
-        layout->integers[at + i] = fill;
-    return at;
-}
-
-size_t hx_layout_add_reals(hx_build *build, hx_layout *layout, size_t count) {
-    void *items = layout->reals;
-    const size_t at = add_stretch(build, &items, &layout->real_count, &layout->real_capacity, count, sizeof(double));
-    layout->reals = items;
-    return at;
-}
-
-size_t hx_layout_copy_integers(hx_build *build, hx_layout *layout, const int32_t *values, size_t count) {
-    const size_t at = hx_layout_add_integers(build, layout, count, 0);
-    if (count > 0)
-        memcpy(layout->integers + at, values, count * sizeof *values);
-    return at;
-}
-
-size_t hx_layout_copy_reals(hx_build *build, hx_layout *layout, const double *values, size_t count) {
-    const size_t at = hx_layout_add_reals(build, layout, count);
-    if (count > 0)
-        memcpy(layout->reals + at, values, count * sizeof *values);
-    return at;
-}
-
-bool hx_formula_varies(const hx_system *system, const hx_formula *formula) {
-    for (int global = 0; global < system->global_count; global++)
-        if (hx_formula_reads_global(formula, global))
-            return true;
-    return false;
-}
-
-bool hx_list_holds(const hx_lists *lists, int32_t list, int32_t item) {
-    for (int32_t i = lists->starts[list]; i < lists->starts[list + 1]; i++)
-        if (lists->items[i] == item)
-            return true;
-    return false;
-}
-
-const hx_term_force *hx_terms_of(const hx_force *force) {
-    return force->kind == HX_FORCE_TERMS       ? &force->terms
-           : force->kind == HX_FORCE_CENTROIDS ? &force->centroids.terms
-                                               : NULL;
-}
-
 static bool needs_own_kernels(const hx_system *system) {
     for (int f = 0; f < system->force_count; f++)
-        if (system->forces[f].kind == HX_FORCE_CENTROIDS || system->forces[f].kind == HX_FORCE_GBSA)
+        if (hx_force_ops_of(&system->forces[f])->kernels)
             return true;
     return system->site_count > 0 || system->constraints.networks.count > 0 || system->velocity_force;
 }
@@ -100,9 +42,9 @@ static bool searches_alike(const hx_nonbonded_force *nonbonded, const hx_pair_fo
 static void choose_shared_force(hx_build *build, hx_layout *layout) {
     const hx_system *system = layout->system;
     for (int f = 0; f < system->force_count && layout->shared_force < 0; f++) {
-        const hx_pair_force *pairs = &system->forces[f].pairs;
-        if (system->forces[f].kind != HX_FORCE_PAIRS || pairs->group_count > 0 ||
-            pairs->parameter_count > MOST_SHARED_PARAMETERS || hx_formula_varies(system, pairs->formula))
+        const hx_pair_force *pairs = hx_pairs_of(&system->forces[f]);
+        if (!pairs || pairs->group_count > 0 || pairs->parameter_count > MOST_SHARED_PARAMETERS ||
+            hx_formula_varies(system, pairs->formula))
             continue;
         if (!layout->nonbonded) {
             const hx_nonbonded_force empty = {.method = pairs->method,
@@ -131,12 +73,9 @@ static void choose_paths(hx_build *build, hx_layout *layout) {
     if (layout->listed)
         return;
     for (int f = 0; f < system->force_count; f++) {
-        if (system->forces[f].kind == HX_FORCE_PAIRS) {
-            layout->sorted = true;
-            layout->wrapped = layout->wrapped || system->forces[f].pairs.method == HX_CUTOFF_PERIODIC;
-        }
-        if (system->forces[f].kind == HX_FORCE_GBSA && !system->periodic)
-            layout->sorted = true;
+        const hx_force_ops *ops = hx_force_ops_of(&system->forces[f]);
+        if (ops->ask_for_sort)
+            ops->ask_for_sort(layout, &system->forces[f]);
     }
     choose_shared_force(build, layout);
     if (layout->nonbonded) {
@@ -173,21 +112,22 @@ static double expected_entries(double density, double reach) {
     return volume * density / HX_CLUSTER / 2;
 }
 
-static void size_pair_search(hx_build *build, hx_layout *layout, double density) {
+static void size_pair_search(hx_build *build, hx_layout *layout) {
     enum { WARPS_ON_A_LARGE_CARD = 1536, MOST_ENTRIES = 1024, MOST_NEAR = 192 };
     const hx_nonbonded_force *force = layout->nonbonded;
     const int32_t atoms = layout->system->atom_count, clusters = hx_divide_up(atoms, HX_CLUSTER);
     /* Past this the largest bulge in water at 4 fs hardly ever outlasts a list between two sorts. */
     layout->list_skin = 0.001 * hx_tunable("SKIN_PM", 450);
     /* Local MD gives a cluster its frozen neighbours too, and so up to twice as many. */
-    double entries = 2.2 * expected_entries(density, force->cutoff + layout->list_skin);
+    double entries = 2.2 * expected_entries(layout->density, force->cutoff + layout->list_skin);
     if (force->method == HX_NO_CUTOFF) {
         layout->pair_parts = hx_most(1, hx_least(hx_divide_up(WARPS_ON_A_LARGE_CARD, clusters), clusters / 32));
         entries = 0.5 * clusters / layout->pair_parts + 16;
     }
 
     layout->list_entries = hx_round_up(hx_tunable("LIST_ENTRIES", (int32_t)fmin(entries, MOST_ENTRIES)), HX_PACK);
-    const double near = force->method == HX_NO_CUTOFF ? entries : 1.6 * expected_entries(density, force->cutoff);
+    const double near =
+        force->method == HX_NO_CUTOFF ? entries : 1.6 * expected_entries(layout->density, force->cutoff);
     layout->near_clusters = hx_round_up((int32_t)fmin(near, MOST_NEAR), HX_PACK);
     layout->list_masks = hx_most(HX_PACK, hx_tunable("LIST_MASKS", 64));
     const hx_lists *exclusions = &force->exclusions;
@@ -203,9 +143,9 @@ static void make_layout(hx_build *build, void *argument) {
                       (HX_CLUSTER << HX_CLUSTER_BITS) - HX_CLUSTER);
     choose_paths(build, layout);
     size_sort(layout);
-    const double density = fmax(LIQUID_DENSITY, layout->wrapped ? system->atom_count / hx_sizing_volume(system) : 0);
+    layout->density = fmax(LIQUID_DENSITY, layout->wrapped ? system->atom_count / hx_sizing_volume(system) : 0);
     if (layout->cluster_pairs)
-        size_pair_search(build, layout, density);
+        size_pair_search(build, layout);
 
     layout->tables_at = hx_layout_copy_reals(build, layout, system->tables.values, system->tables.count);
     const hx_velocity_force *velocity = system->velocity_force;
@@ -214,11 +154,13 @@ static void make_layout(hx_build *build, void *argument) {
                                                               (size_t)system->atom_count * velocity->parameter_count);
     hx_layout_particles(build, layout);
     hx_layout_pair_types(build, layout);
-    if (layout->pme)
-        hx_layout_pme(layout, density);
     hx_layout_constraint_groups(build, layout);
     hx_layout_molecules(build, layout);
     hx_layout_sites(build, layout);
+    layout->first_points = HX_KEEP(build, system->force_count, int32_t);
+    for (int entry = 0; entry < hx_force_table_size; entry++)
+        if (hx_force_table[entry].ops->lay_out)
+            layout->of_kind[entry] = hx_force_table[entry].ops->lay_out(build, layout, hx_force_table[entry].kind);
     hx_layout_terms(build, layout);
     hx_layout_group_pairs(build, layout);
     layout->integers = hx_keep_copy(build, layout->integers, layout->integer_count, sizeof *layout->integers);

@@ -1,17 +1,12 @@
-/* The atoms' own parameters: those that every state shares, and each state's for the atoms and terms that vary. */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/codegen/particles.h"
 
+#include "engine/cuda/codegen/tables.h"
 #include "physics/real.h"
-
-#include <stdlib.h>
-#include <string.h>
-
-enum { PARTICLE_REALS = 4 };
 
 /* Lennard-Jones is least at this multiple of sigma. */
 #define R_MIN_OVER_SIGMA 1.122462048309373
 
-static void fill_particle(double *record, hx_charge_lj particle) {
+void hx_layout_fill_particle(double *record, hx_charge_lj particle) {
     record[0] = particle.charge;
     record[1] = 0.5 * R_MIN_OVER_SIGMA * particle.sigma;
     record[2] = sqrt(12 * fmax(particle.epsilon, 0));
@@ -24,7 +19,7 @@ bool hx_layout_is_alchemical(const hx_layout *layout, int32_t atom) {
 
 void hx_layout_mark_lennard_jones(hx_layout *layout, int32_t atom, bool may_have) {
     if (may_have)
-        layout->reals[layout->particles_at + (size_t)atom * PARTICLE_REALS + 3] = 1;
+        layout->reals[layout->particles_at + (size_t)atom * HX_PARTICLE_REALS + 3] = 1;
 }
 
 static void make_alchemical(hx_layout *layout, int32_t atom, bool may_be_charged, bool may_have_lennard_jones) {
@@ -76,18 +71,18 @@ static void find_charge_basis(hx_build *build, hx_layout *layout) {
 void hx_layout_particles(hx_build *build, hx_layout *layout) {
     const hx_system *system = layout->system;
     layout->inverse_masses_at = hx_layout_add_reals(build, layout, system->atom_count);
-    layout->particles_at = hx_layout_add_reals(build, layout, (size_t)system->atom_count * PARTICLE_REALS);
+    layout->particles_at = hx_layout_add_reals(build, layout, (size_t)system->atom_count * HX_PARTICLE_REALS);
     for (int32_t atom = 0; atom < system->atom_count; atom++) {
         layout->reals[layout->inverse_masses_at + atom] = system->masses[atom] > 0 ? 1 / system->masses[atom] : 0;
         if (layout->nonbonded) {
-            fill_particle(layout->reals + layout->particles_at + (size_t)atom * PARTICLE_REALS,
-                          layout->nonbonded->particles[atom]);
+            hx_layout_fill_particle(layout->reals + layout->particles_at + (size_t)atom * HX_PARTICLE_REALS,
+                                    layout->nonbonded->particles[atom]);
             layout->charged = layout->charged || layout->nonbonded->particles[atom].charge != 0;
         }
     }
     find_alchemical_atoms(build, layout);
     for (int32_t atom = 0; atom < system->atom_count; atom++)
-        if (layout->reals[layout->particles_at + (size_t)atom * PARTICLE_REALS + 3] != 0)
+        if (layout->reals[layout->particles_at + (size_t)atom * HX_PARTICLE_REALS + 3] != 0)
             layout->has_lennard_jones = true;
     layout->charge_basis_count = 1;
     if (layout->pme && layout->nonbonded->particle_table.varying_count == 0)
@@ -106,69 +101,4 @@ void hx_layout_fill_nonbonded(const hx_term_set *set, const hx_nonbonded_term *t
         for (int k = 0; k < set->parameter_count; k++)
             columns[k * column + i] = values[k];
     }
-}
-
-/* As `struct state` in kernels/core/replica.cuh, where no array is empty. */
-static size_t globals_at(const hx_layout *layout) {
-    return (size_t)PARTICLE_REALS * hx_most(1, layout->alchemical_count);
-}
-
-static size_t parameters_at(const hx_layout *layout) {
-    return globals_at(layout) + hx_most(1, layout->system->global_count);
-}
-
-size_t hx_layout_add_state_parameters(hx_build *build, hx_layout *layout, size_t count) {
-    if (layout->state_parameter_count + count > INT32_MAX)
-        hx_build_fail(build, HX_LIMIT_EXCEEDED, "a state has more parameters than the cuda engine can index");
-    layout->state_parameter_count += count;
-    return layout->state_parameter_count - count;
-}
-
-size_t hx_layout_state_size(const hx_layout *layout) {
-    return parameters_at(layout) + layout->state_parameter_count;
-}
-
-static hx_status fill_nonbonded_state(const hx_layout *layout, const hx_state *state, double *reals, hx_error *error) {
-    hx_charge_lj *particles =
-        malloc(((size_t)layout->system->atom_count + layout->nonbonded->exception_count) * sizeof *particles);
-    if (!particles)
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a state's parameters");
-    hx_charge_lj *exceptions = particles + layout->system->atom_count;
-    hx_state_particles(state, particles);
-    hx_state_exceptions(state, exceptions);
-    for (int32_t i = 0; i < layout->alchemical_count; i++)
-        fill_particle(reals + (size_t)i * PARTICLE_REALS, particles[layout->integers[layout->alchemical_atoms_at + i]]);
-    for (int s = 0; s < layout->term_set_count; s++) {
-        const hx_term_set *set = &layout->term_sets[s];
-        if (set->nonbonded)
-            hx_layout_fill_nonbonded(set, set->nonbonded, particles, exceptions,
-                                     reals + parameters_at(layout) + set->parameters_at);
-    }
-    free(particles);
-    return HX_OK;
-}
-
-static void fill_pair_tables(const hx_layout *layout, const hx_state *state, double *parameters) {
-    for (int f = 0; layout->sorted && f < layout->system->force_count; f++) {
-        const hx_parameter_table *table = &layout->system->forces[f].pairs.table;
-        if (layout->system->forces[f].kind == HX_FORCE_PAIRS && table->varying_count > 0)
-            memcpy(parameters + layout->varying_atoms[f].in_state_at, state->parameters + table->first_varying_value,
-                   (size_t)table->varying_count * table->column_count * sizeof *parameters);
-    }
-}
-
-hx_status hx_layout_fill_state(const hx_layout *layout, const hx_state *state, double *reals, hx_error *error) {
-    memset(reals, 0, hx_layout_state_size(layout) * sizeof *reals);
-    for (int global = 0; global < layout->system->global_count; global++)
-        reals[globals_at(layout) + global] = state->globals[global];
-    double *parameters = reals + parameters_at(layout);
-    fill_pair_tables(layout, state, parameters);
-    bool nonbonded_varies = layout->alchemical_count > 0;
-    for (const hx_term_set *set = layout->term_sets; set < layout->term_sets + layout->term_set_count; set++) {
-        if (set->nonbonded)
-            nonbonded_varies = true;
-        else if (set->in_state)
-            hx_layout_fill_formula(layout, set, state, parameters + set->parameters_at);
-    }
-    return nonbonded_varies ? fill_nonbonded_state(layout, state, reals, error) : HX_OK;
 }

@@ -2,6 +2,7 @@
 
 #include "engine/cuda/driver/compiler.h"
 #include "engine/cuda/driver/disposal.h"
+#include "engine/cuda/forces/force.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -40,6 +41,15 @@ static hx_status find_kernel(const hx_program *program, hx_module_id module, con
     return module == HX_MODULES ? HX_OK : hx_kernel_find(program->modules[module], name, kernel, error);
 }
 
+static hx_status find_force_kernels(const hx_layout *layout, hx_program *program, hx_error *error) {
+    for (int entry = 0; entry < hx_force_table_size; entry++) {
+        const hx_force_kernels *own = hx_force_kernels_of(layout, entry);
+        for (int k = 0; own && k < HX_MOST_FORCE_KERNELS && own->names[k]; k++)
+            HX_TRY(find_kernel(program, HX_MODULE_SPACE, own->names[k], &program->of_kind[entry][k], error));
+    }
+    return HX_OK;
+}
+
 static hx_status load_modules(const module_job *jobs, hx_program *program, hx_error *error) {
     for (int module = 0; module < HX_MODULES; module++) {
         if (jobs[module].error.status != HX_OK) {
@@ -58,7 +68,7 @@ static hx_status load_modules(const module_job *jobs, hx_program *program, hx_er
                        error));                                                                                        \
     HX_TRY(find_kernel(program, prolate, #name, &program->prolate_split.name, error));
     HX_SPLIT_KERNELS(FIND_SPLIT_KERNEL)
-    return HX_OK;
+    return find_force_kernels(jobs->layout, program, error);
 }
 
 hx_status hx_program_open(const hx_layout *layout, int sm, const char *cache_directory, hx_program *program,

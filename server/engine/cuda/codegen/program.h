@@ -7,33 +7,31 @@
 
 /* X(name, file) */
 /* clang-format off */
-#define HX_KERNELS(X)                                                                                             \
-    X(pair_energies, pairs)                                                                                       \
-    X(step_resident, single_launch)                                                                               \
-    X(term_forces, terms) X(term_energies, terms)                                                                 \
-    X(group_pair_forces, group_pairs) X(group_pair_energies, group_pairs)                                                                     \
-    X(count_steps, integrate) X(rebase_atoms, integrate) X(integrate, integrate) X(integrate_constraint_blocks, integrate)  \
-    X(minimize_decide, minimize) X(minimize_sum, minimize) X(minimize_sum_constraint_blocks, minimize)                      \
-    X(minimize_move, minimize) X(minimize_move_constraint_blocks, minimize)                                                 \
-    X(describe_sizes, transfer) X(set_dynamics, transfer) X(enter_states, transfer)                               \
-    X(show_alchemical_atoms, transfer) X(write_frame, transfer) X(read_frame, transfer)                           \
-    X(adopt_snapshot, transfer) X(constrain, transfer) X(write_report, transfer) X(write_energies, transfer)      \
-    X(read_forces, transfer) X(write_scratch_frame, transfer) X(read_gradients, transfer)                         \
-    X(stamp_phase, profile) X(write_profile, profile)                                                             \
-    X(sort_extent, sort) X(sort_count, sort) X(sort_scan, sort) X(sort_scatter, sort) X(sort_rank, sort)          \
-    X(sort_finish, sort)                                                                                          \
-    X(spread_charge_basis, spread_gather)                                                                                   \
-    X(barostat_propose, barostat) X(barostat_scale, barostat) X(barostat_decide, barostat)                        \
-    X(barostat_restore, barostat)                                                                                 \
-    X(construct_sites, sites) X(pass_on_site_forces, sites)                                                           \
-    X(construct_centroids, centroids) X(pass_on_centroid_forces, centroids)                                           \
-    X(gbsa_radii, gbsa) X(gbsa_polarisation, gbsa) X(gbsa_screening_forces, gbsa)                                 \
-    X(gbsa_tile_screening, gbsa_tiles) X(gbsa_tile_radii, gbsa_tiles) X(gbsa_tile_energy, gbsa_tiles)             \
-    X(gbsa_tile_polarisation, gbsa_tiles) X(gbsa_tile_chain, gbsa_tiles) X(gbsa_tile_screening_forces, gbsa_tiles)
+#define HX_KERNELS(X)                                                                                        \
+    X(pair_energies, pairs)                                                                                  \
+    X(step_resident, single_launch)                                                                          \
+    X(term_forces, terms) X(term_energies, terms)                                                            \
+    X(group_pair_forces, group_pairs) X(group_pair_energies, group_pairs)                                    \
+    X(count_steps, integrate) X(rebase_atoms, integrate) X(integrate, integrate)                             \
+    X(integrate_constraint_blocks, integrate)                                                                \
+    X(minimize_decide, minimize) X(minimize_sum, minimize) X(minimize_sum_constraint_blocks, minimize)       \
+    X(minimize_move, minimize) X(minimize_move_constraint_blocks, minimize)                                  \
+    X(describe_sizes, transfer) X(set_dynamics, transfer) X(enter_states, transfer)                          \
+    X(show_alchemical_atoms, transfer) X(write_frame, transfer) X(read_frame, transfer)                      \
+    X(adopt_snapshot, transfer) X(constrain, transfer) X(write_report, transfer) X(write_energies, transfer) \
+    X(read_forces, transfer) X(write_scratch_frame, transfer) X(read_gradients, transfer)                    \
+    X(stamp_phase, profile) X(write_profile, profile)                                                        \
+    X(sort_extent, sort) X(sort_count, sort) X(sort_scan, sort) X(sort_scatter, sort) X(sort_rank, sort)     \
+    X(sort_finish, sort)                                                                                     \
+    X(spread_charge_basis, spread_gather)                                                                    \
+    X(barostat_propose, barostat) X(barostat_scale, barostat) X(barostat_decide, barostat)                   \
+    X(barostat_restore, barostat)                                                                            \
+    X(construct_sites, sites) X(pass_on_site_forces, sites)
 
 /* Those that there are twice under the prolate split. */
-#define HX_SPLIT_KERNELS(X)                                                                                       \
-    X(write_sorted_positions, sorted_positions) X(pair_forces, pairs) X(slim_pair_forces, pairs) X(pair_counts, pairs)                  \
+#define HX_SPLIT_KERNELS(X)                                                \
+    X(write_sorted_positions, sorted_positions)                            \
+    X(pair_forces, pairs) X(slim_pair_forces, pairs) X(pair_counts, pairs) \
     X(spread_charges, spread_gather) X(gather_forces, spread_gather)
 /* clang-format on */
 
@@ -53,17 +51,14 @@ typedef struct {
     HX_SPLIT_KERNELS(HX_KERNEL_MEMBER)
 } hx_split_kernels;
 
+enum { HX_MOST_FORCE_KERNELS = 8 };
+
 typedef struct {
     CUmodule modules[HX_MODULES];
+    hx_kernel of_kind[HX_MOST_FORCE_KINDS][HX_MOST_FORCE_KERNELS]; /* in the order of hx_force_table */
     hx_split_kernels own_split, prolate_split;
     HX_KERNELS(HX_KERNEL_MEMBER)
 } hx_program;
-
-/* What local MD launches within its steps. All but the first two take the place of their namesakes. */
-typedef struct {
-    hx_kernel mark_clusters, restrain_leaders, write_sorted_positions, pair_forces, term_forces, integrate,
-        integrate_constraint_blocks;
-} hx_local_kernels;
 
 /* Loads into the calling thread's CUDA context. A half-built program is safe to close. */
 hx_status hx_program_open(const hx_layout *layout, int sm, const char *cache_directory, hx_program *program,

@@ -1,29 +1,13 @@
 #include "engine/cuda/codegen/source.h"
 
-#include "base/text.h"
+#include "engine/cuda/codegen/constants.h"
 #include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/forces/force.h"
+#include "engine/cuda/forces/pme/grid_layout.h"
 #include "engine/cuda/forces/pme/screening.h"
 
 #include <math.h>
 #include <stdlib.h>
-
-typedef struct {
-    const char *name;
-    long long value;
-} constant;
-
-static void print_constants(const char *type, const constant *constants, size_t count, FILE *out) {
-    for (size_t i = 0; i < count; i++)
-        fprintf(out, "[[maybe_unused]] constexpr %s %s = %lld;\n", type, constants[i].name, constants[i].value);
-}
-
-#define PRINT_CONSTANTS(type, out, ...)                                                                                \
-    print_constants(type, (const constant[]){__VA_ARGS__}, sizeof((const constant[]){__VA_ARGS__}) / sizeof(constant), \
-                    out)
-
-static void print_number(const char *type, const char *name, double value, FILE *out) {
-    fprintf(out, "[[maybe_unused]] constexpr %s %s = (%s)%s;\n", type, name, type, hx_number_to_text(value).text);
-}
 
 static void print_system(const hx_layout *layout, FILE *out) {
     const hx_system *system = layout->system;
@@ -34,10 +18,10 @@ static void print_system(const hx_layout *layout, FILE *out) {
         moving += system->masses[atom] > 0;
         mass += system->masses[atom];
     }
-    PRINT_CONSTANTS("bool", out, {"PERIODIC", system->periodic}, {"SORTED", layout->sorted},
-                    {"WRAPPED", layout->wrapped}, {"CLUSTER_PAIRS", layout->cluster_pairs}, {"PME", layout->pme},
-                    {"CHARGED", layout->charged}, {"HAS_LENNARD_JONES", layout->has_lennard_jones});
-    PRINT_CONSTANTS(
+    HX_PRINT_CONSTANTS("bool", out, {"PERIODIC", system->periodic}, {"SORTED", layout->sorted},
+                       {"WRAPPED", layout->wrapped}, {"CLUSTER_PAIRS", layout->cluster_pairs}, {"PME", layout->pme},
+                       {"CHARGED", layout->charged}, {"HAS_LENNARD_JONES", layout->has_lennard_jones});
+    HX_PRINT_CONSTANTS(
         "int", out, {"ATOMS", system->atom_count}, {"MOVING_ATOMS", moving}, {"FORCES", system->force_count},
         {"GLOBALS", system->global_count}, {"NONBONDED_FORCE", system->nonbonded_index},
         {"MOMENTUM_FREQUENCY", system->centre_of_mass_frequency}, {"MOLECULES", system->molecules.count},
@@ -46,94 +30,67 @@ static void print_system(const hx_layout *layout, FILE *out) {
         {"CHARGE_BASES", layout->charge_basis_count}, {"STATE_PARAMETERS", layout->state_parameter_count},
         {"TABLES_AT", layout->tables_at}, {"TERM_PACKS", layout->pack_count},
         {"TERM_WINDOWS_AT", layout->term_windows_at}, {"GROUP_PAIR_WARPS", layout->group_pair_warps});
-    print_number("real", "INVERSE_TOTAL_MASS", mass > 0 ? 1 / mass : 0, out);
+    hx_print_number("real", "INVERSE_TOTAL_MASS", mass > 0 ? 1 / mass : 0, out);
 }
 
 static void print_barostat(const hx_layout *layout, FILE *out) {
     const hx_barostat *barostat = &layout->system->barostat;
     const int axes = barostat->scales[0] | barostat->scales[1] << 1 | barostat->scales[2] << 2;
-    PRINT_CONSTANTS("int", out, {"BAROSTAT_FREQUENCY", layout->barostat_frequency},
-                    {"BAROSTAT_AXES", barostat->kind == HX_BAROSTAT_ISOTROPIC ? 0 : axes});
-    PRINT_CONSTANTS("bool", out, {"BAROSTAT_COUPLES_XY", barostat->couples_xy},
-                    {"BAROSTAT_KEEPS_VOLUME", barostat->keeps_volume});
-    print_number("double", "PRESSURE_OFFSET_X", barostat->pressure_offsets[0], out);
-    print_number("double", "PRESSURE_OFFSET_Y", barostat->pressure_offsets[1], out);
-    print_number("double", "PRESSURE_OFFSET_Z", barostat->pressure_offsets[2], out);
-    print_number("double", "SURFACE_TENSION", barostat->surface_tension, out);
-    print_number("double", "NARROWEST_BOX", 2 * layout->system->periodic_cutoff, out);
+    HX_PRINT_CONSTANTS("int", out, {"BAROSTAT_FREQUENCY", layout->barostat_frequency},
+                       {"BAROSTAT_AXES", barostat->kind == HX_BAROSTAT_ISOTROPIC ? 0 : axes});
+    HX_PRINT_CONSTANTS("bool", out, {"BAROSTAT_COUPLES_XY", barostat->couples_xy},
+                       {"BAROSTAT_KEEPS_VOLUME", barostat->keeps_volume});
+    hx_print_number("double", "PRESSURE_OFFSET_X", barostat->pressure_offsets[0], out);
+    hx_print_number("double", "PRESSURE_OFFSET_Y", barostat->pressure_offsets[1], out);
+    hx_print_number("double", "PRESSURE_OFFSET_Z", barostat->pressure_offsets[2], out);
+    hx_print_number("double", "SURFACE_TENSION", barostat->surface_tension, out);
+    hx_print_number("double", "NARROWEST_BOX", 2 * layout->system->periodic_cutoff, out);
 }
 
-static void print_extras(const hx_layout *layout, FILE *out) {
-    PRINT_CONSTANTS("int", out, {"SITES", layout->system->site_count}, {"SITE_PARENTS", layout->site_parents},
-                    {"SITE_INTEGERS_AT", layout->site_integers_at}, {"SITE_REALS_AT", layout->site_reals_at},
-                    {"CENTROIDS", layout->centroid_count}, {"CENTROID_STARTS_AT", layout->centroid_starts_at},
-                    {"CENTROID_ATOMS_AT", layout->centroid_atoms_at},
-                    {"CENTROID_WEIGHTS_AT", layout->centroid_weights_at}, {"SOLVATIONS", layout->solvation_count},
-                    {"GBSA_PARTS", layout->gbsa_parts}, {"SHARED_FORCE", layout->shared_force},
-                    {"PAIR_TYPES", layout->pair_type_count}, {"PAIR_COEFFICIENTS_AT", layout->pair_coefficients_at});
+static void print_sites_and_shared_force(const hx_layout *layout, FILE *out) {
+    HX_PRINT_CONSTANTS("int", out, {"SITES", layout->system->site_count}, {"SITE_PARENTS", layout->site_parents},
+                       {"SITE_INTEGERS_AT", layout->site_integers_at}, {"SITE_REALS_AT", layout->site_reals_at},
+                       {"SHARED_FORCE", layout->shared_force}, {"PAIR_TYPES", layout->pair_type_count},
+                       {"PAIR_COEFFICIENTS_AT", layout->pair_coefficients_at});
     hx_source_print_shared_table(layout, out);
 }
 
 static void print_groups(const hx_layout *layout, FILE *out) {
     fprintf(out, "#define HX_SHAKE_ARMS %d\n", layout->shake_arms);
-    PRINT_CONSTANTS("int", out, {"SHAKE_THREADS", layout->shake_threads}, {"WATER_THREADS", layout->water_threads},
-                    {"LONE_THREADS", layout->lone_threads}, {"RESIDENT_THREADS", layout->resident_threads},
-                    {"SHAKE_ATOMS_AT", layout->shake_atoms_at}, {"SHAKE_LENGTHS_AT", layout->shake_lengths_at},
-                    {"WATER_ATOMS_AT", layout->water_atoms_at}, {"WATER_SHAPES_AT", layout->water_shapes_at},
-                    {"LONE_ATOMS_AT", layout->lone_atoms_at});
-    PRINT_CONSTANTS("int", out, {"CONSTRAINT_BLOCKS", layout->constraint_block_count},
-                    {"CONSTRAINT_BLOCK_DEPTH", layout->constraint_block_depth}, {"EDGE_DEPTH", layout->edge_depth},
-                    {"MOST_EDGES_OF_AN_ATOM", layout->most_edges_of_an_atom},
-                    {"NETWORK_ATOMS", layout->network_atom_count}, {"EDGES", layout->edge_count},
-                    {"CONSTRAINT_BLOCK_STARTS_AT", layout->constraint_block_starts_at},
-                    {"NETWORK_ATOMS_AT", layout->network_atoms_at}, {"EDGES_AT", layout->edges_at},
-                    {"EDGE_LENGTHS_AT", layout->edge_lengths_at}, {"ATOM_EDGE_STARTS_AT", layout->atom_edge_starts_at},
-                    {"ATOM_EDGES_AT", layout->atom_edges_at});
+    HX_PRINT_CONSTANTS("int", out, {"SHAKE_THREADS", layout->shake_threads}, {"WATER_THREADS", layout->water_threads},
+                       {"LONE_THREADS", layout->lone_threads}, {"RESIDENT_THREADS", layout->resident_threads},
+                       {"SHAKE_ATOMS_AT", layout->shake_atoms_at}, {"SHAKE_LENGTHS_AT", layout->shake_lengths_at},
+                       {"WATER_ATOMS_AT", layout->water_atoms_at}, {"WATER_SHAPES_AT", layout->water_shapes_at},
+                       {"LONE_ATOMS_AT", layout->lone_atoms_at});
+    HX_PRINT_CONSTANTS("int", out, {"CONSTRAINT_BLOCKS", layout->constraint_block_count},
+                       {"CONSTRAINT_BLOCK_DEPTH", layout->constraint_block_depth}, {"EDGE_DEPTH", layout->edge_depth},
+                       {"MOST_EDGES_OF_AN_ATOM", layout->most_edges_of_an_atom},
+                       {"NETWORK_ATOMS", layout->network_atom_count}, {"EDGES", layout->edge_count},
+                       {"CONSTRAINT_BLOCK_STARTS_AT", layout->constraint_block_starts_at},
+                       {"NETWORK_ATOMS_AT", layout->network_atoms_at}, {"EDGES_AT", layout->edges_at},
+                       {"EDGE_LENGTHS_AT", layout->edge_lengths_at},
+                       {"ATOM_EDGE_STARTS_AT", layout->atom_edge_starts_at}, {"ATOM_EDGES_AT", layout->atom_edges_at});
 }
 
 static void print_search(const hx_layout *layout, FILE *out) {
-    PRINT_CONSTANTS("int", out, {"SORT_COLUMNS_X", layout->sort_columns[0]},
-                    {"SORT_COLUMNS_Y", layout->sort_columns[1]}, {"SORT_LAYERS", layout->sort_layers},
-                    {"PAIR_PARTS", layout->pair_parts}, {"PAIR_WARPS", layout->pair_warps},
-                    {"PAIR_BLOCKS", layout->pair_blocks}, {"LIST_ENTRIES", layout->list_entries},
-                    {"LIST_MASKS", layout->list_masks}, {"NEAR_CLUSTERS", layout->near_clusters},
-                    {"EXCLUSION_STARTS", layout->exclusion_starts_at}, {"EXCLUSION_ITEMS", layout->exclusion_items_at});
-    print_number("real", "LIST_SKIN", layout->list_skin, out);
+    HX_PRINT_CONSTANTS(
+        "int", out, {"SORT_COLUMNS_X", layout->sort_columns[0]}, {"SORT_COLUMNS_Y", layout->sort_columns[1]},
+        {"SORT_LAYERS", layout->sort_layers}, {"PAIR_PARTS", layout->pair_parts}, {"PAIR_WARPS", layout->pair_warps},
+        {"PAIR_BLOCKS", layout->pair_blocks}, {"LIST_ENTRIES", layout->list_entries},
+        {"LIST_MASKS", layout->list_masks}, {"NEAR_CLUSTERS", layout->near_clusters},
+        {"EXCLUSION_STARTS", layout->exclusion_starts_at}, {"EXCLUSION_ITEMS", layout->exclusion_items_at});
+    hx_print_number("real", "LIST_SKIN", layout->list_skin, out);
 }
 
-static void print_axes(const char *name, const int32_t sizes[3], FILE *out) {
-    fprintf(out, "[[maybe_unused]] constexpr int %1$s_X = %2$d, %1$s_Y = %3$d, %1$s_Z = %4$d;\n", name,
-            hx_most(sizes[0], 1), hx_most(sizes[1], 1), hx_most(sizes[2], 1));
-}
-
-/* A replica has room for the tiles of either grid. */
-static void print_pme(const hx_layout *layout, bool is_prolate, FILE *out) {
-    const hx_pme_grid *own = &layout->grid, *prolate = &layout->prolate_grid, *used = is_prolate ? prolate : own;
-    PRINT_CONSTANTS("int", out, {"MESH_THREADS", layout->mesh_threads}, {"MESH_TILE_CAPACITY", used->tile_capacity},
-                    {"MOST_TILES", hx_most(hx_pme_tile_count(own), hx_pme_tile_count(prolate))},
-                    {"MOST_TILE_SLOTS", hx_most(hx_pme_tile_count(own) * own->tile_capacity,
-                                                hx_pme_tile_count(prolate) * prolate->tile_capacity)});
-    print_axes("MESH", used->points, out);
-    print_axes("MESH_TILE", used->tile, out);
-    print_axes("MESH_TILES", used->tiles, out);
-    PRINT_CONSTANTS("bool", out, {"PROLATE", is_prolate});
-    fprintf(out, "#define HAS_PROLATE %d\n", layout->prolate != NULL);
-    if (!layout->prolate)
-        return;
-    print_axes("PROLATE_MESH", prolate->points, out);
-    print_number("real", "PROLATE_SPACING", layout->prolate->spacing, out);
-    print_number("real", "LEAST_COULOMB_CUTOFF", layout->least_coulomb_cutoff, out);
-    hx_prolate_print_for_atoms(layout->prolate, out);
-}
-
-static void print_nonbonded(const hx_layout *layout, FILE *out) {
-    const hx_nonbonded_force *force = layout->nonbonded;
-    const bool has_cutoff = force && force->method != HX_NO_CUTOFF;
-    const bool switched = has_cutoff && force->switch_distance >= 0;
-    PRINT_CONSTANTS("bool", out, {"HAS_CUTOFF", has_cutoff}, {"SWITCHED", switched});
-    print_number("real", "CUTOFF", has_cutoff ? force->cutoff : 1e15, out);
-    print_number("real", "SWITCH_DISTANCE", switched ? force->switch_distance : 0, out);
-    print_number("real", "EWALD_ALPHA", layout->pme ? force->ewald_alpha : 0, out);
+static void print_force_kinds(const hx_layout *layout, FILE *out) {
+    for (int entry = 0; entry < hx_force_table_size; entry++)
+        if (hx_force_table[entry].ops->print_constants)
+            hx_force_table[entry].ops->print_constants(layout, layout->of_kind[entry], out);
+    fputs("#define HX_KINDS_SCRATCH ", out);
+    for (int entry = 0; entry < hx_force_table_size; entry++)
+        if (hx_force_table[entry].ops->replica_scratch)
+            fputs(hx_force_table[entry].ops->replica_scratch, out);
+    fputs("\n", out);
 }
 
 hx_module_id hx_source_module_of(const hx_layout *layout, hx_file_id file) {
@@ -146,6 +103,9 @@ static bool is_needed(const hx_layout *layout, hx_module_id module) {
         return layout->prolate;
     for (hx_file_id file = 0; file < HX_FILES; file++)
         if (hx_source_module_of(layout, file) == module)
+            return true;
+    for (int entry = 0; entry < hx_force_table_size && module == HX_MODULE_SPACE; entry++)
+        if (hx_force_kernels_of(layout, entry))
             return true;
     return false;
 }
@@ -163,6 +123,11 @@ static void print_module(const hx_layout *layout, const void *argument, FILE *ou
     for (hx_file_id file = 0; file < HX_FILES; file++)
         if (hx_source_module_of(layout, file) == module)
             fprintf(out, "#include \"%s.cu\"\n", names[file]);
+    for (int entry = 0; entry < hx_force_table_size && module == HX_MODULE_SPACE; entry++) {
+        const hx_force_kernels *kernels = hx_force_kernels_of(layout, entry);
+        if (kernels)
+            fprintf(out, "#include \"%s\"\n", kernels->file);
+    }
     if (module == HX_MODULE_PROLATE)
         fprintf(out, "#include \"nonbonded/pairs.cu\"\n#include \"nonbonded/sorted_positions.cu\"\n#include "
                      "\"pme/spread_gather.cu\"\n");
@@ -187,11 +152,11 @@ static hx_status print_source(const hx_layout *layout, bool is_prolate,
     fprintf(out, "#include \"physics/pair.h\"\n");
     print_system(layout, out);
     print_barostat(layout, out);
-    print_extras(layout, out);
+    print_sites_and_shared_force(layout, out);
     print_groups(layout, out);
     print_search(layout, out);
-    print_pme(layout, is_prolate, out);
-    print_nonbonded(layout, out);
+    hx_pme_print(layout, is_prolate, out);
+    print_force_kinds(layout, out);
     print(layout, argument, out);
     const bool failed = ferror(out);
     if (fclose(out) == 0 && !failed)

@@ -6,7 +6,8 @@
 #include "engine/cuda/codegen/layout.h"
 
 /* The kernels are split so that they compile side by side. The last module has pairs.cu, sorted_positions.cu and
- * spread_gather.cu again, for steps under the prolate split. */
+ * spread_gather.cu again, for steps under the prolate split. The kernels that a kind of force has to itself
+ * (forces/force.h) go into HX_MODULE_SPACE. */
 typedef enum {
     HX_MODULE_PAIRS,
     HX_MODULE_TERMS,
@@ -18,23 +19,20 @@ typedef enum {
 
 /* X(folder of kernels/, name of a .cu file there, its module, whether `layout` needs it) */
 /* clang-format off */
-#define HX_KERNEL_FILES(X)                             \
-    X(nonbonded, pairs, PAIRS, layout->cluster_pairs)                          \
-    X(integrate, single_launch, PAIRS, layout->resident)                       \
-    X(forces, terms, TERMS, true)                                              \
-    X(nonbonded, group_pairs, TERMS, layout->i_atom_count > 0)                 \
-    X(integrate, integrate, MOTION, true)                                      \
-    X(integrate, minimize, MOTION, true)                                       \
-    X(core, transfer, MOTION, true)                                            \
-    X(core, profile, MOTION, true)                                             \
-    X(nonbonded, sort, SPACE, layout->sorted)                                  \
-    X(nonbonded, sorted_positions, SPACE, layout->sorted)                      \
-    X(pme, spread_gather, SPACE, layout->pme)                                  \
-    X(integrate, barostat, SPACE, layout->barostat_frequency > 0)              \
-    X(forces, sites, SPACE, layout->system->site_count > 0)                    \
-    X(forces, centroids, SPACE, layout->centroid_count > 0)                    \
-    X(forces, gbsa_tiles, SPACE, layout->gbsa_parts > 0)                       \
-    X(forces, gbsa, SPACE, layout->solvation_count > 0 && layout->gbsa_parts == 0)
+#define HX_KERNEL_FILES(X)                                        \
+    X(nonbonded, pairs, PAIRS, layout->cluster_pairs)             \
+    X(integrate, single_launch, PAIRS, layout->resident)          \
+    X(forces, terms, TERMS, true)                                 \
+    X(nonbonded, group_pairs, TERMS, layout->i_atom_count > 0)    \
+    X(integrate, integrate, MOTION, true)                         \
+    X(integrate, minimize, MOTION, true)                          \
+    X(core, transfer, MOTION, true)                               \
+    X(core, profile, MOTION, true)                                \
+    X(nonbonded, sort, SPACE, layout->sorted)                     \
+    X(nonbonded, sorted_positions, SPACE, layout->sorted)         \
+    X(pme, spread_gather, SPACE, layout->pme)                     \
+    X(integrate, barostat, SPACE, layout->barostat_frequency > 0) \
+    X(forces, sites, SPACE, layout->system->site_count > 0)
 /* clang-format on */
 
 #define HX_FILE_ID(folder, name, module, needed) HX_FILE_##name,

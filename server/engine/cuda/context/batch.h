@@ -4,30 +4,23 @@
 
 #include "engine/cuda/context/context.h"
 
+/* What local MD launches within its steps. All but the first two replace their namesakes. */
+typedef struct {
+    hx_kernel mark_clusters, restrain_leaders, write_sorted_positions, pair_forces, term_forces, integrate,
+        integrate_constraint_blocks;
+} hx_local_kernels;
+
 typedef struct {
     hx_cuda_context *context;
     hx_workspace *workspace;
     hx_launch launch;
     int32_t size;
-    int32_t items[HX_MAX_BATCH_SIZE]; /* each replica's place in the caller's list */
+    int32_t items[HX_MAX_BATCH_SIZE]; /* each replica's index in the caller's list */
     int64_t phase;                    /* which its replicas share */
     const hx_local_kernels *local;    /* NULL, unless its steps are local MD's */
     hx_overlap overlap;               /* of the kernels of its steps */
     bool follows_step;                /* the last kernel queued was a step's last */
 } hx_batch;
-
-typedef struct {
-    hx_batch *batches;
-    int32_t count;
-} hx_batches;
-
-typedef hx_status hx_batches_body(const hx_batches *batches, void *argument, hx_error *error);
-
-/* Cuts the replicas into batches of one phase (`phases` may be NULL), spreads those over the workspaces, and lets
- * `body` queue their work. Later work on the context comes after all of it. A replica may be named more than once, each
- * time with another phase, only if `one_stream` is set. Replicas that need their first sort get it. */
-hx_status hx_with_batches(hx_cuda_context *context, const hx_replica_id *replicas, const int64_t *phases, int32_t count,
-                          bool one_stream, hx_batches_body *body, void *argument, hx_error *error);
 
 /* Up to HX_MAX_BATCH_SIZE replicas on the context's own stream, for kernels that use no scratch memory. */
 hx_batch hx_plain_batch(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count);
@@ -56,14 +49,9 @@ hx_status hx_batch_launch(const hx_batch *batch, const hx_kernel *kernel, hx_sha
     HX_TRY(hx_batch_launch(batch, (batch)->local ? &(batch)->local->kernel : &(batch)->context->program.kernel,        \
                            (hx_shape){__VA_ARGS__}, error))
 
-hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, hx_error *error);
-void hx_workspace_close(hx_workspace *workspace);
-size_t hx_workspace_replica_bytes(const hx_cuda_context *context);
-
-/* Frees its scratch memory, after the work that is queued on it. */
-hx_status hx_workspace_release(hx_workspace *workspace, hx_error *error);
-
-/* Makes room for so many replicas. */
-hx_status hx_workspace_reserve(hx_cuda_context *context, hx_workspace *workspace, int32_t batch_size, hx_error *error);
+/* In a profiled batch, ends a phase: an hx_phase, HX_PHASES for one that holds no work, or -1 to start the clock. */
+#define HX_STAMP(batch, phase)                                                                                         \
+    HX_LAUNCH(batch, stamp_phase, .blocks = ((batch)->launch.flags & HX_LAUNCH_PROFILED) != 0,                         \
+              .arguments = {&(int32_t){phase}})
 
 #endif

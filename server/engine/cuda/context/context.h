@@ -109,13 +109,6 @@ hx_status hx_cuda_enter(hx_context *base, hx_cuda_context **context, hx_error *e
 
 size_t hx_cuda_real_bytes(const hx_cuda_context *context);
 
-/* The functions of hx_backend, by the file that holds them. */
-
-/* context.c */
-hx_status hx_cuda_open_context(hx_device *device, const hx_system *system, const hx_context_options *options,
-                               hx_context **result, hx_error *error);
-void hx_cuda_close_context(hx_context *base);
-hx_context_info hx_cuda_describe(const hx_context *base);
 hx_status hx_cuda_mark(hx_context *base, hx_mark *mark, hx_error *error);
 hx_status hx_cuda_poll(hx_context *base, hx_mark mark, bool *reached, hx_error *error);
 hx_status hx_cuda_wait(hx_context *base, hx_mark mark, hx_error *error);
@@ -123,79 +116,5 @@ hx_status hx_cuda_wait(hx_context *base, hx_mark mark, hx_error *error);
 /* Queues a copy of `header`, and after it of `values` in the context's precision. */
 hx_status hx_cuda_upload(hx_cuda_context *context, CUdeviceptr to, const void *header, size_t header_bytes,
                          const double *values, size_t count, hx_error *error);
-
-/* extension.c */
-hx_status hx_cuda_prepare(hx_context *base, hx_method method, hx_error *error);
-
-/* members.c */
-hx_status hx_cuda_add_state(hx_context *base, const hx_state *state, hx_state_id *id, hx_error *error);
-void hx_cuda_remove_state(hx_context *base, hx_state_id id);
-hx_status hx_cuda_add_replica(hx_context *base, hx_state_id state, const hx_dynamics *dynamics, hx_replica_id *id,
-                              hx_error *error);
-void hx_cuda_remove_replica(hx_context *base, hx_replica_id id);
-hx_status hx_cuda_set_dynamics(hx_context *base, hx_replica_id id, const hx_dynamics *dynamics, hx_error *error);
-hx_status hx_cuda_assign(hx_context *base, const hx_replica_id *replicas, const hx_state_id *states, int32_t count,
-                         hx_error *error);
-size_t hx_cuda_state_bytes(const hx_cuda_context *context);
-
-/* transfer.c */
-hx_status hx_cuda_write(hx_context *base, hx_replica_id id, const hx_replica_data *data, hx_error *error);
-hx_status hx_cuda_read(hx_context *base, hx_replica_id id, hx_replica_data *data, hx_error *error);
-hx_status hx_cuda_save(hx_context *base, hx_replica_id id, void *snapshot, hx_error *error);
-hx_status hx_cuda_restore(hx_context *base, hx_replica_id id, const void *snapshot, hx_error *error);
-hx_status hx_cuda_report(hx_context *base, const hx_replica_id *replicas, int32_t count, hx_replica_report *reports,
-                         hx_error *error);
-size_t hx_cuda_snapshot_bytes(const hx_cuda_context *context);
-size_t hx_cuda_frame_bytes(const hx_cuda_context *context);
-
-/* Copies a frame record's arrays to those that are not NULL. */
-void hx_cuda_unpack_frame(const hx_frame_record *record, int32_t atom_count, hx_box *box, double *positions,
-                          double *vectors);
-
-/* Queues an hx_report_record for each replica. `deliver` finds an hx_report_note in its staging buffer. */
-typedef struct {
-    void *results;
-    int32_t count;
-} hx_report_note;
-
-hx_status hx_cuda_queue_reports(hx_cuda_context *context, const hx_replica_id *replicas, hx_report_note note,
-                                hx_delivery *deliver, hx_error *error);
-
-/* frames.c */
-hx_status hx_cuda_evaluate_frames(hx_context *base, const hx_frames_call *call, hx_error *error);
-int32_t hx_cuda_frames_at_once(const hx_context *base);
-void hx_cuda_release_frames(hx_context *base);
-
-/* step.c */
-hx_status hx_cuda_step(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
-                       hx_step_probe *probes, hx_error *error);
-
-typedef struct {
-    int32_t steps;
-    hx_step_probe *probes;
-    bool profiled;
-    const hx_local_kernels *local; /* for the steps of a move of local MD */
-} hx_step_call;
-
-hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count, hx_step_call call,
-                              hx_error *error);
-
-/* profile.c */
-hx_status hx_cuda_profile(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t steps,
-                          hx_profile *profile, hx_error *error);
-
-/* minimize.c */
-hx_status hx_cuda_constrain(hx_context *base, const hx_replica_id *replicas, int32_t count, hx_error *error);
-hx_status hx_cuda_minimize_begin(hx_context *base, const hx_replica_id *replicas, int32_t count, double tolerance,
-                                 int32_t max_evaluations, hx_error *error);
-hx_status hx_cuda_minimize(hx_context *base, const hx_replica_id *replicas, int32_t count, int32_t evaluations,
-                           hx_minimize_progress *progress, hx_error *error);
-
-/* query.c and matrix.c */
-hx_status hx_cuda_evaluate(hx_context *base, const hx_query *queries, int32_t count, hx_error *error);
-hx_status hx_cuda_energy_rows(hx_context *base, const hx_energy_row *rows, int32_t count, hx_error *error);
-
-/* A force's energy terms that exert no force. */
-double hx_state_energy(const hx_state *state, int force, double volume);
 
 #endif

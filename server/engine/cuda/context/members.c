@@ -1,4 +1,6 @@
-/* The states and replicas of a context. Each has an allocation of its own, and an id is its place in a table. */
+#include "engine/cuda/context/members.h"
+
+#include "engine/cuda/codegen/state_layout.h"
 #include "engine/cuda/context/batch.h"
 #include "engine/cuda/driver/memory.h"
 

@@ -1,5 +1,6 @@
-/* Frames, snapshots and reports, between the host and a replica. */
-#include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/context/transfer.h"
+
+#include "engine/cuda/forces/sites.h"
 
 #include <string.h>
 
@@ -79,7 +80,7 @@ hx_status hx_cuda_read(hx_context *base, hx_replica_id id, hx_replica_data *data
     return HX_OK;
 }
 
-/* ---- Snapshots: what the host knows of a replica, and then a stretch of its memory ---- */
+/* ---- Snapshots: what the host knows of a replica, and then a range of its memory ---- */
 
 typedef struct {
     int64_t step, evaluations, needs_sort;

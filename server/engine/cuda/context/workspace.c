@@ -1,5 +1,5 @@
-/* A workspace's streams and scratch memory. */
-#include "engine/cuda/context/batch.h"
+#include "engine/cuda/context/workspace.h"
+
 #include "engine/cuda/driver/memory.h"
 
 #include <sys/param.h>

@@ -147,10 +147,10 @@ static hx_status open_toolkit_library(library *wanted, hx_error *error) {
 }
 
 const char *hx_nvrtc_path(void) {
-    Dl_info place;
+    Dl_info found;
     void *function = NULL;
     memcpy((void *)&function, (const void *)&hx_cu.nvrtcVersion, sizeof function);
-    return dladdr(function, &place) ? place.dli_fname : "libnvrtc";
+    return dladdr(function, &found) ? found.dli_fname : "libnvrtc";
 }
 
 /* NVRTC asks the loader for its builtins by name alone, which fails if their folder is not on the loader's path. A

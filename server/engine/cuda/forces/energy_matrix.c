@@ -1,10 +1,13 @@
-/* The energy of each replica in its list of states.
- *
- * One evaluation for each replica, with the atoms that vary hidden from the hot kernel, gives the part that no state
+/* One evaluation for each replica, with the atoms that vary hidden from the hot kernel, gives the part that no state
  * changes. The terms and pairs that do depend on the state are then evaluated in each. PME's reciprocal energy is
  * quadratic in the globals that move charges, so its few coefficients serve all states; only where states have charges
  * of their own does each take a transform. */
+#include "engine/cuda/forces/energy_matrix.h"
+
+#include "engine/cuda/context/dispatch.h"
 #include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/forces/nonbonded.h"
+#include "engine/cuda/forces/query.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +23,7 @@ typedef struct {
 typedef struct {
     const hx_energy_row *rows;
     /* Of the batch in hand: */
-    int32_t *columns; /* by a state's id: one more than its place among the batch's states, or 0 */
+    int32_t *columns; /* by a state's id: one more than its index among the batch's states, or 0 */
     state_group *groups;
     int32_t group_count;
     int32_t replica_length;

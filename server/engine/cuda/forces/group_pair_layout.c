@@ -1,9 +1,11 @@
-/* Gives each pair of a CustomNonbondedForce, and each pair of an alchemical atom, to one atom's row
- * (kernels/nonbonded/group_pairs.cuh).
- */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/forces/group_pair_layout.h"
 
-/* Leaves each pair of classes to the smaller, and marks the classes that then have rows. */
+#include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/codegen/particles.h"
+#include "engine/cuda/codegen/tables.h"
+#include "engine/cuda/forces/force.h"
+
+/* Leaves each pair of classes to the smaller, and marks the classes whose atoms are then i-atoms. */
 static bool *choose_i_classes(hx_build *build, const hx_pair_classes *classes, int32_t atom_count) {
     int32_t *sizes = HX_SCRATCH(build, classes->count, int32_t);
     bool *is_i_class = HX_SCRATCH(build, classes->count, bool);
@@ -73,7 +75,7 @@ static void add_custom_pairs(hx_build *build, hx_layout *layout, int force, bool
 static void add_custom_forces(hx_build *build, hx_layout *layout, bool varying) {
     const hx_system *system = layout->system;
     for (int f = 0; f < system->force_count; f++) {
-        if (system->forces[f].kind != HX_FORCE_PAIRS)
+        if (!hx_pairs_of(&system->forces[f]))
             continue;
         if (hx_formula_varies(system, system->forces[f].pairs.formula) == varying)
             add_pair_table(build, layout, f);
@@ -94,7 +96,8 @@ static void add_alchemical_pairs(hx_build *build, hx_layout *layout) {
             &classes, &layout->nonbonded->exclusions);
 }
 
-/* A quarter of the atoms are in nearly half of the pairs, and the hot kernel does all pairs faster than rows do half.
+/* A quarter of the atoms are in nearly half of the pairs, and the hot kernel does all pairs faster than the kernel of
+ * group pairs does half.
  */
 static bool varies_widely(const hx_layout *layout) {
     int32_t varying = layout->nonbonded ? layout->nonbonded->particle_table.varying_count : 0;

@@ -1,7 +1,8 @@
-/* Turns the hot kernel's CustomNonbondedForce into a table of Lennard-Jones coefficients by atom type, if it is one.
- * The kernel then runs less than half of the instructions that the printed formula would take. */
+#include "engine/cuda/forces/pair_types.h"
+
 #include "base/key_set.h"
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/codegen/particles.h"
+#include "engine/cuda/codegen/tables.h"
 #include "model/expression/lennard_jones_form.h"
 
 #include <string.h>

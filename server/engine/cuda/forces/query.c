@@ -1,5 +1,7 @@
-/* Energies and forces of a replica's frame in any state. The replica enters that state and leaves it again; what an
- * evaluation writes is scratch, so its trajectory does not notice. */
+#include "engine/cuda/forces/query.h"
+
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/context/transfer.h"
 #include "engine/cuda/forces/evaluation.h"
 
 #include <stdlib.h>

@@ -1,13 +1,16 @@
-/* Gathers all that has a fixed list of atoms into sets of terms (kernels/forces/term.cuh). */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/forces/term_layout.h"
 
 #include "base/lists.h"
+#include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/codegen/particles.h"
+#include "engine/cuda/codegen/tables.h"
+#include "engine/cuda/forces/force.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* The order of the packs. A force along a constraint changes nothing, so steps leave the first kind out. */
-typedef enum { BORNE_BY_CONSTRAINTS, SAME_IN_ALL_STATES, VARYING, STAGES } stage;
+typedef enum { ALONG_CONSTRAINTS, SAME_IN_ALL_STATES, VARYING, STAGES } stage;
 
 static hx_term_set *add_set(hx_build *build, hx_layout *layout, hx_term_set set) {
     set.first_pack = layout->pack_count;
@@ -81,8 +84,7 @@ static int32_t index_of_term(const hx_layout *layout, int32_t count, int32_t ter
 
 static void add_formula_terms(hx_build *build, hx_layout *layout, int force, bool in_state) {
     const hx_term_force *terms = hx_terms_of(&layout->system->forces[force]);
-    const bool of_centroids = layout->system->forces[force].kind == HX_FORCE_CENTROIDS;
-    const int32_t first_atom = of_centroids ? layout->system->atom_count + layout->first_centroids[force] : 0;
+    const int32_t first_atom = layout->first_points[force];
     bool *varies = HX_SCRATCH(build, terms->count, bool);
     for (int32_t i = 0; i < terms->table.varying_count; i++)
         varies[terms->table.varying_rows[i]] = true;
@@ -109,6 +111,13 @@ static void add_formula_terms(hx_build *build, hx_layout *layout, int force, boo
 }
 
 /* ---- NonbondedForce ---- */
+
+static bool list_holds(const hx_lists *lists, int32_t list, int32_t item) {
+    for (int32_t i = lists->starts[list]; i < lists->starts[list + 1]; i++)
+        if (lists->items[i] == item)
+            return true;
+    return false;
+}
 
 typedef struct {
     hx_nonbonded_term *terms;
@@ -173,11 +182,11 @@ static void sort_exceptions(hx_build *build, const hx_layout *layout, nonbonded_
         const bool correction_varies =
             layout->pme && (hx_layout_is_alchemical(layout, a) || hx_layout_is_alchemical(layout, b));
         const stage when = varies[i] || correction_varies ? VARYING : SAME_IN_ALL_STATES;
-        const bool borne = when != VARYING && !force->exceptions_periodic && hx_list_holds(&partners, a, b);
+        const bool is_constrained = when != VARYING && !force->exceptions_periodic && list_holds(&partners, a, b);
         if (varies[i] || force->exceptions[i].charge != 0 || force->exceptions[i].epsilon != 0)
             append(build, &lists->exceptions[when], a, b, i);
         else if (correction_varies || (layout->pme && force->particles[a].charge * force->particles[b].charge != 0))
-            append(build, &lists->exclusions[borne ? BORNE_BY_CONSTRAINTS : when], a, b, i);
+            append(build, &lists->exclusions[is_constrained ? ALONG_CONSTRAINTS : when], a, b, i);
     }
 }
 
@@ -189,7 +198,7 @@ static void list_nonbonded_pairs(hx_build *build, const hx_layout *layout, nonbo
             const hx_charge_lj first = force->particles[a], second = force->particles[b];
             const bool varies = hx_layout_is_alchemical(layout, a) || hx_layout_is_alchemical(layout, b);
             const bool acts = varies || first.charge * second.charge != 0 || first.epsilon * second.epsilon != 0;
-            if (acts && !hx_list_holds(&force->exclusions, a, b))
+            if (acts && !list_holds(&force->exclusions, a, b))
                 append(build, &lists->pairs[varies ? VARYING : SAME_IN_ALL_STATES], a, b, -1);
         }
     }
@@ -203,7 +212,7 @@ static term_list list_custom_pairs(hx_build *build, int32_t atom_count, const hx
     for (int32_t apart = 1; apart < atom_count; apart++) {
         for (int32_t a = 0, b = apart; b < atom_count; a++, b++) {
             const int32_t weight = classes.weights[classes.of_atom[a] * classes.count + classes.of_atom[b]];
-            for (int32_t repeat = 0; repeat < weight && !hx_list_holds(&pairs->exclusions, a, b); repeat++)
+            for (int32_t repeat = 0; repeat < weight && !list_holds(&pairs->exclusions, a, b); repeat++)
                 append(build, &list, a, b, -1);
         }
     }
@@ -236,7 +245,7 @@ static void add_custom_pairs(hx_build *build, hx_layout *layout, int force, bool
 static void add_formula_force(hx_build *build, hx_layout *layout, int f, stage when) {
     const hx_force *force = &layout->system->forces[f];
     const hx_term_force *terms = hx_terms_of(force);
-    if (!terms && !(force->kind == HX_FORCE_PAIRS && layout->listed))
+    if (!terms && !(hx_pairs_of(force) && layout->listed))
         return;
     void (*const add)(hx_build *, hx_layout *, int, bool) = terms ? add_formula_terms : add_custom_pairs;
     if (hx_formula_varies(layout->system, terms ? terms->formula : force->pairs.formula) == (when == VARYING))
@@ -246,7 +255,7 @@ static void add_formula_force(hx_build *build, hx_layout *layout, int f, stage w
 }
 
 static void add_stage(hx_build *build, hx_layout *layout, stage when, const nonbonded_lists *lists) {
-    for (int f = 0; f < layout->system->force_count && when != BORNE_BY_CONSTRAINTS; f++)
+    for (int f = 0; f < layout->system->force_count && when != ALONG_CONSTRAINTS; f++)
         add_formula_force(build, layout, f, when);
     add_nonbonded_set(build, layout, HX_TERMS_OF_EXCEPTIONS, when, &lists->exceptions[when]);
     add_nonbonded_set(build, layout, HX_TERMS_OF_EXCLUSIONS, when, &lists->exclusions[when]);
@@ -276,8 +285,8 @@ void hx_layout_terms(hx_build *build, hx_layout *layout) {
         sort_exceptions(build, layout, &lists);
     if (layout->nonbonded && layout->listed)
         list_nonbonded_pairs(build, layout, &lists);
-    add_stage(build, layout, BORNE_BY_CONSTRAINTS, &lists);
-    layout->first_felt_pack = layout->pack_count;
+    add_stage(build, layout, ALONG_CONSTRAINTS, &lists);
+    layout->first_stepped_pack = layout->pack_count;
     add_stage(build, layout, SAME_IN_ALL_STATES, &lists);
     layout->first_varying_pack = layout->pack_count;
     add_stage(build, layout, VARYING, &lists);

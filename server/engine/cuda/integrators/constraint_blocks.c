@@ -1,13 +1,13 @@
-/* Packs constraint networks into constraint blocks (kernels/integrate/constraint_block.cuh). */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/integrators/constraint_blocks.h"
 
 #include "core/records.h"
+#include "engine/cuda/codegen/tables.h"
 
 /* A thread's atoms and constraints stay in its registers and stack, which bounds a network. Three constraints for each
  * atom make it rigid, so any more are redundant. */
 enum { MOST_DEPTH = 64, MOST_EDGE_DEPTH = 3 * MOST_DEPTH };
 
-/* For each place, the edges that end there. */
+/* For each atom of the networks, the edges that end there. */
 static void list_edges_of_atoms(hx_build *build, hx_layout *layout) {
     layout->atom_edge_starts_at = hx_layout_add_integers(build, layout, (size_t)layout->network_atom_count + 2, 0);
     layout->atom_edges_at = hx_layout_add_integers(build, layout, 2 * (size_t)layout->edge_count, 0);
@@ -46,7 +46,7 @@ static void add_network(hx_layout *layout, int32_t network, int32_t *members, bo
 }
 
 /* Every block is compiled for the largest network, so smaller ones share a block until they are as large. Takes, and
- * leaves, pairs of a first place and a first edge: each network's, and then each constraint block's. */
+ * leaves, pairs of a first atom and a first edge: each network's, and then each constraint block's. */
 static void merge_small_networks(hx_layout *layout, int32_t network_count) {
     int32_t *const starts = layout->integers + layout->constraint_block_starts_at, *const end =
                                                                                        starts +

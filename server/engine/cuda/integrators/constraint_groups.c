@@ -1,7 +1,8 @@
-/* The atoms that move together: constraint groups for the integrator (kernels/integrate/constraint_group.cuh), and
- * molecules for the barostat. */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/integrators/constraint_groups.h"
 
+#include "engine/cuda/codegen/tables.h"
+#include "engine/cuda/integrators/constraint_blocks.h"
+#include "engine/cuda/tuning/tunable.h"
 #include "physics/settle.h"
 
 enum { WATER_SHAPE_REALS = 5 };
@@ -62,28 +63,4 @@ void hx_layout_constraint_groups(hx_build *build, hx_layout *layout) {
         if (!grouped[atom])
             layout->integers[next++] = atom;
     layout->resident_threads = hx_tunable("RESIDENT_THREADS", 512);
-}
-
-/* Large molecules go first: see barostat_scale. */
-void hx_layout_molecules(hx_build *build, hx_layout *layout) {
-    enum { MOST_IN_SMALL = 4 * HX_MOLECULE_LANES };
-    const hx_lists *molecules = &layout->system->molecules;
-    if (layout->barostat_frequency == 0)
-        return;
-    layout->molecule_starts_at = hx_layout_add_integers(build, layout, (size_t)molecules->count + 1, 0);
-    layout->molecule_atoms_at = hx_layout_add_integers(build, layout, layout->system->atom_count, 0);
-    int32_t *start = layout->integers + layout->molecule_starts_at,
-            *atoms = layout->integers + layout->molecule_atoms_at;
-    for (int wants_large = 1; wants_large >= 0; wants_large--) {
-        for (int32_t m = 0; m < molecules->count; m++) {
-            const int32_t size = molecules->starts[m + 1] - molecules->starts[m];
-            if ((size > MOST_IN_SMALL) != wants_large)
-                continue;
-            for (int32_t k = 0; k < size; k++)
-                atoms[*start + k] = molecules->items[molecules->starts[m] + k];
-            start[1] = start[0] + size;
-            start++;
-            layout->large_molecule_count += wants_large;
-        }
-    }
 }

@@ -1,5 +1,10 @@
-/* Constraining and minimising. Each replica's minimiser decides on the card, so the host only queues evaluations. */
+#include "engine/cuda/integrators/minimize.h"
+
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/context/sort.h"
+#include "engine/cuda/context/transfer.h"
 #include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/forces/sites.h"
 
 #include <stdlib.h>
 
@@ -34,6 +39,14 @@ hx_status hx_cuda_minimize_begin(hx_context *base, const hx_replica_id *replicas
                            &(start){tolerance, hx_most(max_evaluations, 0)}, error);
 }
 
+/* Launches the two kernels that HX_GROUP_KERNELS makes. */
+#define LAUNCH_ON_GROUPS(batch, kernel)                                                                                \
+    do {                                                                                                               \
+        const hx_layout *of = &(batch)->context->layout;                                                               \
+        HX_LAUNCH(batch, kernel, .threads = of->shake_threads + of->water_threads + of->lone_threads);                 \
+        HX_LAUNCH(batch, kernel##_constraint_blocks, .blocks = of->constraint_block_count);                            \
+    } while (0)
+
 static hx_status minimize_batches(const hx_batches *all, void *argument, hx_error *error) {
     const int32_t evaluations = *(const int32_t *)argument;
     for (int32_t done = 0; done < evaluations; done++) {
@@ -42,10 +55,10 @@ static hx_status minimize_batches(const hx_batches *all, void *argument, hx_erro
             batch->launch.flags = HX_LAUNCH_WIDE_FORCES | HX_LAUNCH_MINIMIZING;
             if ((batch->phase + done) % HX_SORT_PERIOD == 0)
                 HX_TRY(hx_batch_sort(batch, error));
-            HX_TRY(hx_batch_forces(batch, layout->first_felt_pack, error));
-            HX_LAUNCH_ON_GROUPS(batch, minimize_sum);
+            HX_TRY(hx_batch_forces(batch, layout->first_stepped_pack, error));
+            LAUNCH_ON_GROUPS(batch, minimize_sum);
             HX_LAUNCH(batch, minimize_decide, .blocks = 1);
-            HX_LAUNCH_ON_GROUPS(batch, minimize_move);
+            LAUNCH_ON_GROUPS(batch, minimize_move);
             HX_TRY(hx_batch_construct_sites(batch, false, error));
         }
     }

@@ -1,6 +1,11 @@
-/* Dynamics: a single launch for resident Systems, and otherwise a graph for each sort period, with plain launches for
- * what is left over. Nothing here waits for the card. */
+#include "engine/cuda/integrators/step.h"
+
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/context/sort.h"
+#include "engine/cuda/context/transfer.h"
 #include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/forces/sites.h"
+#include "engine/cuda/integrators/barostat.h"
 #include "engine/cuda/integrators/verlet.h"
 #include "engine/cuda/tuning/tuner.h"
 
@@ -12,31 +17,17 @@ typedef struct {
     bool sorts;
     int32_t steps;
     uint32_t volume_moves; /* a bit for each step */
-} stretch;
+} step_range;
 
-static hx_status queue_volume_move(const hx_batch *batch, hx_error *error) {
-    const hx_layout *layout = &batch->context->layout;
-    const int32_t small_molecules = layout->system->molecules.count - layout->large_molecule_count;
-    HX_TRY(hx_batch_energies(batch, error));
-    HX_LAUNCH(batch, barostat_propose, .blocks = 1);
-    HX_LAUNCH(batch, barostat_scale,
-              .blocks =
-                  layout->large_molecule_count + hx_divide_up(small_molecules * HX_MOLECULE_LANES, HX_REPLICA_THREADS));
-    HX_TRY(hx_batch_energies(batch, error));
-    HX_LAUNCH(batch, barostat_decide, .blocks = 1);
-    HX_LAUNCH(batch, barostat_restore, .threads = layout->system->atom_count);
-    return HX_OK;
-}
-
-/* A probe gets the terms that constraints bear in a pass of their own, and then the very sums that the step reads. */
+/* A probe gets the terms along constraints in a pass of their own, and then the very sums that the step reads. */
 static hx_status queue_step(const hx_batch *batch, bool probed, hx_error *error) {
     const hx_layout *layout = &batch->context->layout;
     int32_t is_probe = false;
     if (probed) {
-        HX_TRY(hx_batch_borne_forces(batch, error));
+        HX_TRY(hx_batch_constrained_forces(batch, error));
         HX_LAUNCH(batch, read_forces, .blocks = 1, .arguments = {&is_probe});
     }
-    HX_TRY(hx_batch_forces(batch, layout->first_felt_pack, error));
+    HX_TRY(hx_batch_forces(batch, layout->first_stepped_pack, error));
     is_probe = true;
     HX_LAUNCH(batch, read_forces, .blocks = probed, .arguments = {&is_probe});
     HX_LAUNCH_IN_STEP(batch, integrate, .threads = layout->shake_threads + layout->water_threads + layout->lone_threads,
@@ -49,7 +40,7 @@ static hx_status queue_step(const hx_batch *batch, bool probed, hx_error *error)
 }
 
 /* If the batch has records, its last step is probed. */
-static hx_status queue_stretch(hx_batch batch, stretch part, hx_error *error) {
+static hx_status queue_step_range(hx_batch batch, step_range part, hx_error *error) {
     HX_STAMP(&batch, -1);
     if (part.sorts) {
         HX_TRY(hx_batch_sort(&batch, error));
@@ -65,7 +56,7 @@ static hx_status queue_stretch(hx_batch batch, stretch part, hx_error *error) {
         batch.launch.step_offset = step;
         batch.follows_step = step > 0 && !(part.volume_moves >> step & 1);
         if (part.volume_moves >> step & 1) {
-            HX_TRY(queue_volume_move(&batch, error));
+            HX_TRY(hx_batch_volume_move(&batch, error));
             HX_STAMP(&batch, HX_PHASE_BAROSTAT);
         }
         HX_TRY(queue_step(&batch, batch.launch.records && step == part.steps - 1, error));
@@ -76,11 +67,11 @@ static hx_status queue_stretch(hx_batch batch, stretch part, hx_error *error) {
 
 /* ---- Graphs ---- */
 
-static hx_status capture(const hx_batch *batch, stretch part, CUgraphExec *executable, hx_error *error) {
+static hx_status capture(const hx_batch *batch, step_range part, CUgraphExec *executable, hx_error *error) {
     CUstream stream = batch->workspace->stream;
     CUgraph graph = NULL;
     HX_CUDA(hx_cu.cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-    hx_status status = queue_stretch(*batch, part, error);
+    hx_status status = queue_step_range(*batch, part, error);
     const CUresult ended = hx_cu.cuStreamEndCapture(stream, &graph);
     if (status == HX_OK)
         status = hx_cuda_check(ended, "capturing steps", error);
@@ -94,7 +85,7 @@ static hx_status capture(const hx_batch *batch, stretch part, CUgraphExec *execu
 }
 
 /* The entry for these very launches; or else the stalest, taken over for them. */
-static hx_step_graph *find_graph(const hx_batch *batch, stretch part, bool *known) {
+static hx_step_graph *find_graph(const hx_batch *batch, step_range part, bool *known) {
     hx_cuda_context *context = batch->context;
     hx_step_graph *stalest = context->graphs;
     for (hx_step_graph *graph = context->graphs; graph < context->graphs + HX_STEP_GRAPHS_KEPT; graph++) {
@@ -117,15 +108,15 @@ static hx_step_graph *find_graph(const hx_batch *batch, stretch part, bool *know
 }
 
 /* Making a graph costs more than launching its kernels once, so it waits until the same period comes again. */
-static hx_status run_stretch(const hx_batch *batch, stretch part, hx_error *error) {
+static hx_status run_step_range(const hx_batch *batch, step_range part, hx_error *error) {
     hx_cuda_context *context = batch->context;
     if (part.steps < HX_SORT_PERIOD || context->layout.path == HX_STEP_PLAIN_LAUNCHES)
-        return queue_stretch(*batch, part, error);
+        return queue_step_range(*batch, part, error);
     bool known = false;
     hx_step_graph *graph = find_graph(batch, part, &known);
     graph->last_used = ++context->graph_clock;
     if (!known && context->layout.path != HX_STEP_GRAPHS && !(batch->launch.flags & HX_LAUNCH_PROFILED))
-        return queue_stretch(*batch, part, error);
+        return queue_step_range(*batch, part, error);
     if (!graph->executable)
         HX_TRY(capture(batch, part, &graph->executable, error));
     HX_CUDA(hx_cu.cuGraphLaunch(graph->executable, batch->workspace->stream));
@@ -188,7 +179,7 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
             const int64_t end = period_start + HX_SORT_PERIOD < last ? period_start + HX_SORT_PERIOD : last;
             if (first >= end)
                 continue;
-            stretch part = {.sorts = first == period_start, .steps = (int32_t)(end - first)};
+            step_range part = {.sorts = first == period_start, .steps = (int32_t)(end - first)};
             for (int32_t step = 0; step < part.steps && frequency > 0; step++)
                 part.volume_moves |= (uint32_t)((first + step) % frequency == 0) << step;
             if (call->probes && end == last)
@@ -199,7 +190,7 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
             batch->local = call->local;
             const bool is_plain = !call->profiled && !batch->launch.records;
             batch->overlap = is_plain ? batch->context->shapes.overlap : HX_OVERLAP_NONE;
-            HX_TRY(run_stretch(batch, part, error));
+            HX_TRY(run_step_range(batch, part, error));
         }
     }
     return HX_OK;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/tuning/tunable.h"
 #include "model/forces/velocity_force.h"
 #include "physics/cell_list.h"
 

@@ -1,5 +1,8 @@
 #include "engine/cuda/methods/du_dp_layout.h"
 
+#include "engine/cuda/codegen/tables.h"
+#include "engine/cuda/forces/force.h"
+
 #include <string.h>
 
 /* Some rows of a table. */
@@ -71,8 +74,7 @@ static void add_term_force(hx_build *build, hx_du_dp_layout *du_dp, int f) {
     const hx_layout *layout = du_dp->layout;
     const hx_force *force = &layout->system->forces[f];
     const hx_term_force *terms = hx_terms_of(force);
-    const int32_t first_atom =
-        force->kind == HX_FORCE_CENTROIDS ? layout->system->atom_count + layout->first_centroids[f] : 0;
+    const int32_t first_atom = layout->first_points[f];
     hx_du_dp_part part = {.kind = HX_DU_DP_OF_TERMS,
                           .force = f,
                           .table = add_table(build, du_dp, &terms->table, NULL),
@@ -123,7 +125,8 @@ static hx_du_dp_part begin_atoms(hx_build *build, hx_du_dp_layout *du_dp, const 
     return part;
 }
 
-/* A row's own class comes after all partners', and has their weights doubled; or not, for the classes in `halved`. */
+/* An i-atom's own class comes after all partners', and has their weights doubled; or not, for the classes in `halved`.
+ */
 static void add_atoms(hx_build *build, hx_du_dp_layout *du_dp, hx_du_dp_part part, selection chosen,
                       const hx_pair_classes *classes, const bool *halved) {
     hx_layout *storage = &du_dp->storage;
@@ -221,7 +224,7 @@ static void make_layout(hx_build *build, void *argument) {
         if (f == system->nonbonded_index) {
             add_particles(build, du_dp, f);
             add_exceptions(build, du_dp, f);
-        } else if (du_dp->derived[f].formula && system->forces[f].kind == HX_FORCE_PAIRS) {
+        } else if (du_dp->derived[f].formula && hx_pairs_of(&system->forces[f])) {
             add_pair_force(build, du_dp, f);
         } else if (du_dp->derived[f].formula) {
             add_term_force(build, du_dp, f);

@@ -11,7 +11,7 @@ typedef struct {
     size_t values_at;      /* in `reals`: the System's own */
     int32_t varying_count; /* rows that differ between states */
     int32_t *varying_rows;
-    size_t varying_index_at; /* in `integers`: each row's place among them, or -1 */
+    size_t varying_index_at; /* in `integers`: each row's index among them, or -1 */
     size_t state_at;
 } hx_du_dp_table;
 

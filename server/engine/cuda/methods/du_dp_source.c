@@ -1,6 +1,7 @@
 /* Prints the structs and kernels that fit kernels/methods/du_dp.cu to one System. */
 #include "base/text.h"
 #include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/forces/force.h"
 #include "engine/cuda/forces/pme/screening.h"
 #include "engine/cuda/methods/du_dp_layout.h"
 #include "engine/pair_rule.h"

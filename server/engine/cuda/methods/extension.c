@@ -2,22 +2,11 @@
 
 #include "engine/cuda/driver/compiler.h"
 #include "engine/cuda/driver/disposal.h"
-#include "engine/cuda/integrators/verlet.h"
-#include "engine/cuda/methods/du_dp.h"
-#include "engine/cuda/methods/local_md.h"
-#include "engine/cuda/methods/neighbours.h"
-#include "engine/cuda/methods/water_exchange.h"
 
 #include <stdlib.h>
 
-static const hx_extension_type *const types[HX_METHODS] = {
-    [HX_METHOD_DERIVATIVES] = &hx_du_dp_extension,      [HX_METHOD_LOCAL_MD] = &hx_local_extension,
-    [HX_METHOD_WATER_EXCHANGE] = &hx_water_extension,   [HX_METHOD_NEIGHBOURS] = &hx_neighbours_extension,
-    [HX_METHOD_VELOCITY_FORCES] = &hx_verlet_extension,
-};
-
 static hx_status open_extension(hx_cuda_context *context, hx_method method, hx_error *error) {
-    const hx_extension_type *type = types[method];
+    const hx_extension_type *type = hx_method_table[method];
 
     HX_CUDA(hx_cu.cuCtxSetCurrent(context->device->primary));
     void *self = calloc(1, type->bytes);
@@ -51,7 +40,7 @@ void hx_cuda_close_extensions(hx_cuda_context *context) {
     for (hx_method method = 0; method < HX_METHODS; method++) {
         hx_extension *extension = &context->extensions[method];
         if (extension->self)
-            types[method]->close(extension->self);
+            hx_method_table[method]->close(extension->self);
         free(extension->self);
         pthread_mutex_destroy(&extension->lock);
     }

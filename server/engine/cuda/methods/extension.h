@@ -12,6 +12,8 @@ struct hx_extension_type {
     void (*close)(void *self); /* also after `open` has failed */
 };
 
+extern const hx_extension_type *const hx_method_table[HX_METHODS];
+
 /* The context's extension for a method, opened now if need be. */
 hx_status hx_cuda_extension(hx_cuda_context *context, hx_method method, void **self, hx_error *error);
 
@@ -28,5 +30,7 @@ typedef struct {
 hx_status hx_module_open(const hx_cuda_context *context, const hx_module_recipe *recipe, CUmodule *module,
                          hx_error *error);
 void hx_module_close(CUmodule module); /* or NULL */
+
+hx_status hx_cuda_prepare(hx_context *base, hx_method method, hx_error *error);
 
 #endif

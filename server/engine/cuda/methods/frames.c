@@ -1,7 +1,10 @@
-/* Batch evaluation, in rounds. A round writes frames into scratch replicas, a launch's worth at a time, and then treats
- * those as any others. Energies come from the energy matrix, so that a frame's states share its common part; with
- * derivatives, each pair has a replica of its own. */
+#include "engine/cuda/methods/frames.h"
+
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/context/lifecycle.h"
+#include "engine/cuda/context/members.h"
 #include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/forces/sites.h"
 #include "engine/cuda/methods/du_dp.h"
 #include "engine/matrix.h"
 

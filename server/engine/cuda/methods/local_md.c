@@ -3,8 +3,11 @@
 #include "engine/cuda/methods/local_md.h"
 
 #include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/context/transfer.h"
 #include "engine/cuda/driver/memory.h"
 #include "engine/cuda/forces/pme/screening.h"
+#include "engine/cuda/integrators/step.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -89,8 +92,8 @@ static hx_status select_regions(const hx_batches *all, void *argument, hx_error 
         LAUNCH(batch, select_atoms, .threads = layout->system->atom_count, .arguments = {record});
         LAUNCH(batch, select_sites, .threads = layout->system->site_count);
         LAUNCH(batch, list_groups, .threads = layout->shake_threads + layout->water_threads + layout->lone_threads);
-        LAUNCH(batch, list_packs, .threads = (layout->pack_count - layout->first_felt_pack) * HX_PACK,
-               .arguments = {&layout->first_felt_pack});
+        LAUNCH(batch, list_packs, .threads = (layout->pack_count - layout->first_stepped_pack) * HX_PACK,
+               .arguments = {&layout->first_stepped_pack});
     }
     return HX_OK;
 }

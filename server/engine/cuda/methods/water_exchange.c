@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "engine/cuda/codegen/formulas.h"
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/context/sort.h"
 #include "engine/cuda/driver/memory.h"
 #include "engine/cuda/forces/evaluation.h"
 #include "engine/cuda/forces/pme/screening.h"

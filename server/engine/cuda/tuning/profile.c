@@ -1,5 +1,8 @@
-/* Where a step's time goes. The steps run as ever, but on one stream and with a stamp after each phase. */
-#include "engine/cuda/forces/evaluation.h"
+#include "engine/cuda/tuning/profile.h"
+
+#include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/forces/nonbonded.h"
+#include "engine/cuda/integrators/step.h"
 
 _Static_assert((int)HX_PHASES < (int)HX_PHASE_CLOCKS, "a clock for each phase, and one for the stamps themselves");
 

@@ -10,7 +10,7 @@ enum { HX_WORKSPACES = 6 };
 /* Which kernels may start before those ahead of them end. It needs sm_90. */
 typedef enum {
     HX_OVERLAP_NONE,
-    HX_OVERLAP_SHORT, /* placing, the mesh and integrating */
+    HX_OVERLAP_SHORT, /* sorted positions, the mesh and integrating */
     HX_OVERLAP_ALL,   /* spreading and gathering too */
 } hx_overlap;
 
@@ -19,7 +19,7 @@ typedef struct {
     int32_t streams;
     int32_t batch_size; /* the most replicas in a launch */
     int32_t overlap;    /* an hx_overlap */
-    int32_t forks;      /* pairs, terms and rows have streams of their own */
+    int32_t forks;      /* pairs, terms and group pairs have streams of their own */
     int32_t slim_pairs; /* the pair kernel's blocks have half the warps, with more registers */
 } hx_shapes;
 

@@ -1,6 +1,8 @@
 #include "engine/cuda/tuning/tuner.h"
 
+#include "engine/cuda/context/workspace.h"
 #include "engine/cuda/driver/compiler_files.h"
+#include "engine/cuda/tuning/tunable.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -179,7 +181,7 @@ static hx_status finish_trial(hx_cuda_context *context, hx_shape_search *search,
     }
     const hx_shapes *tried = &search->trial;
     if (hx_tunable("VERBOSE", false))
-        fprintf(stderr, "%d replicas, %d streams, %d lanes, overlap %d, forks %d, slim pairs %d: %.3f us\n",
+        fprintf(stderr, "%d replicas, %d streams, batches of %d, overlap %d, forks %d, slim pairs %d: %.3f us\n",
                 search->problem.replicas, tried->streams, tried->batch_size, tried->overlap, tried->forks,
                 tried->slim_pairs, least);
     hx_shape_search_record(search, least);

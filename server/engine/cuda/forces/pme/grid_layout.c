@@ -1,5 +1,7 @@
-/* Sizes PME's grids and their tiles, and decides whether steps take the prolate split (kernels/pme/prolate.cuh). */
-#include "engine/cuda/codegen/layout.h"
+#include "engine/cuda/forces/pme/grid_layout.h"
+
+#include "engine/cuda/codegen/constants.h"
+#include "engine/cuda/tuning/tunable.h"
 #include "model/forces/pme_grid.h"
 
 /* The Coulomb cutoff of the prolate split, over the System's. Any shorter, the finer mesh costs what the pairs gain. */
@@ -72,11 +74,36 @@ static bool prolate_split_pays(const hx_layout *layout) {
            system->atom_count >= LEAST_PROLATE_DENSITY * hx_sizing_volume(system);
 }
 
-void hx_layout_pme(hx_layout *layout, double density) {
-    const double atoms_in_box = density * hx_sizing_volume(layout->system);
+void hx_layout_pme(hx_layout *layout) {
+    const double atoms_in_box = layout->density * hx_sizing_volume(layout->system);
     layout->mesh_threads = hx_tunable("MESH_THREADS", 256);
     size_own_grid(layout, atoms_in_box);
     layout->prolate = prolate_split_pays(layout) ? hx_prolate_split_for(layout->nonbonded) : NULL;
     if (layout->prolate)
         size_prolate_grid(layout, atoms_in_box);
+}
+
+static void print_axes(const char *name, const int32_t sizes[3], FILE *out) {
+    fprintf(out, "[[maybe_unused]] constexpr int %1$s_X = %2$d, %1$s_Y = %3$d, %1$s_Z = %4$d;\n", name,
+            hx_most(sizes[0], 1), hx_most(sizes[1], 1), hx_most(sizes[2], 1));
+}
+
+/* A replica has room for the tiles of either grid. */
+void hx_pme_print(const hx_layout *layout, bool is_prolate, FILE *out) {
+    const hx_pme_grid *own = &layout->grid, *prolate = &layout->prolate_grid, *used = is_prolate ? prolate : own;
+    HX_PRINT_CONSTANTS("int", out, {"MESH_THREADS", layout->mesh_threads}, {"MESH_TILE_CAPACITY", used->tile_capacity},
+                       {"MOST_TILES", hx_most(hx_pme_tile_count(own), hx_pme_tile_count(prolate))},
+                       {"MOST_TILE_SLOTS", hx_most(hx_pme_tile_count(own) * own->tile_capacity,
+                                                   hx_pme_tile_count(prolate) * prolate->tile_capacity)});
+    print_axes("MESH", used->points, out);
+    print_axes("MESH_TILE", used->tile, out);
+    print_axes("MESH_TILES", used->tiles, out);
+    HX_PRINT_CONSTANTS("bool", out, {"PROLATE", is_prolate});
+    fprintf(out, "#define HAS_PROLATE %d\n", layout->prolate != NULL);
+    if (!layout->prolate)
+        return;
+    print_axes("PROLATE_MESH", prolate->points, out);
+    hx_print_number("real", "PROLATE_SPACING", layout->prolate->spacing, out);
+    hx_print_number("real", "LEAST_COULOMB_CUTOFF", layout->least_coulomb_cutoff, out);
+    hx_prolate_print_for_atoms(layout->prolate, out);
 }

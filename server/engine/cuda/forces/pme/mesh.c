@@ -1,3 +1,5 @@
+#include "engine/cuda/forces/pme/mesh.h"
+
 #include "engine/cuda/forces/pme/mesh_cufft.h"
 
 #include <math.h>

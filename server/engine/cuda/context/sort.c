@@ -1,0 +1,17 @@
+#include "engine/cuda/context/sort.h"
+
+hx_status hx_batch_sort(const hx_batch *batch, hx_error *error) {
+    const hx_layout *layout = &batch->context->layout;
+    const int32_t atoms = layout->system->atom_count;
+    if (!layout->sorted) {
+        HX_LAUNCH(batch, rebase_atoms, .threads = atoms);
+        return HX_OK;
+    }
+    HX_LAUNCH(batch, sort_extent, .blocks = !layout->wrapped);
+    HX_LAUNCH(batch, sort_count, .threads = atoms);
+    HX_LAUNCH(batch, sort_scan, .blocks = 1);
+    HX_LAUNCH(batch, sort_scatter, .threads = atoms);
+    HX_LAUNCH(batch, sort_rank, .threads = atoms);
+    HX_LAUNCH(batch, sort_finish, .threads = hx_slot_count(layout));
+    return HX_OK;
+}
