@@ -12,8 +12,8 @@ enum { LARGE_SYSTEM = 10000 };
 static const double VACUUM_SHARE = 1.4, WATER_SHARE = 0.75, COMPLEX_SHARE = 0.28;
 
 /* Two torsions that must turn together, as about a urea's nitrogen, are coupled by the molecule's own charges, which no
- * bias on either takes away. In vacuum some heat does, so twins there come in chains. Of the schemes tried on twelve
- * pairs of ligands, these gave about twice as many such turns as flatter twins without heat. */
+ * bias on either takes away. In vacuum some heat does, so twins there come in chains. On three pairs of TYK2 ligands,
+ * such heat gave 1.5 to 3 times as many of those turns. */
 static const hx_twin chain[] = {{0, 1, 0.15}, {0, 1.12, 0.08}, {0, 1.26, 0.04}};
 enum { CHAIN = sizeof chain / sizeof *chain };
 

@@ -15,3 +15,6 @@ target_link_options(sampling_run_profile PRIVATE
 
 # tests/sampling/test_mbar.py compares this program with pymbar.
 hx_test_program(estimate_stdin SOURCES estimate_stdin.c LIBRARIES hx_sampling)
+
+hx_unit_test(sampling_motions SOURCES test_motions.c LIBRARIES hx_sampling hx_case_files)
+hx_unit_test(sampling_flattening SOURCES test_flattening.c LIBRARIES hx_sampling)
