@@ -55,7 +55,8 @@ typedef struct {
     uint64_t nanoseconds[HX_PHASE_CLOCKS], stamps[HX_PHASE_CLOCKS];
 } hx_phase_clocks;
 
-/* Every kernel's first argument. blockIdx.y is the replica: it picks the replica, and its share of the workspace. */
+/* Every kernel's first argument. blockIdx.y is the batch index: it picks the replica, and its share of the workspace.
+ */
 typedef struct {
     hx_topology topology;
     HX_ON_DEVICE(accumulator) accumulators; /* [replica][ACCUMULATORS]; zero between uses, like the next two */

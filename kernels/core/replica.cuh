@@ -185,8 +185,7 @@ struct replica {
     /* Each kind of force's replica_scratch: see server/engine/cuda/forces/force.h. */
     HX_KINDS_SCRATCH
 
-    real3 constraint_block_buffers[HX_LENGTH(true,
-                                             NETWORK_ATOMS + EDGES + CONSTRAINT_BLOCKS)]; /* see constraint_block.cuh */
+    real3 constraint_block_buffers[HX_LENGTH(true, NETWORK_ATOMS + EDGES + CONSTRAINT_BLOCKS)];
     alignas(128) int32_t tile_counts[HX_LENGTH(PME, MOST_TILES)];
     alignas(128) int32_t tile_slots[HX_LENGTH(PME, MOST_TILE_SLOTS)];
     alignas(128) int32_t cell_counts[HX_LENGTH(SORTED, SORT_CELLS)];

@@ -19,7 +19,7 @@
 /* Atoms in a cubic nanometre of water. Capacities allow for at least this, wherever the System's atoms gather. */
 #define LIQUID_DENSITY 100.0
 
-/* A lane of the hot kernel keeps this many in registers. */
+/* A lane of the hot kernel keeps this many parameters in registers. */
 enum { MOST_SHARED_PARAMETERS = 8 };
 
 static bool needs_own_kernels(const hx_system *system) {
@@ -116,7 +116,7 @@ static void size_pair_search(hx_build *build, hx_layout *layout) {
     enum { WARPS_ON_A_LARGE_CARD = 1536, MOST_ENTRIES = 1024, MOST_NEAR = 192 };
     const hx_nonbonded_force *force = layout->nonbonded;
     const int32_t atoms = layout->system->atom_count, clusters = hx_divide_up(atoms, HX_CLUSTER);
-    /* Past this the largest bulge in water at 4 fs hardly ever outlasts a list between two sorts. */
+    /* With this skin, clusters of water at 4 fs hardly ever spread enough between two sorts to need a new list. */
     layout->list_skin = 0.001 * hx_tunable("SKIN_PM", 450);
     /* Local MD gives a cluster its frozen neighbours too, and so up to twice as many. */
     double entries = 2.2 * expected_entries(layout->density, force->cutoff + layout->list_skin);

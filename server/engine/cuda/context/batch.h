@@ -16,7 +16,7 @@ typedef struct {
     hx_launch launch;
     int32_t size;
     int32_t items[HX_MAX_BATCH_SIZE]; /* each replica's index in the caller's list */
-    int64_t phase;                    /* which its replicas share */
+    int64_t phase;                    /* the value of `phases` that its replicas share: see dispatch.h */
     const hx_local_kernels *local;    /* NULL, unless its steps are local MD's */
     hx_overlap overlap;               /* of the kernels of its steps */
     bool follows_step;                /* the last kernel queued was a step's last */

@@ -32,8 +32,8 @@ typedef struct {
     hx_state_id state;
     uint64_t seed;
     bool needs_sort; /* it was written, and not used since */
-    /* The host's copies of two counts, which say when to sort and to try a volume move. They run ahead of a replica
-     * that has stopped, for which neither matters. */
+    /* The host's copies of two counts, which say when to sort and to try a volume move. They keep counting after a
+     * fault has stopped the replica, which then needs neither. */
     int64_t step;
     int64_t evaluations;
 } hx_cuda_replica;
@@ -54,7 +54,7 @@ typedef struct {
     CUdeviceptr mesh_scratch;
 } hx_workspace;
 
-/* One sort period of steps. */
+/* The CUDA graph of one sort period of steps, and the launches that it stands for. */
 typedef struct {
     const hx_workspace *workspace;
     int32_t batch_size;
@@ -92,7 +92,7 @@ typedef struct {
     hx_replica_id scratch_replicas[HX_SCRATCH_REPLICAS]; /* see frames.c */
     int32_t scratch_count;
 
-    hx_shapes shapes; /* the usual ones, but within a call for steps */
+    hx_shapes shapes; /* the tuner's choice during a call for steps, and otherwise the usual ones */
     struct hx_tuner *tuner;
 
     hx_workspace workspaces[HX_WORKSPACES];

@@ -28,7 +28,8 @@ typedef struct {
     int32_t item;
 } member;
 
-/* By address within a phase, so that the same replicas in any order make the same batches and find the same graphs. */
+/* Orders replicas by address within a phase, so that the same replicas in any order make the same batches and find the
+ * same graphs. */
 static int compare_members(const void *first, const void *second) {
     const member *a = first, *b = second;
     return a->phase != b->phase ? (a->phase > b->phase) - (a->phase < b->phase)

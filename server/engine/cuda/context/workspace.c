@@ -12,7 +12,8 @@ static hx_status open_stream(bool urgent, CUstream *stream, CUevent *event, hx_e
     return HX_OK;
 }
 
-/* The pair kernel has the most blocks and nothing waiting on it but the end of the step, so all else goes ahead of it.
+/* The pair kernel has the most blocks and nothing waiting on it but the end of the step, so its stream has the lowest
+ * priority.
  */
 hx_status hx_workspace_open(hx_cuda_context *context, hx_workspace *workspace, hx_error *error) {
     HX_TRY(open_stream(true, &workspace->stream, &workspace->done, error));

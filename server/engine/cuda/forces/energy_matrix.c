@@ -164,7 +164,8 @@ static hx_status write_record(const hx_batch *batch, int32_t record_at, int32_t 
     return HX_OK;
 }
 
-/* In each pass a replica visits the next state that it wants. One that has had them all takes any. */
+/* In each pass a replica visits the next state that it wants. A replica that has none left repeats the first, whose
+ * energy is ignored. */
 static hx_status pass_over_mesh(const hx_batch *batch, state_group group, hx_error *error) {
     int32_t for_good = false;
     for (int32_t pass = 0; pass < group.mesh_passes; pass++) {

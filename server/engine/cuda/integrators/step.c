@@ -84,7 +84,7 @@ static hx_status capture(const hx_batch *batch, step_range part, CUgraphExec *ex
     return status;
 }
 
-/* The entry for these very launches; or else the stalest, taken over for them. */
+/* The cached graph of these launches; or else the least recently used entry, cleared for them. */
 static hx_step_graph *find_graph(const hx_batch *batch, step_range part, bool *known) {
     hx_cuda_context *context = batch->context;
     hx_step_graph *stalest = context->graphs;
@@ -196,7 +196,7 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
     return HX_OK;
 }
 
-/* After this many steps, sorts and volume moves fall as they did. */
+/* The period, in steps, with which the pattern of sorts and volume moves repeats. */
 static int64_t cycle_of(const hx_layout *layout, bool is_local) {
     const int64_t frequency = is_local ? 1 : hx_most(layout->barostat_frequency, 1);
     int64_t cycle = frequency;
@@ -274,7 +274,8 @@ hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *rep
         return queue_call(context, replicas, call, (hx_tuned_call){count, call.steps, HX_TIMING_PERIODS, is_whole},
                           error);
     }
-    /* A piece's fixed cost weighs on few steps, so only those with half of the call's steps or more are timed. */
+    /* A short call's overhead would distort the time of a few steps, so its plain steps are timed only if they are at
+     * least half of it. */
     const int32_t plain = plain_steps_at_end(&context->layout, context->replicas[replicas[0]].step, call.steps);
     const int32_t timed = hx_tuner_is_searching(context, count, HX_TIMING_PIECE) && 2 * plain >= call.steps ? plain : 0;
     HX_TRY(

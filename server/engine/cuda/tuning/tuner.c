@@ -23,7 +23,7 @@ struct hx_tuner {
     bool guesses_overlap;
     hx_shapes usual;
     char key[HX_KERNELS_HASH_BYTES];
-    hx_shapes found[SIZES]; /* with no streams: not yet */
+    hx_shapes found[SIZES]; /* `streams` is 0 until the search for that size ends */
     hx_shape_search searches[SIZES];
 
     int size, steady_calls;
@@ -166,7 +166,8 @@ static hx_status has_room(const hx_cuda_context *context, int32_t replicas, bool
     return HX_OK;
 }
 
-/* Does nothing until the card is through with the trial's calls. The least time is the least disturbed. */
+/* Does nothing until the card has finished the trial's calls. It takes the least time, which other work disturbed
+ * least. */
 static hx_status finish_trial(hx_cuda_context *context, hx_shape_search *search, hx_error *error) {
     struct hx_tuner *tuner = context->tuner;
     const CUresult state = hx_cu.cuEventQuery(tuner->ends[SAMPLES - 1]);

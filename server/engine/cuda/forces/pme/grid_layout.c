@@ -4,7 +4,8 @@
 #include "engine/cuda/tuning/tunable.h"
 #include "model/forces/pme_grid.h"
 
-/* The Coulomb cutoff of the prolate split, over the System's. Any shorter, the finer mesh costs what the pairs gain. */
+/* The Coulomb cutoff of the prolate split, over the System's. With a shorter one, the finer mesh would cost what the
+ * pairs gain. */
 static const double COULOMB_SHARE = 2.0 / 3;
 
 /* Of the System, in nm. At still shorter ranges the prolate split's error grows faster than OpenMM's. */
@@ -41,7 +42,8 @@ static void size_own_grid(hx_layout *layout, double atoms_in_box) {
     size_tile_lists(layout, atoms_in_box / points_of(&layout->grid), &layout->grid);
 }
 
-/* A grid resolves waves by the spacing along each box vector. The sizing box has no tilt, so the default box's does. */
+/* A grid resolves waves by the spacing along each box vector. The sizing box has no tilt, so the tilt is taken from the
+ * default box. */
 static double vector_length(const hx_system *system, int axis) {
     const double *vector = system->default_box.vectors[axis];
     return hypot(hypot(vector[0], vector[1]), vector[2]) * system->sizing_box.vectors[axis][axis] / vector[axis];

@@ -32,7 +32,7 @@ enum { HX_MESH_SOURCE_BYTES = 2048 };
 /* Fills `source`, and gives a compilation that refers to it. */
 hx_compilation hx_mesh_layout_compilation(const hx_mesh_layout *layout, int sm, char source[HX_MESH_SOURCE_BYTES]);
 
-/* Like hx_mesh_open, for tests and benchmarks that insist on a layout. */
+/* Like hx_mesh_open, with a given layout: bench/mesh.c compares them. */
 hx_status hx_mesh_open_with_layout(const hx_mesh_options *options, const hx_mesh_layout *layout, hx_mesh **mesh,
                                    hx_error *error);
 
