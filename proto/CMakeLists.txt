@@ -1,7 +1,7 @@
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET GLOBAL msgpack-c msgpack)
 pkg_check_modules(PROTO_JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
-add_library(hx_proto STATIC check.c reader.c requests.c text.c writer.c)
+add_library(hx_proto STATIC check.c reader.c requests.c run_options.c text.c writer.c)
 target_include_directories(hx_proto PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(hx_proto PUBLIC PkgConfig::MSGPACK m)
 

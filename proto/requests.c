@@ -1,5 +1,7 @@
 #include "proto/requests.h"
 
+#include "proto/run_options.h"
+
 /* clang-format off */
 #define FIELDS(...) (const hx_field[]){__VA_ARGS__, {0}}
 #define NO_FIELDS (const hx_field[]){{0}}
@@ -20,9 +22,21 @@
                            TAKES(prefix "max_radius", REAL), TAKES(prefix "stiffness", REAL)
 #define WATER_CHAIN(prefix) TAKES(prefix "radius", REAL), TAKES(prefix "proposals", INT), \
                             TAKES(prefix "chain_proposals", INT)
-#define RUN_MOVES TAKES("local_atoms", INTS), TAKES("local_steps", INT), LOCAL_MOVE("local_"), \
-                  TAKES("water_atoms", INTS), TAKES("water_every", INT), WATER_CHAIN("water_")
 #define SEARCH NEEDS("replicas", INTS), NEEDS("distance", REAL), TAKES("atoms", INTS), TAKES("periodic", BOOL)
+
+/* The field that carries each type of run option. */
+#define CARRIER_BOOL HX_FIELD_BOOL
+#define CARRIER_INT HX_FIELD_INT
+#define CARRIER_REAL HX_FIELD_REAL
+#define CARRIER_ATOMS HX_FIELD_INTS
+
+static const hx_field submit_fields[] = {
+    NEEDS("system", NAME), TAKES("key", NAME), TAKES("reuse", BOOL), TAKES("name", NAME), STATES, COORDINATES, PLACE,
+#define HX_RUN_OPTION(name, type, ...) {#name, CARRIER_##type, HX_RUN_OPTION_##name == HX_REQUIRED_RUN_OPTION, NULL},
+#include "proto/run_options.def"
+#undef HX_RUN_OPTION
+    {0},
+};
 
 const hx_request_type hx_request_types[HX_OP_COUNT] = {
     [HX_OP_HELLO] = {"hello", NO_FIELDS},
@@ -50,12 +64,7 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
     [HX_OP_MINIMIZE] = {"minimize", FIELDS(NEEDS("replicas", INTS), TAKES("tolerance", REAL),
                                            TAKES("max_evaluations", INT))},
     [HX_OP_EXCHANGE] = {"exchange", FIELDS(NEEDS("replicas", INTS), TAKES("round", INT), NEARBY)},
-    [HX_OP_SUBMIT] = {"submit", FIELDS(NEEDS("system", NAME), TAKES("key", NAME), TAKES("name", NAME), STATES,
-                                       COORDINATES, DYNAMICS, PLACE, TAKES("replicas", INT), NEEDS("time", REAL),
-                                       TAKES("equilibrate", REAL), TAKES("exchange_every", REAL),
-                                       TAKES("frames_every", REAL), TAKES("frame_atoms", INTS),
-                                       TAKES("minimize", BOOL), TAKES("until_error", REAL), TAKES("min_time", REAL),
-                                       NEARBY, RUN_MOVES)},
+    [HX_OP_SUBMIT] = {"submit", submit_fields},
     [HX_OP_WATCH] = {"watch", FIELDS(NEEDS("job", INT), TAKES("timeout", REAL))},
     [HX_OP_JOBS] = {"jobs", FIELDS(TAKES("before", INT), TAKES("count", INT), TAKES("all", BOOL))},
     [HX_OP_RESULT] = {"result", FIELDS(NEEDS("job", INT), TAKES("estimate", BOOL))},

@@ -2,7 +2,6 @@
 
 #include "model/whole.h"
 #include "proto/requests.h"
-#include "sampling/spec.h"
 
 #include <math.h>
 #include <sodium.h>
@@ -20,11 +19,6 @@ static hx_status blame(const char *field, hx_status status, hx_error *error) {
 
 static hx_status no_memory(hx_error *error) {
     return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the request's inputs");
-}
-
-void hx_copy_indices(const hx_value *list, int32_t *indices) {
-    for (size_t i = 0; i < hx_list_size(list); i++)
-        indices[i] = (int32_t)fmin(INT32_MAX, hx_as_real(hx_list_item(list, i), 0));
 }
 
 /* ---- Coordinates ---- */
@@ -321,28 +315,31 @@ hx_status hx_ladder_from_json(const hx_system *system, const char *text, const h
 /* ---- Dynamics ---- */
 
 hx_dynamics hx_dynamics_default(void) {
-    const hx_run_spec spec = hx_run_spec_default(NULL, 0);
+    const hx_run_options options = hx_run_options_default();
     uint64_t seed = 0;
     randombytes_buf(&seed, sizeof seed);
     return (hx_dynamics){
-        .timestep = spec.timestep,
-        .friction = spec.friction,
-        .constraint_tolerance = spec.constraint_tolerance,
+        .timestep = options.timestep,
+        .friction = options.friction,
+        .constraint_tolerance = options.constraint_tolerance,
         .seed = seed >> 11, /* a reader of JSON may hold it in a double */
     };
 }
 
 hx_status hx_dynamics_read(const hx_value *fields, hx_dynamics *dynamics, hx_error *error) {
-    dynamics->timestep = hx_as_real(hx_find(fields, "timestep"), dynamics->timestep);
-    dynamics->friction = hx_as_real(hx_find(fields, "friction"), dynamics->friction);
-    dynamics->constraint_tolerance =
-        hx_as_real(hx_find(fields, "constraint_tolerance"), dynamics->constraint_tolerance);
-    dynamics->seed = (uint64_t)hx_as_int(hx_find(fields, "seed"), (int64_t)dynamics->seed);
-    if (dynamics->timestep <= 0)
-        return hx_fail_field(error, HX_BAD_INPUT, "timestep", "must be positive");
-    if (dynamics->friction < 0)
-        return hx_fail_field(error, HX_BAD_INPUT, "friction", "must not be negative");
-    if (dynamics->constraint_tolerance <= 0 || dynamics->constraint_tolerance >= 1)
-        return hx_fail_field(error, HX_BAD_INPUT, "constraint_tolerance", "must lie between 0 and 1");
+    hx_run_options options = {
+        .timestep = dynamics->timestep,
+        .friction = dynamics->friction,
+        .constraint_tolerance = dynamics->constraint_tolerance,
+        .seed = (int64_t)dynamics->seed,
+    };
+    HX_TRY(hx_run_options_read_one(&options, HX_RUN_OPTION_timestep, fields, error));
+    HX_TRY(hx_run_options_read_one(&options, HX_RUN_OPTION_friction, fields, error));
+    HX_TRY(hx_run_options_read_one(&options, HX_RUN_OPTION_constraint_tolerance, fields, error));
+    HX_TRY(hx_run_options_read_one(&options, HX_RUN_OPTION_seed, fields, error));
+    dynamics->timestep = options.timestep;
+    dynamics->friction = options.friction;
+    dynamics->constraint_tolerance = options.constraint_tolerance;
+    dynamics->seed = (uint64_t)options.seed;
     return HX_OK;
 }

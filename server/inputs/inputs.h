@@ -5,8 +5,8 @@
 
 #include "engine/engine.h"
 #include "inputs/own_tables.h"
+#include "inputs/run_options.h"
 #include "model/ladder.h"
-#include "proto/json.h"
 
 typedef enum {
     HX_INPUT_XML,
@@ -29,9 +29,6 @@ extern const char *const hx_input_names[HX_INPUT_COUNT];
 typedef struct {
     hx_bytes bytes[HX_INPUT_COUNT];
 } hx_inputs;
-
-/* Copies a list of ints, which may be NULL. One past INT32_MAX becomes that, which is no index of anything. */
-void hx_copy_indices(const hx_value *list, int32_t *indices);
 
 /* Numbers for some replicas: each has its own, or all have the same. */
 typedef struct {

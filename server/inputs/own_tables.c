@@ -1,6 +1,6 @@
 #include "inputs/own_tables.h"
 
-#include "inputs/inputs.h"
+#include "inputs/run_options.h"
 #include "proto/requests.h"
 
 #include <stdlib.h>

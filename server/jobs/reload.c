@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "inputs/fitting.h"
 #include "jobs/job_run.h"
+#include "jobs/stored_spec.h"
 #include "service/device_choice.h"
 
 #include <inttypes.h>
@@ -11,7 +12,8 @@
 typedef struct hx_reload {
     hx_piece inputs[HX_INPUT_COUNT];
     char *states;
-    hx_piece options;
+    hx_stored_spec spec;
+    hx_piece frame_atoms;
     hx_system *system;
     hx_own_tables tables;
     hx_fit fit;
@@ -39,16 +41,6 @@ static hx_status read_optional(hx_job *job, const char *name, hx_piece *piece) {
     return status;
 }
 
-static hx_status read_frame_atoms(hx_job *job) {
-    hx_piece atoms = {0};
-    HX_TRY(read_optional(job, "frame_atoms", &atoms));
-    if (atoms.size == (size_t)job->draft.frame_atoms * sizeof(int32_t))
-        job->setup.frame_atoms = (int32_t *)atoms.data;
-    else
-        free(atoms.data);
-    return HX_OK;
-}
-
 hx_status hx_job_recover(hx_job *job, hx_checkpoint *checkpoint) {
     int damaged = 0;
     HX_TRY(hx_store_recover(job->service->store, &job->draft, checkpoint, &damaged, &job->error));
@@ -69,8 +61,8 @@ static hx_status read_stored(hx_job *job) {
     for (hx_input input = HX_INPUT_FRAME; !job->setup.checkpoint.portable && input < HX_INPUT_COUNT; input++)
         HX_TRY(read_optional(job, hx_input_names[input], &reload->inputs[input]));
     HX_TRY(read_optional(job, "override_values", &reload->inputs[HX_INPUT_OVERRIDE_VALUES]));
-    HX_TRY(read_optional(job, "options", &reload->options));
-    return read_frame_atoms(job);
+    HX_TRY(read_optional(job, "frame_atoms", &reload->frame_atoms));
+    return hx_stored_spec_fetch(store, id, &reload->spec, &job->error);
 }
 
 static void read_on_store_thread(hx_task *async_call) {
@@ -84,36 +76,31 @@ static void parse_system(hx_task *async_call) {
     hx_system_parse(xml->data, xml->size, &limits, &job->reload->system, &job->error);
 }
 
-static hx_status read_option_fields(hx_job *job, const hx_value *fields) {
-    const hx_piece *values = &job->reload->inputs[HX_INPUT_OVERRIDE_VALUES];
-    const hx_limits limits = widest_limits();
-    HX_TRY(hx_run_options_read(&job->setup.options, fields, job->draft.steps_per_iteration, &job->error));
-    return hx_own_tables_read(&job->reload->tables, job->setup.loaded->system, hx_find(fields, "overrides"),
-                              (hx_bytes){values->data, values->size}, &limits, &job->error);
+/* The spec of a job of schema 1 or 2 lacks them. */
+static void adopt_frame_atoms(hx_piece *input, hx_atom_list *atoms) {
+    if (atoms->indices || input->size == 0)
+        return;
+    *atoms = (hx_atom_list){(int32_t)(input->size / sizeof(int32_t)), (int32_t *)input->data};
+    *input = (hx_piece){0};
 }
 
-/* The stored options are turned back into a request's fields, and read as those are. */
 static void read_options(hx_task *async_call) {
     hx_job *job = hx_job_of(async_call);
-    json_t *json = json_loadb(job->reload->options.data, job->reload->options.size, 0, NULL);
-    hx_writer writer;
-    hx_message message = {0};
-    hx_writer_init(&writer);
-    hx_put_json_members(&writer, json);
-    if (json && hx_writer_finish(&writer) && !hx_message_decode(&message, writer.data, writer.size, SIZE_MAX))
-        read_option_fields(job, &message.root);
-    else
-        hx_fail(&job->error, HX_STORAGE_FAILED, "the stored options cannot be read");
-    hx_message_close(&message);
-    hx_writer_close(&writer);
-    json_decref(json);
+    hx_reload *reload = job->reload;
+    const hx_piece *values = &reload->inputs[HX_INPUT_OVERRIDE_VALUES];
+    const hx_limits limits = widest_limits();
+    if (hx_stored_spec_parse(&reload->spec, &job->draft, &job->setup.options, &job->error) != HX_OK)
+        return;
+    adopt_frame_atoms(&reload->frame_atoms, &job->setup.options.frame_atoms);
+    hx_own_tables_read(&reload->tables, job->setup.loaded->system, hx_find(&reload->spec.fields.root, "overrides"),
+                       (hx_bytes){values->data, values->size}, &limits, &job->error);
 }
 
 static void build_states(hx_task *async_call) {
     hx_job *job = hx_job_of(async_call);
     hx_run_setup *setup = &job->setup;
     const hx_system *system = setup->loaded->system;
-    const hx_piece *options = &job->reload->options;
+    const hx_piece *options = &job->reload->spec.text;
     if (hx_fit_from_options(system, options->data, options->size, &job->reload->fit, &job->error) != HX_OK ||
         hx_ladder_from_json(system, job->reload->states, &job->reload->tables, &setup->ladder, &job->error) != HX_OK ||
         setup->checkpoint.portable)
@@ -131,7 +118,8 @@ static void finish(hx_job *job) {
     hx_own_tables_close(&job->reload->tables);
     if (job->reload->system)
         hx_system_free(job->reload->system);
-    free(job->reload->options.data);
+    hx_stored_spec_close(&job->reload->spec);
+    free(job->reload->frame_atoms.data);
     free(job->reload->states);
     free(job->reload);
     job->reload = NULL;
@@ -167,7 +155,7 @@ static void on_parsed(hx_job *job) {
         if (!job->setup.loaded)
             hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory for the job's system");
     }
-    if (job->error.status == HX_OK && job->reload->options.data)
+    if (job->error.status == HX_OK)
         hx_job_to_helper(job, read_options, on_options_read);
     else
         on_options_read(job);

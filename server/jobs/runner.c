@@ -15,30 +15,33 @@ void hx_run_setup_close(hx_run_setup *setup) {
     hx_ladder_close(&setup->ladder);
     hx_coordinates_close(&setup->start);
     hx_checkpoint_close(&setup->checkpoint);
-    hx_moves_close(&setup->options.moves);
-    free(setup->frame_atoms);
+    hx_run_options_close(&setup->options);
     hx_system_release(setup->loaded);
     *setup = (hx_run_setup){0};
 }
 
 hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setup) {
     hx_run_spec spec = hx_run_spec_default(setup->ladder.states, setup->ladder.count);
-    spec.replica_count = (int32_t)record->replicas;
-    spec.timestep = record->timestep;
-    spec.friction = record->friction;
-    spec.constraint_tolerance = record->constraint_tolerance;
-    spec.seed = (uint64_t)record->seed;
+    const hx_run_options *options = &setup->options;
+    spec.options = *options;
+    spec.replica_count = (int32_t)options->replicas;
+    spec.timestep = options->timestep;
+    spec.friction = options->friction;
+    spec.constraint_tolerance = options->constraint_tolerance;
+    spec.seed = (uint64_t)options->seed;
+    spec.steps_per_iteration = (int32_t)hx_steps_per_iteration(options);
+    spec.equilibration_iterations = hx_iterations_in(options, options->equilibrate);
+    spec.frame_interval = hx_iterations_in(options, options->frames_every);
+    spec.frame_atom_count = options->frame_atoms.count;
+    spec.frame_atoms = options->frame_atoms.indices;
+    spec.nearby_states = (int32_t)options->nearby_states;
+    /* What no option sets, and the length, which extend and until_error change. */
     spec.minimize_tolerance = record->minimize_tolerance;
     spec.minimize_evaluations = (int32_t)record->minimize_evaluations;
-    spec.steps_per_iteration = (int32_t)record->steps_per_iteration;
-    spec.equilibration_iterations = record->equilibration_iterations;
-    spec.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
-    spec.frame_interval = record->frame_interval;
-    spec.frame_atom_count = (int32_t)record->frame_atoms;
-    spec.frame_atoms = setup->frame_atoms;
     spec.max_retries = (int32_t)record->max_retries;
+    spec.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
     spec.is_profiled = true;
-    hx_run_options_apply(&setup->options, &spec);
+    hx_moves_apply_options(&spec);
     return spec;
 }
 
@@ -52,7 +55,8 @@ void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *recor
     const hx_run_spec spec = hx_run_spec_of(record, setup);
     const hx_run_start start = setup->checkpoint.portable ? (hx_run_start){0} : start_of(setup);
     hx_activity_describe_run(activity, &spec, start.positions ? &start : NULL);
-    activity->methods = hx_moves_methods(&setup->options.moves);
+    const hx_moves moves = hx_moves_of(&setup->options);
+    activity->methods = hx_moves_methods(&moves);
 }
 
 static hx_runner *runner_of(hx_activity *activity) {
@@ -159,7 +163,8 @@ hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx
     runner->activity.new_states = runner->spec.state_count;
     runner->activity.is_first_try = record->started == 0;
     hx_run_setup_describe(&runner->setup, record, &runner->activity);
-    runner->activity.settings = hx_moves_settings(&runner->setup.options.moves);
+    const hx_moves moves = hx_moves_of(&runner->setup.options);
+    runner->activity.settings = hx_moves_settings(&moves);
     runner->activity.suspect = record->suspect_until > 0;
     pthread_mutex_init(&runner->mutex, NULL);
     return runner;

@@ -11,7 +11,6 @@ typedef struct {
     hx_loaded_system *loaded;
     hx_ladder ladder;
     hx_run_options options;
-    int32_t *frame_atoms;     /* or NULL */
     hx_checkpoint checkpoint; /* if it has none, */
     hx_coordinates start;     /* it begins here */
 } hx_run_setup;

@@ -6,7 +6,7 @@
 #include "jobs/job_record.h"
 #include "jobs/runner.h"
 
-/* A request's large fields, but its XML, then the System, its molecules, the frames' atoms and the options. */
+/* A request's large fields, but its XML, then the System, its molecules, the frames' atoms and the spec. */
 enum { HX_SUBMITTED_INPUTS = HX_INPUT_COUNT + 3 };
 
 typedef struct {
@@ -15,21 +15,24 @@ typedef struct {
     hx_own_tables tables;
     hx_fit fit;   /* for the caller to adopt */
     char *states; /* JSON, as the next */
-    char *options;
+    char *spec;
+    char old_fingerprint[HX_HASH_BYTES]; /* that a job of schema 1 or 2 would have */
     int32_t *molecules;
     int input_count;
     hx_stored_input inputs[HX_SUBMITTED_INPUTS];
     char hashes[HX_SUBMITTED_INPUTS][HX_HASH_BYTES];
 } hx_submission;
 
-/* Fills in the name, the key and the fingerprint, which tells a retry from another job. The inputs must outlive the
- * submission. */
-hx_status hx_submission_identify(hx_submission *submission, const hx_value *fields, const hx_inputs *inputs,
-                                 hx_error *error);
+/* Fills in the name, the key and the fingerprint. The inputs must outlive the submission. */
+hx_status hx_submission_begin(hx_submission *submission, const hx_value *fields, const hx_inputs *inputs,
+                              hx_error *error);
 
 /* Does the rest, once the tables are read, and setup.loaded is the System that they need. */
 hx_status hx_submission_prepare(hx_submission *submission, const hx_value *fields, const hx_inputs *inputs,
                                 const hx_limits *limits, hx_error *error);
+
+/* Whether it asks for the run that this stored job is. Until it is prepared, only a repeated request does. */
+bool hx_submission_is_job(const hx_submission *submission, const hx_job_record *job);
 
 /* On the loop. */
 void hx_submission_close(hx_submission *submission);

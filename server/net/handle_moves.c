@@ -26,7 +26,7 @@ static hx_status plan_local_steps(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     HX_TRY(refuse_velocity_force(request, error));
     HX_TRY(hx_plan_steps(request, error));
-    HX_TRY(hx_moves_read_local(&op->moves, request->fields, "", error));
+    HX_TRY(hx_moves_read(&op->moves, request->fields, "local_", error));
     op->kind = HX_OPERATION_STEP_LOCAL;
     op->rounds = rounds_for(op->steps, op->moves.local.steps);
     if (op->rounds > MOST_LOCAL_MOVES)
@@ -64,7 +64,7 @@ const hx_handler hx_handle_step_local =
 static hx_status plan_water_exchange(hx_request *request, hx_error *error) {
     hx_operation *op = hx_operation_of(request);
     HX_TRY(refuse_velocity_force(request, error));
-    HX_TRY(hx_moves_read_water(&op->moves, request->fields, "", error));
+    HX_TRY(hx_moves_read(&op->moves, request->fields, "water_", error));
     op->kind = HX_OPERATION_EXCHANGE_WATER;
     op->rounds = rounds_for(op->moves.water_proposals, op->moves.water.proposals);
     if (op->rounds > HX_WATER_CHAINS)

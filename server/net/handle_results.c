@@ -2,6 +2,7 @@
 #include "net/handlers.h"
 
 #include "jobs/analysis.h"
+#include "jobs/stored_spec.h"
 #include "net/job_reading.h"
 
 #include <inttypes.h>
@@ -27,23 +28,6 @@ hx_status hx_put_json_text(hx_writer *writer, const char *key, char *text, hx_er
 
 /* ---- From the store ---- */
 
-static hx_status put_options(hx_writer *reply, hx_store *reader, int64_t job, hx_error *error) {
-    hx_piece text;
-    hx_error failure;
-    const hx_status status = hx_store_read_input(reader, job, "options", 0, SIZE_MAX, &text, &failure);
-    if (status == HX_NOT_FOUND)
-        return HX_OK;
-    if (status != HX_OK) {
-        *error = failure;
-        return status;
-    }
-    json_t *options = json_loadb(text.data, text.size, 0, NULL);
-    hx_put_json_members(reply, options);
-    free(text.data);
-    json_decref(options);
-    return options ? HX_OK : hx_fail(error, HX_STORAGE_FAILED, "the stored options cannot be read");
-}
-
 static bool wants_estimate(const hx_request *request) {
     const reporting *state = request->state;
     return state->view.record.samples > 0 && hx_as_bool(hx_field_of(request, "estimate"), true);
@@ -56,7 +40,7 @@ static hx_status read_stored(hx_request *request, hx_store *reader, const hx_job
     char *retries = NULL;
     state->view.record = *job;
     HX_TRY(hx_request_read_ladder(request, reader, job->id, COPIES, &state->states, error));
-    HX_TRY(put_options(&request->reply, reader, job->id, error));
+    HX_TRY(hx_stored_spec_report(reader, job, &request->reply, error));
     HX_TRY(hx_store_read_retries(reader, job->id, &retries, error));
     HX_TRY(hx_put_json_text(&request->reply, "retries", retries, error));
     HX_TRY(hx_store_read_warnings(reader, job->id, &state->warnings, error));

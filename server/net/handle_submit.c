@@ -14,37 +14,61 @@ typedef struct {
     hx_probe probe;
     hx_device_choice place;
     hx_job_view view;
-    bool exists; /* under its key: `view` is that job, and the steps left have nothing to do */
+    bool is_key_taken; /* by the job in `view`, which may yet turn out to have this run */
+    bool exists;       /* `view` is the job that has this run, and the steps left have nothing to do */
 } submitting;
 
 static bool exists(const hx_request *request) {
     return ((const submitting *)request->state)->exists;
 }
 
-static hx_status identify(hx_request *request, hx_error *error) {
+static hx_status begin(hx_request *request, hx_error *error) {
     hx_submission *submission = &((submitting *)request->state)->submission;
     memcpy(submission->record.owner, request->user->name, sizeof submission->record.owner);
-    return hx_submission_identify(submission, request->fields, &request->inputs, error);
+    return hx_submission_begin(submission, request->fields, &request->inputs, error);
 }
 
-static hx_status look_for_key(hx_request *request, hx_error *error) {
+static hx_status refuse_key(const submitting *state, hx_error *error) {
+    return hx_fail_field(error, HX_CONFLICT, "key", "job %" PRId64 " has it, and was submitted with other fields",
+                         state->view.record.id);
+}
+
+static hx_status find_job(hx_request *request, bool may_reuse, hx_error *error) {
     submitting *state = request->state;
-    const hx_job_record *record = &state->submission.record;
-    const hx_status status = record->key[0] ? hx_store_find_job(request->service->store, record->owner, record->key,
-                                                                &state->view.record, error)
-                                            : HX_NOT_FOUND;
+    hx_store *store = request->service->store;
+    const hx_job_record *asked = &state->submission.record;
+    const hx_status status =
+        asked->key[0] ? hx_store_find_job(store, asked->owner, asked->key, &state->view.record, error) : HX_NOT_FOUND;
+    if (status != HX_NOT_FOUND || !may_reuse)
+        return status;
+    return hx_store_find_run(store, asked, state->submission.old_fingerprint, &state->view.record, error);
+}
+
+/* It comes as a step both before and after the run's identity is known, and refuses nothing that the identity may yet
+ * show to exist. */
+static hx_status look_for_job(hx_request *request, hx_error *error) {
+    submitting *state = request->state;
+    const hx_job_record *asked = &state->submission.record;
+    const bool may_reuse = hx_as_bool(hx_field_of(request, "reuse"), false);
+    const bool has_identity = asked->identity[0];
+    if (state->exists)
+        return HX_OK;
+    const hx_status status = find_job(request, may_reuse, error);
     if (status == HX_NOT_FOUND)
-        return hx_job_check_quota(request->service, record->owner, 1, hx_job_disk_bytes(record), error);
-    state->exists = status == HX_OK;
-    if (state->exists && strcmp(state->view.record.fingerprint, record->fingerprint) != 0)
-        return hx_fail_field(error, HX_CONFLICT, "key", "job %" PRId64 " has it, and was submitted with other fields",
-                             state->view.record.id);
-    return status;
+        return may_reuse && !has_identity
+                   ? HX_OK
+                   : hx_job_check_quota(request->service, asked->owner, 1, hx_job_disk_bytes(asked), error);
+    HX_TRY(status);
+    state->exists = hx_submission_is_job(&state->submission, &state->view.record);
+    state->is_key_taken = !state->exists;
+    return state->is_key_taken && has_identity ? refuse_key(state, error) : HX_OK;
 }
 
 static hx_status find_system(hx_request *request, hx_error *error) {
     submitting *state = request->state;
-    return state->exists ? HX_OK : hx_request_find_system(request, &state->submission.setup.loaded, error);
+    const hx_status status =
+        state->exists ? HX_OK : hx_request_find_system(request, &state->submission.setup.loaded, error);
+    return status == HX_NOT_FOUND && state->is_key_taken ? refuse_key(state, error) : status;
 }
 
 static hx_status read_tables(hx_request *request, hx_error *error) {
@@ -104,8 +128,7 @@ static hx_status store_job(hx_request *request, hx_error *error) {
     submitting *state = request->state;
     hx_submission *submission = &state->submission;
     HX_TRY(hx_activity_outcome(&state->probe.activity, error));
-    if (!state->exists)
-        HX_TRY(look_for_key(request, error)); /* again: a retry may have passed this request */
+    HX_TRY(look_for_job(request, error)); /* again: a retry may have passed this request */
     if (state->exists)
         return HX_OK;
     submission->record.preparation_seconds = hx_now() - request->received;
@@ -148,10 +171,10 @@ static void close_submitting(hx_request *request) {
 }
 
 const hx_handler hx_handle_submit = {
-    .steps = HX_STEPS(HX_HELPER_IF_LARGE(identify), HX_STORE(look_for_key), HX_LOOP(find_system),
+    .steps = HX_STEPS(HX_HELPER_IF_LARGE(begin), HX_STORE(look_for_job), HX_LOOP(find_system),
                       {HX_ON_HELPER, read_tables, hx_request_has_no_tables}, HX_LOOP(choose_device),
-                      {HX_ON_HELPER, prepare, exists}, HX_LOOP(adopt_fit), HX_LOOP(try_device),
-                      {HX_ON_STORE, store_job, exists}, HX_LOOP(acknowledge)),
+                      {HX_ON_HELPER, prepare, exists}, {HX_ON_STORE, look_for_job, exists}, HX_LOOP(adopt_fit),
+                      HX_LOOP(try_device), {HX_ON_STORE, store_job, exists}, HX_LOOP(acknowledge)),
     .state_bytes = sizeof(submitting),
     .close = close_submitting,
     .is_logged = true,

@@ -10,21 +10,23 @@ enum { MOST_FRAMES = 100, MOST_FRAME_BYTES = 200000000, MOST_REPLICAS = 65535, M
 static const double MOST_STEPS = 1e12;
 
 hx_run_spec hx_run_spec_default(hx_state *const *states, int32_t state_count) {
+    const hx_run_options options = hx_run_options_default();
     return (hx_run_spec){
+        .options = options,
         .states = states,
         .state_count = state_count,
         .sampled_count = state_count,
         .replica_count = state_count,
-        .timestep = 0.002,
-        .friction = 1,
-        .constraint_tolerance = 1e-5,
+        .timestep = options.timestep,
+        .friction = options.friction,
+        .constraint_tolerance = options.constraint_tolerance,
         .minimize_tolerance = 10,
         .minimize_evaluations = 1000,
         .steps_per_iteration = 500,
         .iterations = 1,
         .max_retries = 20,
         .local = hx_default_local_move,
-        .water_interval = 400,
+        .water_interval = (int32_t)options.water_every,
         .water = hx_default_water_chain,
     };
 }

@@ -4,8 +4,13 @@
 
 #include "engine/local.h"
 #include "engine/water.h"
+#include "proto/run_options.h"
 
 typedef struct {
+    /* As the user's request was normalised. Those of dynamics, lengths and frames act through the fields below. Their
+     * lists must outlive the run. */
+    hx_run_options options;
+
     /* The first sampled_count states are the ladder; any others are evaluated but never sampled. */
     hx_state *const *states;
     int32_t state_count;

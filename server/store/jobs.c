@@ -21,7 +21,7 @@ typedef struct {
 
 static const column columns[] = {
     COLUMN(id, INTEGER), COLUMN(owner, TEXT), COLUMN(name, TEXT), COLUMN(key, TEXT), COLUMN(fingerprint, TEXT),
-    COLUMN(status, STATUS), COLUMN(error_code, TEXT), COLUMN(error_message, TEXT),
+    COLUMN(identity, TEXT), COLUMN(status, STATUS), COLUMN(error_code, TEXT), COLUMN(error_message, TEXT),
     COLUMN(submitted, CLOCK), COLUMN(started, CLOCK), COLUMN(finished, CLOCK),
     COLUMN(system, TEXT), COLUMN(atoms, INTEGER), COLUMN(periodic, INTEGER), COLUMN(degrees_of_freedom, INTEGER),
     COLUMN(replicas, INTEGER), COLUMN(state_count, INTEGER),
@@ -186,6 +186,20 @@ hx_status hx_store_read_job(hx_store *store, int64_t job, hx_job_record *record,
 hx_status hx_store_find_job(hx_store *store, const char *owner, const char *key, hx_job_record *record,
                             hx_error *error) {
     return read_one(store, 0, owner, key, record, error);
+}
+
+hx_status hx_store_find_run(hx_store *store, const hx_job_record *like, const char *old_fingerprint,
+                            hx_job_record *record, hx_error *error) {
+    hx_sql_begin(store);
+    sqlite3_stmt *row = HX_SELECT(store,
+                                  "SELECT id FROM jobs WHERE owner = ? AND ifnull(name, '') = ? AND status != 'failed'"
+                                  " AND (fingerprint = ? OR iif(identity IS NULL, fingerprint = ?, identity = ?))"
+                                  " ORDER BY id DESC LIMIT 1",
+                                  hx_sql_text(like->owner), hx_sql_text(like->name), hx_sql_text(like->fingerprint),
+                                  hx_sql_text(old_fingerprint), hx_sql_text(like->identity));
+    const int64_t job = hx_sql_next(store, row) ? sqlite3_column_int64(row, 0) : 0;
+    HX_TRY(hx_sql_end(store, error));
+    return hx_store_read_job(store, job, record, error);
 }
 
 /* Ends the transaction. */

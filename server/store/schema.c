@@ -69,6 +69,7 @@ static const char *const migrations[] = {
     NEW_CHECKSUM(jobs) NEW_CHECKSUM(samples) NEW_CHECKSUM(frames) NEW_CHECKSUM(checkpoints)
     "ALTER TABLE estimates ADD COLUMN overlap BLOB;\n" NEW_CHECKSUM(estimates)
     "CREATE TABLE warnings (" OF_A_JOB ", warning TEXT NOT NULL, PRIMARY KEY (job, warning));\n"
+    "ALTER TABLE jobs ADD COLUMN identity TEXT;\n"
     "CREATE TABLE deleted_jobs (job INTEGER NOT NULL);\n"
     "CREATE INDEX jobs_by_owner ON jobs (owner, id);\n"
     "CREATE TABLE holdings (owner TEXT PRIMARY KEY, unfinished_jobs INTEGER NOT NULL, disk_bytes INTEGER NOT NULL);\n"

@@ -54,7 +54,8 @@ typedef struct {
     char owner[HX_LABEL_BYTES];
     char name[HX_LABEL_BYTES];
     char key[HX_LABEL_BYTES];
-    char fingerprint[HX_HASH_BYTES];
+    char fingerprint[HX_HASH_BYTES]; /* jobs/identity.h explains these two */
+    char identity[HX_HASH_BYTES];
     hx_job_status status;
     char error_code[HX_WORD_BYTES];
     char error_message[HX_ERROR_MESSAGE_BYTES];
@@ -115,6 +116,11 @@ hx_status hx_store_delete_job(hx_store *store, int64_t job, hx_error *error);
 hx_status hx_store_read_job(hx_store *store, int64_t job, hx_job_record *record, hx_error *error);
 hx_status hx_store_find_job(hx_store *store, const char *owner, const char *key, hx_job_record *record,
                             hx_error *error);
+
+/* The newest job that has not failed, with the owner and the name of `like`, and its fingerprint or its identity; or,
+ * of those without an identity, with the old fingerprint. HX_NOT_FOUND if there is none. */
+hx_status hx_store_find_run(hx_store *store, const hx_job_record *like, const char *old_fingerprint,
+                            hx_job_record *record, hx_error *error);
 
 /* The newest `count` below the id `before`, of one owner or, for NULL, of all. The caller frees `records`. */
 hx_status hx_store_list_jobs(hx_store *store, const char *owner, int64_t before, int64_t count, hx_job_record **records,
