@@ -264,30 +264,6 @@ def umbrella(setting: Setting, client: Client) -> Verdict:
     return ready(within_three_errors(what, found[worst], expected[worst], "(OpenMM)"))
 
 
-def tyk2_leg(name: str, setting: Setting, client: Client) -> Verdict:
-    """A slow torsion makes one run's error bar too small here, so both sides take theirs from repeats."""
-    case, seeds, steps = setting.library.load(name), range(1, 5), max(1, round(625 * min(setting.scale, 1)))
-    sampled, discarded = max(5, round(80 * setting.scale)), max(1, round(10 * setting.scale))
-    iteration = steps * case.timestep
-    lengths = {"time": sampled * iteration, "equilibrate": discarded * iteration, "exchange_every": iteration}
-    jobs = [client.submit(case, seed=seed, frames_every=0, **lengths) for seed in seeds]
-    found = estimators.mean_of(np.array([delta_g(client.wait(job)).value for job in jobs]))
-
-    def openmm_delta_g(seed: int) -> float:
-        traces = peer.run(case, peer.Plan(setting.platform, steps=steps, iterations=discarded + sampled, seed=seed))
-        reduced = np.concatenate([trace.reduced_energies[discarded:] for trace in traces])
-        return GAS_CONSTANT * case.ladder[0]["temperature"] * float(estimators.mbar(reduced)[-1])
-
-    def compare() -> list[Line]:
-        what = f"{name}: ΔG from {len(seeds)} repeats of {lengths['time']:g} ps, kJ/mol"
-        if not setting.with_peer:
-            return [Line(what, str(found), "", None)]
-        expected = estimators.mean_of(np.array([openmm_delta_g(seed) for seed in seeds]))
-        return [within_three_errors(what, found, expected, "(OpenMM)")]
-
-    return compare
-
-
 def error_bars(setting: Setting, client: Client) -> Verdict:
     stiffnesses, seeds = [100.0, 250.0, 600.0, 1500.0], max(4, round(400 * setting.scale))
     case, exact = synthetic.spring(stiffnesses), 1.5 * GAS_CONSTANT * 300 * np.log(stiffnesses[-1] / stiffnesses[0])

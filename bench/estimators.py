@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from cases import Array
 
@@ -50,16 +50,3 @@ def log_ratio_slope(first: Array, second: Array) -> float:
         p = special.expit(design @ line)
         line += np.linalg.solve(design.T * (p * (1 - p)) @ design, design.T @ (is_second - p))
     return float(line[1] / x.std())
-
-
-def mbar(reduced: Array) -> Array:
-    """Reduced free energies from [sample][state], where each state gave the same number of samples."""
-    guess = np.concatenate([[0], np.cumsum(np.median(np.diff(reduced, axis=1), axis=0))])
-
-    def objective(f: Array) -> tuple[float, Array]:
-        exponents = f - reduced + reduced.min(axis=1, keepdims=True)
-        weights = special.softmax(exponents, axis=1).mean(axis=0)
-        return float(special.logsumexp(exponents, axis=1).mean() - f.mean()), weights - 1 / len(f)
-
-    f = optimize.minimize(objective, guess, jac=True, method="BFGS", options={"gtol": 1e-8}).x
-    return np.array(f - f[0])

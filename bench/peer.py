@@ -47,7 +47,6 @@ class Trace:
     potential_energies: list[float] = field(default_factory=list)
     kinetic_energies: list[float] = field(default_factory=list)
     volumes: list[float] = field(default_factory=list)
-    reduced_energies: list[Array] = field(default_factory=list)
 
 
 def exchange(reduced: Array, states: list[int], random: np.random.Generator) -> None:
@@ -133,8 +132,7 @@ def sample(case: Case, plan: Plan, index: int) -> Trace:
             replica.record(trace)
             elapsed = time.perf_counter() - began
             continue
-        matrix[index] = row = replica.reduced_energies()
-        trace.reduced_energies.append(row)
+        matrix[index] = replica.reduced_energies()
         if index == 0:
             board[-1] = time.perf_counter() - began  # one clock, so that all stop after the same iteration
         barrier.wait()

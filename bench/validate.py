@@ -27,9 +27,6 @@ MORE: dict[str, Check] = {
     "drift": checks.drift,
     "hydration": checks.hydration,
     "umbrella": checks.umbrella,
-    "tyk2-vacuum": partial(checks.tyk2_leg, "rbfe-vacuum"),
-    "tyk2-solvent": partial(checks.tyk2_leg, "rbfe-solvent"),
-    "tyk2-complex": partial(checks.tyk2_leg, "rbfe-complex"),
     "error-bars": checks.error_bars,
 }
 CHECKS = MAIN | MORE

@@ -44,10 +44,3 @@ def test_the_boltzmann_slope_and_its_error():
         misses.append((slope.value - (1 / 2.5 - 1 / 2.8)) / slope.error)
     assert np.mean(misses) == pytest.approx(0, abs=0.4)
     assert np.std(misses) == pytest.approx(1.1, abs=0.3)
-
-
-def test_the_peers_mbar():
-    widths = np.array([1, 0.7, 0.5])
-    x = (widths * np.random.default_rng(1).standard_normal((5000, 3))).reshape(-1, 1)
-    offsets = np.array([0, 40, -25])
-    np.testing.assert_allclose(estimators.mbar((x / widths) ** 2 / 2 + offsets), offsets - np.log(widths), atol=0.03)
