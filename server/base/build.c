@@ -86,7 +86,7 @@ void hx_scratch_release(hx_build *build, const hx_arena *mark) {
     build->scratch = free_blocks(build->scratch, mark);
 }
 
-/* Apart from its caller, because a jump leaves the locals of the function that called setjmp undefined. */
+/* This is a function of its own, because a jump leaves the locals of the function that called setjmp undefined. */
 static __attribute__((noinline)) bool survives(hx_build *build, void (*body)(hx_build *, void *), void *argument) {
     if (setjmp(build->exit))
         return false;

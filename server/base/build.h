@@ -1,4 +1,4 @@
-/* The frame in which the model's objects are made.
+/* Arenas, and builds: functions that allocate from arenas and fail by a jump.
  *
  * All memory comes from two arenas, so that a failure at any depth can leave in one jump with nothing to undo: code
  * that runs inside hx_build_run must hold no other resource across a call that may fail. */

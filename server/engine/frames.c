@@ -13,8 +13,8 @@ void hx_context_release_frames(hx_context *context) {
         context->backend->release_frames(context);
 }
 
-int32_t hx_frames_run_length(const hx_frames_call *call, int32_t first, int32_t workers, int32_t least) {
-    const int32_t share = (call->count - 1) / workers + 1;
+int32_t hx_frames_run_length(const hx_frames_call *call, int32_t first, int32_t threads, int32_t least) {
+    const int32_t share = (call->count - 1) / threads + 1;
     const int32_t longest = call->gradients || call->du_dp ? 1 : share > least ? share : least;
     const hx_frame_pair *pairs = call->pairs + first;
     int32_t length = 1;

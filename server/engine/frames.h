@@ -44,8 +44,8 @@ void hx_context_release_frames(hx_context *context);
 /* ---- For the engines ---- */
 
 /* How many pairs, from `first` on, one evaluation of its frame serves. A call with few frames has its runs cut,
- * to no less than `least`, so that it keeps `workers` busy. */
-int32_t hx_frames_run_length(const hx_frames_call *call, int32_t first, int32_t workers, int32_t least);
+ * to no less than `least`, so that it keeps `threads` busy. */
+int32_t hx_frames_run_length(const hx_frames_call *call, int32_t first, int32_t threads, int32_t least);
 
 static inline const hx_box *hx_frames_box(const hx_frames_call *call, int32_t frame) {
     return &call->boxes[call->one_box ? 0 : frame];

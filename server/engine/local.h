@@ -25,7 +25,7 @@ typedef struct {
     int32_t steps;
 } hx_local_move;
 
-/* With no atoms. */
+/* The default settings, with no atoms. */
 extern const hx_local_move hx_default_local_move;
 
 /* Refuses numbers out of range, and a virtual site among the atoms. */

@@ -1,6 +1,6 @@
 #include "engine/pair_classes.h"
 
-/* The table of weights is square in this. */
+/* The table of weights grows as the square of the number of classes. */
 enum { MOST_CLASSES = 2048 };
 
 /* Splits every class into its atoms inside the set and those outside. Classes that end up empty are dropped. */

@@ -24,7 +24,7 @@ typedef struct {
     int32_t proposals;
 } hx_water_chain;
 
-/* With no atoms. */
+/* The default settings, with no atoms. */
 extern const hx_water_chain hx_default_water_chain;
 
 /* All zero for a replica that had faulted. */

@@ -1,6 +1,6 @@
 #include "engine/waters.h"
 
-/* From H2O to T2O. Repartitioning leaves the sum as it is. */
+/* A water's mass may be from H2O's to T2O's. Repartitioning leaves the sum as it is. */
 static bool weighs_as_water(const double masses[3]) {
     const double total = masses[0] + masses[1] + masses[2];
     const bool has_twins = masses[0] == masses[1] || masses[1] == masses[2] || masses[0] == masses[2];

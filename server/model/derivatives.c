@@ -1,12 +1,11 @@
 #include "model/derivatives.h"
 
 #include "model/expression/program.h"
-#include "model/forces/long_range_du_dp.h"
+#include "model/forces/force_kinds.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const double coulomb_constant = 138.93545764438198; /* kJ nm / (mol e^2) */
 
 /* Of the derivatives of long-range corrections by tables, over all states. */
 static const double max_forceless_bytes = 1 << 30;
@@ -24,17 +23,12 @@ static const hx_nonbonded_force *nonbonded_of(const hx_system *system) {
 
 /* ---- Formulas ---- */
 
-/* All but its formula, in whose place is the energy's. */
+/* Its `formula` is still the energy's, not the derived one. */
 static hx_derived_force describe_force(const hx_force *force) {
-    hx_derived_force described = {0};
-    if (force->kind == HX_FORCE_TERMS || force->kind == HX_FORCE_CENTROIDS) {
-        const hx_term_force *terms = force->kind == HX_FORCE_TERMS ? &force->terms : &force->centroids.terms;
-        described = (hx_derived_force){.formula = terms->formula, .table = &terms->table, .sides = 1};
-    } else if (force->kind == HX_FORCE_PAIRS) {
-        described = (hx_derived_force){.formula = force->pairs.formula, .table = &force->pairs.table, .sides = 2};
-    }
-    if (!described.formula || strcmp(force->type, "CMAPTorsionForce") == 0)
-        return (hx_derived_force){0};
+    const hx_model_force_ops *ops = hx_model_ops_of(force);
+    hx_derived_force described = ops->formula ? ops->formula(force) : (hx_derived_force){0};
+    if (!described.formula)
+        return described;
     described.global_count = described.formula->globals.count;
     described.globals = described.formula->globals.indices;
     return described;
@@ -162,33 +156,21 @@ static double *add_by_table(hx_build *build, making *m, int32_t set, const hx_pa
     return fresh;
 }
 
-static double background_derivative(hx_build *build, const hx_state *state, const hx_nonbonded_force *force) {
-    hx_charge_lj *particles = HX_SCRATCH(build, state->system->atom_count, hx_charge_lj);
-    hx_state_particles(state, particles);
-    double net_charge = 0;
-    for (int32_t atom = 0; atom < state->system->atom_count; atom++)
-        net_charge += particles[atom].charge;
-    return -coulomb_constant * M_PI * net_charge / (force->ewald_alpha * force->ewald_alpha);
-}
-
 static void add_forceless(hx_build *build, making *m, int32_t set, int f) {
     const hx_derivatives *made = m->made;
     const hx_force *force = &made->system->forces[f];
-    const hx_state *state = m->states[set];
-    hx_forceless_du_dp *du_dp = &made->forceless[set];
-    if (force->kind == HX_FORCE_NONBONDED && force->nonbonded.method == HX_PME)
-        du_dp->by_any_charge = background_derivative(build, state, &force->nonbonded);
-    if (force->kind == HX_FORCE_NONBONDED && force->nonbonded.dispersion_correction) {
-        double *by_table = add_by_table(build, m, set, &force->nonbonded.particle_table);
-        if (by_table)
-            hx_dispersion_du_dp(build, state, (hx_charge_lj *)by_table);
-    }
-    if (force->kind == HX_FORCE_PAIRS && force->pairs.long_range) {
-        double *by_table = add_by_table(build, m, set, &force->pairs.table);
-        double *by_globals = made->demands[f].by_globals ? du_dp->by_globals : NULL;
-        if (by_table || by_globals)
-            hx_long_range_du_dp(build, state, &made->derived[f], by_table, made->global_places, by_globals);
-    }
+    const hx_model_force_ops *ops = hx_model_ops_of(force);
+    if (!ops->add_volume_du_dp)
+        return;
+    const hx_parameter_table *table = ops->long_range_table(force);
+    const hx_volume_du_dp into = {
+        .derived = &made->derived[f],
+        .global_places = made->global_places,
+        .by_table = table ? add_by_table(build, m, set, table) : NULL,
+        .by_globals = made->demands[f].by_globals ? made->forceless[set].by_globals : NULL,
+        .by_any_charge = &made->forceless[set].by_any_charge,
+    };
+    ops->add_volume_du_dp(build, m->states[set], force, &into);
 }
 
 static void make_derivatives(hx_build *build, void *argument) {
@@ -284,8 +266,7 @@ static void add_volume_terms(const hx_derivatives *derivatives, const hx_forcele
     for (int f = 0; f < system->force_count; f++) {
         if (!forceless->by_tables[f])
             continue;
-        const size_t size = size_of(f == system->nonbonded_index ? &nonbonded_of(system)->particle_table
-                                                                 : derivatives->derived[f].table);
+        const size_t size = size_of(hx_model_ops_of(&system->forces[f])->long_range_table(&system->forces[f]));
         double *values = row + derivatives->demands[f].table_at;
         for (size_t i = 0; i < size; i++)
             values[i] += forceless->by_tables[f][i] * inverse_volume;

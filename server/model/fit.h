@@ -9,7 +9,7 @@
 #include "model/forces/pme_grid.h"
 #include "model/frame.h"
 
-/* It has no padding, so its bytes may be compared and hashed. */
+/* A fit has no padding, so its bytes may be compared and hashed. */
 typedef struct {
     double pressure_offsets[3];
     double surface_tension;
@@ -19,10 +19,10 @@ typedef struct {
     int centre_of_mass_frequency;
 } hx_fit;
 
-/* The one that a System has. */
+/* The fit that a System has. */
 hx_fit hx_fit_of(const hx_system *system);
 
-/* The one that a System needs with a frame's barostat settings, but not yet with its box. `frame` may be NULL. */
+/* The fit that a System needs with a frame's barostat settings, but not yet with its box. `frame` may be NULL. */
 hx_fit hx_fit_for(const hx_system *system, const hx_frame *frame);
 
 /* The longest a_x, b_y and c_z of `count` boxes, which need be neither aligned nor checked. */
@@ -38,7 +38,7 @@ bool hx_mesh_suffices(const hx_system *system, const double edges[3], double str
 /* How much longer than the box that its mesh is for a box may be, with an error under about twice the tolerance. */
 double hx_mesh_stretch(const hx_system *system);
 
-/* `system` must not be fitted, and must outlive the result, which hx_system_free frees. It takes no time to speak of.
+/* `system` must not be fitted, and must outlive the result, which hx_system_free frees.
  */
 hx_status hx_system_fit(const hx_system *system, const hx_fit *fit, hx_system **fitted, hx_error *error);
 

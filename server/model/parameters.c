@@ -3,6 +3,7 @@
 
 #include "base/key_set.h"
 #include "base/text.h"
+#include "model/forces/force_kinds.h"
 
 #include <math.h>
 #include <string.h>
@@ -10,49 +11,19 @@
 
 /* ---- The list ---- */
 
-static const char *const particle_columns[] = {"charge", "sigma", "epsilon"};
-static const char *const exception_columns[] = {"chargeProd", "sigma", "epsilon"};
-_Static_assert(sizeof(hx_charge_lj) == 3 * sizeof(double), "an array of them is a table");
-
-static void list_table(hx_system *system, hx_parameter_table *table, hx_parameter_table description) {
-    *table = description;
-    if (table->column_count == 0 || strcmp(system->forces[table->force].type, "CMAPTorsionForce") == 0)
-        return;
-    table->first_row = system->parameter_row_count;
-    table->first_value = system->parameter_value_count;
-    system->parameter_row_count += table->row_count;
-    system->parameter_value_count += (size_t)table->row_count * table->column_count;
-    system->parameter_tables[system->parameter_table_count++] = table;
-}
-
-static hx_parameter_table describe(const char *name, int force, int32_t row_count, int column_count,
-                                   const char *const *columns, const void *values) {
-    return (hx_parameter_table){.name = name,
-                                .force = force,
-                                .row_count = row_count,
-                                .column_count = column_count,
-                                .columns = columns,
-                                .values = values};
-}
-
 static void list_force(hx_build *build, hx_system *system, int f, const char *name) {
-    hx_force *force = &system->forces[f];
-    if (force->kind == HX_FORCE_TERMS || force->kind == HX_FORCE_CENTROIDS) {
-        hx_term_force *terms = force->kind == HX_FORCE_TERMS ? &force->terms : &force->centroids.terms;
-        list_table(system, &terms->table,
-                   describe(name, f, terms->count, terms->parameter_count, terms->parameter_names, terms->parameters));
-    } else if (force->kind == HX_FORCE_PAIRS) {
-        hx_pair_force *pairs = &force->pairs;
-        list_table(
-            system, &pairs->table,
-            describe(name, f, system->atom_count, pairs->parameter_count, pairs->parameter_names, pairs->parameters));
-    } else if (force->kind == HX_FORCE_NONBONDED) {
-        hx_nonbonded_force *nonbonded = &force->nonbonded;
-        list_table(system, &nonbonded->particle_table,
-                   describe(name, f, system->atom_count, 3, particle_columns, nonbonded->particles));
-        list_table(system, &nonbonded->exception_table,
-                   describe(hx_keep_text(build, hx_scratch_format(build, "%s.exceptions", name)), f,
-                            nonbonded->exception_count, 3, exception_columns, nonbonded->exceptions));
+    const hx_model_force_ops *ops = hx_model_ops_of(&system->forces[f]);
+    hx_parameter_table *tables[HX_MAX_FORCE_TABLES];
+    const int count = ops->describe_tables ? ops->describe_tables(build, system, f, name, tables) : 0;
+    for (int t = 0; t < count; t++) {
+        hx_parameter_table *table = tables[t];
+        if (table->column_count == 0)
+            continue;
+        table->first_row = system->parameter_row_count;
+        table->first_value = system->parameter_value_count;
+        system->parameter_row_count += table->row_count;
+        system->parameter_value_count += (size_t)table->row_count * table->column_count;
+        system->parameter_tables[system->parameter_table_count++] = table;
     }
 }
 
@@ -66,7 +37,8 @@ void hx_list_parameter_tables(hx_build *build, hx_system *system) {
     hx_keys names = {0};
     for (int f = 0; f < system->force_count; f++)
         ++*uses_of(build, &names, system->forces[f].name);
-    system->parameter_tables = HX_KEEP(build, system->force_count + 1, const hx_parameter_table *);
+    system->parameter_tables =
+        HX_KEEP(build, (size_t)HX_MAX_FORCE_TABLES * system->force_count, const hx_parameter_table *);
     for (int f = 0; f < system->force_count; f++) {
         const char *name = system->forces[f].name;
         if (*uses_of(build, &names, name) > 1 || strchr(name, '#') || strstr(name, ".exceptions"))
@@ -134,14 +106,11 @@ hx_status hx_check_table_rows(const hx_system *system, int index, const int32_t 
 }
 
 /* What a value must be and is not; or NULL. */
-static const char *unmet_demand(const hx_force *force, int column, double value) {
+static const char *unmet_rule(const hx_force *force, int column, double value) {
     if (!isfinite(value))
         return "be finite";
-    if (force->kind == HX_FORCE_NONBONDED && column > 0 && value < 0)
-        return "not be negative";
-    if (column == 0 && value != floor(value) && strcmp(force->type, "PeriodicTorsionForce") == 0)
-        return "be a whole number";
-    return NULL;
+    const hx_model_force_ops *ops = hx_model_ops_of(force);
+    return ops->unmet_rule ? ops->unmet_rule(force, column, value) : NULL;
 }
 
 size_t hx_override_size(const hx_parameter_table *table, const hx_override *override) {
@@ -168,10 +137,10 @@ static hx_status check_override(const hx_system *system, const hx_override *over
                        override->column, table->column_count);
     for (size_t i = 0; i < hx_override_size(table, override); i++) {
         const hx_override_entry entry = hx_override_entry_at(table, override, i);
-        const char *demand = unmet_demand(&system->forces[table->force], entry.column, entry.value);
-        if (demand && entry.changes)
+        const char *rule = unmet_rule(&system->forces[table->force], entry.column, entry.value);
+        if (rule && entry.changes)
             return hx_fail(error, HX_BAD_INPUT, "%.80s, row %d: %.80s is %g, but must %s", table->name, entry.row,
-                           table->columns[entry.column], entry.value, demand);
+                           table->columns[entry.column], entry.value, rule);
     }
     return HX_OK;
 }

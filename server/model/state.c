@@ -1,33 +1,12 @@
 #include "model/state.h"
 
-#include "model/forces/long_range.h"
+#include "model/forces/force_kinds.h"
 #include "model/overrides.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-static const double coulomb_constant = 138.93545764438198; /* kJ nm / (mol e^2) */
-
-static void add_offset(hx_charge_lj *values, const hx_offset *offset, const double *globals) {
-    const double amount = globals[offset->global];
-    values->charge += amount * offset->scale.charge;
-    values->sigma += amount * offset->scale.sigma;
-    values->epsilon += amount * offset->scale.epsilon;
-}
-
-/* Offsets that cancel an epsilon can leave it a rounding error below zero, where its square root would be NaN. */
-static const double epsilon_rounding = 1e-12;
-
-static void apply_offsets(hx_charge_lj *values, const hx_offset *offsets, int32_t count, const double *globals) {
-    for (int32_t i = 0; i < count; i++)
-        add_offset(&values[offsets[i].target], &offsets[i], globals);
-    for (int32_t i = 0; i < count; i++) {
-        double *epsilon = &values[offsets[i].target].epsilon;
-        *epsilon = *epsilon < 0 && *epsilon >= -epsilon_rounding ? 0 : *epsilon;
-    }
-}
 
 void hx_state_table(const hx_state *state, const hx_parameter_table *table, double *values) {
     const size_t row_bytes = table->column_count * sizeof *values;
@@ -46,22 +25,7 @@ hx_override hx_state_override(const hx_state *state, int table) {
                          state->parameters + of->first_varying_value};
 }
 
-void hx_state_particles(const hx_state *state, hx_charge_lj *particles) {
-    const hx_nonbonded_force *force = &state->system->forces[state->system->nonbonded_index].nonbonded;
-    hx_state_table(state, &force->particle_table, (double *)particles);
-    apply_offsets(particles, force->particle_offsets, force->particle_offset_count, state->globals);
-}
-
-void hx_state_exceptions(const hx_state *state, hx_charge_lj *exceptions) {
-    const hx_nonbonded_force *force = &state->system->forces[state->system->nonbonded_index].nonbonded;
-    hx_state_table(state, &force->exception_table, (double *)exceptions);
-    apply_offsets(exceptions, force->exception_offsets, force->exception_offset_count, state->globals);
-}
-
-/* ---- The energy terms that exert no force ---- */
-
-/* Whether the state has other values than the System's, in the columns from `first_column` on. */
-static bool changes_table(const hx_state *state, const hx_parameter_table *table, int first_column) {
+bool hx_state_changes_table(const hx_state *state, const hx_parameter_table *table, int first_column) {
     for (int32_t i = 0; i < table->varying_count; i++) {
         const int32_t row = table->varying_rows[i];
         const double *own = hx_state_row(state, table, row);
@@ -72,69 +36,10 @@ static bool changes_table(const hx_state *state, const hx_parameter_table *table
     return false;
 }
 
-static void *copy_table(hx_build *build, const hx_state *state, const hx_parameter_table *table) {
+void *hx_state_scratch_table(hx_build *build, const hx_state *state, const hx_parameter_table *table) {
     double *values = HX_SCRATCH(build, (size_t)table->row_count * table->column_count, double);
     hx_state_table(state, table, values);
     return values;
-}
-
-static double dispersion_coefficient(hx_build *build, const hx_state *state, const hx_nonbonded_force *force) {
-    if (!force->dispersion_correction || !changes_table(state, &force->particle_table, 1))
-        return force->dispersion_coefficient;
-    hx_nonbonded_force changed = *force;
-    changed.particles = copy_table(build, state, &force->particle_table);
-    return hx_dispersion_coefficient(build, state->system, &changed);
-}
-
-static double long_range_coefficient(hx_build *build, const hx_state *state, const hx_pair_force *force) {
-    if (!changes_table(state, &force->table, 0))
-        return hx_long_range_coefficient(build, force, state->globals);
-    return hx_long_range_coefficient_with(build, state->system, force, copy_table(build, state, &force->table),
-                                          state->globals);
-}
-
-typedef struct {
-    double sum, square_sum;
-} charge_sums;
-
-static void change_charge(charge_sums *sums, double from, double to) {
-    sums->sum += to - from;
-    sums->square_sum += (to - from) * (to + from);
-}
-
-/* Visits only the atoms that vary or have offsets, so that a long ladder on a large System stays cheap. */
-static charge_sums sum_charges(hx_build *build, const hx_state *state, const hx_nonbonded_force *force) {
-    const hx_parameter_table *table = &force->particle_table;
-    charge_sums sums = {force->charge_sum, force->charge_square_sum};
-    for (int32_t i = 0; i < table->varying_count; i++) {
-        const int32_t atom = table->varying_rows[i];
-        change_charge(&sums, force->particles[atom].charge, hx_state_row(state, table, atom)[0]);
-    }
-    for (int32_t i = 0; i < force->particle_offset_count;) {
-        const int32_t atom = force->particle_offsets[i].target;
-        const double *base = hx_state_row(state, table, atom);
-        hx_charge_lj now = {base[0], base[1], base[2]};
-        while (i < force->particle_offset_count && force->particle_offsets[i].target == atom)
-            add_offset(&now, &force->particle_offsets[i++], state->globals);
-        if (!isfinite(now.charge + now.sigma + now.epsilon) || now.epsilon < -epsilon_rounding)
-            hx_build_fail(build, HX_BAD_INPUT,
-                          "these parameters give atom %d a charge of %g, sigma %g and epsilon %g: "
-                          "all must be finite, and epsilon not negative",
-                          atom, now.charge, now.sigma, now.epsilon);
-        change_charge(&sums, base[0], now.charge);
-    }
-    return sums;
-}
-
-static void add_nonbonded_terms(hx_build *build, hx_state *state, int index) {
-    const hx_nonbonded_force *force = &state->system->forces[index].nonbonded;
-    const charge_sums charges = sum_charges(build, state, force);
-    state->volume_coefficients[index] = dispersion_coefficient(build, state, force);
-    if (force->method != HX_PME)
-        return;
-    const double alpha = force->ewald_alpha;
-    state->constant_energies[index] = -coulomb_constant * alpha / sqrt(M_PI) * charges.square_sum;
-    state->volume_coefficients[index] -= coulomb_constant * M_PI * charges.sum * charges.sum / (2 * alpha * alpha);
 }
 
 /* ---- Making a state ---- */
@@ -153,10 +58,8 @@ static void fill_state(hx_build *build, void *argument) {
     for (int f = 0; f < system->force_count; f++) {
         const hx_force *force = &system->forces[f];
         build->place = force->type;
-        if (force->kind == HX_FORCE_NONBONDED)
-            add_nonbonded_terms(build, state, f);
-        else if (force->kind == HX_FORCE_PAIRS && force->pairs.long_range)
-            state->volume_coefficients[f] = long_range_coefficient(build, state, &force->pairs);
+        if (hx_model_ops_of(force)->set_state_terms)
+            hx_model_ops_of(force)->set_state_terms(build, state, f);
     }
 }
 

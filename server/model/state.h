@@ -44,6 +44,12 @@ static inline const double *hx_state_row(const hx_state *state, const hx_paramet
 /* All of its rows: [row_count][column_count]. */
 void hx_state_table(const hx_state *state, const hx_parameter_table *table, double *values);
 
+/* The same, in scratch memory. */
+void *hx_state_scratch_table(hx_build *build, const hx_state *state, const hx_parameter_table *table);
+
+/* Whether the state has other values than the System's, in the columns from `first_column` on. */
+bool hx_state_changes_table(const hx_state *state, const hx_parameter_table *table, int first_column);
+
 /* The override that gives a table's varying rows this state's values, to store the state or make another like it. It
  * points into the state. */
 hx_override hx_state_override(const hx_state *state, int table);

@@ -177,6 +177,7 @@ typedef struct {
     hx_gbsa_particle *particles; /* [atom_count] */
 } hx_gbsa_force;
 
+/* Code that serves every kind goes through the table in forces/force_kinds.h. */
 typedef enum {
     HX_FORCE_NO_ENERGY, /* a barostat, CMMotionRemover or VelocityForce: it keeps its place in the list */
     HX_FORCE_TERMS,
@@ -184,6 +185,7 @@ typedef enum {
     HX_FORCE_PAIRS,
     HX_FORCE_CENTROIDS,
     HX_FORCE_GBSA,
+    HX_FORCE_KIND_COUNT,
 } hx_force_kind;
 
 typedef struct {

@@ -1,4 +1,5 @@
 /* Patterns of rows that vary, and the variants of a System that they make. */
+#include "model/forces/force_kinds.h"
 #include "model/overrides.h"
 
 #include <stdlib.h>
@@ -63,13 +64,6 @@ void hx_vary_table(hx_build *build, hx_system *variant, hx_parameter_table *tabl
     variant->varying_value_count += (size_t)count * table->column_count;
 }
 
-/* A state may give an atom that varies anything, so the System's own values prove nothing about it. */
-static void wake_varying_atoms(hx_build *build, hx_pair_force *pairs) {
-    pairs->inert = hx_keep_copy(build, pairs->inert, pairs->table.row_count, sizeof(bool));
-    for (int32_t i = 0; i < pairs->table.varying_count; i++)
-        pairs->inert[pairs->table.varying_rows[i]] = false;
-}
-
 hx_system *hx_system_copy(hx_build *build, const hx_system *system) {
     return hx_system_copy_with_room(build, system, 0);
 }
@@ -99,8 +93,9 @@ static void make_variant(hx_build *build, void *argument) {
     for (int t = 0; t < system->parameter_table_count; t++) {
         hx_parameter_table *table = (hx_parameter_table *)variant->parameter_tables[t];
         hx_vary_table(build, variant, table, job->pattern->marks + table->first_row);
-        if (variant->forces[table->force].kind == HX_FORCE_PAIRS && table->varying_count > 0)
-            wake_varying_atoms(build, &variant->forces[table->force].pairs);
+        hx_force *force = &variant->forces[table->force];
+        if (table->varying_count > 0 && hx_model_ops_of(force)->on_rows_vary)
+            hx_model_ops_of(force)->on_rows_vary(build, force);
     }
 }
 

@@ -1,5 +1,7 @@
 #include "model/whole.h"
 
+#include "model/links.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -97,7 +99,7 @@ static bool are_neighbours(const frame *in, const hx_link *link, const span *bet
     return between->nearest < reach || misfit < rest_length_slack * rest;
 }
 
-/* Most frames are whole, and this is all that they cost. */
+/* A quick test, which is all that a frame that is already whole needs. */
 static bool has_cut_link(const frame *in) {
     const hx_links *links = in->system->links;
     const double half = 0.5 * in->narrowest;
@@ -135,7 +137,7 @@ static bool prefers_to_be_long(hx_build *build, const hx_system *system, const d
 typedef struct {
     int32_t parent;
     image shift;
-    /* Of a root. */
+    /* These hold only for a tree's root. */
     int32_t size;
     bool is_endless; /* its links lead to its own image */
     image commonest; /* of its atoms' shifts, by Boyer and Moore's vote */

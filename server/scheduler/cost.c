@@ -2,10 +2,10 @@
 #include "scheduler/cost.h"
 
 #include "model/expression/program.h"
+#include "model/forces/force_kinds.h"
 #include "model/forces/velocity_force.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 /* Seconds for one of each. */
@@ -15,17 +15,16 @@ typedef struct {
     double term;       /* without its expression */
     double pair;       /* of a NonbondedForce */
     double custom_pair;
-    double gbsa_pair;
     double operation;  /* an addition or a product, in an expression */
     double grid_point; /* for each unit of the sum of the prime factors of the grid's sizes */
     double water_atom; /* for each proposal */
 } rates;
 
 /* One core of a server. Proteins, membranes and solvated ligands take from about half to twice the estimate. */
-static const rates cpu_rates = {300e-9, 1e-6, 50e-9, 7e-9, 20e-9, 100e-9, 0.5e-9, 1e-9, 3e-9};
+static const rates cpu_rates = {300e-9, 1e-6, 50e-9, 7e-9, 20e-9, 0.5e-9, 1e-9, 3e-9};
 
 /* About a quarter of an H100's speed in mixed precision (docs/performance.md), so that lesser cards are covered. */
-static const rates gpu_rates = {1e-9, 50e-9, 0.2e-9, 20e-12, 20e-12, 150e-12, 0.5e-12, 1e-12, 50e-12};
+static const rates gpu_rates = {1e-9, 50e-9, 0.2e-9, 20e-12, 20e-12, 0.5e-12, 1e-12, 50e-12};
 static const double gpu_double_factor = 3;
 static const double gpu_local_step_share = 0.5;
 
@@ -76,15 +75,8 @@ static double formula_seconds(const estimate *sum, const hx_formula *formula) {
     return weight * sum->rates->operation;
 }
 
-static double varying_share(const hx_formula *formula, const hx_parameter_table *table, int rows_each) {
-    return formula->globals.count > 0 ? 1 : (double)rows_each * table->varying_count / MAX(1, table->row_count);
-}
-
-static void add_terms(estimate *sum, const char *type, const hx_term_force *force) {
-    if (force->count > 0)
-        add(sum, (hx_cost_item){HX_COST_TERMS, type, force->count, .operations = force->formula->instruction_count},
-            sum->rates->term * MAX(1, force->measure_count) + formula_seconds(sum, force->formula),
-            varying_share(force->formula, &force->table, 1));
+static int32_t operations_of(const hx_force_load *load) {
+    return load->formula ? load->formula->instruction_count : 0;
 }
 
 /* ---- Pairs ---- */
@@ -112,30 +104,27 @@ static hx_cost_item count_pairs(const estimate *sum, hx_pair_method method, doub
     return item;
 }
 
-static void add_custom_pairs(estimate *sum, const char *type, const hx_pair_force *force) {
-    enum { GROUPS_IN_A_SEARCH = 64 };
-    const double seconds_each = sum->rates->custom_pair + formula_seconds(sum, force->formula);
+static double pair_seconds(const estimate *sum, const hx_force_load *load) {
+    if (load->pairs.seconds_each > 0)
+        return load->pairs.seconds_each;
+    return load->formula ? sum->rates->custom_pair + formula_seconds(sum, load->formula) : sum->rates->pair;
+}
+
+static void add_pairs(estimate *sum, const char *type, const hx_force_load *load) {
+    const double seconds_each = pair_seconds(sum, load);
+    const hx_pair_method method = load->pairs.ignores_cutoff ? HX_NO_CUTOFF : load->pairs.method;
     hx_cost_item all = {0};
-    for (int i = 0; i < MAX(1, force->group_count); i++) {
+    for (int i = 0; i < MAX(1, load->pairs.group_count); i++) {
         const double earlier = all.count;
-        all =
-            count_pairs(sum, force->method, force->cutoff, force->group_count ? &force->groups[i] : NULL, seconds_each);
+        all = count_pairs(sum, method, load->pairs.cutoff, load->pairs.group_count ? &load->pairs.groups[i] : NULL,
+                          seconds_each);
         all.count += earlier;
     }
     all.force = type;
-    all.operations = force->formula->instruction_count;
-    add(sum, all, seconds_each, varying_share(force->formula, &force->table, 2));
-    const double searches = 1 + floor((double)force->group_count / GROUPS_IN_A_SEARCH);
-    add(sum, (hx_cost_item){HX_COST_ATOMS, .count = sum->system->atom_count}, searches * sum->rates->term, 0);
-}
-
-static void add_gbsa(estimate *sum, const char *type, const hx_gbsa_force *force) {
-    hx_cost_item item =
-        count_pairs(sum, sum->model->is_gpu ? HX_NO_CUTOFF : force->method, force->cutoff, NULL, sum->rates->gbsa_pair);
-    item.force = type;
-    if (sum->model->is_gpu)
-        item.cause = HX_COST_GBSA_PAIRS;
-    add(sum, item, sum->rates->gbsa_pair, 0);
+    all.operations = operations_of(load);
+    if (load->pairs.ignores_cutoff)
+        all.cause = HX_COST_PAIRS_DESPITE_CUTOFF;
+    add(sum, all, seconds_each, load->varying_share);
 }
 
 static void add_velocity_force(estimate *sum, const hx_velocity_force *force) {
@@ -157,88 +146,62 @@ static void add_velocity_force(estimate *sum, const hx_velocity_force *force) {
     add(sum, item, seconds_each, 0);
 }
 
-/* ---- NonbondedForce ---- */
-
-static int sum_of_prime_factors(int number) {
-    int sum = 0;
-    for (int factor = 2; number > 1; factor++)
-        for (; number % factor == 0; number /= factor)
-            sum += factor;
-    return sum;
-}
-
-/* Each costs the energy matrix a solution of the grid. */
-static int count_charging_globals(const hx_system *system, const hx_nonbonded_force *force) {
-    bool *is_counted = calloc((size_t)system->global_count + 1, sizeof *is_counted);
-    int count = is_counted ? 0 : system->global_count;
-    for (int32_t i = 0; is_counted && i < force->particle_offset_count; i++) {
-        const hx_offset *offset = &force->particle_offsets[i];
-        count += offset->scale.charge != 0 && !is_counted[offset->global];
-        is_counted[offset->global] |= offset->scale.charge != 0;
-    }
-    free(is_counted);
-    return count;
-}
-
-static void add_nonbonded(estimate *sum, const char *type, const hx_nonbonded_force *force) {
-    enum { MOST_GPU_CHARGING_GLOBALS = 8 }; /* with more, the CUDA engine evaluates each state in full */
-    const int32_t atoms = sum->system->atom_count;
-    const int charging = force->method == HX_PME ? count_charging_globals(sum->system, force) : 0;
-    const bool all_varies = sum->model->is_gpu && charging > MOST_GPU_CHARGING_GLOBALS;
-    const double varying_atoms =
-        all_varies ? atoms : force->particle_offset_count + force->particle_table.varying_count;
-    hx_cost_item pairs = count_pairs(sum, force->method, force->cutoff, NULL, sum->rates->pair);
-    pairs.force = type;
-    add(sum, pairs, sum->rates->pair, 2 * varying_atoms / atoms);
-    add(sum, (hx_cost_item){HX_COST_TERMS, type, .count = force->exception_count}, sum->rates->term,
-        varying_atoms / atoms);
-    if (force->method != HX_PME)
-        return;
-    const int *grid = force->grid;
-    const int factors = sum_of_prime_factors(grid[0]) + sum_of_prime_factors(grid[1]) + sum_of_prime_factors(grid[2]);
-    const hx_cost_item points = {force->wave_limits[0] > 0 ? HX_COST_EWALD_GRID : HX_COST_PME_GRID, type,
-                                 .count = (double)grid[0] * grid[1] * grid[2]};
-    const bool grid_varies = all_varies || force->particle_table.varying_count > 0;
-    const double before = sum->cost.step_seconds;
-    add(sum, points, factors * sum->rates->grid_point, grid_varies);
-    sum->cost.row_seconds += grid_varies ? 0 : charging * (sum->cost.step_seconds - before);
-}
-
 /* ---- The whole ---- */
 
-static void add_force(estimate *sum, const hx_force *force) {
-    switch (force->kind) {
-    case HX_FORCE_TERMS:
-        add_terms(sum, force->type, &force->terms);
+static void add_grid(estimate *sum, const char *type, const hx_force_load *load) {
+    const hx_cost_item points = {load->grid.is_ewald_sum ? HX_COST_EWALD_GRID : HX_COST_PME_GRID, type,
+                                 .count = load->count};
+    const double before = sum->cost.step_seconds;
+    add(sum, points, load->weight * sum->rates->grid_point, load->varying_share);
+    sum->cost.row_seconds += load->grid.extra_solutions * (sum->cost.step_seconds - before);
+}
+
+static void add_load(estimate *sum, const char *type, const hx_force_load *load) {
+    switch (load->kind) {
+    case HX_LOAD_TERMS:
+        add(sum, (hx_cost_item){HX_COST_TERMS, type, load->count, .operations = operations_of(load)},
+            sum->rates->term * load->weight + (load->formula ? formula_seconds(sum, load->formula) : 0),
+            load->varying_share);
         break;
-    case HX_FORCE_NONBONDED:
-        add_nonbonded(sum, force->type, &force->nonbonded);
+    case HX_LOAD_PAIRS:
+        add_pairs(sum, type, load);
         break;
-    case HX_FORCE_PAIRS:
-        add_custom_pairs(sum, force->type, &force->pairs);
+    case HX_LOAD_ATOMS:
+        add(sum, (hx_cost_item){HX_COST_ATOMS, .count = load->count}, load->weight * sum->rates->term,
+            load->varying_share);
         break;
-    case HX_FORCE_CENTROIDS:
-        add_terms(sum, force->type, &force->centroids.terms);
+    case HX_LOAD_GRID:
+        add_grid(sum, type, load);
         break;
-    case HX_FORCE_GBSA:
-        add_gbsa(sum, force->type, &force->gbsa);
-        break;
-    case HX_FORCE_NO_ENERGY:
-        break;
+    }
+}
+
+static void count_pair_sums(estimate *sum, const char *type, const hx_force_load *load) {
+    (void)type;
+    if (load->kind == HX_LOAD_PAIRS && load->formula)
+        sum->pair_sums += MAX(1, load->pairs.group_count);
+}
+
+static void visit_loads(estimate *sum, void (*visit)(estimate *, const char *type, const hx_force_load *)) {
+    const hx_system *system = sum->system;
+    for (const hx_force *force = system->forces; force < system->forces + system->force_count; force++) {
+        const hx_model_force_ops *ops = hx_model_ops_of(force);
+        hx_force_load loads[HX_MAX_FORCE_LOADS];
+        const int count = ops->list_loads ? ops->list_loads(system, force, sum->model->is_gpu, loads) : 0;
+        for (int i = 0; i < count; i++)
+            visit(sum, force->type, &loads[i]);
     }
 }
 
 hx_cost hx_cost_estimate(const hx_cost_model *model, const hx_system *system, const hx_coordinates_view *frame) {
     estimate sum = {.model = model, .system = system, .frame = frame, .rates = rates_of(model), .pair_sums = 1};
-    for (const hx_force *force = system->forces; force < system->forces + system->force_count; force++)
-        sum.pair_sums += force->kind == HX_FORCE_PAIRS ? MAX(1, force->pairs.group_count) : 0;
+    visit_loads(&sum, count_pair_sums);
     const hx_lists *networks = &system->constraints.networks;
     add(&sum, (hx_cost_item){HX_COST_ATOMS, .count = system->atom_count}, sum.rates->atom, 0);
     if (networks->count > 0)
         add(&sum, (hx_cost_item){HX_COST_TERMS, "constraints", .count = networks->starts[networks->count]},
             sum.rates->constraint, 0);
-    for (const hx_force *force = system->forces; force < system->forces + system->force_count; force++)
-        add_force(&sum, force);
+    visit_loads(&sum, add_load);
     if (system->velocity_force)
         add_velocity_force(&sum, system->velocity_force);
     return sum.cost;

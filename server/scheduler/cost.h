@@ -17,7 +17,7 @@ typedef enum {
     HX_COST_TERMS,
     HX_COST_ALL_PAIRS,
     HX_COST_NEAR_PAIRS,
-    HX_COST_GBSA_PAIRS,
+    HX_COST_PAIRS_DESPITE_CUTOFF,
     HX_COST_PME_GRID,
     HX_COST_EWALD_GRID,
 } hx_cost_cause;

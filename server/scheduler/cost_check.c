@@ -38,7 +38,7 @@ static void explain(const hx_cost_item *item, int32_t atoms, char text[TEXT_BYTE
                  "that none is far from the rest; or shorten the cutoff",
                  force, item->count, item->cutoff, 2 * item->count / atoms);
         break;
-    case HX_COST_GBSA_PAIRS:
+    case HX_COST_PAIRS_DESPITE_CUTOFF:
         snprintf(text, TEXT_BYTES,
                  "the %s meets all %.2g pairs of atoms, even with a cutoff. Use fewer atoms, or explicit solvent",
                  force, item->count);

@@ -1,5 +1,9 @@
 /* The calls of engine.h that take many replicas: each replica, or query, is one item for the pool. */
+#include "engine/cpu/calls.h"
+
 #include "engine/cpu/context.h"
+#include "engine/cpu/integrators/langevin.h"
+#include "engine/cpu/integrators/minimize.h"
 #include "engine/cpu/integrators/verlet.h"
 
 #include <stdlib.h>

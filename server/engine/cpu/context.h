@@ -30,22 +30,7 @@ typedef struct {
     hx_cpu_workspace workspaces[];
 } hx_cpu_context;
 
-/* There must be fewer than the device's threads. */
+/* The context must have fewer workspaces than the device has threads. */
 hx_status hx_cpu_add_workspace(hx_cpu_context *cpu, hx_error *error);
-
-/* frames.c */
-hx_status hx_cpu_evaluate_frames(hx_context *context, const hx_frames_call *call, hx_error *error);
-int32_t hx_cpu_frames_at_once(const hx_context *context);
-
-/* The calls that are shared out over the threads, in calls.c. */
-hx_status hx_cpu_call_constrain(hx_context *context, const hx_replica_id *replicas, int32_t count, hx_error *error);
-hx_status hx_cpu_call_step(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
-                           hx_step_probe *probes, hx_error *error);
-hx_status hx_cpu_call_minimize_begin(hx_context *context, const hx_replica_id *replicas, int32_t count,
-                                     double tolerance, int32_t max_evaluations, hx_error *error);
-hx_status hx_cpu_call_minimize(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t evaluations,
-                               hx_minimize_progress *progress, hx_error *error);
-hx_status hx_cpu_call_evaluate(hx_context *context, const hx_query *queries, int32_t count, hx_error *error);
-hx_status hx_cpu_call_energy_rows(hx_context *context, const hx_energy_row *rows, int32_t count, hx_error *error);
 
 #endif

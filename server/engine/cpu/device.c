@@ -1,4 +1,5 @@
 /* The CPU engine's device, and the contexts, states and replicas that it keeps. */
+#include "engine/cpu/calls.h"
 #include "engine/cpu/context.h"
 #include "engine/cpu/forces/virtual_sites.h"
 #include "engine/cpu/methods/methods.h"
@@ -57,12 +58,6 @@ static size_t frame_bytes(const hx_context *context) {
 }
 
 /* ---- Contexts ---- */
-
-hx_status hx_cpu_add_workspace(hx_cpu_context *cpu, hx_error *error) {
-    HX_TRY(hx_cpu_workspace_open(cpu->system, &cpu->workspaces[cpu->workspace_count], error));
-    cpu->workspace_count++;
-    return HX_OK;
-}
 
 static hx_status open_context(hx_device *device, const hx_system *system, const hx_context_options *options,
                               hx_context **context, hx_error *error) {

@@ -1,51 +1,12 @@
 #include "engine/cpu/replica.h"
 
-#include "base/lists.h"
 #include "engine/cpu/forces/virtual_sites.h"
-#include "engine/cpu/integrators/verlet.h"
 
 #include <string.h>
 
 /* In nm. Past the first, a position means nothing. Constraints that fail after a move past the second are not at fault:
  * the replica has blown up. */
 static const double FARTHEST_POSITION = 1e9, LONGEST_CONSTRAINED_MOVE = 0.5;
-
-static hx_lists find_groups(hx_build *build, const hx_system *system) {
-    int32_t *sets = hx_sets_create(build, system->atom_count);
-    for (int32_t c = 0; c < system->constraints.count; c++)
-        hx_sets_join(sets, system->constraints.all[c].atoms[0], system->constraints.all[c].atoms[1]);
-    int32_t *labels = HX_SCRATCH(build, system->atom_count, int32_t);
-    for (int32_t atom = 0; atom < system->atom_count; atom++)
-        labels[atom] = system->masses[atom] > 0 ? hx_sets_find(sets, atom) : -1;
-    return hx_lists_by_label(build, labels, system->atom_count, system->atom_count);
-}
-
-static void build_workspace(hx_build *build, void *argument) {
-    hx_cpu_workspace *workspace = argument;
-    const hx_system *system = workspace->system;
-    workspace->inverse_masses = HX_KEEP(build, system->atom_count, double);
-    for (int32_t atom = 0; atom < system->atom_count; atom++)
-        workspace->inverse_masses[atom] = system->masses[atom] > 0 ? 1 / system->masses[atom] : 0;
-    workspace->potential = hx_cpu_forces_create(build, system);
-    workspace->constraints = hx_cpu_constraints_create(build, system, workspace->inverse_masses);
-    workspace->verlet = hx_cpu_verlet_create(build, system);
-    workspace->groups = find_groups(build, system);
-    workspace->frozen = HX_KEEP(build, system->atom_count, bool);
-    real3 **const arrays[] = {&workspace->forces,           &workspace->trial_forces, &workspace->trial_positions,
-                              &workspace->trial_velocities, &workspace->moves,        &workspace->corrections};
-    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
-        *arrays[i] = HX_KEEP(build, system->atom_count, real3);
-}
-
-hx_status hx_cpu_workspace_open(const hx_system *system, hx_cpu_workspace *workspace, hx_error *error) {
-    *workspace = (hx_cpu_workspace){.system = system};
-    return hx_build_run(build_workspace, workspace, &workspace->arena, error);
-}
-
-void hx_cpu_workspace_close(hx_cpu_workspace *workspace) {
-    hx_arena_free(workspace->arena);
-    hx_arena_free(workspace->water_arena);
-}
 
 int32_t hx_cpu_blamed_atom(const hx_system *system, const hx_cpu_replica *replica) {
     int32_t blamed = replica->fault_atom;
@@ -99,4 +60,24 @@ void hx_cpu_constrain(hx_cpu_workspace *workspace, hx_cpu_replica *replica, doub
     memcpy(workspace->trial_velocities, replica->velocities, bytes);
     if (replica->fault == HX_OK && hx_cpu_make_moves(workspace, replica, tolerance, 0))
         hx_cpu_constrain_velocities(workspace->constraints, replica->positions, tolerance, replica->velocities);
+}
+
+real3 hx_cpu_mean_velocity(const hx_system *system, const real3 *velocities) {
+    real3 momentum = {0, 0, 0};
+    double mass = 0;
+    for (int32_t atom = 0; atom < system->atom_count; atom++) {
+        momentum = hx_add_scaled(momentum, velocities[atom], system->masses[atom]);
+        mass += system->masses[atom];
+    }
+    return hx_scale(momentum, mass > 0 ? 1 / mass : 0);
+}
+
+void hx_cpu_fill_probe(const hx_system *system, const hx_cpu_replica *replica, const real3 *forces,
+                       hx_step_probe *probe) {
+    const size_t bytes = (size_t)system->atom_count * sizeof(real3);
+    if (probe->positions)
+        memcpy(probe->positions, replica->positions, bytes);
+    if (probe->forces)
+        memcpy(probe->forces, forces, bytes);
+    probe->box = replica->frame->box;
 }

@@ -94,7 +94,6 @@ static void find_inert_atoms(hx_reader *reader, const hx_graph *graph, hx_node_i
 void hx_read_custom_nonbonded(hx_reader *reader, const hx_element *element, hx_force *force) {
     hx_build *build = reader->build;
     hx_pair_force *pairs = &force->pairs;
-    force->kind = HX_FORCE_PAIRS;
     pairs->method = (hx_pair_method)hx_xml_whole(build, element, "method", HX_NO_CUTOFF, HX_CUTOFF_PERIODIC);
     pairs->cutoff = hx_reader_cutoff(reader, element, pairs->method);
     pairs->switch_distance = hx_reader_switch_distance(reader, element, pairs->method, pairs->cutoff);

@@ -1,4 +1,4 @@
-/* NonbondedForce and GBSAOBCForce. */
+/* Reads a NonbondedForce. */
 #include "model/forces/long_range.h"
 #include "model/forces/pme_grid.h"
 #include "model/openmm/reader.h"
@@ -117,7 +117,6 @@ void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *f
     if (refuses_options(reader, element, method))
         return;
     reader->system->nonbonded_index = (int)(force - reader->system->forces);
-    force->kind = HX_FORCE_NONBONDED;
     hx_nonbonded_force *nonbonded = &force->nonbonded;
     nonbonded->method = method == EWALD_METHOD || method == PME_METHOD ? HX_PME : (hx_pair_method)method;
     nonbonded->cutoff = hx_reader_cutoff(reader, element, nonbonded->method);
@@ -134,25 +133,4 @@ void hx_read_nonbonded(hx_reader *reader, const hx_element *element, hx_force *f
     read_parameters(reader, element, nonbonded);
     if (nonbonded->dispersion_correction)
         nonbonded->dispersion_coefficient = hx_dispersion_coefficient(build, reader->system, nonbonded);
-}
-
-void hx_read_gbsa(hx_reader *reader, const hx_element *element, hx_force *force) {
-    static const double radius_offset = 0.009, default_surface_energy = 2.25936;
-    hx_build *build = reader->build;
-    hx_gbsa_force *gbsa = &force->gbsa;
-    force->kind = HX_FORCE_GBSA;
-    gbsa->method = (hx_pair_method)hx_xml_whole(build, element, "method", HX_NO_CUTOFF, HX_CUTOFF_PERIODIC);
-    gbsa->cutoff = hx_reader_cutoff(reader, element, gbsa->method);
-    gbsa->solute_dielectric = hx_xml_positive(build, element, "soluteDielectric");
-    gbsa->solvent_dielectric = hx_xml_positive(build, element, "solventDielectric");
-    gbsa->surface_energy = hx_xml_number_or(build, element, "surfaceAreaEnergy", default_surface_energy);
-    const hx_element *list = hx_reader_particles(reader, element);
-    hx_gbsa_particle *next = gbsa->particles = HX_KEEP(build, list->child_count, hx_gbsa_particle);
-    for (const hx_element *item = list->children; item; item = item->next, next++) {
-        next->charge = hx_xml_number(build, item, "q");
-        next->radius = hx_xml_number(build, item, "r");
-        next->scale = hx_xml_not_negative(build, item, "scale");
-        if (next->radius <= radius_offset)
-            hx_xml_fail(build, item, HX_BAD_INPUT, "r is %g, but must be above %g", next->radius, radius_offset);
-    }
 }

@@ -1,48 +1,32 @@
-/* Reads a System: the table of forces that hrexd knows, and the checks that need all of them. */
+/* Reads a System: each force by the reader of its class, and then the checks that need all of them. */
 #include "base/lists.h"
+#include "model/forces/force_kinds.h"
+#include "model/links.h"
 #include "model/openmm/reader.h"
 #include "model/overrides.h"
 #include "model/ties.h"
-#include "model/whole.h"
 
 #include <string.h>
 
 enum { MAX_FORCES = 4096, MAX_FORCE_GROUP = 31, INERT_WORK = 200000000 };
 
-typedef struct {
-    const char *type;
-    int newest_version;
-    hx_force_reader *read;
-} force_type;
-
-static const force_type force_types[] = {
-    {"HarmonicBondForce", 2, hx_read_standard_terms},
-    {"HarmonicAngleForce", 2, hx_read_standard_terms},
-    {"PeriodicTorsionForce", 2, hx_read_standard_terms},
-    {"RBTorsionForce", 2, hx_read_standard_terms},
-    {"CMAPTorsionForce", 2, hx_read_cmap},
-    {"CustomBondForce", 3, hx_read_custom_terms},
-    {"CustomAngleForce", 3, hx_read_custom_terms},
-    {"CustomTorsionForce", 3, hx_read_custom_terms},
-    {"CustomExternalForce", 1, hx_read_external},
-    {"CustomCompoundBondForce", 3, hx_read_compound},
-    {"CustomCentroidBondForce", 3, hx_read_centroids},
-    {"NonbondedForce", 4, hx_read_nonbonded},
-    {"CustomNonbondedForce", 3, hx_read_custom_nonbonded},
-    {"GBSAOBCForce", 2, hx_read_gbsa},
-    {"MonteCarloBarostat", 1, hx_read_isotropic_barostat},
-    {"MonteCarloAnisotropicBarostat", 1, hx_read_anisotropic_barostat},
-    {"MonteCarloMembraneBarostat", 1, hx_read_membrane_barostat},
-    {"CMMotionRemover", 1, hx_read_motion_remover},
-    {"VelocityForce", 1, hx_read_velocity_globals},
-};
+static const hx_force_type *type_named(const char *name, hx_force_kind *kind) {
+    for (hx_force_kind tried = 0; tried < HX_FORCE_KIND_COUNT; tried++) {
+        for (const hx_force_type *type = hx_force_kinds[tried]->types; type->name; type++) {
+            if (strcmp(type->name, name) == 0) {
+                *kind = tried;
+                return type;
+            }
+        }
+    }
+    return NULL;
+}
 
 /* NULL, with a refusal noted, if hrexd cannot read the force. */
-static const force_type *find_type(hx_reader *reader, const hx_element *element) {
+static const hx_force_type *find_type(hx_reader *reader, const hx_element *element, hx_force_kind *kind) {
     const char *name = hx_xml_text(reader->build, element, "type");
-    for (const force_type *type = force_types; type < force_types + sizeof force_types / sizeof *force_types; type++) {
-        if (strcmp(type->type, name) != 0)
-            continue;
+    const hx_force_type *type = type_named(name, kind);
+    if (type) {
         const int version = hx_xml_whole(reader->build, element, "version", 1, INT32_MAX);
         if (version <= type->newest_version)
             return type;
@@ -57,12 +41,14 @@ static const force_type *find_type(hx_reader *reader, const hx_element *element)
 
 static void read_force(hx_reader *reader, const hx_element *element, hx_force *force) {
     hx_build *build = reader->build;
-    const force_type *type = find_type(reader, element);
+    hx_force_kind kind = HX_FORCE_NO_ENERGY;
+    const hx_force_type *type = find_type(reader, element, &kind);
     if (!type)
         return;
     const hx_arena *mark = build->scratch;
-    build->place = force->type = type->type;
-    force->name = hx_xml_find(element, "name") ? hx_keep_text(build, hx_xml_find(element, "name")) : type->type;
+    force->kind = kind;
+    build->place = force->type = type->name;
+    force->name = hx_xml_find(element, "name") ? hx_keep_text(build, hx_xml_find(element, "name")) : type->name;
     if (hx_xml_find(element, "forceGroup"))
         force->group = hx_xml_whole(build, element, "forceGroup", 0, MAX_FORCE_GROUP);
     type->read(reader, element, force);

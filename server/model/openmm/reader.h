@@ -63,8 +63,15 @@ double *hx_reader_table_values(hx_reader *reader, const hx_element *list, const 
 
 typedef void hx_force_reader(hx_reader *reader, const hx_element *element, hx_force *force);
 
+/* A class of OpenMM's Force. */
+typedef struct hx_force_type {
+    const char *name;
+    int newest_version; /* of its XML */
+    hx_force_reader *read;
+} hx_force_type;
+
 hx_force_reader hx_read_standard_terms, hx_read_custom_terms, hx_read_cmap, hx_read_external, hx_read_compound,
-    hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_gbsa, hx_read_isotropic_barostat,
+    hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_isotropic_barostat,
     hx_read_anisotropic_barostat, hx_read_membrane_barostat, hx_read_motion_remover;
 
 /* A VelocityForce is read in two passes: its globals in their turn, and the rest once all other forces are known. */

@@ -109,7 +109,6 @@ static void compile_standard(hx_reader *reader, hx_geometry *geometry, const cha
 static const hx_element *read_shaped_terms(hx_reader *reader, const hx_element *element, const term_shape *shape,
                                            hx_force *force) {
     const hx_element *list = hx_xml_child(reader->build, element, shape->list);
-    force->kind = HX_FORCE_TERMS;
     force->terms.arity = shape->arity;
     read_atoms(reader, list, hx_reader_numbered(reader, "p", shape->arity), &force->terms);
     for (int32_t i = 0; shape == &bond && i < force->terms.count; i++)
@@ -167,7 +166,6 @@ void hx_read_cmap(hx_reader *reader, const hx_element *element, hx_force *force)
         read_map(reader, map, next);
 
     hx_term_force *terms = &force->terms;
-    force->kind = HX_FORCE_TERMS;
     terms->arity = 8;
     read_atoms(reader, list, atoms, terms);
     name_parameters(reader, parameters, terms);
@@ -187,7 +185,6 @@ void hx_read_cmap(hx_reader *reader, const hx_element *element, hx_force *force)
 void hx_read_external(hx_reader *reader, const hx_element *element, hx_force *force) {
     static const char *const atoms[] = {"index"};
     const hx_element *list = hx_xml_child(reader->build, element, "Particles");
-    force->kind = HX_FORCE_TERMS;
     force->terms.arity = 1;
     read_atoms(reader, list, atoms, &force->terms);
     read_custom_parameters(reader, hx_xml_child(reader->build, element, "PerParticleParameters"), list, &force->terms);
@@ -214,7 +211,6 @@ static void read_compound_bonds(hx_reader *reader, const hx_element *element, co
 }
 
 void hx_read_compound(hx_reader *reader, const hx_element *element, hx_force *force) {
-    force->kind = HX_FORCE_TERMS;
     read_compound_bonds(reader, element, "particles", reader->system->atom_count, &force->terms);
 }
 
@@ -257,7 +253,6 @@ void hx_read_centroids(hx_reader *reader, const hx_element *element, hx_force *f
     const hx_element *list = hx_xml_child(reader->build, element, "Groups");
     hx_centroid_force *centroids = &force->centroids;
     hx_lists *groups = &centroids->groups;
-    force->kind = HX_FORCE_CENTROIDS;
     groups->starts = HX_KEEP(reader->build, list->child_count + 1, int32_t);
     for (const hx_element *group = list->children; group; group = group->next, groups->count++)
         groups->starts[groups->count + 1] = groups->starts[groups->count] + group->child_count;

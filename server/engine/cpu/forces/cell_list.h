@@ -24,7 +24,7 @@ typedef struct {
     int32_t *member_cells;
 } hx_grid;
 
-/* Its members are the atoms whose label is `label`. */
+/* The cell list holds the atoms whose label is `label`. */
 hx_grid hx_grid_create(hx_build *build, int32_t atom_count, const uint8_t *labels, uint8_t label);
 
 /* `pbc` is NULL without a box, and the cutoff may be infinite. Any coordinates are safe. */
@@ -39,7 +39,7 @@ typedef struct {
     real3 low, high;
 } hx_bounds;
 
-/* Of at least one point. */
+/* The bounding box of at least one point. */
 hx_bounds hx_bounds_of(const real3 *points, int32_t count);
 
 #endif

@@ -1,5 +1,6 @@
 /* CustomNonbondedForce. Interaction groups become bits of each atom, so that one search serves up to 64 of them; the
  * smaller set of each group leads it. */
+#include "engine/cpu/forces/force_kinds.h"
 #include "engine/cpu/forces/formula_batch.h"
 #include "engine/cpu/forces/pair_search.h"
 #include "physics/pair.h"
@@ -23,7 +24,7 @@ typedef struct {
     queued_pair items[HX_FORMULA_BATCH];
 } pair_queue;
 
-struct hx_cpu_pairs {
+typedef struct {
     const hx_pair_force *force;
     int layer_count;
     layer *layers;
@@ -31,7 +32,7 @@ struct hx_cpu_pairs {
     /* While a pass runs: */
     const hx_pass *pass;
     const layer *current;
-};
+} hx_cpu_pairs;
 
 static void add_group(const hx_interaction_group *group, int bit, layer *into, uint8_t *roles) {
     if (group->sizes[0] == 0 || group->sizes[1] == 0)
@@ -61,7 +62,8 @@ static layer create_layer(hx_build *build, int32_t atom_count, const hx_pair_for
     return made;
 }
 
-hx_cpu_pairs *hx_cpu_pairs_create(hx_build *build, const hx_system *system, const hx_pair_force *force) {
+static void *create_pairs(hx_build *build, const hx_system *system, const hx_force *any) {
+    const hx_pair_force *force = &any->pairs;
     hx_cpu_pairs *pairs = HX_KEEP(build, 1, hx_cpu_pairs);
     pairs->force = force;
     pairs->layer_count = force->group_count ? (force->group_count + LAYER_GROUPS - 1) / LAYER_GROUPS : 1;
@@ -118,7 +120,8 @@ static void visit_pair(void *argument, int32_t i, int32_t j, real3 d, double r2)
         queue_pair(pairs, high, low, hx_negate(from_high), r2, __builtin_popcountll(backward));
 }
 
-void hx_cpu_pairs_add(hx_cpu_pairs *pairs, const hx_pass *pass) {
+static void add_pairs(void *evaluator, const hx_pass *pass) {
+    hx_cpu_pairs *pairs = evaluator;
     pairs->pass = pass;
     for (int i = 0; i < pairs->layer_count; i++) {
         pairs->current = &pairs->layers[i];
@@ -129,3 +132,5 @@ void hx_cpu_pairs_add(hx_cpu_pairs *pairs, const hx_pass *pass) {
         if (pairs->queues[q].batch.count > 0)
             flush(pairs, &pairs->queues[q]);
 }
+
+const hx_cpu_force_ops hx_cpu_pairs_ops = {create_pairs, add_pairs};

@@ -149,7 +149,7 @@ HX_INLINE void add_row(direct_sum *sum, const hx_tile *tile, int k, partner_data
         sum->forces[tile->atoms[k]] = hx_add(sum->forces[tile->atoms[k]], hx_real3(force_x, force_y, force_z));
 }
 
-/* These two make each form a constant in a loop of its own. */
+/* These two wrappers give the compiler each form of interaction as a constant, so that each has its own loop. */
 HX_INLINE void add_row_as(direct_sum *sum, const hx_tile *tile, int k, partner_data *data, coulomb_form coulomb) {
     if (sum->atoms[tile->atoms[k]].root_four_epsilon == 0)
         add_row(sum, tile, k, data, coulomb, LJ_NONE);

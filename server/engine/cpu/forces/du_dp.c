@@ -2,6 +2,7 @@
  * the derived formula too. */
 #include "engine/cpu/forces/du_dp.h"
 
+#include "engine/cpu/forces/force_kinds.h"
 #include "engine/cpu/forces/formula_batch.h"
 #include "engine/cpu/forces/potential.h"
 
@@ -28,11 +29,10 @@ struct hx_cpu_du_dp {
 };
 
 /* An inert atom's energy is zero, but its derivatives by its own parameters need not be. */
-static hx_cpu_pairs *create_pairs(hx_build *build, const hx_system *system, const formula_du_dp *of) {
-    hx_pair_force *force = hx_keep_copy(build, &of->force->pairs, 1, sizeof *force);
-    if (of->demand.table_at != HX_NOT_WANTED)
-        force->inert = HX_KEEP(build, system->atom_count, bool);
-    return hx_cpu_pairs_create(build, system, force);
+static const hx_force *without_inert_atoms(hx_build *build, const hx_system *system, const hx_force *force) {
+    hx_force *copy = hx_keep_copy(build, force, 1, sizeof *force);
+    copy->pairs.inert = HX_KEEP(build, system->atom_count, bool);
+    return copy;
 }
 
 static formula_du_dp create_formula(hx_build *build, const hx_derivatives *derivatives, int f) {
@@ -46,12 +46,9 @@ static formula_du_dp create_formula(hx_build *build, const hx_derivatives *deriv
         .du_dp = HX_KEEP(build, derived->sides * derived->table->column_count + derived->global_count, hx_batch_values),
         .scratch = hx_keep(build, hx_formula_scratch_size(derived->formula), sizeof(hx_batch_values)),
     };
-    if (made.force->kind == HX_FORCE_TERMS)
-        made.evaluator = hx_cpu_terms_create(build, system, &made.force->terms);
-    else if (made.force->kind == HX_FORCE_CENTROIDS)
-        made.evaluator = hx_cpu_centroids_create(build, system, &made.force->centroids);
-    else
-        made.evaluator = create_pairs(build, system, &made);
+    const bool by_atom_parameters = derived->sides == 2 && made.demand.table_at != HX_NOT_WANTED;
+    made.evaluator = hx_cpu_force_kinds[made.force->kind]->create(
+        build, system, by_atom_parameters ? without_inert_atoms(build, system, made.force) : made.force);
     return made;
 }
 
@@ -101,24 +98,14 @@ static void add_formula(formula_du_dp *of, hx_pass pass, double *row) {
     of->row = row;
     pass.observe = add_batch;
     pass.observer = of;
-    if (of->force->kind == HX_FORCE_TERMS)
-        hx_cpu_terms_add(of->evaluator, &pass);
-    else if (of->force->kind == HX_FORCE_CENTROIDS)
-        hx_cpu_centroids_add(of->evaluator, &pass);
-    else
-        hx_cpu_pairs_add(of->evaluator, &pass);
+    hx_cpu_force_kinds[of->force->kind]->add(of->evaluator, &pass);
 }
 
 void hx_cpu_du_dp_evaluate(hx_cpu_du_dp *all, const real3 *positions, const hx_box *box, int32_t set, double *row) {
     const hx_derivatives *derivatives = all->derivatives;
-    const double(*v)[3] = box->vectors;
     double energy = 0;
-    const hx_pass pass = {.positions = positions,
-                          .box = box,
-                          .pbc = hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]),
-                          .states = &derivatives->states[set],
-                          .state_count = 1,
-                          .energies = &energy};
+    hx_pass pass = hx_pass_begin(positions, box, &derivatives->states[set], 1);
+    pass.energies = &energy;
     memset(row, 0, derivatives->width * sizeof *row);
     for (int i = 0; i < all->formula_count; i++)
         add_formula(&all->formulas[i], pass, row);

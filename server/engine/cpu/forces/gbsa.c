@@ -1,7 +1,7 @@
 /* GBSAOBCForce, in the three passes of physics/gbsa.h. */
 #include "physics/gbsa.h"
+#include "engine/cpu/forces/force_kinds.h"
 #include "engine/cpu/forces/pair_search.h"
-#include "engine/cpu/forces/pass.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@ typedef struct {
     double du_dborn; /* in the Born radius */
 } solvated_atom;
 
-struct hx_cpu_gbsa {
+typedef struct {
     const hx_gbsa_force *force;
     int32_t atom_count;
     double prefactor;
@@ -22,9 +22,10 @@ struct hx_cpu_gbsa {
     /* While a pass runs: */
     const hx_pass *pass;
     double energy;
-};
+} hx_cpu_gbsa;
 
-hx_cpu_gbsa *hx_cpu_gbsa_create(hx_build *build, const hx_system *system, const hx_gbsa_force *force) {
+static void *create_gbsa(hx_build *build, const hx_system *system, const hx_force *any) {
+    const hx_gbsa_force *force = &any->gbsa;
     hx_cpu_gbsa *gbsa = HX_KEEP(build, 1, hx_cpu_gbsa);
     uint8_t *roles = memset(HX_SCRATCH(build, system->atom_count, uint8_t), HX_ROLE_FOLLOWER, system->atom_count);
     *gbsa = (hx_cpu_gbsa){
@@ -72,7 +73,8 @@ static void add_screening_forces(void *argument, int32_t i, int32_t j, real3 d, 
     hx_pass_add_pair_force(gbsa->pass, i, j, d, screening_force(a, b, sqrt(r2)) + screening_force(b, a, sqrt(r2)));
 }
 
-void hx_cpu_gbsa_add(hx_cpu_gbsa *gbsa, const hx_pass *pass) {
+static void add_gbsa(void *evaluator, const hx_pass *pass) {
+    hx_cpu_gbsa *gbsa = evaluator;
     gbsa->pass = pass;
     gbsa->energy = 0;
     for (int32_t i = 0; i < gbsa->atom_count; i++)
@@ -93,3 +95,5 @@ void hx_cpu_gbsa_add(hx_cpu_gbsa *gbsa, const hx_pass *pass) {
     if (pass->forces)
         hx_search_pairs(gbsa->search, HX_PAIRS_ALL, add_screening_forces, gbsa);
 }
+
+const hx_cpu_force_ops hx_cpu_gbsa_ops = {create_gbsa, add_gbsa};

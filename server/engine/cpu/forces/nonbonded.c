@@ -1,11 +1,11 @@
 /* NonbondedForce. An atom or exception "varies" if an offset reaches it or states have their own row for it; all that
  * involves none of them is computed once for all the states of a pass. */
 #include "engine/cpu/forces/direct.h"
-#include "engine/cpu/forces/pass.h"
+#include "engine/cpu/forces/force_kinds.h"
 #include "engine/cpu/forces/pme.h"
 #include "physics/pair.h"
 
-struct hx_cpu_nonbonded {
+typedef struct {
     const hx_nonbonded_force *force;
     int32_t atom_count;
     hx_search *search; /* led by the atoms that vary */
@@ -21,7 +21,7 @@ struct hx_cpu_nonbonded {
     hx_charge_lj *exceptions;
     hx_direct_atom *atoms;
     double *potentials; /* for each particle offset, at its atom */
-};
+} hx_cpu_nonbonded;
 
 static void order_exceptions(hx_build *build, hx_cpu_nonbonded *nonbonded, const uint8_t *roles) {
     const hx_nonbonded_force *force = nonbonded->force;
@@ -49,7 +49,8 @@ static void find_charging_globals(hx_build *build, hx_cpu_nonbonded *nonbonded, 
             nonbonded->charging_globals[nonbonded->charging_global_count++] = global;
 }
 
-hx_cpu_nonbonded *hx_cpu_nonbonded_create(hx_build *build, const hx_system *system, const hx_nonbonded_force *force) {
+static void *create_nonbonded(hx_build *build, const hx_system *system, const hx_force *any) {
+    const hx_nonbonded_force *force = &any->nonbonded;
     const int32_t atom_count = system->atom_count;
     hx_cpu_nonbonded *nonbonded = HX_KEEP(build, 1, hx_cpu_nonbonded);
     *nonbonded = (hx_cpu_nonbonded){
@@ -182,7 +183,8 @@ static double add_direct(const hx_cpu_nonbonded *nonbonded, const hx_pass *pass,
     return hx_direct_add(nonbonded->direct, nonbonded->search, pairs, nonbonded->atoms, pass->forces);
 }
 
-void hx_cpu_nonbonded_add(hx_cpu_nonbonded *nonbonded, const hx_pass *pass) {
+static void add_nonbonded(void *evaluator, const hx_pass *pass) {
+    hx_cpu_nonbonded *nonbonded = evaluator;
     const int32_t fixed = nonbonded->fixed_exception_count, all = nonbonded->force->exception_count;
     const bool mesh_in_states = nonbonded->mesh && !pass->forces && nonbonded->force->particle_table.varying_count > 0;
     hx_search_sort(nonbonded->search, pass->positions, &pass->pbc);
@@ -200,3 +202,5 @@ void hx_cpu_nonbonded_add(hx_cpu_nonbonded *nonbonded, const hx_pass *pass) {
     else if (nonbonded->mesh && !mesh_in_states)
         add_mesh_energies(nonbonded, pass);
 }
+
+const hx_cpu_force_ops hx_cpu_nonbonded_ops = {create_nonbonded, add_nonbonded};

@@ -58,7 +58,7 @@ static void flush(sweep *around) {
     tile->partner_count = 0;
 }
 
-/* Between two intervals; 0 if either is NaN. */
+/* The gap between two intervals; 0 if either is NaN. */
 static inline double gap(double low, double high, double other_low, double other_high) {
     return hx_max(hx_max(other_low - high, low - other_high), 0);
 }
@@ -134,7 +134,8 @@ static void add_grid(sweep *around, const hx_grid *grid, int32_t first_slot) {
     }
 }
 
-/* Sets the bars of the cluster's atoms, or clears them again. A pair within the cluster belongs to its earlier atom. */
+/* Marks the excluded pairs of the cluster's atoms, or clears the marks. A pair within the cluster belongs to its
+ * earlier atom. */
 static void toggle_bars(hx_search *search, const hx_tile *tile, bool set) {
     const hx_lists *exclusions = search->exclusions;
     for (int k = 0; k < tile->atom_count; k++) {

@@ -1,7 +1,5 @@
-/* One evaluation of a frame, and the kinds of force that take part in it.
- *
- * Each kind has a `create` that makes what one thread needs to evaluate one force, and an `add`. What `add` gives
- * depends on the frame and the state alone: not on earlier passes, nor on the other states in this one. */
+/* One evaluation of a frame, and what is wanted of it: the energy in some states, perhaps the forces, and perhaps a
+ * look at each batch of terms. Every kind of force adds into the sums that the pass names. */
 #ifndef HX_CPU_FORCES_PASS_H
 #define HX_CPU_FORCES_PASS_H
 
@@ -24,6 +22,14 @@ typedef struct {
     void *observer;
 } hx_pass;
 
+/* The caller goes on to say where the results go. */
+static inline hx_pass hx_pass_begin(const real3 *positions, const hx_box *box, const hx_state *const *states,
+                                    int32_t state_count) {
+    const double(*v)[3] = box->vectors;
+    const hx_pbc pbc = hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
+    return (hx_pass){.positions = positions, .box = box, .pbc = pbc, .states = states, .state_count = state_count};
+}
+
 static inline void hx_pass_add_to_all(const hx_pass *pass, double energy) {
     for (int32_t s = 0; s < pass->state_count; s++)
         pass->energies[s] += energy;
@@ -40,25 +46,5 @@ static inline void hx_pass_add_pair_force(const hx_pass *pass, int32_t i, int32_
     pass->forces[i] = hx_add_scaled(pass->forces[i], d, force_over_r);
     pass->forces[j] = hx_add_scaled(pass->forces[j], d, -force_over_r);
 }
-
-typedef struct hx_cpu_terms hx_cpu_terms;
-hx_cpu_terms *hx_cpu_terms_create(hx_build *build, const hx_system *system, const hx_term_force *force);
-void hx_cpu_terms_add(hx_cpu_terms *terms, const hx_pass *pass);
-
-typedef struct hx_cpu_centroids hx_cpu_centroids;
-hx_cpu_centroids *hx_cpu_centroids_create(hx_build *build, const hx_system *system, const hx_centroid_force *force);
-void hx_cpu_centroids_add(hx_cpu_centroids *centroids, const hx_pass *pass);
-
-typedef struct hx_cpu_nonbonded hx_cpu_nonbonded;
-hx_cpu_nonbonded *hx_cpu_nonbonded_create(hx_build *build, const hx_system *system, const hx_nonbonded_force *force);
-void hx_cpu_nonbonded_add(hx_cpu_nonbonded *nonbonded, const hx_pass *pass);
-
-typedef struct hx_cpu_pairs hx_cpu_pairs;
-hx_cpu_pairs *hx_cpu_pairs_create(hx_build *build, const hx_system *system, const hx_pair_force *force);
-void hx_cpu_pairs_add(hx_cpu_pairs *pairs, const hx_pass *pass);
-
-typedef struct hx_cpu_gbsa hx_cpu_gbsa;
-hx_cpu_gbsa *hx_cpu_gbsa_create(hx_build *build, const hx_system *system, const hx_gbsa_force *force);
-void hx_cpu_gbsa_add(hx_cpu_gbsa *gbsa, const hx_pass *pass);
 
 #endif

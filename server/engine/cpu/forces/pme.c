@@ -232,7 +232,7 @@ static void store_lines(const hx_fft *fft, const line_set *lines, int length, do
     }
 }
 
-/* Forward from `values`, or back to them. */
+/* Transforms forward from `values`, or back into them. */
 static void transform_x(hx_cpu_mesh *mesh, int sign) {
     const size_t total = (size_t)mesh->ny * mesh->nz, row_length = (size_t)mesh->nz + OVERHANG;
     hx_fft *fft = &mesh->ffts[0];
@@ -261,7 +261,7 @@ static void transform_y(hx_cpu_mesh *mesh, int sign) {
     }
 }
 
-/* Forward along z, times the influence function, and back. Returns the energy. */
+/* Transforms along z, multiplies by the influence function, and transforms back. Returns the energy. */
 static double convolve_z(hx_cpu_mesh *mesh) {
     const size_t total = (size_t)mesh->half_nx * mesh->ny;
     hx_fft *fft = &mesh->ffts[2];

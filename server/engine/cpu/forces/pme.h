@@ -17,7 +17,7 @@ void hx_cpu_mesh_spread(hx_cpu_mesh *mesh, real3 position, double charge);
 /* Turns the charges into their potential, and returns their energy in it. */
 double hx_cpu_mesh_solve(hx_cpu_mesh *mesh);
 
-/* In kJ/mol/e. */
+/* The potential at a position, in kJ/mol/e. */
 double hx_cpu_mesh_potential(const hx_cpu_mesh *mesh, real3 position, real3 *gradient);
 
 #endif

@@ -1,25 +1,30 @@
 /* Bonded forces of every kind, between atoms or between centroids. */
+#include "engine/cpu/forces/force_kinds.h"
 #include "engine/cpu/forces/formula_batch.h"
 
 typedef real3 measure_gradients[4];
 
-struct hx_cpu_terms {
+typedef struct {
     const hx_term_force *force;
     hx_formula_batch batch;
     measure_gradients *gradients; /* [item][measure] */
-};
+} hx_cpu_terms;
 
 static const int measure_arities[] = {
     [HX_MEASURE_DISTANCE] = 2, [HX_MEASURE_ANGLE] = 3, [HX_MEASURE_DIHEDRAL] = 4, [HX_MEASURE_X] = 1,
     [HX_MEASURE_Y] = 1,        [HX_MEASURE_Z] = 1,     [HX_MEASURE_BOX] = 0,
 };
 
-hx_cpu_terms *hx_cpu_terms_create(hx_build *build, const hx_system *system, const hx_term_force *force) {
+static hx_cpu_terms *create_term_evaluator(hx_build *build, const hx_system *system, const hx_term_force *force) {
     hx_cpu_terms *terms = HX_KEEP(build, 1, hx_cpu_terms);
     terms->force = force;
     terms->batch = hx_formula_batch_create(build, system, force->formula, force->measure_count, &force->table, 1);
     terms->gradients = HX_KEEP(build, (size_t)HX_FORMULA_BATCH * force->measure_count, measure_gradients);
     return terms;
+}
+
+static void *create_terms(hx_build *build, const hx_system *system, const hx_force *force) {
+    return create_term_evaluator(build, system, &force->terms);
 }
 
 static double take_measure(const hx_pass *pass, const hx_measure *measure, const int32_t *atoms, bool periodic,
@@ -66,7 +71,8 @@ static void apply_term(const hx_cpu_terms *terms, real3 *forces, size_t term, in
     }
 }
 
-void hx_cpu_terms_add(hx_cpu_terms *terms, const hx_pass *pass) {
+static void add_terms(void *evaluator, const hx_pass *pass) {
+    hx_cpu_terms *terms = evaluator;
     hx_formula_batch *batch = &terms->batch;
     for (int32_t first = 0; first < terms->force->count; first += batch->count) {
         const int32_t left = terms->force->count - first;
@@ -79,23 +85,25 @@ void hx_cpu_terms_add(hx_cpu_terms *terms, const hx_pass *pass) {
     }
 }
 
-struct hx_cpu_centroids {
+typedef struct {
     const hx_centroid_force *force;
     hx_cpu_terms *terms;
     real3 *centres;
     real3 *forces; /* on the centres */
-};
+} hx_cpu_centroids;
 
-hx_cpu_centroids *hx_cpu_centroids_create(hx_build *build, const hx_system *system, const hx_centroid_force *force) {
+static void *create_centroids(hx_build *build, const hx_system *system, const hx_force *any) {
+    const hx_centroid_force *force = &any->centroids;
     hx_cpu_centroids *centroids = HX_KEEP(build, 1, hx_cpu_centroids);
     centroids->force = force;
-    centroids->terms = hx_cpu_terms_create(build, system, &force->terms);
+    centroids->terms = create_term_evaluator(build, system, &force->terms);
     centroids->centres = HX_KEEP(build, force->groups.count, real3);
     centroids->forces = HX_KEEP(build, force->groups.count, real3);
     return centroids;
 }
 
-void hx_cpu_centroids_add(hx_cpu_centroids *centroids, const hx_pass *pass) {
+static void add_centroids(void *evaluator, const hx_pass *pass) {
+    hx_cpu_centroids *centroids = evaluator;
     const hx_lists *groups = &centroids->force->groups;
     const double *weights = centroids->force->weights;
     for (int32_t g = 0; g < groups->count; g++) {
@@ -107,7 +115,7 @@ void hx_cpu_centroids_add(hx_cpu_centroids *centroids, const hx_pass *pass) {
     hx_pass of_centres = *pass;
     of_centres.positions = centroids->centres;
     of_centres.forces = pass->forces ? centroids->forces : NULL;
-    hx_cpu_terms_add(centroids->terms, &of_centres);
+    add_terms(centroids->terms, &of_centres);
     for (int32_t g = 0; pass->forces && g < groups->count; g++) {
         for (int32_t item = groups->starts[g]; item < groups->starts[g + 1]; item++) {
             real3 *sum = &pass->forces[groups->items[item]];
@@ -115,3 +123,7 @@ void hx_cpu_centroids_add(hx_cpu_centroids *centroids, const hx_pass *pass) {
         }
     }
 }
+
+const hx_cpu_force_ops hx_cpu_terms_ops = {create_terms, add_terms};
+
+const hx_cpu_force_ops hx_cpu_centroids_ops = {create_centroids, add_centroids};

@@ -1,7 +1,7 @@
 /* Volume moves. A trial is made in the workspace's scratch, so a rejection has nothing to restore. */
 #include "physics/barostat.h"
 #include "engine/cpu/forces/virtual_sites.h"
-#include "engine/cpu/replica.h"
+#include "engine/cpu/integrators/barostat.h"
 
 #include <string.h>
 

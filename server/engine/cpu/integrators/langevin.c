@@ -1,5 +1,6 @@
-/* The LangevinMiddle integrator. */
-#include "engine/cpu/replica.h"
+#include "engine/cpu/integrators/langevin.h"
+
+#include "engine/cpu/integrators/barostat.h"
 
 #include <string.h>
 
@@ -8,16 +9,6 @@ static const double LARGEST_FORCE = 2147483648.0;
 
 static bool is_due(int64_t step, int frequency) {
     return frequency > 0 && step % frequency == 0;
-}
-
-real3 hx_cpu_mean_velocity(const hx_system *system, const real3 *velocities) {
-    real3 momentum = {0, 0, 0};
-    double mass = 0;
-    for (int32_t atom = 0; atom < system->atom_count; atom++) {
-        momentum = hx_add_scaled(momentum, velocities[atom], system->masses[atom]);
-        mass += system->masses[atom];
-    }
-    return hx_scale(momentum, mass > 0 ? 1 / mass : 0);
 }
 
 /* Writes the trial velocities. */
@@ -64,16 +55,6 @@ void hx_cpu_integrate(hx_cpu_workspace *workspace, hx_cpu_replica *replica, bool
     drift(workspace, replica);
     if (hx_cpu_make_moves(workspace, replica, replica->dynamics.constraint_tolerance, 1 / replica->dynamics.timestep))
         replica->frame->step++;
-}
-
-void hx_cpu_fill_probe(const hx_system *system, const hx_cpu_replica *replica, const real3 *forces,
-                       hx_step_probe *probe) {
-    const size_t bytes = (size_t)system->atom_count * sizeof(real3);
-    if (probe->positions)
-        memcpy(probe->positions, replica->positions, bytes);
-    if (probe->forces)
-        memcpy(probe->forces, forces, bytes);
-    probe->box = replica->frame->box;
 }
 
 static void take_step(hx_cpu_workspace *workspace, hx_cpu_replica *replica, hx_step_probe *probe) {

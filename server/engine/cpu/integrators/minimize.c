@@ -1,5 +1,5 @@
 /* The two passes of physics/fire.h. */
-#include "engine/cpu/replica.h"
+#include "engine/cpu/integrators/minimize.h"
 
 #include <string.h>
 

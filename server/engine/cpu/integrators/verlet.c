@@ -108,7 +108,7 @@ static void set_moment(hx_velocity_moment *now, const hx_cpu_replica *replica, i
     now->key = hx_random(dynamics->seed, dynamics->stream, step, 0, purpose, dynamics->retry);
 }
 
-/* Does all that follows from the positions alone. */
+/* Does the part of the force evaluation that depends on the positions alone. */
 static void survey(hx_cpu_workspace *workspace, const hx_cpu_replica *replica) {
     const double(*box)[3] = (const double(*)[3])replica->frame->box.vectors;
     hx_cpu_forces_evaluate(workspace->potential, replica->positions, &replica->frame->box, replica->state,
@@ -118,7 +118,7 @@ static void survey(hx_cpu_workspace *workspace, const hx_cpu_replica *replica) {
         hx_search_sort(workspace->verlet->search, replica->positions, &pbc);
 }
 
-/* Of a surveyed frame, with the random numbers of `step`. */
+/* Sums all forces, with the random numbers of `step`. The part that depends on the positions must be done. */
 static void sum_forces(hx_cpu_workspace *workspace, const hx_cpu_replica *replica, int64_t step) {
     hx_cpu_verlet *verlet = workspace->verlet;
     const int32_t atom_count = workspace->system->atom_count;
@@ -141,7 +141,7 @@ static void sum_forces(hx_cpu_workspace *workspace, const hx_cpu_replica *replic
 
 /* ---- Steps ---- */
 
-/* Half a step's, into the trial velocities, less `removed`. */
+/* Half a step's kick, less the velocity `removed`, into the trial velocities. */
 static bool kick(hx_cpu_workspace *workspace, hx_cpu_replica *replica, real3 removed) {
     const real3 *forces = workspace->verlet->sums;
     for (int32_t atom = 0; atom < workspace->system->atom_count; atom++) {

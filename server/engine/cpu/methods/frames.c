@@ -2,6 +2,7 @@
 #include "engine/cpu/context.h"
 #include "engine/cpu/forces/du_dp.h"
 #include "engine/cpu/forces/virtual_sites.h"
+#include "engine/cpu/methods/methods.h"
 
 #include <float.h>
 #include <string.h>

@@ -1,6 +1,7 @@
 /* Local MD. This engine finds the forces on every atom, so a local step costs as much as a global one. */
 #include "physics/local.h"
 #include "engine/cpu/context.h"
+#include "engine/cpu/integrators/langevin.h"
 #include "engine/cpu/methods/methods.h"
 
 #include <stdlib.h>

@@ -35,7 +35,7 @@ static void sort_into_buckets(hx_build *build, finder *f) {
     }
 }
 
-/* Or an upper bound, where that is cheaper and is within the limit. */
+/* The pairs that the search would try, or an upper bound where that is cheaper and within the limit. */
 static int64_t crowd_of(const finder *f) {
     const hx_nearness *rule = &f->search->rule;
     int64_t fullest = 0, crowd = 0;
@@ -75,7 +75,7 @@ static void walk(hx_build *build, finder *f) {
     const int64_t crowd = crowd_of(f);
     hx_error error;
     require(build, hx_neighbours_check_crowd(f->search, crowd, &error), &error);
-    /* The pages that are never reached cost nothing. */
+    /* Room for the limit is cheap: the system maps only the pages that are written. */
     f->found = HX_SCRATCH(build, (crowd / 2 < HX_MAX_NEAR_PAIRS ? crowd / 2 : HX_MAX_NEAR_PAIRS) + slots, int32_t);
     int32_t *starts = f->found_starts = HX_SCRATCH(build, slots + 1, int32_t);
     for (int32_t slot = 0; slot < slots; slot++) {

@@ -161,7 +161,7 @@ static void carry(hx_cpu_water *self, const pose *from, const hx_water_proposal 
     }
 }
 
-/* Whether it passes; it then adds what it did to the cheap energy to `change`. */
+/* Whether the proposal is accepted. If so, its change of the cheap energy is added to `change`. */
 static bool try_proposal(hx_cpu_water *self, int32_t index, double *change) {
     const hx_water_proposal proposal = hx_water_propose(&self->rules, index, self->now.sides);
     if (!proposal.lands)

@@ -10,7 +10,7 @@ typedef struct hx_water_pairs hx_water_pairs;
 hx_water_pairs *hx_water_pairs_create(hx_build *build, const hx_system *system);
 void hx_water_pairs_load(hx_water_pairs *pairs, const hx_state *state);
 
-/* In the state last loaded. */
+/* The pair's energy in the state last loaded. */
 double hx_water_pairs_energy(hx_water_pairs *pairs, int32_t i, int32_t j, double r2);
 
 #endif
