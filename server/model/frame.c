@@ -78,7 +78,8 @@ void hx_frame_free(hx_frame *frame) {
         hx_arena_free(frame->arena);
 }
 
-double hx_frame_parameter_or(const hx_frame *frame, const char *name, double otherwise) {
+/* `frame` and `name` may be NULL. */
+static double parameter_or(const hx_frame *frame, const char *name, double otherwise) {
     for (int i = 0; frame && name && i < frame->parameter_count; i++)
         if (strcmp(frame->parameters[i].name, name) == 0)
             return frame->parameters[i].default_value;
@@ -93,7 +94,7 @@ static void take_axis_pressures(const hx_frame *frame, hx_barostat *barostat) {
     for (int axis = 0; axis < 3; axis++) {
         if (!barostat->scales[axis])
             continue;
-        const double pressure = hx_frame_parameter_or(frame, names[axis], before + barostat->pressure_offsets[axis]);
+        const double pressure = parameter_or(frame, names[axis], before + barostat->pressure_offsets[axis]);
         if (is_first)
             barostat->pressure = pressure;
         barostat->pressure_offsets[axis] = pressure - barostat->pressure;
@@ -111,14 +112,13 @@ hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system) {
         barostat.pressure = frame->pressure;
     for (hx_barostat_kind kind = HX_BAROSTAT_ISOTROPIC; kind <= HX_BAROSTAT_MEMBRANE; kind++)
         if (barostat.kind == kind || barostat.kind == HX_BAROSTAT_NONE)
-            barostat.temperature =
-                hx_frame_parameter_or(frame, hx_barostat_parameters[kind].temperature, barostat.temperature);
+            barostat.temperature = parameter_or(frame, hx_barostat_parameters[kind].temperature, barostat.temperature);
     const hx_barostat_names *names = &hx_barostat_parameters[barostat.kind];
-    barostat.surface_tension = hx_frame_parameter_or(frame, names->surface_tension, barostat.surface_tension);
+    barostat.surface_tension = parameter_or(frame, names->surface_tension, barostat.surface_tension);
     if (barostat.kind == HX_BAROSTAT_ANISOTROPIC)
         take_axis_pressures(frame, &barostat);
     else
-        barostat.pressure = hx_frame_parameter_or(frame, names->pressures[0], barostat.pressure);
+        barostat.pressure = parameter_or(frame, names->pressures[0], barostat.pressure);
     return barostat;
 }
 

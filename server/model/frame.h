@@ -21,9 +21,6 @@ hx_status hx_frame_parse(const char *xml, size_t size, const hx_model_limits *li
                          hx_error *error);
 void hx_frame_free(hx_frame *frame);
 
-/* The value of one of its parameters. `frame` and `name` may be NULL. */
-double hx_frame_parameter_or(const hx_frame *frame, const char *name, double otherwise);
-
 /* The System's barostat, with the temperature, pressures and surface tension that the frame has for it, if any. Where
  * the System has none, the temperature is that of any barostat that the frame was saved with, or 0. */
 hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system);

@@ -138,6 +138,31 @@ static void check_state(const hx_system *system, hx_ladder_sources sources, doub
     hx_ladder_close(&ladder);
 }
 
+static hx_ladder_fault fault_of(hx_ladder_sources sources) {
+    hx_ladder ladder;
+    hx_error error;
+    assert_int_equal(hx_ladder_create(without_barostat, &sources, &ladder, &error), HX_BAD_INPUT);
+    return hx_ladder_find_fault(without_barostat, sources, ladder.failed_at);
+}
+
+TEST(a_fault_is_traced_to_its_source) {
+    const hx_table good = {1, (const char *[]){"temperature"}, 2, (double[]){300, 310}, NULL, NULL};
+    const hx_table cold = {1, (const char *[]){"temperature"}, 2, (double[]){300, -1}, NULL, NULL};
+    const hx_table misnamed = {1, (const char *[]){"warmth"}, 2, (double[]){300, 310}, NULL, NULL};
+    const hx_ladder_sources plain = {.table = &good, .temperature = NAN, .pressure = NAN};
+    hx_ladder_sources sources = plain;
+    sources.table = &cold;
+    assert_int_equal(fault_of(sources), HX_LADDER_FAULT_IN_TABLE);
+    sources.table = &misnamed;
+    assert_int_equal(fault_of(sources), HX_LADDER_FAULT_IN_TABLE);
+    sources = plain;
+    sources.setting_count = 1;
+    sources.settings = &(hx_global){"unknown", 1};
+    assert_int_equal(fault_of(sources), HX_LADDER_FAULT_IN_SETTINGS);
+    sources.pressure = 1;
+    assert_int_equal(fault_of(sources), HX_LADDER_FAULT_ELSEWHERE);
+}
+
 TEST(each_source_overrides_the_ones_below_it) {
     hx_ladder_sources sources = {.temperature = NAN, .pressure = NAN};
     check_state(without_barostat, sources, 300, 0, 0);
@@ -168,6 +193,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_way_of_saving_gives_the_same_states),
         cmocka_unit_test(what_is_wrong_or_ambiguous_is_named_with_its_line),
+        cmocka_unit_test(a_fault_is_traced_to_its_source),
         cmocka_unit_test(each_source_overrides_the_ones_below_it),
     };
     with_barostat = must_parse(four_atoms(text_of("%s%s", nonbonded_xml, barostat_xml)));
