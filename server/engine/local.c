@@ -7,8 +7,6 @@
 
 static const double LARGEST_RADIUS = 1e6, LARGEST_STIFFNESS = 1e9;
 
-const hx_local_move hx_default_local_move = {.least_radius = 1.2, .most_radius = 1.2, .stiffness = 1e4, .steps = 100};
-
 static int compare_with_site(const void *atom, const void *site) {
     return hx_compare_indices(atom, &((const hx_virtual_site *)site)->atom);
 }

@@ -25,9 +25,6 @@ typedef struct {
     int32_t steps;
 } hx_local_move;
 
-/* The default settings, with no atoms. */
-extern const hx_local_move hx_default_local_move;
-
 /* Refuses numbers out of range, and a virtual site among the atoms. */
 hx_status hx_local_check(const hx_system *system, const hx_local_move *move, hx_error *error);
 

@@ -5,8 +5,6 @@
 
 static const double LEAST_RADIUS = 0.01, LARGEST_RADIUS = 1000;
 
-const hx_water_chain hx_default_water_chain = {.radius = 1, .proposals = 500};
-
 static hx_status check_atoms(const hx_system *system, const hx_waters *waters, const hx_water_chain *chain,
                              hx_error *error) {
     if (waters->count == 0)

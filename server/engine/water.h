@@ -24,9 +24,6 @@ typedef struct {
     int32_t proposals;
 } hx_water_chain;
 
-/* The default settings, with no atoms. */
-extern const hx_water_chain hx_default_water_chain;
-
 /* All zero for a replica that had faulted. */
 typedef struct {
     int32_t passed;   /* proposals that the cheap energy accepted */

@@ -6,6 +6,8 @@
 #include "proto/json.h"
 #include "proto/run_options.h"
 
+enum { HX_MOST_NEARBY_STATES = UINT16_MAX }; /* no ladder is longer */
+
 /* Checks the options that the fields give, and changes those. Close the options whether or not this succeeds. */
 hx_status hx_run_options_read(hx_run_options *options, const hx_value *fields, hx_error *error);
 

@@ -58,7 +58,7 @@ static hx_status create_runner(hx_job *job, hx_error *error) {
         hx_user_release_system(job->owner, is_charged ? job->setup.loaded : NULL);
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory to start the run");
     }
-    const double ladder_bytes = hx_ladder_bytes(runner->setup.loaded->system, runner->setup.ladder.count);
+    const double ladder_bytes = hx_ladder_bytes(runner->setup.loaded->system, runner->activity.new_states);
     hx_charge_force(&job->charge, &job->owner->budget, ladder_bytes + hx_run_bytes(record));
     runner->job = job;
     runner->device_index = device_index;
@@ -124,7 +124,9 @@ static bool deserves_another_chance(const hx_job *job) {
 
 static void note_outcome(const hx_job *job, hx_job_record *record) {
     const hx_activity *activity = &job->runner->activity;
-    if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {
+    if (activity->outcome.status == HX_OK && job->runner->setup.scout) {
+        record->status = HX_JOB_QUEUED;
+    } else if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {
         record->status = HX_JOB_QUEUED;
         HX_COPY_TEXT(record->phase, hx_run_phase_name(HX_PHASE_SAMPLING));
     } else if (activity->outcome.status == HX_OK) {

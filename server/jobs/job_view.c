@@ -24,14 +24,18 @@ void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress,
     if (!job->is_overruled)
         record->status = HX_JOB_RUNNING;
     HX_COPY_TEXT(record->phase, hx_run_phase_name(progress->run.phase));
+    record->device_seconds = job->earlier_device_seconds + progress->device_seconds;
+    if (progress->run.phase == HX_PHASE_SCOUTING) {
+        record->scouting_seconds = hx_now() - progress->begun;
+        return;
+    }
     record->steps = progress->run.steps;
     record->minimization_seconds = progress->run.seconds.minimization;
     record->equilibration_seconds = progress->run.seconds.equilibration;
     record->sampling_seconds = progress->run.seconds.sampling;
     record->exchange_seconds = progress->run.seconds.exchange;
-    record->device_seconds = job->earlier_device_seconds + progress->device_seconds;
     record->step_timings = add_profile(job->earlier_step_timings, &progress->run);
-    record->moves = progress->run.moves;
+    record->counters = progress->run.counters;
     record->replica_bytes = (int64_t)progress->replica_bytes;
 }
 

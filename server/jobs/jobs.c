@@ -182,13 +182,15 @@ void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup 
         hx_job_find(service, record->id) ? NULL : hx_job_create(service, record->id, advance_and_start_others);
     if (!job || adopt_record(job, record, &job->error) != HX_OK)
         return;
-    if (TAILQ_EMPTY(&job->owner->job_queue.ready) && may_start(job)) {
+    /* One that needs a scout gets its setup from the store, as it does again afterwards. */
+    if (TAILQ_EMPTY(&job->owner->job_queue.ready) && may_start(job) &&
+        !hx_enhancement_needs_scout(setup->enhancement)) {
         job->prepared_from = hx_now();
         job->setup = *setup;
         *setup = (hx_run_setup){0};
         hx_job_start(job);
     }
-    advance(job);
+    advance_and_start_others(job);
 }
 
 hx_status hx_jobs_command(hx_service *service, int64_t id, hx_command *command, hx_error *error) {

@@ -2,7 +2,9 @@
 
 #include "base/log.h"
 #include "inputs/fitting.h"
+#include "jobs/biased_system.h"
 #include "jobs/job_run.h"
+#include "jobs/stored_enhancement.h"
 #include "jobs/stored_spec.h"
 #include "service/device_choice.h"
 
@@ -17,6 +19,7 @@ typedef struct hx_reload {
     hx_system *system;
     hx_own_tables tables;
     hx_fit fit;
+    hx_biased_system biased;
 } hx_reload;
 
 /* What was accepted once is accepted again, whatever the limits are now. */
@@ -50,6 +53,39 @@ hx_status hx_job_recover(hx_job *job, hx_checkpoint *checkpoint) {
     return HX_OK;
 }
 
+/* Profiles that are missing or damaged are scouted again, unless the run has gone on from them. */
+static hx_status read_profiles(hx_job *job, hx_enhancement *enhancement) {
+    hx_piece profiles;
+    hx_error error;
+    hx_status status =
+        hx_store_read_finding(job->service->store, job->draft.id, HX_PROFILES_FINDING, &profiles, &error);
+    if (status == HX_OK && profiles.size == hx_enhancement_profile_bytes(enhancement)) {
+        enhancement->profiles = (hx_motion_profile *)profiles.data;
+        return HX_OK;
+    }
+    free(profiles.data);
+    if (status != HX_OK && status != HX_NOT_FOUND && status != HX_DAMAGED) {
+        job->error = error;
+        return status;
+    }
+    if (!job->setup.checkpoint.portable)
+        return HX_OK;
+    return hx_fail(&job->error, HX_DAMAGED, "what the scout of job %" PRId64 " found is damaged: submit it again",
+                   job->draft.id);
+}
+
+static hx_status read_enhancement(hx_job *job) {
+    hx_piece text = {0};
+    HX_TRY(read_optional(job, HX_ENHANCEMENT_INPUT, &text));
+    if (!text.data)
+        return HX_OK;
+    hx_enhancement *enhancement = job->setup.enhancement = calloc(1, sizeof *enhancement);
+    const hx_status status = enhancement ? hx_enhancement_from_text(text.data, text.size, enhancement, &job->error)
+                                         : hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory to read the job back");
+    free(text.data);
+    return status == HX_OK && hx_enhancement_needs_scout(enhancement) ? read_profiles(job, enhancement) : status;
+}
+
 static hx_status read_stored(hx_job *job) {
     hx_store *store = job->service->store;
     hx_reload *reload = job->reload;
@@ -62,6 +98,7 @@ static hx_status read_stored(hx_job *job) {
         HX_TRY(read_optional(job, hx_input_names[input], &reload->inputs[input]));
     HX_TRY(read_optional(job, "override_values", &reload->inputs[HX_INPUT_OVERRIDE_VALUES]));
     HX_TRY(read_optional(job, "frame_atoms", &reload->frame_atoms));
+    HX_TRY(read_enhancement(job));
     return hx_stored_spec_fetch(store, id, &reload->spec, &job->error);
 }
 
@@ -112,9 +149,18 @@ static void build_states(hx_task *async_call) {
     hx_coordinates_read(&setup->start, system, &inputs, 1, true, &limits, &job->error);
 }
 
+static void add_bias(hx_task *async_call) {
+    hx_job *job = hx_job_of(async_call);
+    if (hx_enhancement_needs_scout(job->setup.enhancement))
+        hx_biased_system_for_scout(&job->setup, &job->reload->biased, &job->error);
+    else
+        hx_biased_system_for_run(&job->setup, &job->reload->biased, &job->error);
+}
+
 static void finish(hx_job *job) {
     for (int i = 0; i < HX_INPUT_COUNT; i++)
         free(job->reload->inputs[i].data);
+    hx_biased_system_close(&job->reload->biased);
     hx_own_tables_close(&job->reload->tables);
     if (job->reload->system)
         hx_system_free(job->reload->system);
@@ -131,10 +177,20 @@ static void finish(hx_job *job) {
     hx_run_setup_close(&job->setup);
 }
 
-static void on_states_built(hx_job *job) {
+static void on_bias_added(hx_job *job) {
     if (job->error.status == HX_OK)
-        hx_fit_adopt(&job->reload->fit, &job->setup.loaded, &job->setup.ladder, &job->error);
+        hx_biased_system_adopt(&job->reload->biased, &job->setup, job->owner, &job->error);
     finish(job);
+}
+
+static void on_states_built(hx_job *job) {
+    const hx_enhancement *enhancement = job->setup.enhancement;
+    if (job->error.status == HX_OK &&
+        hx_fit_adopt(&job->reload->fit, &job->setup.loaded, &job->setup.ladder, &job->error) == HX_OK &&
+        (hx_enhancement_needs_scout(enhancement) || hx_enhancement_has_bias(enhancement)))
+        hx_job_to_helper(job, add_bias, on_bias_added);
+    else
+        finish(job);
 }
 
 static void on_options_read(hx_job *job) {

@@ -1,6 +1,8 @@
 #include "jobs/runner.h"
 
 #include "base/clock.h"
+#include "jobs/stored_enhancement.h"
+#include "sampling/samplers/scout.h"
 #include "scheduler/activity_cost.h"
 #include "service/footprint.h"
 
@@ -16,6 +18,10 @@ void hx_run_setup_close(hx_run_setup *setup) {
     hx_coordinates_close(&setup->start);
     hx_checkpoint_close(&setup->checkpoint);
     hx_run_options_close(&setup->options);
+    if (setup->enhancement)
+        free(setup->enhancement->profiles);
+    free(setup->enhancement);
+    free(setup->scout);
     hx_system_release(setup->loaded);
     *setup = (hx_run_setup){0};
 }
@@ -41,22 +47,21 @@ hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setu
     spec.max_retries = (int32_t)record->max_retries;
     spec.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
     spec.is_profiled = true;
-    hx_moves_apply_options(&spec);
-    return spec;
+    spec.enhancement = setup->enhancement;
+    return setup->scout ? hx_scout_spec(&spec, &setup->scout->enhancement, setup->ladder.states) : spec;
 }
 
 static hx_run_start start_of(const hx_run_setup *setup) {
+    if (setup->scout)
+        return (hx_run_start){.positions = setup->scout->positions, .box = setup->loaded->system->default_box};
     hx_run_start start = {.positions = setup->start.positions.values, .velocities = setup->start.velocities.values};
     memcpy(&start.box, setup->start.boxes.values, sizeof start.box);
     return start;
 }
 
-void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *record, hx_activity *activity) {
-    const hx_run_spec spec = hx_run_spec_of(record, setup);
+void hx_run_setup_describe(const hx_run_setup *setup, const hx_run_spec *spec, hx_activity *activity) {
     const hx_run_start start = setup->checkpoint.portable ? (hx_run_start){0} : start_of(setup);
-    hx_activity_describe_run(activity, &spec, start.positions ? &start : NULL);
-    const hx_moves moves = hx_moves_of(&setup->options);
-    activity->methods = hx_moves_methods(&moves);
+    hx_activity_describe_run(activity, spec, start.positions ? &start : NULL);
 }
 
 static hx_runner *runner_of(hx_activity *activity) {
@@ -65,7 +70,7 @@ static hx_runner *runner_of(hx_activity *activity) {
 
 static hx_runner_progress publish(hx_runner *runner) {
     const hx_runner_progress progress = {
-        .run = hx_run_describe(runner->run),
+        .run = runner->setup.scout ? (hx_run_progress){.phase = HX_PHASE_SCOUTING} : hx_run_describe(runner->run),
         .device_seconds = runner->activity.device_seconds,
         .begun = runner->progress.begun > 0 ? runner->progress.begun : hx_now(),
         .replica_bytes = runner->activity.replica_bytes,
@@ -86,8 +91,7 @@ hx_runner_progress hx_runner_describe(hx_runner *runner) {
 static hx_status begin(hx_activity *activity, hx_error *error) {
     hx_runner *runner = runner_of(activity);
     hx_run_setup *setup = &runner->setup;
-    const double stretch_steps =
-        (double)runner->spec.replica_count * hx_context_describe(activity->context).step_quantum;
+    const double stretch_steps = (double)activity->new_replicas * hx_context_describe(activity->context).step_quantum;
     runner->spec.is_profiled &= stretch_steps * activity->cost.step_seconds <= longest_profile_seconds;
     if (setup->checkpoint.portable) {
         HX_TRY(hx_run_resume(activity->context, &runner->spec, &setup->checkpoint, &runner->run, error));
@@ -130,9 +134,43 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
     return work->kind == HX_WORK_END ? hx_run_outcome(runner->run, error) : HX_OK;
 }
 
+static hx_status describe_motions(const hx_run_setup *setup, hx_sections *findings, hx_error *error) {
+    hx_enhancement scouted = *setup->enhancement;
+    const size_t bytes = hx_enhancement_profile_bytes(&scouted);
+    char *text = NULL;
+    scouted.profiles = malloc(bytes);
+    if (scouted.profiles && hx_sections_copy(findings, HX_PROFILES_FINDING, scouted.profiles, bytes))
+        text = hx_describe_slow_motions(&scouted, setup->ladder.states);
+    const hx_status status = text ? hx_sections_add(findings, HX_MOTIONS_FINDING, text, strlen(text), error)
+                                  : hx_fail(error, HX_OUT_OF_MEMORY, "no memory to describe the slow motions");
+    free(scouted.profiles);
+    free(text);
+    return status;
+}
+
+/* A scout's one output is its findings. One that is stopped has none, and starts again later. One that blows up has
+ * what it found until then, and leaves it to the run to fail if the System is at fault. */
+static hx_status next_of_scout(hx_activity *activity, hx_run_work *work, hx_error *error) {
+    hx_runner *runner = runner_of(activity);
+    if (hx_activity_must_stop(activity))
+        hx_run_stop(runner->run);
+    HX_TRY(hx_run_next(runner->run, work, error));
+    const hx_runner_progress progress = publish(runner);
+    hx_run_output output;
+    if (!hx_run_take_output(runner->run, &output))
+        return HX_OK;
+    const hx_status status = output.findings.size > 0 ? describe_motions(&runner->setup, &output.findings, error)
+                                                      : hx_run_outcome(runner->run, error);
+    if (status == HX_OK)
+        runner->last = (hx_yield){true, output, progress, false};
+    else
+        hx_run_output_close(&output);
+    return status;
+}
+
 static hx_status queue(hx_activity *const *members, int count, int32_t amount, hx_error *error) {
     (void)count;
-    return hx_run_queue_part(runner_of(members[0])->run, members[0]->part, amount, error);
+    return hx_run_queue(runner_of(members[0])->run, members[0]->part, amount, error);
 }
 
 static void stepped(hx_activity *activity, int32_t steps) {
@@ -147,6 +185,7 @@ static void end(hx_activity *activity) {
 
 hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_completion_queue *completions) {
     static const hx_activity_type type = {begin, next, queue, NULL, stepped, end};
+    static const hx_activity_type scout_type = {begin, next_of_scout, queue, NULL, stepped, end};
     hx_runner *runner = calloc(1, sizeof *runner);
     if (!runner)
         return NULL;
@@ -157,14 +196,11 @@ hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx
     runner->next_output = INFINITY;
     runner->most_gathered_samples =
         (int64_t)ceil(hx_run_gathering_bytes(record) / fmax(1, (double)record->sample_bytes));
-    runner->activity.type = &type;
+    runner->activity.type = runner->setup.scout ? &scout_type : &type;
     runner->activity.is_run = true;
-    runner->activity.new_replicas = runner->spec.replica_count;
-    runner->activity.new_states = runner->spec.state_count;
-    runner->activity.is_first_try = record->started == 0;
-    hx_run_setup_describe(&runner->setup, record, &runner->activity);
-    const hx_moves moves = hx_moves_of(&runner->setup.options);
-    runner->activity.settings = hx_moves_settings(&moves);
+    runner->activity.is_first_try =
+        record->started == 0 || strcmp(record->phase, hx_run_phase_name(HX_PHASE_SCOUTING)) == 0;
+    hx_run_setup_describe(&runner->setup, &runner->spec, &runner->activity);
     runner->activity.suspect = record->suspect_until > 0;
     pthread_mutex_init(&runner->mutex, NULL);
     return runner;

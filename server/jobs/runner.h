@@ -1,16 +1,26 @@
-/* A job's run, as an activity for a worker. It hands the loop an output every few seconds, and one at its end. */
+/* A job's run, or the scout that comes before it, as an activity for a worker. It hands the loop an output every few
+ * seconds, and one at its end. */
 #ifndef HX_JOBS_RUNNER_H
 #define HX_JOBS_RUNNER_H
 
 #include "inputs/inputs.h"
-#include "inputs/methods.h"
+#include "inputs/run_options.h"
+#include "sampling/enhancement.h"
 #include "service/systems.h"
+
+/* What a scout has in place of its run's own, with the atoms numbered as in its System. */
+typedef struct {
+    hx_enhancement enhancement;
+    double positions[HX_MOST_MOTION_ATOMS * 3];
+} hx_scout_setup;
 
 /* All that a run needs to begin or go on. */
 typedef struct {
     hx_loaded_system *loaded;
     hx_ladder ladder;
     hx_run_options options;
+    hx_enhancement *enhancement; /* or NULL */
+    hx_scout_setup *scout; /* NULL, unless this is the setup of the run's scout, whose System and ladder it then has */
     hx_checkpoint checkpoint; /* if it has none, */
     hx_coordinates start;     /* it begins here */
 } hx_run_setup;
@@ -20,8 +30,8 @@ void hx_run_setup_close(hx_run_setup *setup);
 
 hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setup);
 
-/* Gives the run's activity, or its probe, the methods that it needs and what its cost depends on. */
-void hx_run_setup_describe(const hx_run_setup *setup, const hx_job_record *record, hx_activity *activity);
+/* Gives the run's activity, or its probe, the room and the methods that it needs, and what its cost depends on. */
+void hx_run_setup_describe(const hx_run_setup *setup, const hx_run_spec *spec, hx_activity *activity);
 
 typedef struct {
     hx_run_progress run;

@@ -2,7 +2,10 @@
 
 #include "base/clock.h"
 #include "jobs/identity.h"
+#include "jobs/stored_enhancement.h"
 #include "jobs/stored_spec.h"
+#include "sampling/moves/table.h"
+#include "sampling/samplers/replica_exchange.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -112,6 +115,29 @@ static void fill_columns(hx_job_record *record, const hx_run_options *options) {
     record->least_iterations = hx_iterations_in(options, options->min_time);
 }
 
+static hx_status choose_enhancement(hx_submission *submission, const hx_run_spec *spec, const hx_limits *limits,
+                                    hx_error *error) {
+    hx_run_setup *setup = &submission->setup;
+    const hx_motion_search search = {
+        .states = spec->states,
+        .state_count = spec->sampled_count,
+        .positions = setup->start.positions.values,
+    };
+    hx_enhancement chosen;
+    HX_TRY(hx_enhancement_choose(spec, &search, limits->replicas - spec->replica_count, &chosen, error));
+    submission->record.hidden_replicas = (int64_t)hx_run_spec_repeats(spec) * hx_enhancement_hidden_states(&chosen);
+    if (submission->record.hidden_replicas == 0)
+        return HX_OK;
+    setup->enhancement = malloc(sizeof chosen);
+    submission->enhancement = hx_enhancement_to_text(&chosen);
+    if (setup->enhancement)
+        *setup->enhancement = chosen;
+    if (!setup->enhancement || !submission->enhancement)
+        return no_memory(error);
+    add_input(submission, HX_ENHANCEMENT_INPUT, submission->enhancement, strlen(submission->enhancement));
+    return HX_OK;
+}
+
 static hx_status read_spec(hx_submission *submission, const hx_value *fields, const hx_limits *limits,
                            hx_error *error) {
     hx_job_record *record = &submission->record;
@@ -123,11 +149,12 @@ static hx_status read_spec(hx_submission *submission, const hx_value *fields, co
     fill_columns(record, options);
     HX_TRY(HX_CHECK_LIMIT(limits, replicas, record->replicas, error));
     const hx_run_spec spec = hx_run_spec_of(record, &submission->setup);
-    HX_TRY(hx_run_spec_check(&spec, error));
+    HX_TRY(hx_run_check(&spec, error));
     if (!options->given.frames_every) {
         record->frame_interval = hx_run_spec_modest_frame_interval(&spec);
         options->frames_every = options->exchange_every * (double)record->frame_interval;
     }
+    HX_TRY(choose_enhancement(submission, &spec, limits, error));
     record->stage_iterations = record->least_iterations; /* only now: the checks are of the whole run */
     return HX_OK;
 }
@@ -140,7 +167,14 @@ static void estimate_disk_use(hx_submission *submission) {
     const int64_t frame_bytes = record->replicas * (record->frame_atoms * (int64_t)sizeof(float[3]) + ROW_BYTES);
     record->sample_bytes = (record->replicas + 1) * (record->state_count + 4) * (int64_t)sizeof(double) +
                            (record->frame_interval > 0 ? frame_bytes / record->frame_interval : 0);
-    record->fixed_bytes = VECTORS_IN_CHECKPOINTS * record->replicas * record->atoms * (int64_t)sizeof(double[3]);
+    const int64_t walkers = record->replicas + record->hidden_replicas;
+    const hx_enhancement *enhancement = submission->setup.enhancement;
+    record->fixed_bytes = VECTORS_IN_CHECKPOINTS * walkers * record->atoms * (int64_t)sizeof(double[3]);
+    if (enhancement) { /* its series, and a curve for each motion in two checkpoints and the scout's finding */
+        const int64_t motions = enhancement->motions.count;
+        record->sample_bytes += (int64_t)hx_series_bytes(walkers, motions) + 2 * (int64_t)ROW_BYTES;
+        record->fixed_bytes += 3 * record->hidden_replicas * motions * (int64_t)sizeof(hx_curve);
+    }
     for (int i = 0; i < submission->input_count; i++)
         record->fixed_bytes += (int64_t)submission->inputs[i].size;
 }
@@ -196,8 +230,10 @@ bool hx_submission_is_job(const hx_submission *submission, const hx_job_record *
 }
 
 void hx_submission_close(hx_submission *submission) {
+    hx_biased_system_close(&submission->biased);
     hx_own_tables_close(&submission->tables);
     hx_run_setup_close(&submission->setup);
+    free(submission->enhancement);
     free(submission->spec);
     free(submission->states);
     free(submission->molecules);

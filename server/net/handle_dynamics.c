@@ -60,7 +60,7 @@ static hx_status make_room_for_matrix(hx_request *request, hx_error *error) {
     HX_TRY(hx_check_reply_numbers(request, (2.0 * op->state_count + OTHER_NUMBERS) * op->count, error));
     HX_ALLOCATE(request, op->energies, (size_t)op->count * (size_t)op->state_count);
     HX_ALLOCATE(request, op->reduced_energies, (size_t)op->count * (size_t)op->state_count);
-    op->nearby_states = MIN(hx_nearby_states_read(request->fields), op->state_count);
+    op->nearby_states = (int32_t)MIN(hx_as_int(hx_field_of(request, "nearby_states"), 0), op->state_count);
     if (op->nearby_states > 0 && (op->states || op->asked != op->replica_set))
         return hx_fail_field(error, HX_BAD_REQUEST, "nearby_states",
                              "it is for all the states of the replicas' own ladder");
@@ -84,7 +84,7 @@ hx_status hx_plan_steps(hx_request *request, hx_error *error) {
     HX_TRY(hx_request_check_fields(request, (const char *const[]){"energy_matrix", NULL}, error));
     if (hx_request_wants(request, "energy_matrix"))
         return make_room_for_matrix(request, error);
-    if (hx_nearby_states_read(request->fields) > 0)
+    if (hx_as_int(hx_field_of(request, "nearby_states"), 0) > 0)
         return hx_fail_field(error, HX_BAD_REQUEST, "nearby_states", "it needs energy_matrix among the fields");
     return HX_OK;
 }

@@ -3,6 +3,7 @@
 
 #include "jobs/analysis.h"
 #include "net/job_reading.h"
+#include "sampling/samplers/replica_exchange.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -32,8 +33,10 @@ static void close_fetching(hx_request *request) {
 static hx_status put_samples(hx_request *request, hx_store *reader, const hx_job_record *job, hx_error *error) {
     hx_samples *samples = &((fetching *)request->state)->samples;
     hx_writer *reply = &request->reply;
-    const hx_page part = hx_request_page(request, job->samples,
-                                         (int64_t)hx_sample_bytes((int32_t)job->replicas, (int32_t)job->state_count));
+    const int64_t walkers = job->hidden_replicas > 0 ? job->replicas + job->hidden_replicas : 0;
+    const size_t sample_bytes =
+        hx_sample_bytes((int32_t)job->replicas, (int32_t)job->state_count) + hx_series_bytes(walkers, HX_MOST_MOTIONS);
+    const hx_page part = hx_request_page(request, job->samples, (int64_t)sample_bytes);
     HX_TRY(hx_store_read_samples(reader, job, part.start, part.count, samples, error));
     const size_t rows = (size_t)(part.count * job->replicas);
     const size_t pairs = (size_t)(part.count * (job->state_count - 1));
@@ -45,6 +48,10 @@ static hx_status put_samples(hx_request *request, hx_store *reader, const hx_job
     hx_put_bin(reply, "volumes", samples->volumes, rows * sizeof(double));
     hx_put_bin(reply, "swaps_proposed", samples->swaps_proposed, pairs * sizeof(int32_t));
     hx_put_bin(reply, "swaps_accepted", samples->swaps_accepted, pairs * sizeof(int32_t));
+    hx_begin_map(reply, "series");
+    for (const hx_series *series = samples->series; series < samples->series + samples->series_count; series++)
+        hx_put_bin(reply, series->name, series->data, (size_t)part.count * series->row_bytes);
+    hx_end(reply);
     return HX_OK;
 }
 
@@ -98,11 +105,12 @@ static hx_status put_last(hx_request *request, hx_store *reader, const hx_job_re
     HX_TRY(hx_request_read_ladder(request, reader, job->id, 2, &state->states, error));
     HX_TRY(hx_store_read_last(reader, job->id, &saved, error));
     int32_t index = 0;
-    while (index < saved->replica_count && (job->state_count > 1 ? saved->replicas[index].state : index) != track)
+    while (index < saved->replica_count &&
+           hx_walker_track(&saved->walkers[saved->walker_of[index]], (int32_t)job->state_count) != track)
         index++;
     if (index == saved->replica_count)
         return hx_fail(error, HX_STORAGE_FAILED, "the checkpoint of job %" PRId64 " lacks this track", job->id);
-    const hx_saved_replica *replica = &saved->replicas[index];
+    const hx_saved_walker *replica = &saved->walkers[saved->walker_of[index]];
     hx_put_int(reply, "replica", index);
     hx_put_int(reply, "state", replica->state);
     HX_TRY(put_state(reply, state->states, replica->state, error));

@@ -4,6 +4,7 @@
 #include "jobs/analysis.h"
 #include "jobs/stored_spec.h"
 #include "net/job_reading.h"
+#include "sampling/moves/table.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -193,15 +194,20 @@ static void put_settings(hx_writer *reply, const hx_job_record *job) {
     hx_put_int(reply, "degrees_of_freedom", job->degrees_of_freedom);
 }
 
-static void put_moves(hx_writer *reply, const hx_move_counts *moves) {
+static void put_moves(hx_writer *reply, const hx_counters *counters) {
     hx_begin_map(reply, "moves");
-    hx_put_int(reply, "local_moves", moves->local_moves);
-    hx_put_int(reply, "local_free_atoms", moves->local_free_atoms);
-    hx_put_int(reply, "water_proposed", moves->water_proposed);
-    hx_put_int(reply, "water_passed", moves->water_passed);
-    hx_put_int(reply, "water_accepted", moves->water_accepted);
-    hx_put_int(reply, "water_chains", moves->water_chains);
-    hx_put_int(reply, "water_inside", moves->water_inside);
+    for (const hx_move_type *const *type = hx_move_types; *type; type++)
+        for (const char *const *name = (*type)->counters; *name; name++)
+            hx_put_int(reply, *name, hx_counters_value(counters, *name));
+    hx_end(reply);
+}
+
+static void put_hidden_states(hx_writer *reply, const hx_counters *counters) {
+    hx_begin_map(reply, "hidden_states");
+    hx_put_int(reply, "twins", hx_counters_value(counters, "twins"));
+    hx_put_int(reply, "bridges", hx_counters_value(counters, "bridges"));
+    hx_put_int(reply, "retries", hx_counters_value(counters, "hidden_retries"));
+    hx_put_int(reply, "given_up", hx_counters_value(counters, "hidden_given_up"));
     hx_end(reply);
 }
 
@@ -219,13 +225,15 @@ static hx_status put_result(hx_request *request, hx_error *error) {
     hx_put_int(reply, "frames", job->frames);
     hx_put_real(reply, "device_seconds", job->device_seconds);
     hx_put_int(reply, "replica_bytes", job->replica_bytes);
-    put_moves(reply, &job->moves);
+    put_moves(reply, &job->counters);
+    put_hidden_states(reply, &job->counters);
     hx_begin_map(reply, "step_microseconds");
     for (hx_phase phase = 0; job->step_timings.steps > 0 && phase < HX_PHASES; phase++)
         hx_put_real(reply, hx_phase_name(phase), job->step_timings.microseconds[phase]);
     hx_end(reply);
     hx_begin_map(reply, "timings");
     hx_put_real(reply, "preparation", job->preparation_seconds);
+    hx_put_real(reply, "scouting", job->scouting_seconds);
     hx_put_real(reply, "minimization", job->minimization_seconds);
     hx_put_real(reply, "equilibration", job->equilibration_seconds);
     hx_put_real(reply, "sampling", job->sampling_seconds);

@@ -11,6 +11,7 @@
 
 typedef struct {
     hx_submission submission;
+    hx_run_spec spec; /* that the probe is of */
     hx_probe probe;
     hx_device_choice place;
     hx_job_view view;
@@ -110,17 +111,30 @@ static hx_status adopt_fit(hx_request *request, hx_error *error) {
                : hx_fit_adopt(&submission->fit, &submission->setup.loaded, &submission->setup.ladder, error);
 }
 
+static bool needs_no_bias(const hx_request *request) {
+    return exists(request) || !hx_enhancement_needs_scout(((submitting *)request->state)->submission.setup.enhancement);
+}
+
+/* So that the kernels which the probe compiles are those that the run will most likely use. */
+static hx_status add_bias(hx_request *request, hx_error *error) {
+    hx_submission *submission = &((submitting *)request->state)->submission;
+    return needs_no_bias(request) ? HX_OK : hx_biased_system_for_run(&submission->setup, &submission->biased, error);
+}
+
 static hx_status try_device(hx_request *request, hx_error *error) {
     submitting *state = request->state;
     const hx_job_record *record = &state->submission.record;
     hx_resident *resident = NULL;
     if (state->exists)
         return HX_OK;
+    HX_TRY(hx_biased_system_adopt(&state->submission.biased, &state->submission.setup, request->user, error));
     HX_TRY(hx_run_check_bytes(request->user, record, state->submission.setup.loaded->system, error));
     HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.device_index, state->place.precision,
                               &resident, error));
-    hx_run_setup_describe(&state->submission.setup, record, &state->probe.activity);
-    hx_request_probe(request, &state->probe, resident, (int32_t)record->replicas, (int32_t)record->state_count);
+    hx_activity *probe = &state->probe.activity;
+    state->spec = hx_run_spec_of(record, &state->submission.setup);
+    hx_run_setup_describe(&state->submission.setup, &state->spec, probe);
+    hx_request_probe(request, &state->probe, resident, probe->new_replicas, probe->new_states);
     return HX_OK;
 }
 
@@ -174,7 +188,8 @@ const hx_handler hx_handle_submit = {
     .steps = HX_STEPS(HX_HELPER_IF_LARGE(begin), HX_STORE(look_for_job), HX_LOOP(find_system),
                       {HX_ON_HELPER, read_tables, hx_request_has_no_tables}, HX_LOOP(choose_device),
                       {HX_ON_HELPER, prepare, exists}, {HX_ON_STORE, look_for_job, exists}, HX_LOOP(adopt_fit),
-                      HX_LOOP(try_device), {HX_ON_STORE, store_job, exists}, HX_LOOP(acknowledge)),
+                      {HX_ON_HELPER, add_bias, needs_no_bias}, HX_LOOP(try_device), {HX_ON_STORE, store_job, exists},
+                      HX_LOOP(acknowledge)),
     .state_bytes = sizeof(submitting),
     .close = close_submitting,
     .is_logged = true,

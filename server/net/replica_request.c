@@ -102,7 +102,7 @@ void hx_replica_request_close(hx_request *request) {
     for (int32_t i = 0; state->owns_replicas && i < op->count; i++)
         free(op->replicas[i]);
     request->user->used.replicas -= state->reserved_replicas;
-    hx_moves_close(&op->moves);
+    hx_run_options_close(&op->move_options);
     hx_coordinates_close(&op->coordinates);
     hx_replica_set_release(op->asked);
     hx_replica_set_release(op->replica_set);

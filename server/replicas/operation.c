@@ -242,8 +242,7 @@ static hx_stage *const *const stages[] = {
     [HX_OPERATION_MINIMIZE] = STAGES(refuse_faults, minimize, hx_stage_evaluate, take_reports, refuse_faults),
     [HX_OPERATION_EXCHANGE] = STAGES(refuse_faults, MATRIX_STAGES, hx_stage_swap, wait_for_device),
     [HX_OPERATION_PROFILE] = STAGES(refuse_faults, profile, take_reports, refuse_faults),
-    [HX_OPERATION_STEP_LOCAL] = STAGES(refuse_faults, hx_stage_step_locally, MATRIX_STAGES),
-    [HX_OPERATION_EXCHANGE_WATER] = STAGES(refuse_faults, hx_stage_exchange_water, take_reports, refuse_faults),
+    [HX_OPERATION_MOVE] = STAGES(refuse_faults, hx_stage_move, MATRIX_STAGES),
     [HX_OPERATION_SEARCH] = STAGES(refuse_faults, hx_stage_search),
 };
 
@@ -299,10 +298,8 @@ static hx_status queue(hx_activity *const *members, int count, int32_t amount, h
     if (op->activity.work.kind == HX_WORK_ENERGIES)
         return hx_operation_queue_energies(members, count, amount, error);
     switch (op->kind) {
-    case HX_OPERATION_STEP_LOCAL:
-        return queue_each(op, hx_operation_queue_local_move, amount, error);
-    case HX_OPERATION_EXCHANGE_WATER:
-        return queue_each(op, hx_operation_queue_water_chain, amount, error);
+    case HX_OPERATION_MOVE:
+        return queue_each(op, hx_operation_queue_move, amount, error);
     case HX_OPERATION_SEARCH:
         return queue_each(op, hx_operation_search, amount, error);
     case HX_OPERATION_PROFILE:
@@ -328,9 +325,7 @@ static void end(hx_activity *activity) {
 static hx_workload workload_of(const hx_operation *op) {
     return (hx_workload){
         .row_states = op->rows ? hx_row_states(op->state_count, op->nearby_states) : 0,
-        .local_steps = op->kind == HX_OPERATION_STEP_LOCAL ? (int32_t)MIN(op->moves.local.steps, op->steps) : 0,
-        .water_proposals =
-            op->kind == HX_OPERATION_EXCHANGE_WATER ? MIN(op->moves.water.proposals, op->moves.water_proposals) : 0,
+        .moves = {.count = op->kind == HX_OPERATION_MOVE, .items = {op->mover.move}},
         .profiled_replicas = op->kind == HX_OPERATION_PROFILE ? op->count : 0,
     };
 }
@@ -342,9 +337,10 @@ void hx_operation_submit(hx_operation *op, void (*done)(hx_task *)) {
     activity->type = &type;
     activity->evictables[1] = op->asked != op->replica_set ? &op->asked->evictable : NULL;
     activity->new_replicas = op->kind == HX_OPERATION_CREATE ? op->count : 0;
-    activity->methods =
-        op->kind == HX_OPERATION_SEARCH ? HX_METHOD_BIT(HX_METHOD_NEIGHBOURS) : hx_moves_methods(&op->moves);
-    activity->settings = hx_moves_settings(&op->moves);
+    if (op->kind == HX_OPERATION_SEARCH)
+        activity->methods = HX_METHOD_BIT(HX_METHOD_NEIGHBOURS);
+    if (op->kind == HX_OPERATION_MOVE)
+        activity->methods = HX_METHOD_BIT(op->mover.move.type->method);
     activity->workload = workload_of(op);
     hx_replica_set_submit(op->replica_set, activity);
 }

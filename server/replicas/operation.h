@@ -6,8 +6,9 @@
 #include "engine/matrix.h"
 #include "engine/neighbours.h"
 #include "inputs/inputs.h"
-#include "inputs/methods.h"
+#include "proto/run_options.h"
 #include "replicas/replica_set.h"
+#include "sampling/moves/mover.h"
 
 typedef enum {
     HX_OPERATION_CREATE,
@@ -19,8 +20,7 @@ typedef enum {
     HX_OPERATION_MINIMIZE,
     HX_OPERATION_EXCHANGE,
     HX_OPERATION_PROFILE,
-    HX_OPERATION_STEP_LOCAL, /* followed by the matrix, as a step is */
-    HX_OPERATION_EXCHANGE_WATER,
+    HX_OPERATION_MOVE, /* followed by the matrix, as a step is */
     HX_OPERATION_SEARCH,
 } hx_operation_kind;
 
@@ -49,8 +49,8 @@ typedef struct {
     double tolerance;
     int32_t max_evaluations;
     int64_t round;
-    hx_moves moves;
-    int64_t rounds;            /* local moves, or chains of water exchange */
+    hx_run_options move_options;
+    hx_mover mover;            /* with room for all its calls, whose outcomes it keeps */
     hx_neighbour_query search; /* its max_pairs is for all the replicas together */
 
     /* Results, each NULL if it is not wanted. A write also needs room for the vectors that it reads or draws. */
@@ -59,8 +59,6 @@ typedef struct {
     double *reduced_energies;
     double *by_force;
     hx_profile profile;
-    int32_t *free_counts; /* [rounds][count], as the next */
-    hx_water_outcome *outcomes;
     hx_neighbours *neighbours; /* the caller frees each */
 
     /* Room to work in. */
@@ -71,7 +69,6 @@ typedef struct {
     hx_query *queries;
     hx_minimize_progress *progress;
     hx_energy_row *rows; /* of a matrix */
-    int32_t *chain_numbers;
 
     /* Only the worker's thread uses these. */
     int stage;

@@ -79,7 +79,7 @@ hx_status hx_stage_swap(hx_operation *op, hx_run_work *work, hx_error *error) {
         .round = (uint64_t)op->round,
     };
     if (op->nearby_states > 0)
-        hx_exchange_neighbours(&exchange, op->nearby_states, states, states + op->count);
+        hx_exchange_neighbours(&exchange, op->count, op->nearby_states, states, states + op->count);
     else
         hx_exchange_states(&exchange, states);
     const hx_status status = hx_operation_assign(op, states, error);

@@ -1,49 +1,46 @@
 #include "replicas/operation_methods.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
-hx_status hx_stage_step_locally(hx_operation *op, hx_run_work *work, hx_error *error) {
-    return hx_operation_ask(op, HX_WORK_LOCAL, op->rounds - op->cursor, work, error);
+static int32_t calls_made(const hx_replica *replica) {
+    return replica->move_step == replica->report.step ? replica->move_calls : 0;
 }
 
-hx_status hx_operation_queue_local_move(hx_operation *op, hx_error *error) {
-    hx_local_move move = op->moves.local;
-    move.steps = (int32_t)MIN(move.steps, op->steps - op->cursor * move.steps);
-    const hx_part part = op->activity.part;
-    return hx_context_step_local(op->activity.context, op->ids + part.first, part.count, &move,
-                                 op->free_counts + op->cursor * op->count + part.first, error);
-}
-
-static int32_t chains_made(const hx_replica *replica) {
-    return replica->water_step == replica->report.step ? replica->water_chains : 0;
-}
-
-hx_status hx_stage_exchange_water(hx_operation *op, hx_run_work *work, hx_error *error) {
-    for (int32_t i = 0; op->cursor == 0 && op->activity.parted == 0 && i < op->count; i++)
-        if (chains_made(op->replicas[i]) + op->rounds > HX_WATER_CHAINS)
+/* Their random numbers are keyed by the step count and the call's number, which has a limit. */
+static hx_status check_call_numbers(const hx_operation *op, int64_t calls, hx_error *error) {
+    const hx_move_type *type = op->mover.move.type;
+    for (int32_t i = 0; i < op->count; i++)
+        if (calls_made(op->replicas[i]) + calls > type->most_calls)
             return hx_fail(error, HX_CONFLICT,
-                           "replica %" PRId64 " would pass %d chains at one step count: let it take a step first",
-                           op->replicas[i]->id, HX_WATER_CHAINS);
-    return hx_operation_ask(op, HX_WORK_WATER, op->rounds - op->cursor, work, error);
+                           "replica %" PRId64 " would pass %d %ss at one step count: let it take a step first",
+                           op->replicas[i]->id, type->most_calls, type->call_name);
+    return HX_OK;
 }
 
-hx_status hx_operation_queue_water_chain(hx_operation *op, hx_error *error) {
-    hx_water_chain chain = op->moves.water;
-    chain.proposals = (int32_t)MIN(chain.proposals, op->moves.water_proposals - op->cursor * chain.proposals);
+hx_status hx_stage_move(hx_operation *op, hx_run_work *work, hx_error *error) {
+    const hx_move *move = &op->mover.move;
+    const int64_t calls = hx_move_calls(move, move->amount);
+    if (!move->type->takes_steps && op->cursor == 0 && op->activity.parted == 0)
+        HX_TRY(check_call_numbers(op, calls, error));
+    HX_TRY(hx_operation_ask(op, HX_WORK_MOVE, calls - op->cursor, work, error));
+    work->move = move;
+    return HX_OK;
+}
+
+hx_status hx_operation_queue_move(hx_operation *op, hx_error *error) {
+    const hx_move *move = &op->mover.move;
     const hx_part part = op->activity.part;
-    for (int32_t i = part.first; i < part.first + part.count; i++) {
+    for (int32_t i = part.first; i < part.first + part.count && !move->type->takes_steps; i++) {
         hx_replica *replica = op->replicas[i];
-        op->chain_numbers[i] = chains_made(replica);
-        replica->water_chains = op->chain_numbers[i] + 1;
-        replica->water_step = replica->report.step;
+        op->mover.numbers[i] = calls_made(replica);
+        replica->move_calls = op->mover.numbers[i] + 1;
+        replica->move_step = replica->report.step;
     }
-    return hx_context_exchange_water(op->activity.context, op->ids + part.first, part.count, &chain,
-                                     op->chain_numbers + part.first, op->outcomes + op->cursor * op->count + part.first,
-                                     error);
+    return hx_mover_queue(&op->mover, op->activity.context, &op->activity.work, part,
+                          move->amount - op->cursor * move->call_size, error);
 }
 
-/* A search waits for its own result, and its cost is the frame's secret, so a slice has only one. */
+/* A search waits for its own result, and its cost cannot be known before the frame is seen, so a slice has only one. */
 hx_status hx_stage_search(hx_operation *op, hx_run_work *work, hx_error *error) {
     return hx_operation_ask(op, HX_WORK_REQUEST, op->cursor < op->count, work, error);
 }

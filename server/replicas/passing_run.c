@@ -32,7 +32,7 @@ static hx_status next(hx_activity *activity, hx_run_work *work, hx_error *error)
 
 static hx_status queue(hx_activity *const *members, int count, int32_t amount, hx_error *error) {
     (void)count;
-    return hx_run_queue_part(passing_of(members[0])->run, members[0]->part, amount, error);
+    return hx_run_queue(passing_of(members[0])->run, members[0]->part, amount, error);
 }
 
 static void stepped(hx_activity *activity, int32_t steps) {
@@ -52,8 +52,6 @@ void hx_passing_run_submit(hx_passing_run *passing, void (*done)(hx_task *)) {
     activity->resident = passing->replica_set->resident;
     activity->share = &passing->replica_set->owner->shares[passing->replica_set->device_index];
     activity->is_run = true;
-    activity->new_replicas = passing->spec->replica_count;
-    activity->new_states = passing->spec->state_count;
     hx_activity_describe_run(activity, passing->spec, &passing->start);
     hx_worker_submit(activity);
 }

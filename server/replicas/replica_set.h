@@ -21,8 +21,8 @@ typedef struct hx_replica {
     int32_t state;
     hx_dynamics dynamics;
     hx_replica_report report; /* the latest */
-    int32_t water_chains;     /* that it has made at the step count water_step */
-    int64_t water_step;
+    int32_t move_calls;       /* of moves that take no steps, which it has had at the step count move_step */
+    int64_t move_step;
 
     /* Only the worker's thread uses these. */
     hx_replica_id engine_id;

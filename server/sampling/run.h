@@ -1,7 +1,8 @@
-/* A whole run: replica exchange over a ladder, or plain dynamics of copies of one state.
+/* A whole run: replica exchange over a ladder, plain dynamics of copies of one state, or another sampler's work.
  *
- * A run constrains and minimises each state, draws velocities, and then repeats iterations of steps, an energy matrix
- * and an exchange. It never waits for the device and stores nothing. Its owner drives it, from the context's thread:
+ * A run constrains and minimises each state, draws velocities, and then repeats iterations of steps, moves and
+ * energies. Its sampler (samplers/sampler.h) ends each. It never waits for the device and stores nothing. Its owner
+ * drives it, from the context's thread:
  *
  *     for (;;) {
  *         hx_run_next(run, &work, error);
@@ -12,7 +13,7 @@
  *         if (work.kind == HX_WORK_WAIT)
  *             do something else until work.mark is reached;
  *         else
- *             hx_run_queue(run, as much of work.amount as fits a slice, error);
+ *             hx_run_queue(run, all of work.replicas, as much of work.amount as fits a slice, error);
  *     }
  *
  * Results do not depend on the slices, on checkpoints, or on stopping and resuming. To pause, cancel or evict a run,
@@ -22,9 +23,24 @@
 
 #include "sampling/checkpoint.h"
 #include "sampling/samples.h"
+#include "sampling/spec.h"
 #include "sampling/warnings.h"
+#include "sampling/work.h"
 
 typedef struct hx_run hx_run;
+
+/* hx_run_spec_check, and the checks of the run's moves. It needs no device, and may take time in proportion to the
+ * System's size. */
+hx_status hx_run_check(const hx_run_spec *spec, hx_error *error);
+
+/* The most that a run puts into its context. */
+typedef struct {
+    int32_t walkers;
+    int32_t states;
+    int32_t row_states; /* in which one walker is evaluated */
+} hx_run_size;
+
+hx_run_size hx_run_size_of(const hx_run_spec *spec);
 
 /* Where every replica starts. Velocities are drawn afresh, unless there is one sampled state, it is not minimised, and
  * some that are not zero are given here. */
@@ -48,44 +64,14 @@ void hx_run_close(hx_run *run);
 
 /* ---- Work ---- */
 
-typedef enum {
-    HX_WORK_STEPS,    /* amount: steps of every one of `replicas` */
-    HX_WORK_MINIMIZE, /* amount: force evaluations of every one of `replicas` */
-    HX_WORK_LOCAL,    /* amount: local moves, likewise */
-    HX_WORK_WATER,    /* amount: chains of water exchange, likewise */
-    HX_WORK_PROFILE,  /* amount: 1, for about a step quantum of profiled steps, likewise */
-    HX_WORK_REQUEST,  /* never a run's: other work that a client asks for, in units of its own */
-    HX_WORK_ENERGIES, /* amount: rows of the energy matrix, each about one evaluation of one replica */
-    HX_WORK_WAIT,     /* ask again once `mark` is reached; asking sooner is harmless */
-    HX_WORK_END,      /* finished, stopped or failed: see hx_run_outcome. The last output is ready */
-    HX_WORK_KINDS,
-} hx_work_kind;
-
-typedef struct {
-    hx_work_kind kind;
-    int32_t amount;                /* the most that can be queued now; at least 1 */
-    const hx_replica_id *replicas; /* valid until the next call of hx_run_next */
-    int32_t replica_count;
-    int64_t step; /* HX_WORK_STEPS: their step count, for ending a slice at a multiple of the step quantum */
-    hx_mark mark;
-} hx_run_work;
-
 /* Takes in what the device has finished, queues the small things that follow, and says what is next. An error from this
  * or hx_run_queue is the engine's or the allocator's, and leaves the run fit only to be closed. */
 hx_status hx_run_next(hx_run *run, hx_run_work *work, hx_error *error);
 
-/* Queues from 1 to work.amount units of the work that hx_run_next last gave. */
-hx_status hx_run_queue(hx_run *run, int32_t amount, hx_error *error);
-
-/* Some of the replicas of a piece of work. */
-typedef struct {
-    int32_t first;
-    int32_t count;
-} hx_part;
-
-/* The same, for a part of work.replicas. Unless that is all of them, the work is one unit of a minimisation or of a
- * move; the parts then come in order, and hx_run_next is not called until after the last. Other work ignores `part`. */
-hx_status hx_run_queue_part(hx_run *run, hx_part part, int32_t amount, hx_error *error);
+/* Queues from 1 to work.amount units of the work that hx_run_next last gave, for a part of work.replicas. Unless that
+ * is all of them, the work is one unit of a minimisation or of a move; the parts then come in order, and hx_run_next is
+ * not called until after the last. Other work ignores `part`. */
+hx_status hx_run_queue(hx_run *run, hx_part part, int32_t amount, hx_error *error);
 
 /* In place of hx_run_queue, for an owner that has put the replicas into an hx_context_step call of its own. */
 void hx_run_stepped(hx_run *run, int32_t steps);
@@ -98,10 +84,6 @@ void hx_run_request_output(hx_run *run);
 /* Asks for a last output and HX_WORK_END, without finishing the iteration. */
 void hx_run_stop(hx_run *run);
 
-/* Changes the number of sampled iterations of a run that has not reached HX_WORK_END. If it has that many already, it
- * finishes with the iteration that it is in. */
-void hx_run_set_iterations(hx_run *run, int64_t iterations);
-
 /* ---- Results ---- */
 
 /* All that is new since the last output, and the checkpoint that follows it: commit them together. It owns its memory,
@@ -112,6 +94,7 @@ typedef struct {
     int32_t retry_count;
     hx_retry *retries;
     hx_warnings warnings;
+    hx_sections findings; /* what the sampler has learned; only in the last output, and not if the run was stopped */
     hx_checkpoint checkpoint;
 } hx_run_output;
 
@@ -124,10 +107,9 @@ typedef struct {
     int64_t steps;       /* of each replica, equilibration included */
     int64_t total_steps; /* likewise, at the end */
     int64_t samples;
-    int32_t retries;
     int32_t failed_state; /* that the replica was in whose fault ended the run, if one did */
     hx_run_times seconds;
-    hx_move_counts moves;   /* of all the samples, summed over resumes */
+    hx_counters counters;   /* summed over resumes */
     int64_t profiled_steps; /* of each replica, since the run was last opened or resumed */
     hx_profile profile;     /* their mean; zero if there are none */
 } hx_run_progress;

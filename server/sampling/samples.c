@@ -1,16 +1,18 @@
 #include "sampling/samples.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { COLUMNS = 7 };
+enum { COMMON_COLUMNS = 7, MOST_COLUMNS = COMMON_COLUMNS + HX_MOST_SERIES };
 
 typedef struct {
     void **array;
     size_t row_bytes;
 } column;
 
-static void list_columns(hx_samples *samples, column columns[COLUMNS]) {
+/* Returns their number. */
+static int list_columns(hx_samples *samples, column columns[MOST_COLUMNS]) {
     const size_t replicas = (size_t)samples->replica_count;
     const size_t pairs = (size_t)samples->sampled_count - 1;
     columns[0] = (column){(void **)&samples->reduced_energies, replicas * samples->state_count * sizeof(double)};
@@ -20,6 +22,9 @@ static void list_columns(hx_samples *samples, column columns[COLUMNS]) {
     columns[4] = (column){(void **)&samples->volumes, replicas * sizeof(double)};
     columns[5] = (column){(void **)&samples->swaps_proposed, pairs * sizeof(int32_t)};
     columns[6] = (column){(void **)&samples->swaps_accepted, pairs * sizeof(int32_t)};
+    for (int i = 0; i < samples->series_count; i++)
+        columns[COMMON_COLUMNS + i] = (column){&samples->series[i].data, samples->series[i].row_bytes};
+    return COMMON_COLUMNS + samples->series_count;
 }
 
 /* Leaves the array as it was on failure. It is copied as bytes, since its real type is not void *. */
@@ -42,6 +47,25 @@ hx_samples hx_samples_empty(int32_t replica_count, int32_t state_count, int32_t 
     return (hx_samples){.replica_count = replica_count, .state_count = state_count, .sampled_count = sampled_count};
 }
 
+hx_status hx_samples_add_series(hx_samples *samples, const char *name, size_t row_bytes, hx_error *error) {
+    if (samples->series_count == HX_MOST_SERIES)
+        return hx_fail(error, HX_UNSUPPORTED, "samples can have at most %d named series", HX_MOST_SERIES);
+    hx_series *series = &samples->series[samples->series_count];
+    *series = (hx_series){.row_bytes = row_bytes};
+    (void)snprintf(series->name, sizeof series->name, "%s", name);
+    if (samples->capacity > 0 && !resize((column){&series->data, row_bytes}, samples->capacity))
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the series %s", name);
+    samples->series_count++;
+    return HX_OK;
+}
+
+const hx_series *hx_samples_find(const hx_samples *samples, const char *name) {
+    for (int i = 0; i < samples->series_count; i++)
+        if (strcmp(samples->series[i].name, name) == 0)
+            return &samples->series[i];
+    return NULL;
+}
+
 size_t hx_sample_bytes(int32_t replica_count, int32_t state_count) {
     return ((size_t)replica_count + 1) * ((size_t)state_count + 4) * sizeof(double);
 }
@@ -51,36 +75,19 @@ hx_status hx_samples_reserve(hx_samples *samples, int64_t count, hx_error *error
         return HX_OK;
     const int64_t grown = samples->capacity + samples->capacity / 2;
     const int64_t capacity = count > grown ? count : grown;
-    column columns[COLUMNS];
-    list_columns(samples, columns);
-    for (int i = 0; i < COLUMNS; i++)
+    column columns[MOST_COLUMNS];
+    const int column_count = list_columns(samples, columns);
+    for (int i = 0; i < column_count; i++)
         if (!resize(columns[i], capacity))
             return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for %lld samples", (long long)count);
     samples->capacity = capacity;
     return HX_OK;
 }
 
-hx_status hx_samples_append(hx_samples *samples, const hx_samples *more, hx_error *error) {
-    if (more->count == 0)
-        return HX_OK;
-    HX_TRY(hx_samples_reserve(samples, samples->count + more->count, error));
-    hx_samples source = *more;
-    column from[COLUMNS];
-    column to[COLUMNS];
-    list_columns(&source, from);
-    list_columns(samples, to);
-    for (int i = 0; i < COLUMNS; i++)
-        if (to[i].row_bytes)
-            memcpy(bytes_of(to[i]) + samples->count * to[i].row_bytes, bytes_of(from[i]),
-                   more->count * to[i].row_bytes);
-    samples->count += more->count;
-    return HX_OK;
-}
-
 void hx_samples_close(hx_samples *samples) {
-    column columns[COLUMNS];
-    list_columns(samples, columns);
-    for (int i = 0; i < COLUMNS; i++)
+    column columns[MOST_COLUMNS];
+    const int column_count = list_columns(samples, columns);
+    for (int i = 0; i < column_count; i++)
         free(bytes_of(columns[i]));
     *samples = hx_samples_empty(samples->replica_count, samples->state_count, samples->sampled_count);
 }

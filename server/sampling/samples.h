@@ -4,6 +4,15 @@
 
 #include "model/system.h"
 
+enum { HX_SERIES_NAME_BYTES = 24, HX_MOST_SERIES = 8 };
+
+/* One quantity, with a row for each sample. */
+typedef struct {
+    char name[HX_SERIES_NAME_BYTES];
+    size_t row_bytes;
+    void *data;
+} hx_series;
+
 /* Sample n is taken after the steps of the n-th iteration that follows equilibration, and before its exchange. */
 typedef struct {
     int32_t replica_count;
@@ -21,23 +30,34 @@ typedef struct {
     double *volumes;            /* [count][replica_count] */
     int32_t *swaps_proposed;    /* [count][sampled_count - 1]: between a state and the next */
     int32_t *swaps_accepted;    /* likewise */
+    /* What a sampler records besides. The store and the protocol carry them by name, and know none of the names. */
+    int series_count;
+    hx_series series[HX_MOST_SERIES];
 } hx_samples;
 
 /* An empty set, which holds no memory yet. */
 hx_samples hx_samples_empty(int32_t replica_count, int32_t state_count, int32_t sampled_count);
 
-/* What one sample takes, at most. */
+/* Gives the samples one more series, with room for as many rows as they have room for. */
+hx_status hx_samples_add_series(hx_samples *samples, const char *name, size_t row_bytes, hx_error *error);
+
+/* NULL if they have none of this name. */
+const hx_series *hx_samples_find(const hx_samples *samples, const char *name);
+
+static inline void *hx_series_row(const hx_series *series, int64_t row) {
+    return (char *)series->data + (size_t)row * series->row_bytes;
+}
+
+/* What one sample takes, at most, without its named series. */
 size_t hx_sample_bytes(int32_t replica_count, int32_t state_count);
 
 /* Makes room for `count` samples in all. */
 hx_status hx_samples_reserve(hx_samples *samples, int64_t count, hx_error *error);
 
-/* Copies `more`, which has the same shape, to the end. It reads only the arrays and the count of `more`. */
-hx_status hx_samples_append(hx_samples *samples, const hx_samples *more, hx_error *error);
 void hx_samples_close(hx_samples *samples);
 
-/* A track follows one state of a ladder, or one copy in plain dynamics. Positions are not wrapped into the box, so
- * molecules that began whole stay whole. */
+/* A track follows one state of a ladder, in one repeat, or one copy in plain dynamics. Positions are not wrapped into
+ * the box, so molecules that began whole stay whole. */
 typedef struct {
     int32_t track_count; /* the number of replicas */
     int32_t atom_count;  /* of those chosen */

@@ -25,9 +25,6 @@ hx_run_spec hx_run_spec_default(hx_state *const *states, int32_t state_count) {
         .steps_per_iteration = 500,
         .iterations = 1,
         .max_retries = 20,
-        .local = hx_default_local_move,
-        .water_interval = (int32_t)options.water_every,
-        .water = hx_default_water_chain,
     };
 }
 
@@ -53,36 +50,6 @@ static hx_status check_frames(const hx_run_spec *spec, hx_error *error) {
     return HX_OK;
 }
 
-static hx_status check_velocity_force(const hx_run_spec *spec, hx_error *error) {
-    const hx_system *system = spec->states[0]->system;
-    if (system->velocity_force && (spec->local_steps > 0 || spec->water_proposals > 0))
-        return hx_fail(error, HX_UNSUPPORTED,
-                       "local MD and water exchange cannot go with a force that depends on velocity");
-    return spec->state_count > 1 ? hx_system_check_equilibrium(system, "replica exchange", error) : HX_OK;
-}
-
-static hx_status check_local_moves(const hx_run_spec *spec, hx_error *error) {
-    if (spec->local_steps < 0 || spec->local_steps >= spec->steps_per_iteration)
-        return hx_fail_field(error, HX_BAD_INPUT, "local_steps",
-                             "an iteration has %d steps, and some must be left for the atoms that local moves "
-                             "freeze",
-                             spec->steps_per_iteration);
-    return spec->local_steps > 0 ? hx_local_check(spec->states[0]->system, &spec->local, error) : HX_OK;
-}
-
-static hx_status check_water_moves(const hx_run_spec *spec, hx_error *error) {
-    if (spec->water_proposals == 0)
-        return HX_OK;
-    HX_TRY(hx_water_check(spec->states[0]->system, &spec->water, error));
-    const int64_t most = (int64_t)HX_WATER_CHAINS * spec->water.proposals;
-    if (spec->water_proposals < 0 || spec->water_proposals > most)
-        return hx_fail_field(error, HX_BAD_INPUT, "water_proposals", "there can be from 0 to %lld at a time",
-                             (long long)most);
-    if (spec->water_interval < 1)
-        return hx_fail(error, HX_BAD_INPUT, "there must be at least one step between water exchanges");
-    return HX_OK;
-}
-
 hx_status hx_run_spec_check(const hx_run_spec *spec, hx_error *error) {
     const double steps =
         ((double)spec->equilibration_iterations + (double)spec->iterations) * spec->steps_per_iteration;
@@ -92,7 +59,7 @@ hx_status hx_run_spec_check(const hx_run_spec *spec, hx_error *error) {
     } rules[] = {
         {spec->sampled_count >= 1 && spec->sampled_count <= spec->state_count, "a run needs a state to sample"},
         {spec->replica_count >= 1 && spec->replica_count <= MOST_REPLICAS, "a run has from 1 to 65,535 replicas"},
-        {spec->sampled_count == 1 || spec->replica_count == spec->sampled_count,
+        {spec->sampled_count <= 1 || spec->replica_count % spec->sampled_count == 0,
          "a run with a ladder has one replica for each state"},
         {isfinite(spec->timestep) && spec->timestep > 0, "the time step must be positive"},
         {isfinite(spec->friction) && spec->friction >= 0, "the friction must not be negative"},
@@ -112,8 +79,7 @@ hx_status hx_run_spec_check(const hx_run_spec *spec, hx_error *error) {
     for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
         if (!rules[i].holds)
             return hx_fail(error, HX_BAD_INPUT, "%s", rules[i].rule);
-    HX_TRY(check_velocity_force(spec, error));
-    HX_TRY(check_local_moves(spec, error));
-    HX_TRY(check_water_moves(spec, error));
+    if (spec->state_count > 1)
+        HX_TRY(hx_system_check_equilibrium(spec->states[0]->system, "replica exchange", error));
     return check_frames(spec, error);
 }

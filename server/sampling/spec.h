@@ -2,9 +2,11 @@
 #ifndef HX_SAMPLING_SPEC_H
 #define HX_SAMPLING_SPEC_H
 
-#include "engine/local.h"
-#include "engine/water.h"
+#include "model/state.h"
 #include "proto/run_options.h"
+
+typedef struct hx_sampler_type hx_sampler_type;
+typedef struct hx_enhancement hx_enhancement;
 
 typedef struct {
     /* As the user's request was normalised. Those of dynamics, lengths and frames act through the fields below. Their
@@ -15,7 +17,7 @@ typedef struct {
     hx_state *const *states;
     int32_t state_count;
     int32_t sampled_count;
-    int32_t replica_count; /* equals sampled_count, unless that is 1 */
+    int32_t replica_count; /* a multiple of sampled_count: of a ladder, each set is an independent repeat */
 
     double timestep; /* ps */
     double friction; /* 1/ps */
@@ -39,29 +41,26 @@ typedef struct {
      * other reduced energies are NaN. 0: in all. */
     int32_t nearby_states;
 
-    /* The last local_steps of each iteration's steps are local moves of up to local.steps each. 0: none are. */
-    int32_t local_steps;
-    hx_local_move local;
-
-    /* At every positive multiple of water_interval steps come water_proposals, in chains of up to water.proposals.
-     * 0 proposals: none. */
-    int32_t water_proposals;
-    int32_t water_interval;
-    hx_water_chain water;
+    const hx_sampler_type *sampler;    /* NULL: replica exchange */
+    const hx_enhancement *enhancement; /* or NULL. It must outlive the run */
 
     bool is_profiled; /* now and then, on an engine that can; it changes no bit */
 } hx_run_spec;
 
 /* A spec that samples all these states with a replica each, at the defaults: 2 fs, 1/ps, a tolerance of 1e-5,
  * minimisation to 10 kJ/mol/nm or 1,000 evaluations, one iteration of 500 steps, no frames and 20 retries. It makes no
- * moves, but has their default settings, with 400 steps between water exchanges. */
+ * moves, and has no hidden states. */
 hx_run_spec hx_run_spec_default(hx_state *const *states, int32_t state_count);
+
+static inline int32_t hx_run_spec_repeats(const hx_run_spec *spec) {
+    return spec->sampled_count > 1 ? spec->replica_count / spec->sampled_count : 1;
+}
 
 /* The interval that gives at most 100 frames and, if one frame allows it, 200 MB in all. */
 int64_t hx_run_spec_modest_frame_interval(const hx_run_spec *spec);
 
-/* Refuses, as HX_BAD_INPUT, a spec with a number out of range, or that the System does not allow. It needs no device.
- * With water exchange, it takes time in proportion to the System's size. */
+/* Refuses, as HX_BAD_INPUT, a spec with a number out of range, or that the System does not allow. It leaves the
+ * moves to hx_run_check. */
 hx_status hx_run_spec_check(const hx_run_spec *spec, hx_error *error);
 
 #endif

@@ -70,7 +70,7 @@ struct hx_activity {
     int32_t new_states;
     int32_t frames;    /* evaluations of frames: the worker then sets new_replicas, to the scratch for them */
     unsigned methods;  /* that must be ready before it begins, as bits */
-    uint64_t settings; /* a hash of all that the cost of a move, or of a unit of HX_WORK_REQUEST, depends on */
+    uint64_t settings; /* a hash of all that the cost of a unit of HX_WORK_REQUEST depends on */
     hx_workload workload;
     hx_coordinates_view frame; /* that its new replicas start from, until it begins; its positions may be NULL */
     hx_cost cost; /* zero leaves it to the worker, which goes by `frame` or by the first evictable allocation */

@@ -36,11 +36,13 @@ hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordina
 }
 
 void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *spec, const hx_run_start *start) {
-    activity->workload = (hx_workload){
-        .row_states = hx_row_states(spec->state_count, spec->nearby_states),
-        .local_steps = MIN(spec->local_steps, spec->local.steps),
-        .water_proposals = MIN(spec->water_proposals, spec->water.proposals),
-    };
+    const hx_run_size size = hx_run_size_of(spec);
+    const hx_move_list moves = hx_moves_of_run(spec);
+    activity->new_replicas = size.walkers;
+    activity->new_states = size.states;
+    activity->workload = (hx_workload){.row_states = size.row_states, .moves = moves};
+    for (int i = 0; i < moves.count; i++)
+        activity->methods |= HX_METHOD_BIT(moves.items[i].type->method);
     if (start)
         activity->frame = (hx_coordinates_view){.positions = start->positions, .box = start->box};
     else
@@ -60,10 +62,8 @@ double hx_activity_unit_cost(const hx_activity *activity) {
     const hx_resident *resident = activity->resident;
     const hx_cost_model model = hx_worker_cost_model(resident->worker, resident->precision);
     switch (activity->work.kind) {
-    case HX_WORK_LOCAL:
-        return hx_cost_of_local_move(&model, &activity->cost, &activity->workload);
-    case HX_WORK_WATER:
-        return hx_cost_of_water_chain(&model, resident->system, &activity->cost, &activity->workload);
+    case HX_WORK_MOVE:
+        return hx_cost_of_move(&model, resident->system, &activity->cost, activity->work.move);
     case HX_WORK_ENERGIES:
     case HX_WORK_REQUEST:
         return hx_cost_of_row(&activity->cost, &activity->workload);

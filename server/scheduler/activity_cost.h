@@ -15,8 +15,9 @@ void hx_resident_weigh_frame(const hx_resident *resident, const hx_coordinates_v
 hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordinates_view *frame, hx_cost *costliest,
                                   hx_error *error);
 
-/* Sets the workload and the frame of a run, or of its probe. `start` is NULL for a run that resumes. */
-void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *plan, const hx_run_start *start);
+/* Sets the room, the methods, the workload and the frame of a run, or of its probe. `start` is NULL for a run that
+ * resumes. */
+void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *spec, const hx_run_start *start);
 
 /* ---- On the worker's thread ---- */
 

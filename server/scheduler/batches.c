@@ -23,8 +23,9 @@ static const double part_of_limit = 0.05;
 
 static hx_work_class class_of(const hx_activity *activity) {
     const hx_work_kind kind = activity->work.kind;
-    const bool has_settings = kind == HX_WORK_LOCAL || kind == HX_WORK_WATER || kind == HX_WORK_REQUEST;
-    return (hx_work_class){kind, has_settings ? activity->settings : 0};
+    if (kind == HX_WORK_MOVE)
+        return (hx_work_class){kind, activity->work.move->cost_key};
+    return (hx_work_class){kind, kind == HX_WORK_REQUEST ? activity->settings : 0};
 }
 
 static double unit_seconds(hx_resident *resident, const hx_slice *slice) {
@@ -326,7 +327,7 @@ static bool has_parts(const hx_activity *activity) {
     const hx_work_kind kind = activity->work.kind;
     if (activity->workload.profiled_replicas > 0)
         return false;
-    return kind == HX_WORK_STEPS || kind == HX_WORK_MINIMIZE || kind == HX_WORK_LOCAL || kind == HX_WORK_WATER;
+    return kind == HX_WORK_STEPS || kind == HX_WORK_MINIMIZE || kind == HX_WORK_MOVE;
 }
 
 static bool queue_solitary_work(hx_resident *resident) {

@@ -15,9 +15,9 @@ typedef struct {
     double term;       /* without its expression */
     double pair;       /* of a NonbondedForce */
     double custom_pair;
-    double operation;  /* an addition or a product, in an expression */
-    double grid_point; /* for each unit of the sum of the prime factors of the grid's sizes */
-    double water_atom; /* for each proposal */
+    double operation;    /* an addition or a product, in an expression */
+    double grid_point;   /* for each unit of the sum of the prime factors of the grid's sizes */
+    double scanned_atom; /* in one of a move's scans */
 } rates;
 
 /* One core of a server. Proteins, membranes and solvated ligands take from about half to twice the estimate. */
@@ -26,7 +26,6 @@ static const rates cpu_rates = {300e-9, 1e-6, 50e-9, 7e-9, 20e-9, 0.5e-9, 1e-9, 
 /* About a quarter of an H100's speed in mixed precision (docs/performance.md), so that lesser cards are covered. */
 static const rates gpu_rates = {1e-9, 50e-9, 0.2e-9, 20e-12, 20e-12, 0.5e-12, 1e-12, 50e-12};
 static const double gpu_double_factor = 3;
-static const double gpu_local_step_share = 0.5;
 
 /* Pairs that would cost less than this in all are counted as near without a look at the frame. */
 static const double negligible_seconds = 200e-6;
@@ -213,13 +212,9 @@ double hx_cost_of_row(const hx_cost *cost, const hx_workload *workload) {
     return cost->step_seconds + cost->row_seconds + (workload->row_states - 1) * cost->state_seconds;
 }
 
-double hx_cost_of_local_move(const hx_cost_model *model, const hx_cost *cost, const hx_workload *workload) {
-    return workload->local_steps * cost->step_seconds * (model->is_gpu ? gpu_local_step_share : 1);
-}
-
-double hx_cost_of_water_chain(const hx_cost_model *model, const hx_system *system, const hx_cost *cost,
-                              const hx_workload *workload) {
-    if (workload->water_proposals == 0)
-        return 0;
-    return 2 * cost->step_seconds + workload->water_proposals * rates_of(model)->water_atom * system->atom_count;
+double hx_cost_of_move(const hx_cost_model *model, const hx_system *system, const hx_cost *cost, const hx_move *move) {
+    const hx_move_cost *each = &move->type->cost;
+    const double steps = each->fixed_steps + move->call_size * each->unit_steps * (model->is_gpu ? each->gpu_share : 1);
+    return steps * cost->step_seconds +
+           move->call_size * each->unit_scans * rates_of(model)->scanned_atom * system->atom_count;
 }

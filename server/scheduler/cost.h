@@ -3,6 +3,7 @@
 #ifndef HX_SCHEDULER_COST_H
 #define HX_SCHEDULER_COST_H
 
+#include "sampling/moves/table.h"
 #include "scheduler/crowding.h"
 
 typedef struct {
@@ -42,8 +43,7 @@ typedef struct {
 /* The largest pieces of an activity's work that cannot be cut; 0 for those that it has none of. */
 typedef struct {
     int32_t row_states;        /* in which one frame is evaluated */
-    int32_t local_steps;       /* of a local move */
-    int32_t water_proposals;   /* of a chain */
+    hx_move_list moves;        /* one call of each */
     int32_t profiled_replicas; /* whose steps are timed together */
 } hx_workload;
 
@@ -56,9 +56,9 @@ static inline int32_t hx_row_states(int32_t state_count, int32_t nearby_states) 
 hx_cost hx_cost_estimate(const hx_cost_model *model, const hx_system *system, const hx_coordinates_view *frame);
 
 double hx_cost_of_row(const hx_cost *cost, const hx_workload *workload);
-double hx_cost_of_local_move(const hx_cost_model *model, const hx_cost *cost, const hx_workload *workload);
-double hx_cost_of_water_chain(const hx_cost_model *model, const hx_system *system, const hx_cost *cost,
-                              const hx_workload *workload);
+
+/* Of one call. */
+double hx_cost_of_move(const hx_cost_model *model, const hx_system *system, const hx_cost *cost, const hx_move *move);
 
 /* Refuses, as HX_LIMIT_EXCEEDED, with the cause and the remedy. */
 hx_status hx_cost_check(const hx_cost_model *model, const hx_system *system, const hx_cost *cost,

@@ -64,12 +64,22 @@ static hx_status refuse(const hx_cost_model *model, const char *work, double sec
         work, seconds, model->device, limit, remedy);
 }
 
+static hx_status check_move(const hx_cost_model *model, const hx_system *system, const hx_cost *cost,
+                            const hx_move *move, hx_error *error) {
+    const hx_move_type *type = move->type;
+    const double seconds = hx_cost_of_move(model, system, cost, move), limit = move_allowance * model->limit_seconds;
+    char work[TEXT_BYTES], remedy[TEXT_BYTES];
+    if (seconds <= limit)
+        return HX_OK;
+    snprintf(work, sizeof work, "a %s of %d %s", type->call_name, move->call_size, type->unit_name);
+    snprintf(remedy, sizeof remedy, "use fewer %s in each %s", type->unit_name, type->call_name);
+    return refuse(model, work, seconds, limit, remedy, error);
+}
+
 hx_status hx_cost_check(const hx_cost_model *model, const hx_system *system, const hx_cost *cost,
                         const hx_workload *workload, hx_error *error) {
     const double limit = model->limit_seconds;
     const double row = hx_cost_of_row(cost, workload);
-    const double move = hx_cost_of_local_move(model, cost, workload);
-    const double chain = hx_cost_of_water_chain(model, system, cost, workload);
     char text[TEXT_BYTES];
     if (cost->step_seconds > limit) {
         explain(&cost->largest, system->atom_count, text);
@@ -85,13 +95,7 @@ hx_status hx_cost_check(const hx_cost_model *model, const hx_system *system, con
         return refuse(model, text, workload->profiled_replicas * cost->step_seconds, limit, "name fewer replicas",
                       error);
     }
-    if (move > move_allowance * limit) {
-        snprintf(text, sizeof text, "a local move of %d steps", workload->local_steps);
-        return refuse(model, text, move, move_allowance * limit, "use fewer steps in each move", error);
-    }
-    if (chain > move_allowance * limit) {
-        snprintf(text, sizeof text, "a chain of %d proposals of water exchange", workload->water_proposals);
-        return refuse(model, text, chain, move_allowance * limit, "use fewer proposals in each chain", error);
-    }
+    for (int i = 0; i < workload->moves.count; i++)
+        HX_TRY(check_move(model, system, cost, &workload->moves.items[i], error));
     return HX_OK;
 }

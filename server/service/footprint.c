@@ -28,7 +28,7 @@ double hx_ladder_text_bytes(const hx_system *system, int32_t state_count) {
 /* Positions and velocities: as saved, as packed, and in the engine's form with a minimisation's own vectors. */
 static double checkpoint_bytes(const hx_job_record *record) {
     enum { VECTORS = 8 };
-    return VECTORS * (double)record->replicas * (double)record->atoms * sizeof(double[3]);
+    return VECTORS * (double)(record->replicas + record->hidden_replicas) * (double)record->atoms * sizeof(double[3]);
 }
 
 /* At least a checkpoint's bytes, since one is written with each batch of samples. */
@@ -41,13 +41,15 @@ double hx_run_bytes(const hx_job_record *record) {
     const double sample_bytes = (double)record->sample_bytes;
     const double gathered_bytes =
         fmin((double)record->iterations * sample_bytes, GATHERINGS * (hx_run_gathering_bytes(record) + sample_bytes));
-    const double matrix_bytes = (double)record->replicas * (double)record->state_count * sizeof(double);
+    const double walkers = (double)(record->replicas + record->hidden_replicas);
+    const double matrix_bytes = walkers * (double)(record->state_count + record->hidden_replicas) * sizeof(double);
     return checkpoint_bytes(record) + matrix_bytes + gathered_bytes;
 }
 
 hx_status hx_run_check_bytes(const hx_user *user, const hx_job_record *record, const hx_system *system,
                              hx_error *error) {
-    const double bytes = hx_run_bytes(record) + hx_ladder_bytes(system, (int32_t)record->state_count);
+    const double bytes =
+        hx_run_bytes(record) + hx_ladder_bytes(system, (int32_t)(record->state_count + 2 * record->hidden_replicas));
     return hx_budget_check_size(&user->budget, bytes, "the run", error);
 }
 

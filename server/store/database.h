@@ -159,6 +159,12 @@ void hx_checkpoints_forget_last(hx_store *store);
 void hx_checkpoints_delete(hx_store *store, int64_t job, int64_t first, int64_t last);
 void hx_results_write(hx_store *store, hx_job_record *record, const hx_run_output *output);
 
+/* The samples' named series. Reading adds them to samples that have their count, and returns how many of those have
+ * sound rows. */
+void hx_series_write(hx_store *store, int64_t job, const hx_samples *samples);
+int64_t hx_series_read(hx_store *store, int64_t job, hx_samples *samples);
+void hx_findings_write(hx_store *store, int64_t job, const hx_sections *findings);
+
 /* Deletes what lies past the record's counts. */
 void hx_results_trim(hx_store *store, const hx_job_record *record);
 

@@ -33,8 +33,9 @@ static void remove_job(hx_store *store, const void *job) {
 
 static void remove_some_rows(hx_store *store, const void *job) {
     static const char *const statements[] = {
-        DELETE_SOME(estimates), DELETE_SOME(ladders), DELETE_SOME(step_timings), DELETE_SOME(warnings),
-        DELETE_SOME(retries),   DELETE_SOME(frames),  DELETE_SOME(samples),
+        DELETE_SOME(estimates), DELETE_SOME(ladders),  DELETE_SOME(step_timings), DELETE_SOME(warnings),
+        DELETE_SOME(retries),   DELETE_SOME(frames),   DELETE_SOME(samples),      DELETE_SOME(series),
+        DELETE_SOME(findings),  DELETE_SOME(counters),
     };
     const hx_sql_value id = hx_sql_int(*(const int64_t *)job);
     int64_t rows = step_rows(store);

@@ -17,7 +17,6 @@ typedef struct {
 /* clang-format off */
 #define COLUMN(name, type) {#name, type, offsetof(hx_job_record, name), sizeof((hx_job_record){0}.name)}
 #define COUNT(name, member) {#name, INTEGER, offsetof(hx_job_record, member), sizeof(int64_t)}
-#define MOVE_COUNT(name) COUNT(name, moves.name)
 
 static const column columns[] = {
     COLUMN(id, INTEGER), COLUMN(owner, TEXT), COLUMN(name, TEXT), COLUMN(key, TEXT), COLUMN(fingerprint, TEXT),
@@ -37,9 +36,7 @@ static const column columns[] = {
     COLUMN(sampling_seconds, REAL), COLUMN(exchange_seconds, REAL), COLUMN(storage_seconds, REAL),
     COLUMN(device_seconds, REAL), COLUMN(replica_bytes, INTEGER), COLUMN(fixed_bytes, INTEGER),
     COLUMN(sample_bytes, INTEGER), COLUMN(suspect_until, INTEGER), COLUMN(strikes, INTEGER),
-    COUNT(profiled_steps, step_timings.steps), MOVE_COUNT(local_moves), MOVE_COUNT(local_free_atoms),
-    MOVE_COUNT(water_chains), MOVE_COUNT(water_inside), MOVE_COUNT(water_proposed), MOVE_COUNT(water_passed),
-    MOVE_COUNT(water_accepted),
+    COUNT(profiled_steps, step_timings.steps), COLUMN(hidden_replicas, INTEGER), COLUMN(scouting_seconds, REAL),
 };
 /* clang-format on */
 
@@ -117,6 +114,21 @@ static void read_step_timings(hx_store *store, hx_job_record *record) {
                 record->step_timings.microseconds[phase] = sqlite3_column_double(rows, 1);
 }
 
+static void read_counters(hx_store *store, hx_job_record *record) {
+    sqlite3_stmt *rows = HX_SELECT(store, "SELECT name, value FROM counters WHERE job = ?", hx_sql_int(record->id));
+    while (hx_sql_next(store, rows))
+        hx_counters_add(&record->counters, hx_sql_column_text(rows, 0), sqlite3_column_int64(rows, 1));
+}
+
+/* A run that goes back to a checkpoint may have fewer than it had. */
+static void write_counters(hx_store *store, const hx_job_record *record) {
+    const hx_counters *counters = &record->counters;
+    HX_EXECUTE(store, "DELETE FROM counters WHERE job = ?", hx_sql_int(record->id));
+    for (const hx_counter *counter = counters->items; counter < counters->items + counters->count; counter++)
+        HX_EXECUTE(store, "INSERT INTO counters SELECT id, ?, ? FROM jobs WHERE id = ?", hx_sql_text(counter->name),
+                   hx_sql_int(counter->value), hx_sql_int(record->id));
+}
+
 static void read_record(hx_store *store, sqlite3_stmt *row, hx_job_record *record) {
     *record = (hx_job_record){0};
     for (int i = 0; i < COLUMN_COUNT; i++) {
@@ -131,6 +143,7 @@ static void read_record(hx_store *store, sqlite3_stmt *row, hx_job_record *recor
             *(double *)field = sqlite3_column_double(row, i);
     }
     read_step_timings(store, record);
+    read_counters(store, record);
 }
 
 void hx_job_write(hx_store *store, const hx_job_record *record) {
@@ -143,6 +156,7 @@ void hx_job_write(hx_store *store, const hx_job_record *record) {
     for (int i = 0; i < COLUMN_COUNT; i++)
         values[i] = column_value(&columns[i], record);
     hx_sql_next(store, hx_sql_select(store, job_sql(store, UPDATE), values));
+    write_counters(store, record);
     for (hx_phase phase = 0; record->step_timings.steps > 0 && phase < HX_PHASES; phase++)
         HX_EXECUTE(store, "INSERT OR REPLACE INTO step_timings SELECT id, ?, ? FROM jobs WHERE id = ?",
                    hx_sql_text(hx_phase_name(phase)), hx_sql_real(record->step_timings.microseconds[phase]),

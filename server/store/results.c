@@ -61,6 +61,8 @@ static void write_frames(hx_store *store, hx_job_record *record, const hx_frames
 
 void hx_results_write(hx_store *store, hx_job_record *record, const hx_run_output *output) {
     write_samples(store, record, &output->samples);
+    hx_series_write(store, record->id, &output->samples);
+    hx_findings_write(store, record->id, &output->findings);
     write_frames(store, record, &output->frames);
     for (int32_t i = 0; i < output->retry_count; i++) {
         const hx_retry *retry = &output->retries[i];
@@ -76,6 +78,7 @@ void hx_results_write(hx_store *store, hx_job_record *record, const hx_run_outpu
 void hx_results_trim(hx_store *store, const hx_job_record *record) {
     const hx_sql_value job = hx_sql_int(record->id);
     HX_EXECUTE(store, "DELETE FROM samples WHERE job = ? AND sample >= ?", job, hx_sql_int(record->samples));
+    HX_EXECUTE(store, "DELETE FROM series WHERE job = ? AND sample >= ?", job, hx_sql_int(record->samples));
     HX_EXECUTE(store, "DELETE FROM frames WHERE job = ? AND frame >= ?", job, hx_sql_int(record->frames));
     HX_EXECUTE(store, "DELETE FROM retries WHERE job = ? AND number >= ?", job, hx_sql_int(record->retries));
     HX_EXECUTE(store, "DELETE FROM estimates WHERE job = ?", job);
@@ -107,6 +110,7 @@ hx_status hx_store_read_samples(hx_store *store, const hx_job_record *record, in
                                    hx_sql_int(record->id), hx_sql_int(start), hx_sql_int(start + count));
     while (samples->count < count && hx_sql_next(store, rows) && copy_sample(rows, samples))
         samples->count++;
+    samples->count = hx_series_read(store, record->id, samples);
     if (samples->count < count)
         hx_sql_fail(store, HX_DAMAGED, "sample %" PRId64 " of job %" PRId64 " is damaged in the server's database",
                     start + samples->count, record->id);

@@ -17,6 +17,13 @@ enum { APPLICATION_ID = 0x48524558 }; /* "HREX" */
     "  ON CONFLICT (owner) DO UPDATE SET unfinished_jobs = unfinished_jobs + excluded.unfinished_jobs,\n" \
     "  disk_bytes = disk_bytes + excluded.disk_bytes;\n"
 
+/* Schema 2 had a column of `jobs` for each counter. Users' queries may name those, so a trigger keeps them filled. */
+#define COUNTERS_OF_SCHEMA_2(each) \
+    each(local_moves) each(local_free_atoms) each(water_chains) each(water_inside) each(water_proposed) \
+    each(water_passed) each(water_accepted)
+#define COPY_TO_COUNTERS(column) "INSERT INTO counters SELECT id, '" #column "', " #column " FROM jobs WHERE " #column " != 0;\n"
+#define COPY_TO_COLUMN(column) "  UPDATE jobs SET " #column " = new.value WHERE id = new.job AND new.name = '" #column "';\n"
+
 static const char *const migrations[] = {
     "CREATE TABLE jobs (\n"
     "  id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, name TEXT, key TEXT, fingerprint TEXT,\n"
@@ -58,8 +65,7 @@ static const char *const migrations[] = {
     "  PRIMARY KEY (user, day, device));\n",
 
     /* Jobs may also have options now, which an older hrexd would run without. */
-    NEW_COUNT(profiled_steps) NEW_COUNT(local_moves) NEW_COUNT(local_free_atoms) NEW_COUNT(water_chains)
-    NEW_COUNT(water_inside) NEW_COUNT(water_proposed) NEW_COUNT(water_passed) NEW_COUNT(water_accepted)
+    NEW_COUNT(profiled_steps) COUNTERS_OF_SCHEMA_2(NEW_COUNT)
     "CREATE TABLE step_timings (" OF_A_JOB ",\n"
     "  phase TEXT NOT NULL, microseconds REAL, PRIMARY KEY (job, phase));\n"
     "UPDATE estimates SET estimate = json_set(estimate, '$.estimator', iif(samples > 0, 'mbar', NULL))\n"
@@ -71,6 +77,13 @@ static const char *const migrations[] = {
     "CREATE TABLE warnings (" OF_A_JOB ", warning TEXT NOT NULL, PRIMARY KEY (job, warning));\n"
     "ALTER TABLE jobs ADD COLUMN identity TEXT;\n"
     "CREATE TABLE deleted_jobs (job INTEGER NOT NULL);\n"
+    "CREATE TABLE series (" OF_A_JOB ",\n"
+    "  sample INTEGER NOT NULL, name TEXT NOT NULL, data BLOB, checksum INTEGER, PRIMARY KEY (job, sample, name));\n"
+    "CREATE TABLE findings (" OF_A_JOB ", name TEXT NOT NULL, data BLOB, checksum INTEGER, PRIMARY KEY (job, name));\n"
+    "CREATE TABLE counters (" OF_A_JOB ", name TEXT NOT NULL, value INTEGER NOT NULL, PRIMARY KEY (job, name));\n"
+    COUNTERS_OF_SCHEMA_2(COPY_TO_COUNTERS)
+    "CREATE TRIGGER counter_added AFTER INSERT ON counters BEGIN\n" COUNTERS_OF_SCHEMA_2(COPY_TO_COLUMN) "END;\n"
+    NEW_COUNT(hidden_replicas) "ALTER TABLE jobs ADD COLUMN scouting_seconds REAL NOT NULL DEFAULT 0;\n"
     "CREATE INDEX jobs_by_owner ON jobs (owner, id);\n"
     "CREATE TABLE holdings (owner TEXT PRIMARY KEY, unfinished_jobs INTEGER NOT NULL, disk_bytes INTEGER NOT NULL);\n"
     "INSERT INTO holdings SELECT owner, sum(" IS_UNFINISHED(jobs) "), total(" DISK_BYTES(jobs) ")\n"

@@ -48,7 +48,8 @@ typedef struct {
     double microseconds[HX_PHASES];
 } hx_step_timings;
 
-/* A row of `jobs`, with its rows of `step_timings`. Empty text, and a clock time of 0, are stored as NULL. */
+/* A row of `jobs`, with its rows of `step_timings` and `counters`. Empty text, and a clock time of 0, are stored as
+ * NULL. */
 typedef struct {
     int64_t id;
     char owner[HX_LABEL_BYTES];
@@ -63,6 +64,7 @@ typedef struct {
 
     char system[HX_HASH_BYTES];
     int64_t atoms, periodic, degrees_of_freedom, replicas, state_count;
+    int64_t hidden_replicas; /* the most that it may have besides */
     char wanted_device[HX_WORD_BYTES];
     char precision[HX_WORD_BYTES];
     char device[HX_WORD_BYTES];
@@ -80,9 +82,9 @@ typedef struct {
     int64_t steps, samples, frames, retries;
     char digest[HX_DIGEST_BYTES];
     double preparation_seconds, minimization_seconds, equilibration_seconds, sampling_seconds, exchange_seconds;
-    double storage_seconds, device_seconds;
+    double scouting_seconds, storage_seconds, device_seconds;
     hx_step_timings step_timings;
-    hx_move_counts moves;
+    hx_counters counters;
     int64_t replica_bytes;
     int64_t fixed_bytes, sample_bytes; /* on disk: estimates for its inputs and checkpoints, and for each sample */
     int64_t suspect_until;             /* it runs alone until it is past this step; 0: it is no suspect */
@@ -170,11 +172,15 @@ hx_status hx_store_read_last(hx_store *store, int64_t job, const hx_saved_run **
 /* Frees what hx_store_read_last keeps for its next call, in readers too. */
 void hx_store_forget_last(hx_store *store);
 
-/* The range must lie within the record's counts. The caller closes the results, even on failure. */
+/* The range must lie within the record's counts. Samples come with their named series. The caller closes the results,
+ * even on failure. */
 hx_status hx_store_read_samples(hx_store *store, const hx_job_record *record, int64_t start, int64_t count,
                                 hx_samples *samples, hx_error *error);
 hx_status hx_store_read_frames(hx_store *store, const hx_job_record *record, int32_t track, int64_t start,
                                int64_t count, hx_frames *frames, hx_error *error);
+
+/* All of one of hx_run_output's findings. HX_NOT_FOUND if the job has none of this name. */
+hx_status hx_store_read_finding(hx_store *store, int64_t job, const char *name, hx_piece *piece, hx_error *error);
 
 /* A JSON list, which the caller frees. */
 hx_status hx_store_read_retries(hx_store *store, int64_t job, char **retries, hx_error *error);

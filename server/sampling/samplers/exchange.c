@@ -57,12 +57,21 @@ void hx_exchange_states(const hx_exchange *exchange, int32_t *states) {
         }
 }
 
-void hx_exchange_neighbours(const hx_exchange *exchange, int32_t nearby, int32_t *states, int32_t *occupants) {
+void hx_exchange_pair(const hx_exchange *exchange, int32_t a, int32_t b, int32_t number, int32_t *states) {
+    const uint32_t past_all_sweeps = UINT32_MAX;
+    const hx_random_block bits =
+        hx_random(exchange->seed, past_all_sweeps, (int64_t)exchange->round, (uint32_t)number, HX_RANDOM_EXCHANGE, 0);
+    try_swap(exchange, (uint32_t)a, (uint32_t)b, bits.x, states);
+}
+
+void hx_exchange_neighbours(const hx_exchange *exchange, int32_t ladder_states, int32_t nearby, int32_t *states,
+                            int32_t *occupants) {
     const uint32_t count = (uint32_t)exchange->replica_count;
     for (uint32_t sweep = 0; sweep < (uint32_t)nearby; sweep++) {
         for (uint32_t i = 0; i < count; i++)
             occupants[states[i]] = (int32_t)i;
-        for (uint32_t lower = (exchange->round * (uint32_t)nearby + sweep) % 2; lower + 1 < count; lower += 2) {
+        for (uint32_t lower = (exchange->round * (uint32_t)nearby + sweep) % 2; lower + 1 < (uint32_t)ladder_states;
+             lower += 2) {
             const hx_random_block bits =
                 hx_random(exchange->seed, sweep, (int64_t)exchange->round, lower, HX_RANDOM_EXCHANGE, 0);
             try_swap(exchange, (uint32_t)occupants[lower], (uint32_t)occupants[lower + 1], bits.x, states);

@@ -29,11 +29,15 @@ typedef struct {
  * its energy is not finite. */
 void hx_exchange_states(const hx_exchange *exchange, int32_t *states);
 
-/* The same for a ladder with one replica in each state, of which only the entries within `nearby` of a replica's own
- * state are read. It sweeps that many times over the even and the odd pairs of neighbours in turn, so no replica gets
- * far enough to need another entry, and every attempt is the one that the whole matrix would give. Refusing the swaps
- * that lack an entry would not do: which those are depends on where the replicas began. `occupants` is room for
- * [state_count]. */
-void hx_exchange_neighbours(const hx_exchange *exchange, int32_t nearby, int32_t *states, int32_t *occupants);
+/* One attempt between two replicas. `number` tells it from the round's other single attempts. */
+void hx_exchange_pair(const hx_exchange *exchange, int32_t a, int32_t b, int32_t number, int32_t *states);
+
+/* For a ladder of the first `ladder_states` columns, with one replica in each, of which only the entries within
+ * `nearby` of a replica's own state are read. It sweeps that many times over the even and the odd pairs of neighbours
+ * in turn, so no replica gets far enough to need another entry, and every attempt is the one that the whole matrix
+ * would give. Refusing the swaps that lack an entry would not do: which those are depends on where the replicas began.
+ * `occupants` is room for [state_count]. */
+void hx_exchange_neighbours(const hx_exchange *exchange, int32_t ladder_states, int32_t nearby, int32_t *states,
+                            int32_t *occupants);
 
 #endif

@@ -34,6 +34,11 @@ hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int
     return twins;
 }
 
+int32_t hx_most_bridges(const hx_system *system, int32_t state_count) {
+    const double share = system->atom_count > LARGE_SYSTEM ? 0 : system->periodic ? 0.2 : 0.3;
+    return (int32_t)fmax(1, round(share * state_count));
+}
+
 void hx_pooled_profiles(const hx_twins *twins, int motion_count, const hx_curve *profiles, int twin, hx_curve *pooled) {
     for (int m = 0; m < motion_count; m++) {
         hx_curve sum = {{0}};

@@ -21,6 +21,9 @@ typedef struct {
 /* A run then costs under 3 times as much as a plain one in vacuum, twice in water, and 1.3 times in a large System. */
 hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int32_t state_count);
 
+/* The bridges (enhancement.h) that the same budgets leave room for. */
+int32_t hx_most_bridges(const hx_system *system, int32_t state_count);
+
 /* The scout has a walker for each twin, and `profiles` are theirs, as [twin][motion]. This takes out some of their
  * noise, by averaging over the walkers of one state and of its neighbours. */
 void hx_pooled_profiles(const hx_twins *twins, int motion_count, const hx_curve *profiles, int twin, hx_curve *pooled);

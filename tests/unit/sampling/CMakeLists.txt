@@ -4,10 +4,10 @@ endforeach()
 
 add_library(run_driver OBJECT driver.c late_outputs.c)
 target_link_libraries(run_driver PUBLIC hx_sampling PkgConfig::CMOCKA)
-foreach(call mark poll wait finish read save report energy_matrix energy_rows step_local exchange_water)
+foreach(call mark poll wait finish read save report energy_rows step_local exchange_water)
     target_link_options(run_driver INTERFACE LINKER:--wrap=hx_context_${call})
 endforeach()
-foreach(name physics resume faults moves profile)
+foreach(name physics resume faults moves profile hidden)
     hx_unit_test(sampling_run_${name} SOURCES test_run_${name}.c LIBRARIES run_driver)
 endforeach()
 target_link_options(sampling_run_profile PRIVATE

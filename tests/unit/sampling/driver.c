@@ -60,12 +60,17 @@ static hx_system *parse_toy(const toy *description) {
     return system;
 }
 
-void bench_open(bench *setup, const toy *description) {
-    *setup = (bench){.system = parse_toy(description)};
+void bench_open_system(bench *setup, hx_system *system) {
+    *setup = (bench){.system = system};
     late_outputs_begin(setup->system->atom_count);
     assert_ok(hx_device_open("cpu", &(hx_device_options){.threads = 1}, &setup->device, &error));
     const hx_context_options options = {.precision = HX_PRECISION_DOUBLE};
     assert_ok(hx_context_open(setup->device, setup->system, &options, &setup->context, &error));
+    setup->start = (hx_run_start){.positions = setup->positions[0], .box = setup->system->default_box};
+}
+
+void bench_open(bench *setup, const toy *description) {
+    bench_open_system(setup, parse_toy(description));
     for (int atom = 0; atom < setup->system->atom_count; atom++) {
         setup->positions[atom][0] = 0.3 * atom;
         setup->positions[atom][1] = 0.1 * (atom % 3);
@@ -75,7 +80,6 @@ void bench_open(bench *setup, const toy *description) {
         const double water[3][3] = {{x, 0, 0}, {x + 0.06, 0.08, 0}, {x + 0.06, -0.08, 0}};
         memcpy(setup->positions + oxygen, water, sizeof water);
     }
-    setup->start = (hx_run_start){.positions = setup->positions[0], .box = setup->system->default_box};
 }
 
 void bench_add_state(bench *setup, double temperature, double pressure, double k) {
@@ -110,13 +114,41 @@ static void keep_frames(hx_frames *frames, record *kept) {
     }
 }
 
+static void append_rows(void *to, const hx_samples *kept, const void *from, const hx_samples *more, size_t row_bytes) {
+    memcpy((char *)to + kept->count * row_bytes, from, more->count * row_bytes);
+}
+
+static void keep_samples(const hx_samples *more, hx_samples *kept) {
+    const size_t replicas = (size_t)kept->replica_count, pairs = (size_t)kept->sampled_count - 1;
+    if (more->count == 0)
+        return;
+    for (int i = kept->series_count; i < more->series_count; i++)
+        assert_ok(hx_samples_add_series(kept, more->series[i].name, more->series[i].row_bytes, &error));
+    assert_ok(hx_samples_reserve(kept, kept->count + more->count, &error));
+    append_rows(kept->reduced_energies, kept, more->reduced_energies, more,
+                replicas * kept->state_count * sizeof(double));
+    append_rows(kept->states, kept, more->states, more, replicas * sizeof(int32_t));
+    append_rows(kept->potential_energies, kept, more->potential_energies, more, replicas * sizeof(double));
+    append_rows(kept->kinetic_energies, kept, more->kinetic_energies, more, replicas * sizeof(double));
+    append_rows(kept->volumes, kept, more->volumes, more, replicas * sizeof(double));
+    append_rows(kept->swaps_proposed, kept, more->swaps_proposed, more, pairs * sizeof(int32_t));
+    append_rows(kept->swaps_accepted, kept, more->swaps_accepted, more, pairs * sizeof(int32_t));
+    for (int i = 0; i < kept->series_count; i++)
+        append_rows(kept->series[i].data, kept, more->series[i].data, more, kept->series[i].row_bytes);
+    kept->count += more->count;
+}
+
 static void keep_output(hx_run_output *output, record *kept) {
     assert_int_equal(output->samples.first, kept->samples.count);
-    assert_ok(hx_samples_append(&kept->samples, &output->samples, &error));
+    keep_samples(&output->samples, &kept->samples);
     keep_frames(&output->frames, kept);
     assert_true(kept->retry_count + output->retry_count <= MOST_RETRIES);
     for (int32_t i = 0; i < output->retry_count; i++)
         kept->retries[kept->retry_count++] = output->retries[i];
+    kept->warning_count += output->warnings.count;
+    hx_sections_close(&kept->findings);
+    kept->findings = output->findings;
+    output->findings = (hx_sections){0};
     hx_checkpoint_close(&kept->checkpoint);
     kept->checkpoint = output->checkpoint;
     output->checkpoint = (hx_checkpoint){0};
@@ -132,7 +164,7 @@ static void perform(bench *setup, hx_run *run, const hx_run_work *work, const ha
         assert_ok(hx_context_step(setup->context, work->replicas, work->replica_count, amount, NULL, &error));
         hx_run_stepped(run, amount);
     } else {
-        assert_ok(hx_run_queue(run, amount, &error));
+        assert_ok(hx_run_queue(run, (hx_part){0, work->replica_count}, amount, &error));
     }
 }
 
@@ -177,6 +209,8 @@ void drive(bench *setup, const hx_run_spec *spec, const habits *owner, record *k
         over |= kept->outcome.status != HX_CANCELLED;
         hx_run_close(run);
     }
+    if (!kept->checkpoint.portable)
+        return;
     hx_saved_run saved;
     assert_ok(hx_saved_run_unpack(kept->checkpoint.portable, kept->checkpoint.portable_size, &saved, &error));
     hx_saved_run_digest(&saved, kept->digest);
@@ -195,7 +229,11 @@ void assert_same_records(const record *a, const record *b) {
     assert_memory_equal(a->samples.kinetic_energies, b->samples.kinetic_energies, rows * sizeof(double));
     assert_memory_equal(a->samples.volumes, b->samples.volumes, rows * sizeof(double));
     assert_memory_equal(a->samples.swaps_accepted, b->samples.swaps_accepted, swaps * sizeof(int32_t));
-    assert_memory_equal(&a->progress.moves, &b->progress.moves, sizeof(hx_move_counts));
+    assert_memory_equal(&a->progress.counters, &b->progress.counters, sizeof(hx_counters));
+    assert_int_equal(a->samples.series_count, b->samples.series_count);
+    for (int i = 0; i < a->samples.series_count; i++)
+        assert_memory_equal(a->samples.series[i].data, b->samples.series[i].data,
+                            a->samples.count * a->samples.series[i].row_bytes);
     assert_int_equal(a->frame_count, b->frame_count);
     assert_int_equal(a->frame_hash, b->frame_hash);
     assert_int_equal(a->retry_count, b->retry_count);
@@ -210,5 +248,6 @@ void record_close(record *kept) {
     hx_samples_close(&kept->samples);
     hx_frames_close(&kept->last_frames);
     hx_checkpoint_close(&kept->checkpoint);
+    hx_sections_close(&kept->findings);
     *kept = (record){0};
 }

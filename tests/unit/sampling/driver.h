@@ -27,6 +27,7 @@ typedef struct {
 } bench;
 
 void bench_open(bench *setup, const toy *description);
+void bench_open_system(bench *setup, hx_system *system); /* takes it, and leaves the positions to the caller */
 void bench_add_state(bench *setup, double temperature, double pressure, double k);
 void bench_close(bench *setup);
 
@@ -44,6 +45,8 @@ typedef struct {
     hx_frames last_frames; /* of the last output that had any */
     int32_t retry_count;
     hx_retry retries[MOST_RETRIES];
+    int warning_count;
+    hx_sections findings;
     hx_checkpoint checkpoint;
     hx_run_progress progress;
     hx_error outcome;

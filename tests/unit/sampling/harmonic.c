@@ -50,7 +50,8 @@ hx_samples harmonic_samples(const harmonic_ladder *ladder) {
             .accepted = memset(samples.swaps_accepted + n * pairs, 0, pairs * sizeof(int32_t)),
         };
         if (ladder->exchanges && ladder->nearby > 0)
-            hx_exchange_neighbours(&exchange, ladder->nearby, states, (int32_t[MOST_STATES]){0});
+            hx_exchange_neighbours(&exchange, exchange.replica_count, ladder->nearby, states,
+                                   (int32_t[MOST_STATES]){0});
         else if (ladder->exchanges)
             hx_exchange_states(&exchange, states);
     }

@@ -99,18 +99,9 @@ WRAP(report, const hx_replica_id *replicas, int32_t count, hx_replica_report *re
     return HX_OK;
 }
 
-WRAP(energy_matrix, const hx_replica_id *replicas, int32_t replica_count, const hx_state_id *states,
-     int32_t state_count, double *energies, hx_error *error) {
-    HX_TRY(__real_hx_context_energy_matrix(context, replicas, replica_count, states, state_count, energies, error));
-    delay(energies, (size_t)replica_count * state_count * sizeof *energies);
-    return HX_OK;
-}
-
 WRAP(energy_rows, const hx_energy_row *rows, int32_t count, hx_error *error) {
-    const int end = queue.end;
     HX_TRY(__real_hx_context_energy_rows(context, rows, count, error));
-    const bool is_delayed = queue.end > end; /* by way of another wrapped call */
-    for (int32_t i = 0; i < count && !is_delayed; i++)
+    for (int32_t i = 0; i < count; i++)
         delay(rows[i].energies, rows[i].state_count * sizeof(double));
     return HX_OK;
 }

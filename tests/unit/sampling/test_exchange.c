@@ -54,9 +54,9 @@ static void swap_knowing_nearby(int32_t nearby, uint64_t round, int32_t *states)
     int32_t knowing_all[SMALL];
     memcpy(knowing_all, states, sizeof knowing_all);
     hx_exchange exchange = {SMALL, SMALL, SMALL_MATRIX[0], 7, round, NULL, NULL};
-    hx_exchange_neighbours(&exchange, nearby, knowing_all, occupants);
+    hx_exchange_neighbours(&exchange, exchange.replica_count, nearby, knowing_all, occupants);
     exchange.reduced_energies = known[0];
-    hx_exchange_neighbours(&exchange, nearby, states, occupants);
+    hx_exchange_neighbours(&exchange, exchange.replica_count, nearby, states, occupants);
     assert_memory_equal(states, knowing_all, sizeof knowing_all);
 }
 

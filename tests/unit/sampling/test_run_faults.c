@@ -33,7 +33,6 @@ static void retries_are_recorded_and_survive_restarts(void **unused) {
     assert_int_equal(unbroken.outcome.status, HX_OK);
     assert_int_equal(unbroken.samples.count, spec.iterations);
     assert_in_range(unbroken.retry_count, 5, 100);
-    assert_int_equal(unbroken.progress.retries, unbroken.retry_count);
     int32_t numbers[2] = {0};
     for (int32_t i = 0; i < unbroken.retry_count; i++) {
         assert_int_equal(unbroken.retries[i].fault, HX_BLOWN_UP);

@@ -57,7 +57,7 @@ static void the_last_frame_of_each_state_is_the_checkpoints(void **state) {
     assert_ok(hx_saved_run_unpack(kept->checkpoint.portable, kept->checkpoint.portable_size, &saved, &error));
     assert_int_equal(frames->samples[3], 11);
     for (int32_t i = 0; i < 3; i++) {
-        const hx_saved_replica *replica = &saved.replicas[i];
+        const hx_saved_walker *replica = &saved.walkers[i];
         const int32_t slot = 3 * 3 + replica->state;
         assert_int_equal(replica->state, kept->samples.states[11 * 3 + i]);
         assert_memory_equal(&frames->boxes[slot], &replica->data.box, sizeof(hx_box));
@@ -106,27 +106,6 @@ static void an_extended_run_is_a_longer_one(void **state) {
     record_close(&kept);
 }
 
-static void a_shortened_run_finishes_its_iteration(void **state) {
-    fixture *test = *state;
-    hx_run *run = NULL;
-    hx_run_work work;
-    assert_ok(hx_run_open(test->setup.context, &test->spec, &test->setup.start, &run, &error));
-    do {
-        if (hx_run_describe(run).steps == 6 * 7 + 1)
-            hx_run_set_iterations(run, 1);
-        assert_ok(hx_run_next(run, &work, &error));
-        if (work.kind != HX_WORK_WAIT && work.kind != HX_WORK_END)
-            assert_ok(hx_run_queue(run, 1, &error));
-    } while (work.kind != HX_WORK_END);
-    assert_ok(hx_run_outcome(run, &error));
-    hx_run_output output;
-    assert_true(hx_run_take_output(run, &output));
-    assert_int_equal(output.samples.count, 5);
-    assert_memory_equal(output.samples.volumes, test->unbroken.samples.volumes, 15 * sizeof(double));
-    hx_run_output_close(&output);
-    hx_run_close(run);
-}
-
 /* An owner that follows each piece of work with a mark, as the worker does, gets to the next steps without them. */
 static void steps_go_on_before_the_replicas_are_copied(void **state) {
     fixture *test = *state;
@@ -141,7 +120,7 @@ static void steps_go_on_before_the_replicas_are_copied(void **state) {
         if (work.kind == HX_WORK_STEPS && work.step == test->spec.steps_per_iteration)
             break;
         if (work.kind != HX_WORK_WAIT) {
-            assert_ok(hx_run_queue(run, work.amount, &error));
+            assert_ok(hx_run_queue(run, (hx_part){0, work.replica_count}, work.amount, &error));
             assert_ok(hx_context_mark(context, &of_last_piece, &error));
         }
     }
@@ -192,9 +171,9 @@ static void a_wrong_checkpoint_is_refused(void **state) {
     assert_int_equal(try_resume(test, &other, &checkpoint), HX_STORAGE_FAILED);
 
     char *version = (char *)checkpoint.portable + 8;
-    *version = 3;
+    *version = 4;
     assert_int_equal(try_resume(test, &test->spec, &checkpoint), HX_UNSUPPORTED);
-    *version = 1;
+    *version = 3;
 }
 
 /* Written from the table in docs/sampling.md: every later release must pass this. */
@@ -214,9 +193,9 @@ static void version_1_stays_readable(void **unused) {
                 {0.25},     {7},          {3}, {1, 2, 3, 4, 5, 6}};
     hx_saved_run saved;
     assert_ok(hx_saved_run_unpack(&stored, sizeof stored, &saved, &error));
-    const hx_replica_data *data = &saved.replicas[0].data;
+    const hx_replica_data *data = &saved.walkers[0].data;
     assert_true(saved.prepared && saved.iterations == 4 && saved.seconds.sampling == 3 &&
-                saved.replicas[0].retries == 2);
+                saved.walkers[0].retries == 2);
     assert_true(data->step == 40 && data->box.vectors[1][0] == 1 && data->positions[2] == 3 &&
                 data->velocities[0] == 4);
     assert_true(data->barostat.volume_steps[0] == 0.25 && data->barostat.attempted[0] == 7);
@@ -231,7 +210,6 @@ int main(void) {
         cmocka_unit_test(slices_outputs_and_restarts_change_nothing),
         cmocka_unit_test(another_seed_gives_another_digest),
         cmocka_unit_test(an_extended_run_is_a_longer_one),
-        cmocka_unit_test(a_shortened_run_finishes_its_iteration),
         cmocka_unit_test(steps_go_on_before_the_replicas_are_copied),
         cmocka_unit_test(the_portable_part_alone_goes_on),
         cmocka_unit_test(a_wrong_checkpoint_is_refused),

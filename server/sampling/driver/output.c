@@ -1,11 +1,14 @@
-/* Outputs, and the engine part of a checkpoint: a header, a record for each replica, their snapshots, then any
- * moves in progress. Only the build that wrote that part reads it, so its layout is free to change. */
-#include "sampling/run_private.h"
+/* The engine part of a checkpoint is a header, a record for each walker that is in use, their snapshots, then any moves
+ * in progress. Only the build that wrote that part reads it, so its layout is free to change. */
+#include "sampling/driver/output.h"
+
+#include "sampling/driver/minimization.h"
+#include "sampling/driver/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LAYOUT = 1, ALIGNMENT = 16 };
+enum { LAYOUT = 2, ALIGNMENT = 16 };
 
 /* All of it must match. */
 typedef struct {
@@ -25,7 +28,7 @@ typedef struct {
 typedef struct {
     hx_replica_report report;
     bool active;
-} engine_replica;
+} engine_walker;
 
 static size_t aligned(size_t bytes) {
     return (bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
@@ -43,15 +46,15 @@ static engine_identity identify(const hx_run *run) {
     return identity;
 }
 
-/* With replica_count as the replica, where the moves are. */
-static size_t snapshot_offset(const hx_run *run, const engine_identity *identity, int32_t replica) {
-    return aligned(sizeof(engine_header) + run->spec.replica_count * sizeof(engine_replica)) +
-           replica * aligned(identity->snapshot_bytes);
+/* For an index of run->live. The moves come where the next snapshot would. */
+static size_t snapshot_offset(const hx_run *run, const engine_identity *identity, int32_t index) {
+    return aligned(sizeof(engine_header) + run->live.count * sizeof(engine_walker)) +
+           index * aligned(identity->snapshot_bytes);
 }
 
-static hx_status save_replicas(hx_run *run, hx_checkpoint *checkpoint, hx_error *error) {
+static hx_status save_walkers(hx_run *run, hx_checkpoint *checkpoint, hx_error *error) {
     const engine_identity identity = identify(run);
-    const size_t moves_offset = snapshot_offset(run, &identity, run->spec.replica_count);
+    const size_t moves_offset = snapshot_offset(run, &identity, run->live.count);
     const size_t size = moves_offset + hx_run_moves_bytes(run);
     engine_header *header = calloc(1, size);
     if (!header)
@@ -60,15 +63,16 @@ static hx_status save_replicas(hx_run *run, hx_checkpoint *checkpoint, hx_error 
     checkpoint->engine_size = size;
     *header = (engine_header){identity, run->steps_done, run->evaluations_done};
     hx_run_save_moves(run, (char *)header + moves_offset);
-    engine_replica *records = (engine_replica *)(header + 1);
-    for (int32_t i = 0; i < run->active_count; i++)
-        records[run->active[i]].active = true;
-    for (int32_t i = 0; i < run->spec.replica_count; i++) {
-        const hx_replica_id id = run->replica_ids[i];
+    engine_walker *records = (engine_walker *)(header + 1);
+    for (int32_t i = 0, next_active = 0; i < run->live.count; i++) {
+        const int32_t walker = run->live.walkers[i];
+        const hx_replica_id id = run->live.ids[i];
+        records[i].active = next_active < run->active.count && run->active.walkers[next_active] == walker;
+        next_active += records[i].active;
         HX_TRY(hx_context_save(run->context, id, (char *)header + snapshot_offset(run, &identity, i), error));
-        /* Restoring a replica may clear its fault, which the run has yet to hear of. */
-        if (run->resumed_faults[i].fault != HX_OK)
-            records[i].report = run->resumed_faults[i];
+        /* Restoring a walker may clear its fault, which the run has yet to hear of. */
+        if (run->resumed_faults[walker].fault != HX_OK)
+            records[i].report = run->resumed_faults[walker];
         else
             HX_TRY(hx_context_report(run->context, &id, 1, &records[i].report, error));
     }
@@ -77,7 +81,7 @@ static hx_status save_replicas(hx_run *run, hx_checkpoint *checkpoint, hx_error 
 
 bool hx_run_can_restore(const hx_run *run, const hx_checkpoint *checkpoint) {
     const engine_identity identity = identify(run);
-    const size_t size = snapshot_offset(run, &identity, run->spec.replica_count) + hx_run_moves_bytes(run);
+    const size_t size = snapshot_offset(run, &identity, run->live.count) + hx_run_moves_bytes(run);
     if (!checkpoint->engine || checkpoint->engine_size != size)
         return false;
     engine_header header;
@@ -90,27 +94,26 @@ hx_status hx_run_restore(hx_run *run, const hx_checkpoint *checkpoint, hx_error 
     const char *bytes = checkpoint->engine;
     engine_header header;
     memcpy(&header, bytes, sizeof header);
-    for (int32_t i = 0; i < run->spec.replica_count; i++) {
-        engine_replica record;
+    for (int32_t i = 0; i < run->live.count; i++) {
+        const int32_t walker = run->live.walkers[i];
+        engine_walker record;
         memcpy(&record, bytes + sizeof header + i * sizeof record, sizeof record);
         if (record.report.fault != HX_OK) {
-            if (!run->saved.prepared) {
-                run->active_count = 0;
+            if (!run->saved.prepared)
                 return hx_run_begin(run, error);
-            }
-            run->resumed_faults[i] = record.report;
-            HX_TRY(hx_run_load(run, i, error));
+            run->resumed_faults[walker] = record.report;
+            HX_TRY(hx_run_load(run, walker, error));
             continue;
         }
-        HX_TRY(hx_context_restore(run->context, run->replica_ids[i], bytes + snapshot_offset(run, &header.identity, i),
+        HX_TRY(hx_context_restore(run->context, run->live.ids[i], bytes + snapshot_offset(run, &header.identity, i),
                                   error));
         if (record.active)
-            hx_run_activate(run, i);
+            hx_run_activate(run, walker);
     }
     run->evaluations_done = header.evaluations_done;
     run->stage = run->saved.prepared ? HX_STAGE_STEPPING : HX_STAGE_MINIMIZING;
-    hx_run_stepped(run, run->active_count > 0 ? header.steps_done : run->spec.steps_per_iteration);
-    hx_run_restore_moves(run, bytes + snapshot_offset(run, &header.identity, run->spec.replica_count));
+    hx_run_stepped(run, run->active.count > 0 ? header.steps_done : run->spec.steps_per_iteration);
+    hx_run_restore_moves(run, bytes + snapshot_offset(run, &header.identity, run->live.count));
     return HX_OK;
 }
 
@@ -127,14 +130,24 @@ void hx_run_begin_gathering(hx_run *run) {
 hx_status hx_run_begin_output(hx_run *run, hx_error *error) {
     run->output_wanted = false;
     run->output_stage = HX_OUTPUT_ON_DEVICE;
-    if (run->failure.status == HX_OK)
-        HX_TRY(save_replicas(run, &run->output.checkpoint, error));
+    if (run->failure.status == HX_OK && run->sampler->save)
+        HX_TRY(save_walkers(run, &run->output.checkpoint, error));
     return hx_context_mark(run->context, &run->output_mark, error);
+}
+
+static hx_status save_portable_part(hx_run *run, hx_error *error) {
+    hx_sections_close(&run->saved.sections);
+    HX_TRY(run->sampler->save(run, &run->saved.sections, error));
+    return hx_saved_run_pack(&run->saved, &run->output.checkpoint, error);
 }
 
 /* No iteration can have ended since the output began, because its mark would have come later. */
 hx_status hx_run_end_output(hx_run *run, hx_error *error) {
-    HX_TRY(hx_saved_run_pack(&run->saved, &run->output.checkpoint, error));
+    const bool is_over = run->failure.status != HX_OK || hx_run_current_phase(run) == HX_PHASE_FINISHED;
+    if (run->sampler->save)
+        HX_TRY(save_portable_part(run, error));
+    if (run->sampler->estimate && is_over)
+        HX_TRY(run->sampler->estimate(run, error));
     run->gathered.checkpoint = run->output.checkpoint;
     run->output = run->gathered;
     run->output_stage = HX_OUTPUT_READY;
@@ -156,6 +169,7 @@ void hx_run_output_close(hx_run_output *output) {
     hx_frames_close(&output->frames);
     free(output->retries);
     hx_warnings_close(&output->warnings);
+    hx_sections_close(&output->findings);
     hx_checkpoint_close(&output->checkpoint);
     *output = (hx_run_output){0};
 }

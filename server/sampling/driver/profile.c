@@ -1,6 +1,4 @@
-/* Now and then a run takes a stretch of its steps under the profiler. That gives the same bits, so when it happens may
- * depend on the clock. */
-#include "sampling/run_private.h"
+#include "sampling/driver/profile.h"
 
 #include <sys/param.h>
 
@@ -16,7 +14,7 @@ static bool is_due(const hx_run *run) {
     const hx_run_spec *spec = &run->spec;
     const int64_t step = hx_run_step(run);
     if (!spec->is_profiled || profiler->pending_steps > 0 || hx_run_next_sample(run) < 0 || profiler->began == 0 ||
-        step <= profiler->first_step || run->active_count < spec->replica_count)
+        step <= profiler->first_step || run->active.count < run->live.count)
         return false;
     const double step_seconds = (run->clock - profiler->began) / (double)(step - profiler->first_step);
     const double stretch_seconds = SET_UP_SECONDS + SLOWDOWN * profiler->quantum * step_seconds;
@@ -31,7 +29,7 @@ void hx_run_offer_profile(const hx_run *run, hx_run_work *work) {
     if (work->kind != HX_WORK_STEPS || !is_due(run))
         return;
     const int32_t quantum = run->profiler.quantum;
-    const int32_t longest = run->spec.steps_per_iteration - run->spec.local_steps;
+    const int32_t longest = run->moves.plain_steps;
     const int32_t to_boundary = longest < 2 * quantum ? 0 : (int32_t)((quantum - work->step % quantum) % quantum);
     if (work->amount < MIN(to_boundary + quantum, longest))
         return;
@@ -41,9 +39,9 @@ void hx_run_offer_profile(const hx_run *run, hx_run_work *work) {
 
 hx_status hx_run_queue_profile(hx_run *run, hx_error *error) {
     hx_run_profiler *profiler = &run->profiler;
-    const int32_t steps = MIN(profiler->quantum, run->spec.steps_per_iteration - run->spec.local_steps);
+    const int32_t steps = MIN(profiler->quantum, run->moves.plain_steps);
     const hx_status status =
-        hx_context_profile(run->context, run->active_ids, run->active_count, steps, &profiler->pending, error);
+        hx_context_profile(run->context, run->active.ids, run->active.count, steps, &profiler->pending, error);
     if (status == HX_UNSUPPORTED) {
         run->spec.is_profiled = false;
         return HX_OK;

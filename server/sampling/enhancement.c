@@ -1,0 +1,58 @@
+#include "sampling/enhancement.h"
+
+#include "model/motions/perturbed.h"
+#include "sampling/scout/metadynamics.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+/* In ps. A shorter run is a trial, on which a scout would be wasted. */
+static const double LEAST_TIME = 20;
+
+typedef struct {
+    const hx_motion_search *search;
+    bool acts_on_atoms;
+} ladder_question;
+
+static void look_for_perturbed_atoms(hx_build *build, void *argument) {
+    ladder_question *question = argument;
+    const hx_motion_search *search = question->search;
+    const bool *is_perturbed = hx_find_perturbed_atoms(build, search->states, search->state_count);
+    for (int32_t atom = 0; atom < search->states[0]->system->atom_count; atom++)
+        question->acts_on_atoms |= is_perturbed[atom];
+}
+
+hx_status hx_enhancement_choose(const hx_run_spec *spec, const hx_motion_search *search, int64_t spare_replicas,
+                                hx_enhancement *enhancement, hx_error *error) {
+    const hx_system *system = spec->states[0]->system;
+    const int32_t states = spec->sampled_count;
+    const double time = (double)spec->iterations * spec->steps_per_iteration * spec->timestep;
+    *enhancement = (hx_enhancement){0};
+    if (states < 2 || system->velocity_force || time < LEAST_TIME * (1 - 1e-9))
+        return HX_OK;
+    ladder_question question = {.search = search};
+    HX_TRY(hx_build_run(look_for_perturbed_atoms, &question, NULL, error));
+    HX_TRY(hx_find_motions(search, &enhancement->motions, error));
+    const int32_t spare = (int32_t)MIN(spare_replicas, UINT16_MAX - spec->replica_count) / hx_run_spec_repeats(spec);
+    hx_twins *twins = &enhancement->twins;
+    if (enhancement->motions.count > 0)
+        *twins = hx_choose_twins(system, &enhancement->motions, states);
+    twins->count = MIN(twins->count, spare);
+    if (question.acts_on_atoms)
+        enhancement->most_bridges = MIN(hx_most_bridges(system, states), spare - twins->count);
+    /* Where the scout is as dear as the run, it must not take longer. */
+    enhancement->scouting_time = twins->in_vacuum ? fmin(HX_SCOUTING_TIME, time) : HX_SCOUTING_TIME;
+    return HX_OK;
+}
+
+int hx_enhancement_slow_motions(const hx_enhancement *enhancement, int slow[HX_MOST_MOTIONS]) {
+    int count = 0;
+    for (int motion = 0; enhancement && enhancement->profiles && motion < enhancement->motions.count; motion++) {
+        bool is_slow = false;
+        for (int32_t twin = 0; twin < enhancement->twins.count; twin++)
+            is_slow |= hx_enhancement_profiles(enhancement, twin)[motion].is_slow != 0;
+        if (is_slow)
+            slow[count++] = motion;
+    }
+    return count;
+}

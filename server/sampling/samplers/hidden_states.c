@@ -1,0 +1,241 @@
+#include "sampling/samplers/hidden_states.h"
+
+#include "sampling/samplers/exchange.h"
+#include "sampling/scout/flattening.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Neighbours get bridges until each link should swap at least this often. */
+static const double POOR_ACCEPTANCE = 0.08;
+
+/* A mean chance below this says only that a gap is very wide. It allows four bridges in one gap. */
+static const double LEAST_ACCEPTANCE = 1e-20;
+
+/* With fewer iterations to go by, a poor pair cannot be told from bad luck. */
+enum { LEAST_WATCHED_ITERATIONS = 5 };
+
+static const hx_enhancement *enhancement_of(const hx_run *run) {
+    return run->spec.enhancement;
+}
+
+static size_t curve_count(const hx_run *run) {
+    return (size_t)enhancement_of(run)->twins.count * (size_t)enhancement_of(run)->motions.count;
+}
+
+static hx_curve *biases_of(const hx_run *run, const hx_hidden_states *hidden, int32_t twin) {
+    return hidden->biases + (size_t)twin * enhancement_of(run)->motions.count;
+}
+
+void hx_hidden_states_allocate(hx_run *run, hx_hidden_states *hidden) {
+    HX_RUN_ALLOCATE(run, hidden->states, hidden->count);
+    HX_RUN_ALLOCATE(run, hidden->biases, curve_count(run));
+    HX_RUN_ALLOCATE(run, hidden->swap_chances, run->spec.sampled_count - 1);
+}
+
+static hx_status make_state(hx_run *run, const hx_hidden_states *hidden, int32_t index, hx_error *error) {
+    const hx_hidden_state *place = &hidden->states[index];
+    hx_state *const *lower = run->states + place->lower;
+    hx_state *state = NULL;
+    if (index < enhancement_of(run)->twins.count)
+        HX_TRY(hx_twin_state(&enhancement_of(run)->twins.items[index], *lower, run->system,
+                             &enhancement_of(run)->motions, biases_of(run, hidden, index), &state, error));
+    else
+        HX_TRY(hx_state_between(lower[0], lower[1], place->share, &state, error));
+    return hx_run_set_state(run, hidden->first_state + index, state, error);
+}
+
+/* The walker that this repeat had in a state at the last sample, or HX_NONE. */
+static int32_t last_occupant(const hx_run *run, const hx_hidden_states *hidden, int32_t state) {
+    const int32_t first = hidden->first_walker - run->spec.sampled_count;
+    for (int32_t walker = first; walker < hidden->first_walker + hidden->count; walker++)
+        if (run->saved.walkers[walker].state == state)
+            return walker;
+    return HX_NONE;
+}
+
+/* ---- Twins ---- */
+
+static void flatten(const hx_run *run, const hx_hidden_states *hidden, int32_t index) {
+    const hx_enhancement *enhancement = enhancement_of(run);
+    const hx_twin *twin = &enhancement->twins.items[index];
+    hx_curve free_energies[HX_MOST_MOTIONS];
+    for (int motion = 0; motion < enhancement->motions.count; motion++)
+        free_energies[motion] = hx_enhancement_profiles(enhancement, index)[motion].free_energy;
+    hx_flatten(&enhancement->motions, free_energies, hx_thermal_energy(run->states[twin->state]), twin->time_in_wells,
+               biases_of(run, hidden, index));
+}
+
+hx_status hx_hidden_states_start(hx_run *run, hx_hidden_states *hidden, hx_error *error) {
+    const hx_enhancement *enhancement = enhancement_of(run);
+    const bool has_twins = hx_enhancement_has_bias(enhancement);
+    for (int32_t i = 0; i < hidden->count; i++) {
+        hidden->states[i].lower = HX_NONE;
+        if (i >= enhancement->twins.count || !has_twins)
+            continue;
+        hidden->states[i].lower = enhancement->twins.items[i].state;
+        flatten(run, hidden, i);
+        HX_TRY(make_state(run, hidden, i, error));
+        hx_saved_walker *walker = &run->saved.walkers[hidden->first_walker + i];
+        walker->state = walker->next_state = hidden->first_state + i;
+        hx_counters_add(&run->saved.counters, "twins", 1);
+    }
+    return HX_OK;
+}
+
+/* It goes by the last sample, whose positions are on the host already. */
+static hx_status relieve_twin(hx_run *run, hx_hidden_states *hidden, int32_t twin, hx_error *error) {
+    const hx_motions *motions = &enhancement_of(run)->motions;
+    const int32_t walker = last_occupant(run, hidden, hidden->first_state + twin);
+    if (walker == HX_NONE)
+        return HX_OK;
+    const hx_replica_data *data = &run->saved.walkers[walker].data;
+    const double thermal_energy = hx_thermal_energy(run->states[hidden->first_state + twin]);
+    for (int motion = 0; motion < motions->count; motion++) {
+        const double angle =
+            hx_motion_value(&motions->items[motion], data->positions, run->system->periodic ? &data->box : NULL);
+        hx_relieve_bias(&biases_of(run, hidden, twin)[motion], angle, thermal_energy);
+    }
+    return make_state(run, hidden, twin, error);
+}
+
+/* ---- Bridges ---- */
+
+/* What the walker in state `from` would cost in state `to`, in kT. */
+static double work(const hx_ladder_energies *energies, int32_t from, int32_t to) {
+    const double *row = energies->matrix + (size_t)energies->rows[from] * energies->columns;
+    return row[to] - row[from];
+}
+
+static void watch_swaps(const hx_run *run, hx_hidden_states *hidden, const hx_ladder_energies *energies) {
+    for (int32_t k = 0; k + 1 < run->spec.sampled_count; k++) {
+        const double cost = work(energies, k, k + 1) + work(energies, k + 1, k);
+        hidden->swap_chances[k] += cost <= 0 ? 1 : cost < INFINITY ? exp(-cost) : 0;
+    }
+}
+
+/* Acceptance falls about as exp(-width^2), and widths add up along a path. */
+static double width_of(double acceptance) {
+    return sqrt(-log(fmin(1, fmax(acceptance, LEAST_ACCEPTANCE))));
+}
+
+/* Each bridge in turn goes to the gap whose links are widest. `counts` has an entry for each gap, and starts at 0. */
+static void share_out_bridges(const hx_run *run, const hx_hidden_states *hidden, int64_t watched, int32_t *counts) {
+    for (int32_t bridge = 0; bridge < enhancement_of(run)->most_bridges; bridge++) {
+        int32_t widest = HX_NONE;
+        double widest_link = width_of(POOR_ACCEPTANCE);
+        for (int32_t k = 0; k + 1 < run->spec.sampled_count; k++) {
+            const double link = width_of(hidden->swap_chances[k] / (double)watched) / (counts[k] + 1);
+            if (link > widest_link) {
+                widest = k;
+                widest_link = link;
+            }
+        }
+        if (widest == HX_NONE)
+            return;
+        counts[widest]++;
+    }
+}
+
+static hx_status open_bridges(hx_run *run, hx_hidden_states *hidden, int64_t watched,
+                              const hx_ladder_energies *energies, hx_error *error) {
+    int32_t *counts = NULL;
+    HX_RUN_ALLOCATE(run, counts, run->spec.sampled_count);
+    HX_TRY(hx_run_check_memory(run, error));
+    share_out_bridges(run, hidden, watched, counts);
+    for (int32_t k = 0, index = enhancement_of(run)->twins.count; k + 1 < run->spec.sampled_count; k++) {
+        /* A bridge starts from the end whose walker the other end minds less: the other may have atoms that overlap. */
+        const bool from_upper = work(energies, k + 1, k) < work(energies, k, k + 1);
+        for (int32_t i = 0; i < counts[k]; i++, index++) {
+            hidden->states[index] = (hx_hidden_state){.share = (i + 1.0) / (counts[k] + 1), .lower = k};
+            HX_TRY(make_state(run, hidden, index, error));
+            HX_TRY(hx_run_clone_walker(run, hidden->first_walker + index, last_occupant(run, hidden, k + from_upper),
+                                       hidden->first_state + index, error));
+            hx_counters_add(&run->saved.counters, "bridges", 1);
+        }
+    }
+    return HX_OK;
+}
+
+/* The first quarter of equilibration is too near the start to go by, and the last is for the bridges to settle in. */
+hx_status hx_hidden_states_adapt(hx_run *run, hx_hidden_states *hidden, const hx_ladder_energies *energies,
+                                 hx_error *error) {
+    const hx_enhancement *enhancement = enhancement_of(run);
+    const int64_t iteration = run->saved.iterations;
+    const int64_t first = run->spec.equilibration_iterations / 4, end = run->spec.equilibration_iterations - first;
+    if (iteration > 0 && !enhancement->twins.in_vacuum)
+        for (int32_t twin = 0; twin < enhancement->twins.count; twin++)
+            HX_TRY(relieve_twin(run, hidden, twin, error));
+    if (end - first < LEAST_WATCHED_ITERATIONS || iteration < first || iteration >= end)
+        return HX_OK;
+    watch_swaps(run, hidden, energies);
+    return iteration + 1 == end ? open_bridges(run, hidden, end - first, energies, error) : HX_OK;
+}
+
+/* ---- Faults ---- */
+
+hx_status hx_hidden_states_take_fault(hx_run *run, hx_hidden_states *hidden, int32_t walker, bool *retries,
+                                      hx_error *error) {
+    hx_hidden_state *state = &hidden->states[run->saved.walkers[walker].next_state - hidden->first_state];
+    *retries &= state->faults++ < run->spec.max_retries;
+    hx_counters_add(&run->saved.counters, *retries ? "hidden_retries" : "hidden_given_up", 1);
+    if (*retries)
+        return HX_OK;
+    if (state->share > 0)
+        return hx_warnings_add(&run->gathered.warnings, error,
+                               "a hidden replica between states %d and %d blew up and was given up, so replicas may "
+                               "seldom cross there: add states between them",
+                               state->lower, state->lower + 1);
+    return hx_warnings_add(&run->gathered.warnings, error,
+                           "the hidden replica that helps state %d over its barriers blew up and was given up, so slow "
+                           "motions may be poorly sampled there: try a shorter time step",
+                           state->lower);
+}
+
+/* ---- In a checkpoint ---- */
+
+typedef struct {
+    char tag[HX_TAG_BYTES];
+    void *data;
+    size_t size;
+} saved_array;
+
+enum { SAVED_ARRAYS = 3 };
+
+static void list_arrays(const hx_run *run, const hx_hidden_states *hidden, saved_array arrays[SAVED_ARRAYS]) {
+    static const char *const names[SAVED_ARRAYS] = {"hidden", "biases", "swaps"};
+    arrays[0] = (saved_array){.data = hidden->states, .size = hidden->count * sizeof *hidden->states};
+    arrays[1] = (saved_array){.data = hidden->biases, .size = curve_count(run) * sizeof *hidden->biases};
+    arrays[2] = (saved_array){.data = hidden->swap_chances, .size = (run->spec.sampled_count - 1) * sizeof(double)};
+    for (int i = 0; i < SAVED_ARRAYS; i++)
+        (void)snprintf(arrays[i].tag, HX_TAG_BYTES, "%s %d", names[i], hidden->repeat);
+}
+
+hx_status hx_hidden_states_save(const hx_run *run, const hx_hidden_states *hidden, hx_sections *sections,
+                                hx_error *error) {
+    saved_array arrays[SAVED_ARRAYS];
+    list_arrays(run, hidden, arrays);
+    for (int i = 0; i < SAVED_ARRAYS; i++)
+        HX_TRY(hx_sections_add(sections, arrays[i].tag, arrays[i].data, arrays[i].size, error));
+    return HX_OK;
+}
+
+hx_status hx_hidden_states_restore(hx_run *run, hx_hidden_states *hidden, const hx_sections *sections,
+                                   hx_error *error) {
+    saved_array arrays[SAVED_ARRAYS];
+    list_arrays(run, hidden, arrays);
+    for (int i = 0; i < SAVED_ARRAYS; i++)
+        if (!hx_sections_copy(sections, arrays[i].tag, arrays[i].data, arrays[i].size))
+            return hx_run_refuse_checkpoint(error);
+    for (int32_t i = 0; i < hidden->count; i++) {
+        const hx_hidden_state *state = &hidden->states[i];
+        if (state->lower == HX_NONE)
+            continue;
+        const bool is_bridge = i >= enhancement_of(run)->twins.count;
+        if (state->lower < 0 || state->lower >= run->spec.sampled_count - is_bridge || (state->share > 0) != is_bridge)
+            return hx_run_refuse_checkpoint(error);
+        HX_TRY(make_state(run, hidden, i, error));
+    }
+    return HX_OK;
+}
