@@ -18,7 +18,7 @@ endif
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: all demo test test-threads bench deb wheel test-packages lint format clean configure-tests
+.PHONY: all demo test test-threads bench deb wheel test-packages lint format options clean configure-tests
 
 all:
 	$(configure) -B build
@@ -76,6 +76,12 @@ format:
 	@clang-format -i $(call tracked,'*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 	ruff check --fix --select I
 	ruff format
+
+options:
+	$(configure) -B build
+	cmake --build build --target write_run_options
+	build/bin/write_run_options python >client/python/hrex/_run_options.py
+	build/bin/write_run_options markdown >docs/run-options.md
 
 clean:
 	rm -rf build build-test build-tsan build-deb build-wheel dist

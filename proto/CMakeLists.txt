@@ -8,3 +8,6 @@ target_link_libraries(hx_proto PUBLIC PkgConfig::MSGPACK m)
 # Apart, so that a client that prints no JSON needs no jansson.
 add_library(hx_proto_json STATIC json.c)
 target_link_libraries(hx_proto_json PUBLIC hx_proto PkgConfig::PROTO_JANSSON)
+
+add_executable(write_run_options write_run_options.c)
+target_link_libraries(write_run_options PRIVATE hx_proto)

@@ -15,6 +15,7 @@ static const char *const type_descriptions[] = {
     [HX_FIELD_REAL] = "a finite number",
     [HX_FIELD_NAME] = "a UTF-8 str of under 256 bytes, without control characters, bidirectional ones included",
     [HX_FIELD_INTS] = "a list of integers, none negative",
+    [HX_FIELD_QUADRUPLES] = "a list of lists of four integers, none negative",
     [HX_FIELD_NAMES] = "a list of names",
     [HX_FIELD_REALS_BY_NAME] = "a map from names to finite numbers",
     [HX_FIELD_DATA] = "a str, a bin or {\"upload\": id}",
@@ -64,6 +65,10 @@ static bool is_list_of(const hx_value *value, bool (*accepts)(const hx_value *))
     return value->type == MSGPACK_OBJECT_ARRAY;
 }
 
+static bool is_quadruple(const hx_value *value) {
+    return hx_list_size(value) == 4 && is_list_of(value, is_int);
+}
+
 static bool is_reals_by_name(const hx_value *value) {
     if (value->type != MSGPACK_OBJECT_MAP)
         return false;
@@ -85,6 +90,8 @@ static bool fits(const hx_value *value, hx_field_type type) {
         return is_name(value);
     case HX_FIELD_INTS:
         return is_list_of(value, is_int);
+    case HX_FIELD_QUADRUPLES:
+        return is_list_of(value, is_quadruple);
     case HX_FIELD_NAMES:
         return is_list_of(value, is_name);
     case HX_FIELD_REALS_BY_NAME:

@@ -65,6 +65,7 @@ typedef enum {
     HX_FIELD_REAL,
     HX_FIELD_NAME,
     HX_FIELD_INTS,
+    HX_FIELD_QUADRUPLES,
     HX_FIELD_NAMES,
     HX_FIELD_REALS_BY_NAME,
     HX_FIELD_DATA,    /* str, bin, or {"upload": id} */

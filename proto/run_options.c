@@ -22,6 +22,17 @@ const hx_run_option *hx_run_option_named(const char *name) {
     return NULL;
 }
 
+bool hx_is_choice(const char *word, const char *choices) {
+    for (const char *choice = choices;; choice++) {
+        const size_t length = strcspn(choice, "|");
+        if (strlen(word) == length && strncmp(word, choice, length) == 0)
+            return true;
+        choice += length;
+        if (!*choice)
+            return false;
+    }
+}
+
 static void set_from_text(hx_run_options *options, const hx_run_option *option, const char *text) {
     void *value = hx_run_option_value(option, options);
     if (option->type == HX_OPTION_BOOL)
@@ -30,6 +41,8 @@ static void set_from_text(hx_run_options *options, const hx_run_option *option, 
         *(int64_t *)value = strtoll(text, NULL, 10);
     else if (option->type == HX_OPTION_REAL)
         *(double *)value = strtod(text, NULL);
+    else if (option->type == HX_OPTION_CHOICE)
+        snprintf(value, HX_CHOICE_BYTES, "%s", text);
 }
 
 hx_run_options hx_run_options_default(void) {
@@ -50,7 +63,7 @@ hx_run_options hx_run_options_before(void) {
 
 void hx_run_options_close(hx_run_options *options) {
     for (int i = 0; i < HX_RUN_OPTION_COUNT; i++) {
-        if (hx_run_option_table[i].type != HX_OPTION_ATOMS)
+        if (hx_run_option_table[i].type != HX_OPTION_ATOMS && hx_run_option_table[i].type != HX_OPTION_TORSIONS)
             continue;
         hx_atom_list *list = hx_run_option_value(&hx_run_option_table[i], options);
         free(list->indices);
@@ -75,7 +88,10 @@ const char *hx_run_option_placeholder(const hx_run_option *option) {
         [HX_OPTION_INT] = "N",
         [HX_OPTION_REAL] = "X",
         [HX_OPTION_ATOMS] = "LIST",
+        [HX_OPTION_TORSIONS] = "A-B-C-D",
     };
+    if (option->choices)
+        return option->choices;
     if (option->placeholder)
         return option->placeholder;
     return hx_run_option_is_time(option) ? "T" : by_type[option->type];

@@ -10,7 +10,9 @@ typedef enum {
     HX_OPTION_BOOL,
     HX_OPTION_INT,
     HX_OPTION_REAL,
+    HX_OPTION_CHOICE, /* one of some words */
     HX_OPTION_ATOMS,
+    HX_OPTION_TORSIONS, /* a list of lists of four atoms */
 } hx_option_type;
 
 typedef enum {
@@ -27,8 +29,9 @@ typedef struct {
 
     const char *unit; /* of a real; "ps" makes it a time, which users type with a unit of their choice */
     hx_option_range range;
-    const char *needs; /* a list of atoms, without which this option is refused */
-    bool only_in_runs; /* a move's option that the move's own request lacks */
+    const char *choices; /* with a | between words */
+    const char *needs;   /* a list of atoms, without which this option is refused */
+    bool only_in_runs;   /* a move's option that the move's own request lacks */
 
     /* The default. Without one the value is zero, unless the server works it out from other options. */
     const char *initial;
@@ -44,6 +47,7 @@ typedef struct {
     const char *placeholder;  /* for the value in the help, if the type's own will not do */
     const char *default_text; /* for the help, if `initial` will not do */
     const char *help;
+    const char *remark; /* in Markdown: what follows the help in the reference */
 } hx_run_option;
 
 typedef enum {
@@ -60,6 +64,9 @@ extern const hx_run_option hx_run_option_table[HX_RUN_OPTION_COUNT];
 /* NULL if there is none of that name. */
 const hx_run_option *hx_run_option_named(const char *name);
 
+/* Whether a word is one of the `choices`, which have a | between them. */
+bool hx_is_choice(const char *word, const char *choices);
+
 /* ---- Values ---- */
 
 typedef struct {
@@ -67,10 +74,14 @@ typedef struct {
     int32_t *indices; /* NULL: none were given */
 } hx_atom_list;
 
+enum { HX_CHOICE_BYTES = 32, HX_TORSION_ATOMS = 4 };
+
 typedef bool hx_option_BOOL;
 typedef int64_t hx_option_INT;
 typedef double hx_option_REAL;
+typedef char hx_option_CHOICE[HX_CHOICE_BYTES];
 typedef hx_atom_list hx_option_ATOMS;
+typedef hx_atom_list hx_option_TORSIONS; /* the atoms of one after those of another */
 
 /* A copy shares its lists with the original. */
 typedef struct {

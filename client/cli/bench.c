@@ -14,7 +14,7 @@ static const double DEFAULT_TIMESTEP = 0.002, SECONDS_TO_WARM = 0.2, SECONDS_TO_
 static void add_replicas(const hx_resident *resident, int64_t *replicas, size_t first, size_t count) {
     for (size_t i = first; i < count; i++)
         replicas[i] = hx_resident_add_replica(resident, (int64_t)i);
-    if (!hx_has(resident->options, HX_FLAG_NO_MINIMIZE))
+    if (!hx_has(resident->options, HX_RUN_FLAG(minimize)))
         hx_check(hrex_minimize(hx_client(), replicas + first, count - first));
     hrex_request *request = hrex_request_new(hx_client(), "write_replicas");
     hrex_set_ints(request, "replicas", replicas + first, count - first);
@@ -93,12 +93,13 @@ static void print_profile(json_t *found) {
 
 void hx_command_bench(const hx_options *options) {
     const bool json = hx_has(options, HX_FLAG_JSON);
-    const size_t most = hx_has(options, HX_FLAG_REPLICAS)
-                            ? hx_parse_integer("--replicas", options->text[HX_FLAG_REPLICAS], 1, MOST_REPLICAS)
+    const size_t most = hx_has(options, HX_RUN_FLAG(replicas))
+                            ? hx_parse_integer("--replicas", options->text[HX_RUN_FLAG(replicas)], 1, MOST_REPLICAS)
                             : DEFAULT_REPLICAS;
-    const double timestep = hx_has(options, HX_FLAG_TIMESTEP) ? options->real[HX_FLAG_TIMESTEP] : DEFAULT_TIMESTEP;
-    const double asked = fmin(fmax(1, round(options->real[HX_FLAG_TIME] / timestep)), INT32_MAX);
-    const int64_t steps = hx_has(options, HX_FLAG_TIME) ? (int64_t)asked : 0;
+    const double timestep =
+        hx_has(options, HX_RUN_FLAG(timestep)) ? options->real[HX_RUN_FLAG(timestep)] : DEFAULT_TIMESTEP;
+    const double asked = fmin(fmax(1, round(options->real[HX_RUN_FLAG(time)] / timestep)), INT32_MAX);
+    const int64_t steps = hx_has(options, HX_RUN_FLAG(time)) ? (int64_t)asked : 0;
     hx_resident resident = hx_resident_open(options);
     int64_t *replicas = hx_must_allocate(calloc(most, sizeof *replicas));
     json_t *rows = json_array();

@@ -67,7 +67,7 @@ void hx_command_results(const hx_options *options) {
 void hx_command_control(const hx_options *options) {
     const char *op = options->words[0];
     const bool extends = strcmp(op, "extend") == 0;
-    if (extends && !hx_has(options, HX_FLAG_TIME))
+    if (extends && !hx_has(options, HX_RUN_FLAG(time)))
         hx_die_bad_input("extend needs --time, such as --time 1ns");
     const bool follows = (extends || strcmp(op, "resume") == 0) && hx_has(options, HX_FLAG_OUT);
     const int64_t id = begin(options, follows);
@@ -76,7 +76,7 @@ void hx_command_control(const hx_options *options) {
     else
         check_job_is_meant(options, id);
     hrex_request *request = hx_job_request(op, id);
-    hx_options_send(options, HX_WITH(TIME), request);
+    hx_options_send(options, HX_FLAGS(HX_RUN_FLAG(time)), request);
     hrex_value *reply = NULL;
     const hrex_status status = hrex_call(request, &reply);
     /* A job that is under way, or done, needs no resuming before it is followed. */

@@ -8,10 +8,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const hx_flag_set SEARCH_FLAGS = HX_WITH(OVERLAP) | HX_WITH(MAX_STATES) | HX_WITH(TIME) | HX_WITH(EQUILIBRATE) |
-                                        HX_WITH(EXCHANGE_EVERY) | HX_WITH(TIMESTEP) | HX_WITH(FRICTION) |
-                                        HX_WITH(CONSTRAINT_TOLERANCE) | HX_WITH(SEED);
-
 static size_t state_count_of(const hrex_value *reply) {
     return hrex_count(hrex_get(reply, "path"));
 }
@@ -32,8 +28,7 @@ static hrex_value *ask_for_round(const hx_resident *rows, const hrex_value *befo
     hrex_set_int(request, "ladder", hx_json_int(rows->ladder, "ladder"));
     hrex_set_data(request, "frame", rows->inputs.state.bytes, rows->inputs.state.size);
     hrex_set_data(request, "search", search, size);
-    hrex_set_bool(request, "minimize", !hx_has(rows->options, HX_FLAG_NO_MINIMIZE));
-    hx_options_send(rows->options, SEARCH_FLAGS, request);
+    hx_options_send(rows->options, HX_FLAGS(HX_SEARCH_FLAGS), request);
     return hx_ask(request);
 }
 

@@ -6,72 +6,66 @@
 #include <errno.h>
 #include <string.h>
 
-#define COMMON_FLAGS                                                                                                   \
-    (HX_WITH(SERVER) | HX_WITH(SERVER_KEY) | HX_WITH(DEVICE) | HX_WITH(PRECISION) | HX_WITH(JSON) | HX_WITH(HELP))
-#define OUTPUT_FLAGS (HX_WITH(OUT) | HX_WITH(FRAMES_BY) | HX_WITH(NO_WRAP))
-#define STATE_FLAGS (HX_WITH(LADDER) | HX_WITH(TABLES) | HX_WITH(SET))
-#define SAMPLING_FLAGS                                                                                                 \
-    (HX_WITH(TIME) | HX_WITH(EQUILIBRATE) | HX_WITH(TIMESTEP) | HX_WITH(EXCHANGE_EVERY) | HX_WITH(TEMPERATURE) |       \
-     HX_WITH(PRESSURE) | HX_WITH(FRICTION) | HX_WITH(CONSTRAINT_TOLERANCE) | HX_WITH(SEED) | HX_WITH(NO_MINIMIZE))
-#define MOVE_FLAGS                                                                                                     \
-    (HX_WITH(LOCAL_ATOMS) | HX_WITH(LOCAL_STEPS) | HX_WITH(LOCAL_MOVE_STEPS) | HX_WITH(LOCAL_MIN_RADIUS) |             \
-     HX_WITH(LOCAL_MAX_RADIUS) | HX_WITH(LOCAL_STIFFNESS) | HX_WITH(WATER_ATOMS) | HX_WITH(WATER_RADIUS) |             \
-     HX_WITH(WATER_EVERY) | HX_WITH(WATER_PROPOSALS) | HX_WITH(WATER_CHAIN_PROPOSALS))
-#define RUN_FLAGS                                                                                                      \
-    (STATE_FLAGS | SAMPLING_FLAGS | MOVE_FLAGS | OUTPUT_FLAGS | HX_WITH(REPLICAS) | HX_WITH(UNTIL_ERROR) |             \
-     HX_WITH(MIN_TIME) | HX_WITH(NEARBY_STATES) | HX_WITH(FRAMES_EVERY) | HX_WITH(FRAMES_ATOMS) | HX_WITH(NAME) |      \
-     HX_WITH(KEY) | HX_WITH(DETACH))
+#define COMMON_FLAGS HX_FLAG_SERVER, HX_FLAG_SERVER_KEY, HX_FLAG_DEVICE, HX_FLAG_PRECISION, HX_FLAG_JSON, HX_FLAG_HELP
+#define OUTPUT_FLAGS HX_FLAG_OUT, HX_FLAG_FRAMES_BY, HX_FLAG_NO_WRAP
+#define STATE_FLAGS HX_FLAG_LADDER, HX_FLAG_TABLES, HX_FLAG_SET
+#define CONDITION_FLAGS HX_FLAG_TEMPERATURE, HX_FLAG_PRESSURE
+#define TAKES(...) HX_FLAGS(__VA_ARGS__, COMMON_FLAGS)
 
 typedef struct {
     const char *name;
     const char *arguments;
     size_t argument_count;
     void (*run)(const hx_options *options);
-    hx_flag_set flags;
-    const char *help;
+    const hx_flag *flags;
+    const char *help; /* NULL: it is not for users, and not listed */
 } command;
 
 static const command commands[] = {
-    {"energy", "SYSTEM STATE", 2, hx_command_energy, STATE_FLAGS | HX_WITH(FORCES),
+    {"energy", "SYSTEM STATE", 2, hx_command_energy, TAKES(STATE_FLAGS, HX_FLAG_FORCES),
      "The potential energy and forces of one frame"},
-    {"run", "SYSTEM STATE", 2, hx_command_run, RUN_FLAGS, "Replica exchange over a ladder, or plain dynamics"},
+    {"run", "SYSTEM STATE", 2, hx_command_run,
+     TAKES(STATE_FLAGS, CONDITION_FLAGS, HX_ALL_RUN_FLAGS, OUTPUT_FLAGS, HX_FLAG_NAME, HX_FLAG_KEY, HX_FLAG_DETACH),
+     "Replica exchange over a ladder, or plain dynamics"},
     {"ladder", "SYSTEM STATE", 2, hx_command_ladder,
-     STATE_FLAGS | SAMPLING_FLAGS | HX_WITH(OVERLAP) | HX_WITH(MAX_STATES) | HX_WITH(OUT) | HX_WITH(OUT_TABLES),
+     TAKES(STATE_FLAGS, CONDITION_FLAGS, HX_SEARCH_FLAGS, HX_FLAG_OUT, HX_FLAG_OUT_TABLES),
      "Choose the states between the rows of --ladder"},
     {"bench", "SYSTEM STATE", 2, hx_command_bench,
-     STATE_FLAGS | HX_WITH(REPLICAS) | HX_WITH(TIME) | HX_WITH(TIMESTEP) | HX_WITH(CONSTRAINT_TOLERANCE) |
-         HX_WITH(NO_MINIMIZE),
+     TAKES(STATE_FLAGS, HX_RUN_FLAG(replicas), HX_RUN_FLAG(time), HX_RUN_FLAG(timestep),
+           HX_RUN_FLAG(constraint_tolerance), HX_RUN_FLAG(minimize)),
      "Speed and memory against the number of replicas"},
-    {"status", "", 0, hx_command_status, HX_WITH(WATCH) | HX_WITH(OUT), "The server's devices and queue"},
-    {"jobs", "", 0, hx_command_jobs, HX_WITH(ALL) | HX_WITH(OUT), "Your jobs"},
-    {"wait", "JOB", 1, hx_command_wait, OUTPUT_FLAGS, "Follow a job to its end, and show its result"},
-    {"results", "JOB", 1, hx_command_results, OUTPUT_FLAGS | HX_WITH(NO_ESTIMATE) | HX_WITH(DRY_RUN),
+    {"status", "", 0, hx_command_status, TAKES(HX_FLAG_WATCH, HX_FLAG_OUT), "The server's devices and queue"},
+    {"jobs", "", 0, hx_command_jobs, TAKES(HX_FLAG_ALL, HX_FLAG_OUT), "Your jobs"},
+    {"wait", "JOB", 1, hx_command_wait, TAKES(OUTPUT_FLAGS), "Follow a job to its end, and show its result"},
+    {"results", "JOB", 1, hx_command_results, TAKES(OUTPUT_FLAGS, HX_FLAG_NO_ESTIMATE, HX_FLAG_DRY_RUN),
      "Show or save what a job has so far"},
-    {"cancel", "JOB", 1, hx_command_control, HX_WITH(OUT), "End a job, and keep its samples"},
-    {"pause", "JOB", 1, hx_command_control, HX_WITH(OUT), "Take a job off its device"},
-    {"resume", "JOB", 1, hx_command_control, OUTPUT_FLAGS, "Go on with a paused or cancelled job"},
-    {"extend", "JOB", 1, hx_command_control, HX_WITH(TIME) | OUTPUT_FLAGS, "Add --time of sampling to a job"},
-    {"delete", "JOB", 1, hx_command_control, HX_WITH(OUT), "Remove an ended job, and all that it stored"},
-    {"stop", "", 0, hx_command_stop, HX_WITH(REQUEST) | HX_WITH(LADDER) | HX_WITH(USER),
+    {"cancel", "JOB", 1, hx_command_control, TAKES(HX_FLAG_OUT), "End a job, and keep its samples"},
+    {"pause", "JOB", 1, hx_command_control, TAKES(HX_FLAG_OUT), "Take a job off its device"},
+    {"resume", "JOB", 1, hx_command_control, TAKES(OUTPUT_FLAGS), "Go on with a paused or cancelled job"},
+    {"extend", "JOB", 1, hx_command_control, TAKES(HX_RUN_FLAG(time), OUTPUT_FLAGS), "Add --time of sampling to a job"},
+    {"delete", "JOB", 1, hx_command_control, TAKES(HX_FLAG_OUT), "Remove an ended job, and all that it stored"},
+    {"stop", "", 0, hx_command_stop, TAKES(HX_FLAG_REQUEST, HX_FLAG_LADDER, HX_FLAG_USER),
      "Free a device of a client's request or replicas"},
-    {"usage", "", 0, hx_command_usage, HX_WITH(DAYS), "Device hours by user"},
-    {"keygen", "", 0, hx_command_keygen, 0, "Make your key for tcp servers"},
+    {"usage", "", 0, hx_command_usage, TAKES(HX_FLAG_DAYS), "Device hours by user"},
+    {"keygen", "", 0, hx_command_keygen, HX_FLAGS(COMMON_FLAGS), "Make your key for tcp servers"},
+    {"private-daemon", "", 0, hx_command_private_daemon, TAKES(HX_FLAG_OUT), NULL},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
 static void print_overview(FILE *stream) {
     fputs("Usage: hrex COMMAND [OPTION]...\n\n", stream);
     for (size_t i = 0; i < COMMAND_COUNT; i++)
-        fprintf(stream, "  %-7s %-19s %s\n", commands[i].name, commands[i].arguments, commands[i].help);
+        if (commands[i].help)
+            fprintf(stream, "  %-7s %-19s %s\n", commands[i].name, commands[i].arguments, commands[i].help);
     fputs("\nSYSTEM and STATE are OpenMM's XML, plain or compressed. For a command's options: hrex COMMAND --help\n\n",
           stream);
-    hx_flags_print_help(stream, "", COMMON_FLAGS | HX_WITH(VERSION));
+    hx_flags_print_help(stream, "", HX_FLAGS(COMMON_FLAGS, HX_FLAG_VERSION));
 }
 
 static void print_command_help(const command *chosen) {
     printf("Usage: hrex %s %s%s[OPTION]...\n%s. Defaults are in brackets.\n\n", chosen->name, chosen->arguments,
-           chosen->argument_count ? " " : "", chosen->help);
-    hx_flags_print_help(stdout, chosen->name, chosen->flags | COMMON_FLAGS);
+           chosen->argument_count ? " " : "", chosen->help ? chosen->help : "For the Python package only");
+    hx_flags_print_help(stdout, chosen->name, chosen->flags);
 }
 
 static const command *find_command(const char *name) {
@@ -83,7 +77,7 @@ static const command *find_command(const char *name) {
 
 static void check_usage(const command *chosen, const hx_options *options) {
     for (hx_flag flag = 0; flag < HX_FLAG_COUNT; flag++)
-        if (hx_has(options, flag) && !((chosen->flags | COMMON_FLAGS) >> flag & 1))
+        if (hx_has(options, flag) && !hx_flag_is_among(flag, chosen->flags))
             hx_die_bad_input("--%s is not an option of %s; see hrex %s --help", hx_flag_name(flag), chosen->name,
                              chosen->name);
     if (options->word_count <= chosen->argument_count)

@@ -9,16 +9,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { SWITCH, TEXT, CHOICE, DEVICE, SETTING, TIME, REAL, COUNT, INTEGER, ATOMS } flag_kind;
+typedef enum { SWITCH, TEXT, CHOICE, DEVICE, SETTING, TIME, REAL, COUNT, INTEGER, ATOMS, TORSION } flag_kind;
 
-static const struct {
+typedef struct {
     const char *name;
     flag_kind kind;
     const char *value; /* for the help; a CHOICE lists its words here */
     const char *field; /* of a request, if the flag gives one as it is */
     const char *help;
-    const char *unit; /* which may follow a REAL */
-} flags[HX_FLAG_COUNT] = {
+    const char *unit;         /* which may follow a REAL */
+    const char *default_text; /* if the help does not end with it */
+} flag_description;
+
+/* describe_run_flags adds the rest. */
+static flag_description flags[HX_FLAG_COUNT] = {
 /* clang-format off */
 #define FLAG(id, ...) [HX_FLAG_##id] = {.name = __VA_ARGS__}
     FLAG(LADDER, "ladder", TEXT, "FILE", NULL, "a table with a header, and a row for each state"),
@@ -27,40 +31,11 @@ static const struct {
     FLAG(FORCES, "forces", TEXT, "FILE", NULL, "write the forces, in kJ/mol/nm, one atom a line"),
     FLAG(OVERLAP, "overlap", REAL, "X", "overlap", "that all neighbours are to have, from 0 to 1 (0.667)"),
     FLAG(MAX_STATES, "max-states", COUNT, "N", "max_states", "the most that the ladder may have (48)"),
-    FLAG(REPLICAS, "replicas", COUNT, "N", "replicas", "copies without a ladder (1); for bench, the most (16)"),
-    FLAG(TIME, "time", TIME, "T", "time", "for each replica, such as 5ns (run: 1ns; bench: a second's worth)"),
-    FLAG(EQUILIBRATE, "equilibrate", TIME, "T", "equilibrate", "before the sampling (a tenth of --time)"),
-    FLAG(UNTIL_ERROR, "until-error", REAL, "KJ_PER_MOL", "until_error",
-         "stop before --time once the error bar is this small", "kJ/mol"),
-    FLAG(MIN_TIME, "min-time", TIME, "T", "min_time", "the least sampling before --until-error may stop the run"),
-    FLAG(TIMESTEP, "timestep", TIME, "T", "timestep", "the time step (2fs)"),
-    FLAG(EXCHANGE_EVERY, "exchange-every", TIME, "T", "exchange_every", "between exchanges and samples (1ps)"),
-    FLAG(NEARBY_STATES, "nearby-states", INTEGER, "N", "nearby_states",
-         "evaluate a replica only N states up and down the ladder (all)"),
     FLAG(TEMPERATURE, "temperature", REAL, "K", "temperature",
          "unless in the ladder (the State's, the barostat's, 300)", "K"),
     FLAG(PRESSURE, "pressure", REAL, "BAR", "pressure", "unless in the ladder (the State's, the barostat's)", "bar"),
-    FLAG(FRICTION, "friction", REAL, "PER_PS", "friction", "of the thermostat; 0 conserves energy (1)", "/ps"),
-    FLAG(CONSTRAINT_TOLERANCE, "constraint-tolerance", REAL, "X", "constraint_tolerance", "relative (1e-5)"),
-    FLAG(SEED, "seed", INTEGER, "N", "seed", "of all random numbers (random, and recorded)"),
-    FLAG(NO_MINIMIZE, "no-minimize", SWITCH, NULL, NULL, "start from the State as it is"),
-    FLAG(LOCAL_ATOMS, "local-atoms", ATOMS, "LIST", "local_atoms", "local MD near these, such as 0-42 or @FILE (none)"),
-    FLAG(LOCAL_STEPS, "local-steps", COUNT, "N", "local_steps", "of those between exchanges (four fifths)"),
-    FLAG(LOCAL_MOVE_STEPS, "local-move-steps", COUNT, "N", "local_move_steps", "before other atoms are freed (100)"),
-    FLAG(LOCAL_MIN_RADIUS, "local-min-radius", REAL, "NM", "local_min_radius", "of the free region (1.2)", "nm"),
-    FLAG(LOCAL_MAX_RADIUS, "local-max-radius", REAL, "NM", "local_max_radius", "of the free region (1.2)", "nm"),
-    FLAG(LOCAL_STIFFNESS, "local-stiffness", REAL, "K", "local_stiffness", "of its wall, in kJ/mol/nm^4 (10000)",
-         "kJ/mol/nm^4"),
-    FLAG(WATER_ATOMS, "water-atoms", ATOMS, "LIST", "water_atoms", "water exchange in a sphere about these (none)"),
-    FLAG(WATER_RADIUS, "water-radius", REAL, "NM", "water_radius", "of that sphere (1)", "nm"),
-    FLAG(WATER_EVERY, "water-every", COUNT, "STEPS", "water_every", "between one set of proposals and the next (400)"),
-    FLAG(WATER_PROPOSALS, "water-proposals", COUNT, "N", "water_proposals", "in each set (1000)"),
-    FLAG(WATER_CHAIN_PROPOSALS, "water-chain-proposals", COUNT, "N", "water_chain_proposals",
-         "that the full energy keeps or undoes together (500)"),
     FLAG(OUT, "out", TEXT, "DIR", NULL, "the folder for the results, and for a private run's data"),
     FLAG(OUT_TABLES, "out-tables", TEXT, "FILE", NULL, "for the chosen states' tables, with --tables"),
-    FLAG(FRAMES_EVERY, "frames-every", TIME, "T", "frames_every", "between frames; 0ps: none (up to 100 frames)"),
-    FLAG(FRAMES_ATOMS, "frames-atoms", ATOMS, "LIST", "frame_atoms", "those in frames, such as 0-42,57 or @FILE (all)"),
     FLAG(FRAMES_BY, "frames-by", CHOICE, "state|replica", NULL, "what a trajectory follows (state)"),
     FLAG(NO_WRAP, "no-wrap", SWITCH, NULL, NULL, "leave the molecules of frames outside the box"),
     FLAG(DRY_RUN, "dry-run", SWITCH, NULL, NULL, "only check that --out can take the job's files"),
@@ -83,6 +58,40 @@ static const struct {
     /* clang-format on */
 };
 
+static flag_kind kind_of(const hx_run_option *option) {
+    switch (option->type) {
+    case HX_OPTION_BOOL:
+        return SWITCH;
+    case HX_OPTION_INT:
+        return option->range == HX_RANGE_POSITIVE ? COUNT : INTEGER;
+    case HX_OPTION_REAL:
+        return hx_run_option_is_time(option) ? TIME : REAL;
+    case HX_OPTION_CHOICE:
+        return CHOICE;
+    case HX_OPTION_ATOMS:
+        return ATOMS;
+    case HX_OPTION_TORSIONS:
+        return TORSION;
+    }
+    return TEXT;
+}
+
+static void describe_run_flags(void) {
+    static char names[HX_RUN_OPTION_COUNT][HX_FLAG_NAME_BYTES];
+    for (int i = 0; i < HX_RUN_OPTION_COUNT; i++) {
+        const hx_run_option *option = &hx_run_option_table[i];
+        flags[HX_FIRST_RUN_FLAG + i] = (flag_description){
+            .name = hx_run_option_flag(option, names[i]),
+            .kind = kind_of(option),
+            .value = hx_run_option_placeholder(option),
+            .field = option->name,
+            .help = option->help,
+            .unit = option->unit,
+            .default_text = hx_run_option_default_text(option),
+        };
+    }
+}
+
 /* Where a command means something else by a flag. */
 static const struct {
     const char *command;
@@ -90,12 +99,26 @@ static const struct {
     const char *value, *help;
 } other_meanings[] = {
     {"ladder", HX_FLAG_LADDER, "FILE", "a table with a header, and the two or more rows to go through"},
-    {"ladder", HX_FLAG_TIME, "T", "of sampling for each state, in each round (100ps)"},
-    {"ladder", HX_FLAG_EQUILIBRATE, "T", "before that (a fifth of --time)"},
-    {"ladder", HX_FLAG_EXCHANGE_EVERY, "T", "between samples (0.5ps, or a hundredth of --time)"},
+    {"ladder", HX_RUN_FLAG(time), "T", "of sampling for each state, in each round (100ps)"},
+    {"ladder", HX_RUN_FLAG(equilibrate), "T", "before that (a fifth of --time)"},
+    {"ladder", HX_RUN_FLAG(exchange_every), "T", "between samples (0.5ps, or a hundredth of --time)"},
     {"ladder", HX_FLAG_OUT, "FILE", "for the chosen ladder (standard output)"},
+    {"bench", HX_RUN_FLAG(replicas), "N", "the most copies to time (16)"},
+    {"bench", HX_RUN_FLAG(time), "T", "for each row (a second's worth)"},
+    {"extend", HX_RUN_FLAG(time), "T", "of sampling to add, for each state"},
     {"stop", HX_FLAG_LADDER, "N", "a ladder that hrex status lists, with its replicas and their requests"},
 };
+
+static bool stands_for(hx_flag listed, hx_flag flag) {
+    return listed == flag || (listed == HX_ALL_RUN_FLAGS && flag >= HX_FIRST_RUN_FLAG);
+}
+
+bool hx_flag_is_among(hx_flag flag, const hx_flag *list) {
+    for (; *list != HX_END_OF_FLAGS; list++)
+        if (stands_for(*list, flag))
+            return true;
+    return false;
+}
 
 const char *hx_flag_name(hx_flag flag) {
     return flags[flag].name;
@@ -120,17 +143,6 @@ static void lower_case(char *text) {
         *text = (char)tolower((unsigned char)*text);
 }
 
-static bool is_choice(const char *word, const char *choices) {
-    for (const char *choice = choices;; choice++) {
-        const size_t length = strcspn(choice, "|");
-        if (strlen(word) == length && strncmp(word, choice, length) == 0)
-            return true;
-        choice += length;
-        if (!*choice)
-            return false;
-    }
-}
-
 static void add_setting(hx_options *options, const char *text) {
     const char *equals = strchr(text, '=');
     if (!equals || equals == text)
@@ -148,17 +160,24 @@ static void add_setting(hx_options *options, const char *text) {
     free(label);
 }
 
-static void read_atoms(const char *label, const char *text, hx_atom_list *atoms) {
+static void read_atoms(const char *label, const char *text, hx_index_list *atoms) {
     const hx_input file = text[0] == '@' ? hx_input_read(text + 1) : (hx_input){0};
     free(atoms->indices);
     atoms->indices = hx_parse_indices(label, file.bytes ? file.bytes : text, &atoms->count);
     free(file.bytes);
 }
 
+/* Unlike other flags, each one given adds to the list. */
+static void add_torsion(const char *label, const char *text, hx_index_list *atoms) {
+    atoms->indices = hx_must_allocate(reallocarray(atoms->indices, atoms->count + HX_TORSION_ATOMS, sizeof(int64_t)));
+    hx_parse_torsion(label, text, atoms->indices + atoms->count);
+    atoms->count += HX_TORSION_ATOMS;
+}
+
 static void take_value(hx_options *options, hx_flag flag, char *text) {
-    char label[32];
+    char label[sizeof "--" + HX_FLAG_NAME_BYTES];
     snprintf(label, sizeof label, "--%s", flags[flag].name);
-    options->given |= (hx_flag_set)1 << flag;
+    options->given[flag] = true;
     free(options->text[flag]);
     options->text[flag] = text;
     const flag_kind kind = flags[flag].kind;
@@ -168,7 +187,7 @@ static void take_value(hx_options *options, hx_flag flag, char *text) {
         lower_case(text);
         if (kind == DEVICE && strncmp(text, "cuda:", strlen("cuda:")) == 0)
             hx_parse_integer("--device cuda:N", text + strlen("cuda:"), 0, 999);
-        else if (!is_choice(text, kind == DEVICE ? "auto|cpu|cuda" : flags[flag].value))
+        else if (!hx_is_choice(text, kind == DEVICE ? "auto|cpu|cuda" : flags[flag].value))
             hx_die_bad_input("%s: '%s' is not one of %s", label, text, flags[flag].value);
     } else if (kind == SETTING) {
         add_setting(options, text);
@@ -180,6 +199,8 @@ static void take_value(hx_options *options, hx_flag flag, char *text) {
         options->integer[flag] = (int64_t)hx_parse_integer(label, text, kind == COUNT, INT64_MAX);
     } else if (kind == ATOMS) {
         read_atoms(label, text, &options->atoms[flag]);
+    } else if (kind == TORSION) {
+        add_torsion(label, text, &options->atoms[flag]);
     }
 }
 
@@ -215,6 +236,7 @@ static void free_texts(char **texts, size_t count) {
 }
 
 hx_options hx_options_parse(int argc, char **argv) {
+    describe_run_flags();
     struct poptOption table[HX_FLAG_COUNT + 1] = {0};
     for (hx_flag flag = 0; flag < HX_FLAG_COUNT; flag++) {
         table[flag].longName = flags[flag].name;
@@ -256,13 +278,25 @@ void hx_options_close(hx_options *options) {
     free_texts(options->words, options->word_count);
 }
 
-void hx_options_send(const hx_options *options, hx_flag_set chosen, hrex_request *request) {
+static void send_torsions(hrex_request *request, const char *field, const hx_index_list *atoms) {
+    hrex_begin_list(request, field);
+    for (size_t i = 0; i < atoms->count; i += HX_TORSION_ATOMS)
+        hrex_set_ints(request, NULL, atoms->indices + i, HX_TORSION_ATOMS);
+    hrex_end(request);
+}
+
+void hx_options_send(const hx_options *options, const hx_flag *chosen, hrex_request *request) {
+    const hx_run_options defaults = hx_run_options_default();
     for (hx_flag flag = 0; flag < HX_FLAG_COUNT; flag++) {
         const char *field = flags[flag].field;
         const flag_kind kind = flags[flag].kind;
-        if (!field || !((options->given & chosen) >> flag & 1))
+        if (!field || !hx_has(options, flag) || !hx_flag_is_among(flag, chosen))
             continue;
-        if (kind == SETTING)
+        if (kind == SWITCH) /* one with a field is a run's option */
+            hrex_set_bool(request, field, !*(const bool *)hx_run_option_value(hx_run_option_named(field), &defaults));
+        else if (kind == TORSION)
+            send_torsions(request, field, &options->atoms[flag]);
+        else if (kind == SETTING)
             hrex_set_named_reals(request, field, (const char *const *)options->setting_names, options->setting_values,
                                  options->setting_count);
         else if (kind == TIME || kind == REAL)
@@ -276,19 +310,22 @@ void hx_options_send(const hx_options *options, hx_flag_set chosen, hrex_request
     }
 }
 
-void hx_flags_print_help(FILE *stream, const char *command, hx_flag_set chosen) {
-    for (hx_flag flag = 0; flag < HX_FLAG_COUNT; flag++) {
-        if (!(chosen >> flag & 1))
-            continue;
-        const char *value = flags[flag].value ? flags[flag].value : "", *help = flags[flag].help;
-        for (size_t i = 0; i < sizeof other_meanings / sizeof *other_meanings; i++) {
-            if (other_meanings[i].flag == flag && strcmp(other_meanings[i].command, command) == 0) {
-                value = other_meanings[i].value;
-                help = other_meanings[i].help;
-            }
-        }
-        char usage[64];
-        snprintf(usage, sizeof usage, "--%s %s", flags[flag].name, value);
-        fprintf(stream, "  %-27s %s\n", usage, help);
-    }
+static void print_flag_help(FILE *stream, const char *command, hx_flag flag) {
+    flag_description shown = flags[flag];
+    for (size_t i = 0; i < sizeof other_meanings / sizeof *other_meanings; i++)
+        if (other_meanings[i].flag == flag && strcmp(other_meanings[i].command, command) == 0)
+            shown = (flag_description){.value = other_meanings[i].value, .help = other_meanings[i].help};
+    char usage[64];
+    snprintf(usage, sizeof usage, "--%s %s", flags[flag].name, shown.value ? shown.value : "");
+    fprintf(stream, "  %-27s %s", usage, shown.help);
+    if (shown.default_text)
+        fprintf(stream, " (%s)", shown.default_text);
+    fputc('\n', stream);
+}
+
+void hx_flags_print_help(FILE *stream, const char *command, const hx_flag *chosen) {
+    for (; *chosen != HX_END_OF_FLAGS; chosen++)
+        for (hx_flag flag = 0; flag < HX_FLAG_COUNT; flag++)
+            if (stands_for(*chosen, flag))
+                print_flag_help(stream, command, flag);
 }

@@ -94,6 +94,17 @@ int64_t *hx_parse_indices(const char *flag, const char *text, size_t *count) {
     return indices;
 }
 
+void hx_parse_torsion(const char *flag, const char *text, int64_t atoms[4]) {
+    char *words = hx_format("%s", text);
+    char *rest = words;
+    int count = 0;
+    for (; rest && count < 4; count++)
+        atoms[count] = (int64_t)hx_parse_integer(flag, strsep(&rest, "-,"), 0, INT32_MAX);
+    if (rest || count < 4)
+        hx_die_bad_input("%s: '%s' is not four atoms, as in 4-6-8-14", flag, text);
+    free(words);
+}
+
 double hx_now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);

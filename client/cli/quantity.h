@@ -19,6 +19,9 @@ bool hx_is_time_unit(const char *word);
 /* Such as "0-42,57". Returns the indices in the order given, for the caller to free. */
 int64_t *hx_parse_indices(const char *flag, const char *text, size_t *count);
 
+/* Four indices, such as "4-6-8-14". */
+void hx_parse_torsion(const char *flag, const char *text, int64_t atoms[4]);
+
 /* Seconds on a clock that never goes back. */
 double hx_now(void);
 

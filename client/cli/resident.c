@@ -11,7 +11,7 @@ static json_t *define_states(const hx_resident *resident, const char *system) {
     hrex_set_data(request, "frame", inputs->state.bytes, inputs->state.size);
     hx_tables_send(&inputs->tables, resident->system, request);
     hx_options_send(resident->options,
-                    HX_WITH(SET) | HX_WITH(TEMPERATURE) | HX_WITH(PRESSURE) | HX_WITH(DEVICE) | HX_WITH(PRECISION),
+                    HX_FLAGS(HX_FLAG_SET, HX_FLAG_TEMPERATURE, HX_FLAG_PRESSURE, HX_FLAG_DEVICE, HX_FLAG_PRECISION),
                     request);
     hx_session_defer_signals(true);
     json_t *ladder = hx_reply_to_json(hx_ask(request));
@@ -45,7 +45,7 @@ int64_t hx_resident_add_replica(const hx_resident *resident, int64_t stream) {
     hrex_set_ints(request, "states", (const int64_t[]){0}, 1);
     hrex_set_ints(request, "streams", &stream, 1);
     hrex_set_data(request, "frame", resident->inputs.state.bytes, resident->inputs.state.size);
-    hx_options_send(resident->options, HX_WITH(TIMESTEP) | HX_WITH(CONSTRAINT_TOLERANCE), request);
+    hx_options_send(resident->options, HX_FLAGS(HX_RUN_FLAG(timestep), HX_RUN_FLAG(constraint_tolerance)), request);
     hrex_value *reply = hx_ask(request);
     const int64_t replica = hrex_as_int(hrex_item(hrex_get(reply, "replicas"), 0), -1);
     hrex_reply_free(reply);

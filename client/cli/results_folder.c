@@ -202,7 +202,7 @@ bool hx_results_are_of(const hx_options *options, const json_t *job) {
 static bool may_have_frames(const hx_options *options, const json_t *job) {
     if (json_object_get(job, "frames_every"))
         return hx_json_real(job, "frames_every") > 0;
-    return !hx_has(options, HX_FLAG_FRAMES_EVERY) || options->real[HX_FLAG_FRAMES_EVERY] > 0;
+    return !hx_has(options, HX_RUN_FLAG(frames_every)) || options->real[HX_RUN_FLAG(frames_every)] > 0;
 }
 
 void hx_results_check(const hx_options *options, const json_t *job) {

@@ -5,7 +5,6 @@
 #include "proto/json.h"
 #include "proto/requests.h"
 #include "report.h"
-#include "staging.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -28,6 +27,7 @@ static struct {
     bool is_job_provisional;
     bool defers_signals;
     bool is_cut_off;
+    void (*drop_staged_files)(void);
 } session = {.ladder = -1, .job = -1};
 
 /* ---- Which server ---- */
@@ -82,7 +82,8 @@ bool hx_session_end(void) {
     if (session.is_job_provisional && session.client)
         hrex_call(hx_job_request("cancel", session.job), NULL);
     session.is_job_provisional = false;
-    hx_staging_end();
+    if (session.drop_staged_files)
+        session.drop_staged_files();
     hx_outputs_abandon();
     hrex_close(session.client);
     session.client = NULL;
@@ -121,19 +122,20 @@ void hx_session_move_to(const char *device) {
     hx_private_start(session.options->text[HX_FLAG_OUT], device);
 }
 
-static _Noreturn void die_without_private_daemon(void) {
-    hx_die(hx_private_found_no_device() ? "no_device" : "internal",
-           "the private daemon did not start; its reason is on standard error");
+const char *hx_session_await_address(void) {
+    const char *address = session.address ? session.address : hx_private_await();
+    if (!address)
+        hx_die(hx_private_found_no_device() ? "no_device" : "internal",
+               "the private daemon did not start; its reason is on standard error");
+    return address;
 }
 
 hrex_client *hx_client(void) {
     if (session.client)
         return session.client;
     hrex_options options = HREX_OPTIONS;
-    options.address = session.address ? session.address : hx_private_await();
+    options.address = hx_session_await_address();
     options.interrupted = is_interrupted;
-    if (!options.address)
-        die_without_private_daemon();
     char server_key[HREX_KEY_BYTES], secret_key[HREX_KEY_BYTES];
     if (strncmp(options.address, "tcp://", strlen("tcp://")) == 0) {
         hx_keys_read(session.options, server_key, secret_key);
@@ -151,6 +153,10 @@ void hx_session_hold_ladder(int64_t ladder) {
 void hx_session_hold_job(int64_t job, bool own) {
     session.job = job;
     session.owns_job = own;
+}
+
+void hx_session_hold_staged_files(void (*drop)(void)) {
+    session.drop_staged_files = drop;
 }
 
 void hx_session_cancel_job_on_failure(bool cancel) {

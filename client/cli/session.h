@@ -22,6 +22,9 @@ bool hx_session_is_private(void);
 /* Replaces the private daemon by one on this device. */
 void hx_session_move_to(const char *device);
 
+/* Where the server or the private daemon listens, once it does. */
+const char *hx_session_await_address(void);
+
 /* Connects on first use. */
 hrex_client *hx_client(void);
 
@@ -33,6 +36,9 @@ void hx_session_hold_ladder(int64_t ladder);
 
 /* A signal will say what becomes of this job, and Ctrl-C will cancel it if it is this command's own; -1: none. */
 void hx_session_hold_job(int64_t job, bool own);
+
+/* A failure or a signal will call `drop`. */
+void hx_session_hold_staged_files(void (*drop)(void));
 
 /* While this is set, a failure cancels the job that is held. */
 void hx_session_cancel_job_on_failure(bool cancel);

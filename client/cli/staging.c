@@ -172,6 +172,7 @@ void hx_staging_begin(const char *folder) {
         hx_pause_for(SECONDS_BETWEEN_TRIES);
     }
     staging.folder = folder;
+    hx_session_hold_staged_files(hx_staging_end);
     const int cause = settle();
     if (cause != 0)
         hx_die("storage_failed", "cannot put back the results that a command left in %s when it was cut off: %s",

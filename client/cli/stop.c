@@ -15,7 +15,7 @@ static json_t *free_ladder(int64_t ladder) {
 
 static json_t *stop_requests(const hx_options *options) {
     hrex_request *request = hrex_request_new(hx_client(), "stop");
-    hx_options_send(options, HX_WITH(REQUEST) | HX_WITH(USER), request);
+    hx_options_send(options, HX_FLAGS(HX_FLAG_REQUEST, HX_FLAG_USER), request);
     return hx_reply_to_json(hx_ask(request));
 }
 

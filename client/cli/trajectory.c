@@ -1,6 +1,6 @@
-/* Makes DCD files from the server's tracks, each of which follows a state or, in plain dynamics, a copy. */
+#include "trajectory.h"
+
 #include "formats.h"
-#include "output.h"
 #include "report.h"
 #include "results_folder.h"
 #include "session.h"

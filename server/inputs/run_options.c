@@ -38,14 +38,35 @@ static hx_status check_integer(hx_option_range range, const char *field, int64_t
     return HX_OK;
 }
 
+static hx_status read_choice(const char *field, const hx_value *given, const char *choices, char *word,
+                             hx_error *error) {
+    if (!hx_is_choice(hx_copy_text(given, word, HX_CHOICE_BYTES), choices))
+        return hx_fail_field(error, HX_BAD_INPUT, field, "'%s' is not one of %s", word, choices);
+    return HX_OK;
+}
+
+static hx_status allocate_atoms(hx_atom_list *atoms, size_t count, hx_error *error) {
+    atoms->indices = calloc(count, sizeof *atoms->indices);
+    if (!atoms->indices)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a list of atoms");
+    atoms->count = (int32_t)count;
+    return HX_OK;
+}
+
 static hx_status read_atoms(const char *field, const hx_value *list, hx_atom_list *atoms, hx_error *error) {
     if (hx_list_size(list) == 0)
         return hx_fail_field(error, HX_BAD_INPUT, field, "the list is empty");
-    atoms->indices = calloc(hx_list_size(list), sizeof *atoms->indices);
-    if (!atoms->indices)
-        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for %s", field);
-    atoms->count = (int32_t)hx_list_size(list);
+    HX_TRY(allocate_atoms(atoms, hx_list_size(list), error));
     hx_copy_indices(list, atoms->indices);
+    return HX_OK;
+}
+
+static hx_status read_torsions(const hx_value *list, hx_atom_list *atoms, hx_error *error) {
+    if (hx_list_size(list) == 0)
+        return HX_OK;
+    HX_TRY(allocate_atoms(atoms, HX_TORSION_ATOMS * hx_list_size(list), error));
+    for (size_t i = 0; i < hx_list_size(list); i++)
+        hx_copy_indices(hx_list_item(list, i), atoms->indices + HX_TORSION_ATOMS * i);
     return HX_OK;
 }
 
@@ -69,8 +90,12 @@ static hx_status read_option(hx_run_options *options, const hx_run_option *optio
     case HX_OPTION_REAL:
         *(double *)value = hx_as_real(given, 0);
         return check_real(option->range, field, *(double *)value, error);
+    case HX_OPTION_CHOICE:
+        return read_choice(field, given, option->choices, value, error);
     case HX_OPTION_ATOMS:
         return read_atoms(field, given, value, error);
+    case HX_OPTION_TORSIONS:
+        return read_torsions(given, value, error);
     }
     return HX_OK;
 }
@@ -97,10 +122,12 @@ hx_status hx_run_options_read_one(hx_run_options *options, hx_run_option_id id, 
 
 /* ---- Writing ---- */
 
-static json_t *atoms_to_json(const hx_atom_list *atoms) {
+static json_t *atoms_to_json(const hx_atom_list *atoms, bool are_torsions) {
     json_t *list = json_array();
-    for (int32_t i = 0; i < atoms->count; i++) {
-        if (json_array_append_new(list, json_integer(atoms->indices[i])) != 0) {
+    for (int32_t i = 0; i < atoms->count; i += are_torsions ? HX_TORSION_ATOMS : 1) {
+        const int32_t *next = atoms->indices + i;
+        json_t *item = are_torsions ? json_pack("[iiii]", next[0], next[1], next[2], next[3]) : json_integer(*next);
+        if (json_array_append_new(list, item) != 0) {
             json_decref(list);
             return NULL;
         }
@@ -117,8 +144,11 @@ json_t *hx_run_option_to_json(const hx_run_option *option, const hx_run_options 
         return json_integer(*(const int64_t *)value);
     case HX_OPTION_REAL:
         return json_real(*(const double *)value);
+    case HX_OPTION_CHOICE:
+        return json_string(value);
     case HX_OPTION_ATOMS:
-        return atoms_to_json(value);
+    case HX_OPTION_TORSIONS:
+        return atoms_to_json(value, option->type == HX_OPTION_TORSIONS);
     }
     return NULL;
 }

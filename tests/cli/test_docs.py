@@ -52,6 +52,7 @@ def test_the_c_example_runs(daemon, tmp_path):
 
 def test_every_command_and_flag_is_documented(private_hrex):
     page, manual = (ROOT / "docs" / "cli.md").read_text(), (ROOT / "deploy" / "man" / "hrex.1").read_text()
+    page += (ROOT / "docs" / "run-options.md").read_text()
     commands = re.findall(r"^  ([a-z]+) ", private_hrex("--help").stdout, re.M)
     assert "run" in commands
     for command in commands:
@@ -59,6 +60,14 @@ def test_every_command_and_flag_is_documented(private_hrex):
         assert re.search(rf"^\.BI? {command}\b", manual, re.M)
         for flag in re.findall(r"^  (--[a-z-]+)", private_hrex(command, "--help").stdout, re.M):
             assert flag in page
+
+
+@pytest.mark.parametrize(
+    ("language", "path"), [("python", "client/python/hrex/_run_options.py"), ("markdown", "docs/run-options.md")]
+)
+def test_what_the_table_of_options_gives_is_up_to_date(language, path):
+    written = subprocess.check_output([BIN / "write_run_options", language], text=True)
+    assert (ROOT / path).read_text() == written, "run make options"
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_two_workers_share_the_runs_and_one_is_killed(client, tmp_path, monkeypa
             held = hold_midway(guest, 2)
         with daemon_of(out, 2) as guest:
             wait_until(lambda: len(guest.jobs()) >= 2, "the other card to be filled")
-        children = {nanny: psutil.Process(nanny.pid).children() for nanny in nannies}
+        children = {nanny: psutil.Process(nanny.pid).children(recursive=True) for nanny in nannies}
         daemons = {nanny: [child for child in found if child.name() == "hrexd"] for nanny, found in children.items()}
         assert [len(found) for found in daemons.values()] == [1, 1]
         (victim,) = (nanny for nanny in nannies if str(out / "daemons/1/hrexd") in daemons[nanny][0].cmdline())
@@ -139,7 +139,11 @@ def test_a_daemon_that_dies_is_started_again(client, tmp_path):
         called = pool.submit(campaign.run, network, client, out=out, **LONG)
         with daemon_of(out, 1) as guest:
             held = hold_midway(guest, 2)
-        ours = [child for child in psutil.Process().children() if str(out / "daemons/1/hrexd") in child.cmdline()]
+        ours = [
+            child
+            for child in psutil.Process().children(recursive=True)
+            if str(out / "daemons/1/hrexd") in child.cmdline()
+        ]
         ours[0].kill()
         (edge,) = called.result(timeout=300)
     assert edge.ddg.value == pytest.approx(exact_ddg(6), abs=0.3)

@@ -1,8 +1,6 @@
 """A client, and a whole run in one call."""
 
 import contextlib
-import hashlib
-import itertools
 import logging
 import os
 import sys
@@ -12,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import msgpack
 from typing_extensions import Unpack
 
 from hrex import errors
@@ -22,9 +19,9 @@ from hrex._inputs import Fields, FilePath, Indices, Quantity, Table, Xml, files_
 from hrex._jobs import Job, JobStatus, read_status
 from hrex._output import refuse_inputs_among_results
 from hrex._printable import printable
-from hrex._private import PrivateDaemon, in_progress, is_served, server_address
-from hrex._replicas import DynamicsOptions
+from hrex._private import PrivateDaemon, is_served, server_address
 from hrex._results import Result, describe_conditions, read_states
+from hrex._run_options import RunKeywords
 from hrex._system import ChoiceOptions, StateOptions, System
 
 _log = logging.getLogger("hrex")
@@ -32,39 +29,13 @@ _SECONDS_BETWEEN_TRIES = 0.5
 _JOBS_IN_A_PAGE = 1000
 
 
-class RunOptions(StateOptions, DynamicsOptions, total=False):
+class RunOptions(StateOptions, RunKeywords, total=False):
     """As the protocol's submit takes them."""
 
-    replicas: int
-    equilibrate: Quantity
-    exchange_every: Quantity
-    until_error: Quantity
-    min_time: Quantity
-    frames_every: Quantity
-    frame_atoms: Indices
-    minimize: bool
+    velocities: Quantity
+    boxes: Quantity
     name: str
     key: str
-    nearby_states: int | None
-    local_atoms: Indices | None
-    local_steps: int
-    local_move_steps: int
-    local_min_radius: Quantity
-    local_max_radius: Quantity
-    local_stiffness: Quantity
-    water_atoms: Indices | None
-    water_every: int
-    water_radius: Quantity
-    water_proposals: int
-    water_chain_proposals: int
-
-
-def _content_key(system: System, fields: Fields) -> str:
-    try:
-        content = msgpack.packb([system.id, system._place, sorted(fields.items())], default=lambda item: item.tobytes())
-    except AttributeError as error:
-        raise errors.BadRequest(f"submit: a field cannot be sent: {error}") from error
-    return hashlib.sha256(content).hexdigest()[:32]
 
 
 class Client:
@@ -184,15 +155,6 @@ class Client:
         reply = self._submit(loaded, _run_fields(loaded, state, ladder, time, options))
         return Job(self._connection, self._persist, reply["job"], files_among(system, state, ladder))
 
-    def _take_up(self, system: System, fields: Fields) -> Fields:
-        """In a private folder: finds the job that has these fields and has not failed, or submits it."""
-        key = _content_key(system, fields)
-        for attempt in itertools.count(1):
-            reply = self._submit(system, {"key": f"{key}-{attempt}", **fields})
-            if "key" in fields or not (reply["existing"] and reply["status"] == "failed"):
-                break
-        return reply
-
 
 def _run_fields(
     system: System, state: Xml | Quantity, ladder: Table | None, time: Quantity, options: RunOptions
@@ -218,11 +180,11 @@ def connect(
     address = server_address(server, folder)
     if address:
         return Client(Connection(address, server_key, timeout), None, device, precision)
-    if address := in_progress(folder):
-        guest = Client(Connection(address, None, timeout), None, device, precision)
+    daemon = PrivateDaemon(folder, device)
+    if daemon.is_anothers:
+        guest = Client(Connection(daemon.address, None, timeout), None, device, precision)
         guest._is_guest = True
         return guest
-    daemon = PrivateDaemon(folder, device)
     try:
         connection = Connection(daemon.address, None, timeout)
     except BaseException:
@@ -284,7 +246,9 @@ def run(
         fields = _run_fields(loaded, state, ladder, time, options)
         if client.is_private and out is None:
             fields.setdefault("frames_every", 0.0)  # nobody could ever fetch them
-        submitted = client._take_up(loaded, fields) if client.is_private else client._submit(loaded, fields)
+        if client.is_private and "key" not in fields:
+            fields["reuse"] = True
+        submitted = client._submit(loaded, fields)
         job = client.job(submitted["job"])
         try:
             if out is not None:

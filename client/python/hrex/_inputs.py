@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from hrex._run_options import OPTIONS
 from hrex.errors import BadInput
 
 Fields: TypeAlias = dict[str, Any]
@@ -28,20 +29,26 @@ Xml: TypeAlias = Any
 Table: TypeAlias = Any
 """A ladder: a file's path or text, a mapping or DataFrame from names to columns, or a mapping for each state."""
 
+_UNIT_NAMES = {
+    "ps": "picosecond",
+    "/ps": "dimensionless/picosecond",
+    "nm": "nanometer",
+    "kJ/mol": "kilojoule/mole",
+    "kJ/mol/nm^4": "kilojoule/mole" + 4 * "/nanometer",
+}
 _UNITS = {
-    **dict.fromkeys(("positions", "boxes", "cutoff", "distance", "radius", "water_radius"), "nanometer"),
-    **dict.fromkeys(("min_radius", "max_radius", "local_min_radius", "local_max_radius"), "nanometer"),
-    **dict.fromkeys(("stiffness", "local_stiffness"), "kilojoule/mole" + 4 * "/nanometer"),
-    **dict.fromkeys(("time", "min_time", "equilibrate", "exchange_every", "frames_every", "timestep"), "picosecond"),
+    **{name: _UNIT_NAMES[option.unit] for name, option in OPTIONS.items() if option.unit},
+    **dict.fromkeys(("positions", "boxes", "cutoff", "distance", "radius", "min_radius", "max_radius"), "nanometer"),
+    "stiffness": _UNIT_NAMES["kJ/mol/nm^4"],
     "velocities": "nanometer/picosecond",
-    "friction": "dimensionless/picosecond",
     "temperature": "kelvin",
     "pressure": "bar",
-    "until_error": "kilojoule/mole",
     "tolerance": "kilojoule/mole/nanometer",
 }
 _ARRAYS = ("positions", "velocities", "boxes")
-_INDEX_LISTS = ("replicas", "states", "streams", "steps", "atoms", "frame_atoms", "local_atoms", "water_atoms")
+_INDEX_LISTS = {"replicas", "states", "streams", "steps", "atoms"} | {
+    name for name, option in OPTIONS.items() if option.type in ("atoms", "torsions")
+}
 _FEMTOSECONDS = {"fs": 1, "ps": 1e3, "ns": 1e6, "us": 1e9, "µs": 1e9, "μs": 1e9, "ms": 1e12}
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x1f\x8b": lambda: zlib.decompressobj(16 + zlib.MAX_WBITS),
@@ -136,7 +143,10 @@ def _convert(name: str, value: Any) -> Any:
     if name == "set":
         return {key: to_real(key, number, None) for key, number in value.items()}
     if name in _INDEX_LISTS:
-        return np.asarray(sorted(value) if isinstance(value, set | frozenset) else value).tolist()
+        try:
+            return np.asarray(sorted(value) if isinstance(value, set | frozenset) else value).tolist()
+        except ValueError as error:
+            raise BadInput(f"{name}: its rows differ in length") from error
     return _strip_unit(value, None) if hasattr(value, "value_in_unit") else value  # so that a misspelt name is refused
 
 

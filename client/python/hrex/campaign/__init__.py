@@ -13,6 +13,7 @@ from typing_extensions import Unpack
 from hrex._client import RunOptions
 from hrex._inputs import FilePath, Quantity, to_fields
 from hrex._output import check_replaceable, write_file
+from hrex._run_options import OPTIONS, Option
 from hrex._text import complain
 from hrex.campaign._conditions import check_conditions
 from hrex.campaign._network import read_network
@@ -23,6 +24,7 @@ from hrex.errors import BadInput, Conflict, HrexError
 __all__ = ["EdgeResult", "Estimate", "main", "run", "to_text"]
 
 _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
+_REMARKS = {"seed": "each run gets its own, from this and its name"}
 
 
 def run(
@@ -102,6 +104,14 @@ def _carry_out(
         return Dispatcher(working, out, runs, runs_per_card, place).run(progress)
 
 
+def _parsing_of(option: Option) -> dict[str, Any]:
+    """Keywords of argparse's add_argument. A time stays text, with its unit."""
+    if option.type == "bool":
+        return {"action": "store_const", "const": option.switches_to}
+    parse = {"int": int, "real": str if option.unit == "ps" else float, "choice": str.lower}[option.type]
+    return {"type": parse, "metavar": option.placeholder}
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m hrex campaign", description=__doc__, argument_default=argparse.SUPPRESS)
     add = parser.add_argument
@@ -111,13 +121,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--repeats", type=int, metavar="N", help="of each leg (3)")
     add("--runs-per-card", type=int, metavar="N", help="at one time (4)")
     add = parser.add_argument_group("as for hrex run").add_argument
-    add("--time", required=True, metavar="T")
-    for flag in ("--equilibrate", "--timestep", "--exchange-every", "--frames-every", "--min-time"):
-        add(flag, metavar="T")
-    for flag in ("--until-error", "--temperature", "--pressure", "--friction", "--constraint-tolerance"):
+    for name, option in OPTIONS.items():
+        if option.in_campaigns:
+            add(option.flag, dest=name, required=name == "time", help=_REMARKS.get(name), **_parsing_of(option))
+    for flag in ("--temperature", "--pressure"):
         add(flag, type=float, metavar="X")
-    add("--seed", type=int, metavar="N", help="each run gets its own, from this and its name")
-    add("--no-minimize", dest="minimize", action="store_false")
     add("--device", metavar="auto|cpu|cuda[:N]")
     add("--precision", choices=["mixed", "double"])
     return parser

@@ -1,7 +1,6 @@
 """Finds the run that a report is about."""
 
 import json
-import socket
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import numpy as np
 from hrex._client import connect
 from hrex._inputs import Fields, Integers, Reals, array
 from hrex._jobs import Job
-from hrex._private import server_address
+from hrex._private import in_progress, server_address
 from hrex._results import Result
 from hrex.errors import BadInput
 
@@ -111,24 +110,13 @@ def _from_files(folder: Path) -> Run:
         raise BadInput(f"{folder} does not hold the files of one run ({error}); {advice}") from None
 
 
-def _live_address(folder: Path) -> str | None:
-    """That of the private daemon which is working in this folder now."""
-    path = (folder / "hrexd" / "socket").resolve()
-    with socket.socket(socket.AF_UNIX) as probe:
-        try:
-            probe.connect(str(path))
-        except OSError:
-            return None
-    return f"ipc://{path}"
-
-
 def load(run: int | Path, server: str | None, server_key: str | None) -> Run:
     if isinstance(run, int):
         if not (address := server_address(server, None)):
             raise BadInput(f"job {run} needs a server: give --server ADDRESS, or a private run's folder in its place")
         with connect(address, server_key=server_key) as client:
             return _from_job(client.job(run))
-    if address := _live_address(run):
+    if address := in_progress(run):
         with connect(address) as client:
             if jobs := client.jobs():
                 current = next((job for job in jobs if job.status == "running"), jobs[0])
