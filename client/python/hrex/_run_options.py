@@ -29,6 +29,7 @@ class RunKeywords(TypedDict, total=False):
     constraint_tolerance: Any
     seed: int | None
     minimize: bool | None
+    sampling: str | None
     local_atoms: Sequence[int] | NDArray[Any] | None
     local_steps: int | None
     local_move_steps: int | None
@@ -120,6 +121,12 @@ OPTIONS = {
         type="bool",
         flag="--no-minimize",
         switches_to=False,
+        in_campaigns=True,
+    ),
+    "sampling": Option(
+        type="choice",
+        flag="--sampling",
+        placeholder="auto|plain",
         in_campaigns=True,
     ),
     "local_atoms": Option(
