@@ -82,6 +82,21 @@ static hx_status normalise_times(hx_run_options *options, hx_error *error) {
     return HX_OK;
 }
 
+static hx_status check_torsions(const hx_run_options *options, const hx_system *system, hx_error *error) {
+    const int32_t *atoms = options->torsions.indices;
+    if (atoms && strcmp(options->sampling, "plain") == 0)
+        return hx_fail_field(error, HX_BAD_INPUT, "torsions", "plain sampling does nothing with them");
+    for (int32_t i = 0; i < options->torsions.count; i++) {
+        if (atoms[i] >= system->atom_count)
+            return hx_fail_field(error, HX_BAD_INPUT, "torsions", "there is no atom %d: the System's are 0 to %d",
+                                 atoms[i], system->atom_count - 1);
+        for (int32_t earlier = i - i % HX_TORSION_ATOMS; earlier < i; earlier++)
+            if (atoms[earlier] == atoms[i])
+                return hx_fail_field(error, HX_BAD_INPUT, "torsions", "one has atom %d twice", atoms[i]);
+    }
+    return HX_OK;
+}
+
 /* All but the default of frames_every, which takes a spec that has been checked. */
 static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_error *error) {
     if (!options->given.replicas)
@@ -89,6 +104,7 @@ static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_
     if (!options->given.seed)
         options->seed = (int64_t)hx_dynamics_default().seed;
     options->nearby_states = MIN(options->nearby_states, HX_MOST_NEARBY_STATES);
+    HX_TRY(check_torsions(options, ladder->states[0]->system, error));
     HX_TRY(normalise_target(options, ladder, error));
     HX_TRY(normalise_times(options, error));
     hx_moves_complete_options(options, (int64_t)hx_steps_per_iteration(options));

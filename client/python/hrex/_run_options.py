@@ -30,6 +30,7 @@ class RunKeywords(TypedDict, total=False):
     seed: int | None
     minimize: bool | None
     sampling: str | None
+    torsions: Sequence[Sequence[int]] | NDArray[Any] | None
     local_atoms: Sequence[int] | NDArray[Any] | None
     local_steps: int | None
     local_move_steps: int | None
@@ -128,6 +129,11 @@ OPTIONS = {
         flag="--sampling",
         placeholder="auto|plain",
         in_campaigns=True,
+    ),
+    "torsions": Option(
+        type="torsions",
+        flag="--torsion",
+        placeholder="A-B-C-D",
     ),
     "local_atoms": Option(
         type="atoms",
