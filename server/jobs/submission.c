@@ -73,6 +73,8 @@ static hx_status normalise_times(hx_run_options *options, hx_error *error) {
     if (!options->given.equilibrate)
         options->equilibrate = options->exchange_every *
                                round(default_equilibration_part * (double)hx_iterations_in(options, options->time));
+    if (options->given.equilibrate && !options->given.find_equilibration)
+        options->find_equilibration = false;
     if (options->until_error > 0)
         options->min_time = fmax(options->min_time, options->exchange_every);
     options->time = in_whole_iterations(options, options->time);

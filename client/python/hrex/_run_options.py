@@ -31,6 +31,7 @@ class RunKeywords(TypedDict, total=False):
     minimize: bool | None
     sampling: str | None
     torsions: Sequence[Sequence[int]] | NDArray[Any] | None
+    find_equilibration: bool | None
     local_atoms: Sequence[int] | NDArray[Any] | None
     local_steps: int | None
     local_move_steps: int | None
@@ -134,6 +135,11 @@ OPTIONS = {
         type="torsions",
         flag="--torsion",
         placeholder="A-B-C-D",
+    ),
+    "find_equilibration": Option(
+        type="bool",
+        flag="--keep-all-samples",
+        switches_to=False,
     ),
     "local_atoms": Option(
         type="atoms",
