@@ -30,7 +30,7 @@ hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setu
     hx_run_spec spec = hx_run_spec_default(setup->ladder.states, setup->ladder.count);
     const hx_run_options *options = &setup->options;
     spec.options = *options;
-    spec.replica_count = (int32_t)options->replicas;
+    spec.replica_count = (int32_t)(options->replicas * options->repeats);
     spec.timestep = options->timestep;
     spec.friction = options->friction;
     spec.constraint_tolerance = options->constraint_tolerance;

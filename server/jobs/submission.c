@@ -103,6 +103,10 @@ static hx_status check_torsions(const hx_run_options *options, const hx_system *
 static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_error *error) {
     if (!options->given.replicas)
         options->replicas = ladder->count;
+    if (ladder->count > 1 && options->replicas != ladder->count)
+        return hx_fail_field(error, HX_BAD_INPUT, "replicas", "a run with a ladder has one replica for each state");
+    if (ladder->count == 1 && options->repeats > 1)
+        return hx_fail_field(error, HX_BAD_INPUT, "repeats", "it needs a ladder; a single state takes replicas");
     if (!options->given.seed)
         options->seed = (int64_t)hx_dynamics_default().seed;
     options->nearby_states = MIN(options->nearby_states, HX_MOST_NEARBY_STATES);
@@ -116,7 +120,7 @@ static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_
 /* The job's row repeats some options for queries, and has the run's length, which may change. */
 static void fill_columns(hx_job_record *record, const hx_run_options *options) {
     const hx_run_spec standard = hx_run_spec_default(NULL, 0);
-    record->replicas = options->replicas;
+    record->replicas = options->replicas * options->repeats;
     record->timestep = options->timestep;
     record->friction = options->friction;
     record->constraint_tolerance = options->constraint_tolerance;

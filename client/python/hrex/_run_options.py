@@ -32,6 +32,7 @@ class RunKeywords(TypedDict, total=False):
     sampling: str | None
     torsions: Sequence[Sequence[int]] | NDArray[Any] | None
     find_equilibration: bool | None
+    repeats: int | None
     local_atoms: Sequence[int] | NDArray[Any] | None
     local_steps: int | None
     local_move_steps: int | None
@@ -140,6 +141,11 @@ OPTIONS = {
         type="bool",
         flag="--keep-all-samples",
         switches_to=False,
+    ),
+    "repeats": Option(
+        type="int",
+        flag="--repeats",
+        placeholder="N",
     ),
     "local_atoms": Option(
         type="atoms",
