@@ -54,12 +54,9 @@ static hx_status normalise_target(hx_run_options *options, const hx_ladder *ladd
         options->min_time = default_least_part * options->time;
     if (options->min_time > options->time)
         return hx_fail_field(error, HX_BAD_INPUT, "min_time", "it is longer than the run's time");
-    bool has_free_energy = ladder->count > 1;
-    for (int32_t i = 1; i < ladder->count; i++)
-        has_free_energy &= ladder->states[i]->temperature == ladder->states[0]->temperature;
-    if (!has_free_energy)
+    if (ladder->count < 2 || ladder->states[0]->temperature != ladder->states[ladder->count - 1]->temperature)
         return hx_fail_field(error, HX_BAD_INPUT, "until_error",
-                             "it needs a ladder of two or more states at one temperature");
+                             "it needs a ladder whose first and last states are at one temperature");
     return HX_OK;
 }
 

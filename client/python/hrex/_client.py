@@ -15,7 +15,7 @@ from typing_extensions import Unpack
 from hrex import errors
 from hrex._choice import ChosenLadder
 from hrex._connection import Connection, Pending
-from hrex._inputs import Fields, FilePath, Indices, Quantity, Table, Xml, files_among, start_fields, to_xml
+from hrex._inputs import Fields, FilePath, Quantity, Table, Xml, files_among, start_fields, to_xml
 from hrex._jobs import Job, JobStatus, read_status
 from hrex._output import refuse_inputs_among_results
 from hrex._printable import printable

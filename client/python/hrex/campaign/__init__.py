@@ -36,7 +36,7 @@ def run(
     repeats: int = 3,
     runs_per_card: int = 4,
     progress: bool | None = None,
-    **options: Unpack[RunOptions],
+    **options: Unpack[RunOptions],  # type: ignore[misc]  # `repeats` is the campaign's own: each is a job
 ) -> list[EdgeResult]:
     """Carries out the runs that `out` lacks, writes `out`/ddg.tsv, and returns the result of each edge.
 
