@@ -44,7 +44,7 @@ test-threads:
 	$(configure_tests) -B build-tsan -DHREX_SANITIZE=thread
 	cmake --build build-tsan -j $(JOBS) --target hrex hrexd hrexd_rigged
 	TSAN_OPTIONS='halt_on_error=1 suppressions=$(CURDIR)/tests/daemon/tsan.supp' HREX_BIN=$(CURDIR)/build-tsan/bin \
-		$(pytest) tests/daemon
+		$(pytest) tests/daemon -m 'not measures_resources'
 
 bench: all
 	HREX_BIN=$(CURDIR)/build/bin python3 bench/run.py

@@ -77,6 +77,7 @@ def test_ladders_are_charged_for_every_global(lab):
 
 
 @pytest.mark.parametrize("op", ["define_states", "submit"])
+@pytest.mark.measures_resources
 def test_a_huge_ladder_is_refused_before_it_is_built(lab, op):
     daemon, client = lab.start(limits={"host_bytes": "64M"})
     fields = wide_ladder(client, 2048, 4000) | ({"positions": SPRING_POSITIONS, "time": 1} if op == "submit" else {})
@@ -85,6 +86,7 @@ def test_a_huge_ladder_is_refused_before_it_is_built(lab, op):
     assert peak_bytes(daemon) - before < 16 * MIB
 
 
+@pytest.mark.measures_resources
 def test_a_ladder_takes_no_more_than_it_is_charged(lab):
     daemon, client = lab.start(limits={"host_bytes": "24M"}, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})
     fields = wide_ladder(client, 128, 2000)
@@ -125,6 +127,7 @@ def test_systems_that_ladders_need_are_charged(lab):
     assert 2 <= count <= 8 * MIB // len(system_xml([40] * 5000, ""))
 
 
+@pytest.mark.measures_resources
 def test_expressions_stop_growing_at_the_budget(lab):
     """They take about fifty times their XML."""
     daemon, client = lab.start(limits={"host_bytes": "8M"}, env={"ASAN_OPTIONS": "quarantine_size_mb=0"})

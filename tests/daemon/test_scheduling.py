@@ -46,6 +46,7 @@ def test_clients_with_one_replica_each_share_their_calls(lab, tmp_path):
     assert b"".join(rows) == first.step(replicas=together, steps=6000, fields=["energy_matrix"])["energies"]
 
 
+@pytest.mark.measures_resources
 def test_clients_that_meet_to_exchange_come_together_again_after_one_was_late(lab, tmp_path):
     trace = tmp_path / "trace"
     daemon, first = lab.start(rig={"step_microseconds": 100, "trace": trace})
@@ -75,6 +76,7 @@ def test_runs_of_one_system_share_their_calls(lab, tmp_path):
     assert {(call.replicas, call.in_phase) for call in traced(trace, "step")[start + 10 : start + 50]} == {(9, True)}
 
 
+@pytest.mark.measures_resources
 def test_long_work_is_sliced_and_queued_ahead(lab, tmp_path):
     trace = tmp_path / "trace"
     _, client = lab.start(rig={"step_microseconds": 100, "trace": trace})
