@@ -137,10 +137,14 @@ static void fill_columns(hx_job_record *record, const hx_run_options *options) {
 static hx_status choose_enhancement(hx_submission *submission, const hx_run_spec *spec, const hx_limits *limits,
                                     hx_error *error) {
     hx_run_setup *setup = &submission->setup;
+    if (strcmp(setup->options.sampling, "plain") == 0)
+        return HX_OK;
     const hx_motion_search search = {
         .states = spec->states,
         .state_count = spec->sampled_count,
         .positions = setup->start.positions.values,
+        .given_count = setup->options.torsions.count / HX_TORSION_ATOMS,
+        .given = (const int32_t(*)[HX_TORSION_ATOMS])setup->options.torsions.indices,
     };
     hx_enhancement chosen;
     HX_TRY(hx_enhancement_choose(spec, &search, limits->replicas - spec->replica_count, &chosen, error));
