@@ -80,6 +80,22 @@ def test_a_folder_of_the_command_line_goes_on(name, stored_samples):
     assert_went_on(name, name, job=1, submitted=submitted, stored_samples=stored_samples)
 
 
+@pytest.mark.parametrize("more", ["", "--sampling plain --repeats 1"])
+def test_a_folder_goes_on_with_its_options_reordered_or_spelt_out(more):
+    submitted = submission_time("plain/hrexd", 1)
+    reordered = RUN.replace("--set scale=2 --set length=0.12", "--set length=0.12 --set scale=2")
+    subprocess.run([harness.BIN / "hrex", *f"{reordered} {more} --out plain".split()], check=True, timeout=600)
+    found, _ = assert_went_on("plain", "plain", job=1, submitted=submitted, stored_samples=5)
+    assert (found["sampling"], found["find_equilibration"]) == ("plain", False)
+
+
+def test_python_goes_on_with_a_folder_of_the_command_line():
+    submitted = submission_time("plain/hrexd", 1)
+    settings = {"time": "4ps", "exchange_every": "0.1ps", "seed": 1, "device": "cpu"}
+    hrex.run("system.xml", "state.xml", "ladder.tsv", set={"length": 0.12, "scale": 2}, **settings, out="plain")
+    assert_went_on("plain", "plain", job=1, submitted=submitted, stored_samples=5)
+
+
 def test_a_folder_of_python_goes_on():
     submitted = submission_time("python/hrexd", 1)
     water = {"water_atoms": [0], "water_radius": 0.5, "water_every": 20, "water_proposals": 30}
