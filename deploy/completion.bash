@@ -3,13 +3,14 @@ _hrex() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} choices
     case $previous in
     --device) choices='auto cpu cuda' ;;
-    --precision) choices='mixed double' ;;
-    --frames-by) choices='state replica' ;;
     *)
         if [ "$COMP_CWORD" = 1 ]; then
             choices=$("$1" --help | awk '/^  [a-z-]/ { print $1 }')
         elif [[ $word == -* ]]; then
             choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | awk '/^  --/ { print $1 }')
+        elif [[ $previous == --* ]]; then
+            choices=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null |
+                awk -v flag="$previous" '$1 == flag && gsub(/\|/, " ", $2) { print $2 }')
         fi
         ;;
     esac

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const double KJ_PER_KCAL = 4.184;
@@ -57,7 +58,7 @@ json_t *hx_job_watch(int64_t job, double timeout) {
 
 /* ---- The result ---- */
 
-static void print_cell(double value, int width, int decimals) {
+static void print_number(double value, int width, int decimals) {
     if (isnan(value))
         printf(" %*s", width, "-");
     else
@@ -74,8 +75,8 @@ static void print_states(const json_t *result) {
     const size_t count = json_array_size(json_object_get(result, "states"));
     for (size_t state = 0; state < count; state++) {
         printf("%5zu", state);
-        print_cell(item_of(result, reduced ? "reduced_free_energies" : "free_energies", state), 14, 3);
-        print_cell(item_of(result, reduced ? "reduced_free_energy_errors" : "free_energy_errors", state), 9, 3);
+        print_number(item_of(result, reduced ? "reduced_free_energies" : "free_energies", state), 14, 3);
+        print_number(item_of(result, reduced ? "reduced_free_energy_errors" : "free_energy_errors", state), 9, 3);
         const double acceptance = item_of(result, "acceptance", state);
         if (!isnan(acceptance))
             printf("  %3.0f%%", 100 * acceptance);
@@ -119,6 +120,33 @@ static void print_moves(const json_t *moves) {
                hx_json_real(moves, "water_inside") / hx_json_real(moves, "water_chains"));
 }
 
+static void print_motions(const json_t *motions) {
+    size_t i = 0;
+    const json_t *motion = NULL;
+    json_array_foreach(motions, i, motion) {
+        const double barrier = hx_json_real(motion, "barrier");
+        char *text = hx_format("%.0f-%.0f-%.0f-%.0f", item_of(motion, "atoms", 0), item_of(motion, "atoms", 1),
+                               item_of(motion, "atoms", 2), item_of(motion, "atoms", 3));
+        hx_print("Slow %s %s: a barrier of %.0f kJ/mol, crossed %" PRId64 " times%s", hx_json_text(motion, "kind"),
+                 text, barrier, hx_json_int(motion, "transitions"),
+                 json_is_false(json_object_get(motion, "converged")) ? "; not converged" : "");
+        free(text);
+    }
+}
+
+static void print_what_the_estimate_rests_on(const json_t *result) {
+    const size_t repeats = json_array_size(json_object_get(result, "repeat_delta_g"));
+    for (size_t i = 0; i < repeats; i++) {
+        fputs(i == 0 ? "Each repeat alone:" : ",", stdout);
+        print_number(item_of(result, "repeat_delta_g", i), 0, 2);
+    }
+    if (repeats > 0)
+        puts(" kJ/mol");
+    const double dropped = hx_json_real(result, "dropped_samples") * hx_json_real(result, "exchange_every");
+    if (dropped > 0)
+        printf("The estimate leaves out the first %s of the samples, as equilibration\n", hx_time_text(dropped).text);
+}
+
 static void print_summary(const json_t *result) {
     const int64_t samples = hx_json_int(result, "samples");
     const bool has_ladder = hx_json_int(result, "state_count") > 1;
@@ -135,6 +163,8 @@ static void print_summary(const json_t *result) {
         printf(", %.1f ns/day in all", hx_json_real(result, "ns_per_day"));
     printf(", seed %" PRId64 "\n", hx_json_int(result, "seed"));
     print_moves(json_object_get(result, "moves"));
+    print_motions(json_object_get(result, "motions"));
+    print_what_the_estimate_rests_on(result);
     const double delta = hx_json_real(result, "delta_g"), error = hx_json_real(result, "delta_g_error");
     if (has_ladder && !isnan(delta) && !isnan(error))
         printf("ΔG = %.2f ± %.2f kJ/mol (%.2f ± %.2f kcal/mol)\n", delta, error, delta / KJ_PER_KCAL,

@@ -19,11 +19,11 @@ static double time_of_sample(const hx_saver *saver, size_t sample) {
 }
 
 static void write_observables(const hx_saver *saver, FILE *stream, const hrex_value *page, size_t first, size_t count) {
-    const size_t replicas = saver->replica_count, cells = count * replicas;
-    double *potential = hx_reply_array(page, "potential_energies", cells * sizeof(double));
-    double *kinetic = hx_reply_array(page, "kinetic_energies", cells * sizeof(double));
-    double *volumes = hx_reply_array(page, "volumes", cells * sizeof(double));
-    for (size_t i = 0; i < cells; i++)
+    const size_t replicas = saver->replica_count, values = count * replicas;
+    double *potential = hx_reply_array(page, "potential_energies", values * sizeof(double));
+    double *kinetic = hx_reply_array(page, "kinetic_energies", values * sizeof(double));
+    double *volumes = hx_reply_array(page, "volumes", values * sizeof(double));
+    for (size_t i = 0; i < values; i++)
         fprintf(stream, "%.12g\t%zu\t%d\t%.12g\t%.12g\t%.12g\n", time_of_sample(saver, first + i / replicas),
                 i % replicas, saver->paths[first * replicas + i], potential[i], kinetic[i], volumes[i]);
     free(potential);

@@ -21,10 +21,20 @@ static char *path_of(const hx_options *options, const char *name) {
 
 /* ---- Names and kinds of files ---- */
 
+static char *numbered_name(const char *followed, size_t index, size_t count, const char *extension) {
+    const int digits = snprintf(NULL, 0, "%zu", count - 1);
+    return hx_format("%s-%0*zu.%s", followed, digits > 2 ? digits : 2, index, extension);
+}
+
+/* The first repeat's files have the names of a run without repeats. */
 static char *track_name(const json_t *job, bool by_replica, size_t track, const char *extension) {
-    const int digits = snprintf(NULL, 0, "%zu", (size_t)hx_json_int(job, "replicas") - 1);
-    const char *followed = by_replica || hx_json_int(job, "state_count") == 1 ? "replica" : "state";
-    return hx_format("%s-%0*zu.%s", followed, digits > 2 ? digits : 2, track, extension);
+    const size_t state_count = hx_json_int(job, "state_count");
+    if (by_replica || state_count <= 1)
+        return numbered_name("replica", track, hx_json_int(job, "replicas"), extension);
+    char followed[48] = "state";
+    if (track >= state_count)
+        snprintf(followed, sizeof followed, "repeat-%zu-state", track / state_count);
+    return numbered_name(followed, track % state_count, state_count, extension);
 }
 
 char *hx_trajectory_name(const hx_options *options, const json_t *job, size_t track) {
@@ -57,6 +67,16 @@ static bool is_report(const char *start, size_t size) {
            strstr(start, "<style>\nbody { font: 15px/1.45 system-ui, sans-serif; color: #1c2430;");
 }
 
+static const char DIGITS[] = "0123456789";
+
+/* Turns "repeat-1-state-03.dcd" into "state-03.dcd", and leaves other names alone. */
+static const char *without_repeat(const char *name) {
+    if (!starts_with(name, "repeat-"))
+        return name;
+    const char *number = name + strlen("repeat-"), *rest = number + strspn(number, DIGITS);
+    return rest > number && starts_with(rest, "-state-") ? rest + 1 : name;
+}
+
 /* That of the files of this name; NULL if a job has no such file, or for result.json. */
 static hx_recogniser *recogniser_of(const char *name) {
     if (strcmp(name, HX_ENERGIES_FILE) == 0)
@@ -65,9 +85,10 @@ static hx_recogniser *recogniser_of(const char *name) {
         return is_samples_table;
     if (strcmp(name, HX_PATHS_FILE) == 0)
         return is_paths_table;
+    name = without_repeat(name);
     if (!starts_with(name, "state-") && !starts_with(name, "replica-"))
         return NULL;
-    const char *number = strchr(name, '-') + 1, *extension = number + strspn(number, "0123456789");
+    const char *number = strchr(name, '-') + 1, *extension = number + strspn(number, DIGITS);
     if (extension - number < 2)
         return NULL;
     if (strcmp(extension, ".dcd") == 0)

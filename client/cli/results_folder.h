@@ -10,7 +10,7 @@
 #define HX_SAMPLES_FILE "samples.tsv"
 #define HX_PATHS_FILE "replica_states.tsv"
 
-/* The file of one of a job's tracks, such as "state-03.dcd". The caller frees each. */
+/* The file of one of a job's tracks, such as "state-03.dcd" or "repeat-1-state-03.dcd". The caller frees each. */
 char *hx_trajectory_name(const hx_options *options, const json_t *job, size_t track);
 char *hx_last_frame_name(const json_t *job, size_t track);
 

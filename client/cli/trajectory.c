@@ -67,9 +67,9 @@ static void wrap_molecules(const trajectory_writer *writer, float (*positions)[3
         const double *sum = writer->sums[writer->molecules[atom]];
         double shift[3] = {0};
         for (int axis = 2; axis >= 0; axis--) {
-            const double cells = floor((sum[axis] / sum[3] + shift[axis]) / box[axis][axis]);
+            const double boxes = floor((sum[axis] / sum[3] + shift[axis]) / box[axis][axis]);
             for (int k = 0; k < 3; k++)
-                shift[k] -= cells * box[axis][k];
+                shift[k] -= boxes * box[axis][k];
         }
         for (int k = 0; k < 3; k++)
             positions[atom][k] = (float)(positions[atom][k] + shift[k]);
@@ -103,9 +103,11 @@ static void save_trajectory(const trajectory_writer *writer, size_t index) {
     hx_output output = hx_saver_open(saver, hx_trajectory_name(saver->options, saver->result, index));
     hx_dcd_write_header(output.stream, &writer->dcd);
     const size_t frame_count = writer->dcd.frame_count;
+    const size_t first_of_repeat = index - index % saver->state_count;
     for (size_t frame = 0; frame < frame_count;) {
         const size_t sample = writer->first_sample + frame * writer->samples_between;
-        const size_t track = changes_track ? (size_t)saver->paths[sample * saver->replica_count + index] : index;
+        const size_t track =
+            changes_track ? first_of_repeat + (size_t)saver->paths[sample * saver->replica_count + index] : index;
         frame += copy_frames(writer, output.stream, track, frame, changes_track ? 1 : frame_count - frame);
     }
     hx_output_close(&output);

@@ -1,4 +1,5 @@
-/* Makes DCD files from the server's tracks, each of which follows a state or, in plain dynamics, a copy. */
+/* Makes DCD files from the server's tracks, each of which follows a state of one repeat or, in plain dynamics, a copy.
+ */
 #ifndef HX_CLI_TRAJECTORY_H
 #define HX_CLI_TRAJECTORY_H
 

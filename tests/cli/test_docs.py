@@ -72,7 +72,12 @@ def test_what_the_table_of_options_gives_is_up_to_date(language, path):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("res", ["results", "resume"]), ("run a --equ", ["--equilibrate"]), ("run --device c", ["cpu", "cuda"])],
+    [
+        ("res", ["results", "resume"]),
+        ("run a --equ", ["--equilibrate"]),
+        ("run --device c", ["cpu", "cuda"]),
+        ("run --sampling p", ["plain"]),
+    ],
 )
 def test_completion(typed, offered):
     program = shlex.quote(str(BIN / "hrex"))

@@ -153,7 +153,8 @@ class Job:
         return read_result(reply, samples)
 
     def frames(self, track: int, start: int = 0, stop: int | None = None) -> Frames:
-        """Track k follows state k of a ladder, or copy k in plain dynamics."""
+        """Track k follows state k of a ladder, or copy k in plain dynamics. With K states, track n * K + k follows
+        state k of repeat n."""
         pages = self._pages("fetch_frames", start, stop, track=track)
         positions = array(pages, "positions", pages["count"], pages["atoms"], 3, dtype="<f4")
         return Frames(array(pages, "samples", dtype="<i8"), positions, array(pages, "boxes", pages["count"], 3, 3))

@@ -70,7 +70,8 @@ def refuse_input(path: Path, inputs: Iterable[FilePath]) -> None:
 
 def refuse_inputs_among_results(folder: Path, inputs: Sequence[FilePath]) -> None:
     """Raises BadInput if an input is a State of the folder's results, which new results replace or remove."""
-    states = [*folder.glob("state-[0-9][0-9]*.xml"), *folder.glob("replica-[0-9][0-9]*.xml")] if inputs else []
+    tracks = ("state", "replica", "repeat-[0-9]*-state") if inputs else ()
+    states = [path for track in tracks for path in folder.glob(f"{track}-[0-9][0-9]*.xml")]
     try:
         listed = json.loads((folder / "result.json").read_bytes())["files"]
         states = [path for path in states if path.name in listed]

@@ -54,7 +54,8 @@ class Samples:
     ladder: list[State] = field(repr=False)
     times: Reals
     reduced_energies: Reals
-    """[sample, replica, state]: (U + pV) / kT. NaN where `nearby_states` left a state out."""
+    """[sample, replica, state]: (U + pV) / kT. NaN where `nearby_states` left a state out. With K states, repeat n
+    has the K replicas from n * K."""
     states: Integers
     """[sample, replica]: where each replica was. The next three have this shape too."""
     potential_energies: Reals
@@ -152,7 +153,7 @@ class Result:
     job: int
     status: str
     delta_g: float | None
-    """The last state minus the first, in kJ/mol. This and the next three are None where temperatures differ."""
+    """The last state minus the first, in kJ/mol. None if their temperatures differ; the next lists, if any do."""
     delta_g_error: float | None
     free_energies: Reals | None = field(repr=False)
     free_energy_errors: Reals | None = field(repr=False)
@@ -174,6 +175,22 @@ class Result:
     def estimator(self) -> str | None:
         """mbar, or bar for the sum between neighbours that a run with `nearby_states` has."""
         return self.details.get("estimator")
+
+    @property
+    def dropped_samples(self) -> int:
+        """How many of the first `samples` the estimates leave out, as equilibration."""
+        return int(self.details.get("dropped_samples") or 0)
+
+    @property
+    def repeat_delta_g(self) -> Reals | None:
+        """`delta_g` from each repeat alone; None without `repeats`."""
+        values = self.details.get("repeat_delta_g")
+        return None if values is None else np.array(values, float)
+
+    @property
+    def motions(self) -> list[Fields]:
+        """The slow motions that the run found, with their wells, populations and transitions."""
+        return list(self.details.get("motions") or ())
 
     @property
     def notes(self) -> list[str]:
