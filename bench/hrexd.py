@@ -89,7 +89,9 @@ class Client:
         return list(self.call("create_replicas", ladder=ladder, **self.start_of(case) | fields)["replicas"])
 
     def submit(self, case: Case, **fields: Any) -> int:
-        return int(self.call("submit", **self.states_of(case) | self.start_of(case) | fields)["job"])
+        """Plain sampling, unless `fields` say otherwise: that is what OpenMM is compared with."""
+        fields = self.states_of(case) | self.start_of(case) | {"sampling": "plain"} | fields
+        return int(self.call("submit", **fields)["job"])
 
     def watch(self, job: int, timeout: float = 0) -> Fields:
         reply = self.call("watch", job=job, timeout=timeout)
