@@ -80,6 +80,7 @@ def object_files(folders):
 def call_graph(folders):
     """From the symbols of the object files. Only functions count, since tables of data are how layers call upwards."""
     objects = object_files(folders)
+    assert all(Path(file).exists() for file in objects), "build every target first"
     listing = subprocess.run(["nm", "-APg", *objects], stdout=subprocess.PIPE, text=True, check=True).stdout
     symbols = [(objects[file], *rest.split()[:2]) for file, rest in (line.split(": ") for line in listing.splitlines())]
     defined_in = {name: source for source, name, kind in symbols if kind == "T"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +10,24 @@ from typing_extensions import Unpack
 
 from hrex import errors
 from hrex._batch import Batch, BatchOptions, Evaluator
-from hrex._connection import Pending, join_pages
+from hrex._connection import Connection, Pending, join_pages
 from hrex._inputs import Fields, Indices, Integers, Quantity, Reals, Xml, array, start_fields, to_fields
 from hrex._neighbours import Clusters, Neighbours
 from hrex._results import read_states
+from hrex._tables import ParameterTable
 
-if TYPE_CHECKING:
-    from hrex._system import System
+
+class LoadedSystem(Protocol):
+    """What a ladder's users read of the `System` that made it."""
+
+    _connection: Connection
+    atom_count: int
+    periodic: bool
+    parameters: dict[str, float]
+    forces: list[Fields]
+    tables: dict[str, ParameterTable]
+
+    def molecules(self) -> Integers: ...
 
 
 class DynamicsOptions(TypedDict, total=False):
@@ -127,7 +138,7 @@ def _read_arrays(replies: Iterable[Fields], count: int, shapes: Mapping[str, tup
 class Ladder:
     """States of one System on one device. As a context manager, it frees itself and its replicas."""
 
-    def __init__(self, system: "System", reply: Fields) -> None:
+    def __init__(self, system: LoadedSystem, reply: Fields) -> None:
         self._connection = system._connection
         self.system = system
         self.id: int = reply["ladder"]
