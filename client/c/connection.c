@@ -146,7 +146,7 @@ static hrex_status use_keys(hrex_client *client) {
     zmq_setsockopt(client->socket, ZMQ_CURVE_SERVERKEY, options->server_key, HREX_KEY_BYTES);
     zmq_setsockopt(client->socket, ZMQ_CURVE_PUBLICKEY, public_key, HREX_KEY_BYTES);
     zmq_setsockopt(client->socket, ZMQ_CURVE_SECRETKEY, options->secret_key, HREX_KEY_BYTES);
-    /* A host that loses power sends no goodbye. */
+    /* Heartbeats notice a host that lost power, which closes no connection. */
     set_option(client->socket, ZMQ_TCP_KEEPALIVE, 1);
     set_option(client->socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_SECONDS);
     set_option(client->socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_SECONDS);

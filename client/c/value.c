@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Users hold the address of message.root, which is also the address of this. */
+/* Users hold the address of message.root. It comes first, so that is also the address of this struct. */
 typedef struct {
     hx_message message;
     zmq_msg_t frame;

@@ -9,7 +9,7 @@
 #include <string.h>
 
 enum { DEFAULT_REPLICAS = 16, MOST_REPLICAS = 65536, FIRST_STEPS = 10, PROFILE_STEPS = 250 };
-static const double DEFAULT_TIMESTEP = 0.002, SECONDS_TO_WARM = 0.2, SECONDS_TO_MEASURE = 1;
+static const double SECONDS_TO_WARM = 0.2, SECONDS_TO_MEASURE = 1;
 
 static void add_replicas(const hx_resident *resident, int64_t *replicas, size_t first, size_t count) {
     for (size_t i = first; i < count; i++)
@@ -96,8 +96,8 @@ void hx_command_bench(const hx_options *options) {
     const size_t most = hx_has(options, HX_RUN_FLAG(replicas))
                             ? hx_parse_integer("--replicas", options->text[HX_RUN_FLAG(replicas)], 1, MOST_REPLICAS)
                             : DEFAULT_REPLICAS;
-    const double timestep =
-        hx_has(options, HX_RUN_FLAG(timestep)) ? options->real[HX_RUN_FLAG(timestep)] : DEFAULT_TIMESTEP;
+    const double timestep = hx_has(options, HX_RUN_FLAG(timestep)) ? options->real[HX_RUN_FLAG(timestep)]
+                                                                   : hx_run_options_default().timestep;
     const double asked = fmin(fmax(1, round(options->real[HX_RUN_FLAG(time)] / timestep)), INT32_MAX);
     const int64_t steps = hx_has(options, HX_RUN_FLAG(time)) ? (int64_t)asked : 0;
     hx_resident resident = hx_resident_open(options);

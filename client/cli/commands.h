@@ -9,7 +9,7 @@ void hx_command_bench(const hx_options *options);
 void hx_command_run(const hx_options *options);
 void hx_command_ladder(const hx_options *options);
 
-/* Those of hrex ladder that are fields of choose_ladder. */
+/* The flags of hrex ladder that are fields of choose_ladder. */
 #define HX_SEARCH_FLAGS                                                                                                \
     HX_FLAG_OVERLAP, HX_FLAG_MAX_STATES, HX_RUN_FLAG(time), HX_RUN_FLAG(equilibrate), HX_RUN_FLAG(timestep),           \
         HX_RUN_FLAG(exchange_every), HX_RUN_FLAG(friction), HX_RUN_FLAG(constraint_tolerance), HX_RUN_FLAG(seed),      \

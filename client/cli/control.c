@@ -23,7 +23,7 @@ static int64_t begin(const hx_options *options, bool follows) {
     return job;
 }
 
-/* Before the job is changed or waited for. */
+/* Refuses an --out that could not take the job's files, before the job is changed or waited for. */
 static void check_folder(const hx_options *options, int64_t id) {
     if (!hx_has(options, HX_FLAG_OUT))
         return;

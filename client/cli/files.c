@@ -12,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Those that are being written; hrex never has more at once. */
+/* The drafts that are being written; hrex never has more at once. */
 enum { MOST_DRAFTS = 2 };
 static const char *drafts[MOST_DRAFTS];
 
@@ -31,7 +31,7 @@ void hx_outputs_abandon(void) {
             unlink(drafts[i]);
 }
 
-/* That of /dev/stdout, or of the /dev/fd/N that a shell makes for >(command); else -1. */
+/* The descriptor behind /dev/stdout, or behind the /dev/fd/N that a shell makes for >(command); else -1. */
 static int descriptor_named(const char *path) {
     if (strcmp(path, "/dev/stdout") == 0)
         return STDOUT_FILENO;
@@ -53,7 +53,7 @@ static void check_replaceable(const hx_output *output) {
         hx_refuse_foreign(output->path);
 }
 
-/* Two names of one file give one draft, which is how they are found out. */
+/* Two outputs that name one file get the same draft, so the second one fails here. */
 static FILE *open_draft(hx_output *output) {
     static time_t started;
     if (!started)
@@ -124,8 +124,8 @@ void hx_folder_make(const char *path) {
     free(prefix);
 }
 
-static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *place) {
-    (void)about, (void)type, (void)place;
+static int remove_entry(const char *path, const struct stat *about, int type, struct FTW *position) {
+    (void)about, (void)type, (void)position;
     return remove(path);
 }
 

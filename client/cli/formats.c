@@ -23,7 +23,7 @@ static void write_record(FILE *stream, const void *bytes, size_t size) {
 }
 
 void hx_dcd_write_header(FILE *stream, const hx_dcd *dcd) {
-    /* Steps are counted in 32 bits. A run too long for that is told in frames, which keeps its times right. */
+    /* Steps are counted in 32 bits. A longer run counts one step for each frame, which keeps its times right. */
     const int64_t last_step = dcd->first_step + dcd->steps_between * (dcd->frame_count - 1);
     const int64_t unit = last_step > INT32_MAX ? dcd->steps_between : 1;
     const struct {
@@ -65,8 +65,8 @@ static double angstroms(const double *vector) {
 void hx_dcd_write_frame(FILE *stream, const hx_dcd *dcd, const float *positions, const double *box) {
     if (dcd->periodic) {
         const double *a = box, *b = box + 3, *c = box + 6;
-        const double cell[] = {angstroms(a), cosine(a, b), angstroms(b), cosine(a, c), cosine(b, c), angstroms(c)};
-        write_record(stream, cell, sizeof cell);
+        const double unit_cell[] = {angstroms(a), cosine(a, b), angstroms(b), cosine(a, c), cosine(b, c), angstroms(c)};
+        write_record(stream, unit_cell, sizeof unit_cell);
     }
     float *column = hx_must_allocate(calloc(dcd->atom_count, sizeof *column));
     for (int axis = 0; axis < 3; axis++) {
@@ -120,7 +120,7 @@ void hx_state_xml_write(FILE *stream, const hx_saved_state *state) {
 }
 
 void hx_npy_write_header(FILE *stream, const size_t shape[3]) {
-    enum { DICTIONARY_BYTES = 118 }; /* with the ten before it, a multiple of 64 */
+    enum { DICTIONARY_BYTES = 118 }; /* with the ten bytes before it, the header is a multiple of 64 */
     char dictionary[DICTIONARY_BYTES];
     snprintf(dictionary, sizeof dictionary, NPY_DICTIONARY_START "%zu, %zu, %zu)}", shape[0], shape[1], shape[2]);
     fprintf(stream, "\x93NUMPY%c%c%c%c%-*s\n", 1, 0, DICTIONARY_BYTES, 0, DICTIONARY_BYTES - 1, dictionary);

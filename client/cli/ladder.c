@@ -76,14 +76,14 @@ static void write_number(FILE *stream, double value) {
     fprintf(stream, "%.*g", strtod(text, NULL) == value ? 15 : 17, value);
 }
 
-static void write_line(FILE *stream, const json_t *cells) {
-    for (size_t i = 0; i < json_array_size(cells); i++) {
-        const json_t *cell = json_array_get(cells, i);
-        if (json_is_string(cell))
-            fputs(json_string_value(cell), stream);
+static void write_line(FILE *stream, const json_t *values) {
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const json_t *value = json_array_get(values, i);
+        if (json_is_string(value))
+            fputs(json_string_value(value), stream);
         else
-            write_number(stream, json_number_value(cell));
-        fputc(i + 1 < json_array_size(cells) ? '\t' : '\n', stream);
+            write_number(stream, json_number_value(value));
+        fputc(i + 1 < json_array_size(values) ? '\t' : '\n', stream);
     }
 }
 

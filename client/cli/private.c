@@ -43,13 +43,13 @@ bool hx_private_has_data(const char *out) {
 }
 
 bool hx_ipc_is_served(const char *address) {
-    struct sockaddr_un place = {.sun_family = AF_UNIX};
-    snprintf(place.sun_path, sizeof place.sun_path, "%s", address + strlen(IPC));
+    struct sockaddr_un endpoint = {.sun_family = AF_UNIX};
+    snprintf(endpoint.sun_path, sizeof endpoint.sun_path, "%s", address + strlen(IPC));
     const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (probe < 0)
         return false;
     const bool found =
-        connect(probe, (struct sockaddr *)&place, sizeof place) == 0 || errno == EAGAIN || errno == EACCES;
+        connect(probe, (struct sockaddr *)&endpoint, sizeof endpoint) == 0 || errno == EAGAIN || errno == EACCES;
     close(probe);
     return found;
 }

@@ -11,7 +11,7 @@
 
 static const double SECONDS_BETWEEN_LOOKS = 0.05;
 
-/* The parent may have ignored or blocked it for its own sake. */
+/* The parent stops this process with SIGTERM, which it may have ignored or blocked for itself. */
 static void admit_sigterm(void) {
     sigset_t none;
     sigemptyset(&none);

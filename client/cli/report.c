@@ -143,11 +143,11 @@ json_t *hx_json_rows(const double *values, size_t row_count, size_t column_count
     return rows;
 }
 
-bool hx_say_device(const json_t *place) {
-    if (!*hx_json_text(place, "device"))
+bool hx_say_device(const json_t *reply) {
+    if (!*hx_json_text(reply, "device"))
         return false;
-    hx_say("Device: %s (%s), %s precision", hx_json_text(place, "device"), hx_json_text(place, "model"),
-           hx_json_text(place, "precision"));
+    hx_say("Device: %s (%s), %s precision", hx_json_text(reply, "device"), hx_json_text(reply, "model"),
+           hx_json_text(reply, "precision"));
     return true;
 }
 

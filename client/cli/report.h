@@ -56,12 +56,12 @@ double hx_json_number(const json_t *value);
 json_t *hx_json_rows(const double *values, size_t row_count, size_t column_count);
 
 /* Says where a job or ladder runs. False if it has no device yet. */
-bool hx_say_device(const json_t *place);
+bool hx_say_device(const json_t *reply);
 
 /* Says the `notes` of a System's description. */
 void hx_say_notes(const json_t *system);
 
-/* In ASCII, so that no text in it can speak to a terminal. */
+/* In ASCII, so that no text in it can control a terminal. */
 void hx_write_json(FILE *stream, const json_t *object);
 
 /* To standard output. Takes over the reference. */

@@ -77,7 +77,7 @@ static const char *without_repeat(const char *name) {
     return rest > number && starts_with(rest, "-state-") ? rest + 1 : name;
 }
 
-/* That of the files of this name; NULL if a job has no such file, or for result.json. */
+/* The recogniser for files of this name; NULL if a job has no such file, or for result.json. */
 static hx_recogniser *recogniser_of(const char *name) {
     if (strcmp(name, HX_ENERGIES_FILE) == 0)
         return hx_npy_is_ours;
@@ -106,7 +106,7 @@ static bool lists(const json_t *result, const char *name) {
     return false;
 }
 
-/* Of all but the key that holds it, whatever the layout and the order of the keys. */
+/* The checksum covers all of a result but own_checksum, whatever the layout and the order of the keys. */
 static hx_checksum checksum_of_result(const json_t *result) {
     json_t *rest = hx_must_allocate(json_copy((json_t *)result));
     json_object_del(rest, OWN_CHECKSUM);

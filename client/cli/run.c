@@ -49,7 +49,7 @@ static hrex_status try_submit(submission *run, const char *key, hrex_value **rep
     if (!hx_has(options, HX_RUN_FLAG(time)))
         hrex_set_real(request, "time", DEFAULT_TIME_PS);
     if (run->is_private && !hx_has(options, HX_FLAG_OUT) && !hx_has(options, HX_RUN_FLAG(frames_every)))
-        hrex_set_real(request, "frames_every", 0); /* nobody could ever fetch them */
+        hrex_set_real(request, "frames_every", 0); /* without a folder, nobody could fetch frames */
     hx_session_defer_signals(true);
     return hrex_call(request, reply);
 }
@@ -97,7 +97,7 @@ static void announce(const submission *run, const json_t *job) {
 /* Only the server reads the ladder, so this goes by the fewest states that one has. It finds most of what is in the way
  * before a job or a database is made. */
 static void check_folder_early(const hx_options *options) {
-    enum { MOST_REPLICAS_CHECKED = 100 }; /* more have longer names */
+    enum { MOST_REPLICAS_CHECKED = 100 }; /* with more, the files have longer names */
     const bool has_ladder = hx_has(options, HX_FLAG_LADDER) || hx_has(options, HX_FLAG_TABLES);
     const int64_t copies = hx_has(options, HX_RUN_FLAG(replicas)) ? options->integer[HX_RUN_FLAG(replicas)] : 1;
     const int replicas = has_ladder ? 2 : copies <= MOST_REPLICAS_CHECKED ? (int)copies : 0;

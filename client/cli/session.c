@@ -60,7 +60,7 @@ static bool is_interrupted(void *context) {
     return caught_signal && !session.defers_signals;
 }
 
-/* The second of a signal ends hrex at once. One that is ignored, as under nohup, stays so. */
+/* A signal that comes twice ends hrex at once. A signal that is ignored, as under nohup, stays ignored. */
 static void catch_signals(void) {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {

@@ -55,7 +55,8 @@ static int result_last(const struct dirent **a, const struct dirent **b) {
     return (strcmp((*a)->d_name, HX_RESULT_FILE) == 0) - (strcmp((*b)->d_name, HX_RESULT_FILE) == 0);
 }
 
-/* Into the folder, of the files that are now in `listed` and will by then be in `from`. False if it cannot be read. */
+/* Adds a move into the folder for each file that is now in `listed`, and will by then be in `from`. False if `listed`
+ * cannot be read. */
 static bool add_arrivals(move_list *moves, const char *listed, const char *from) {
     struct dirent **entries = NULL;
     const int count = scandir(listed, &entries, is_visible, result_last);
@@ -83,7 +84,7 @@ static int rename_to_free_name(const char *from, const char *to) {
     return rename(from, to) == 0 ? 0 : errno;
 }
 
-/* Makes all of them, or undoes those that it made and returns the error's number. Safe in a forked child. */
+/* Makes all the moves, or undoes those that it made and returns the error's number. Safe in a forked child. */
 static int make_moves(const move_list *moves) {
     for (size_t i = 0; i < moves->count; i++) {
         const int cause = rename_to_free_name(moves->items[i].from, moves->items[i].to);
@@ -96,7 +97,8 @@ static int make_moves(const move_list *moves) {
     return 0;
 }
 
-/* In a child of another session, which no signal to hrex or to its process group reaches. The child shares the lock. */
+/* Makes the moves in a child with its own session, which no signal to hrex or to its process group reaches. The child
+ * shares the lock. */
 static int make_moves_sheltered(const move_list *moves) {
     int ends[2], cause = 0;
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -135,7 +137,7 @@ static int settle(void) {
         return cause;
     hx_folder_remove(staging.new);
     hx_folder_remove(staging.old);
-    if (!is_real_folder(staging.old)) /* while any old file is left, ready says that it is not to come back */
+    if (!is_real_folder(staging.old)) /* `ready` must outlast the old files, or they would be put back */
         hx_folder_remove(staging.ready);
     return 0;
 }
@@ -152,7 +154,7 @@ static bool try_lock(const char *folder) {
         die_unwritable(staging.root, errno);
     if (staging.lock < 0)
         return false;
-    /* A file system without locks fails otherwise, and is let through. */
+    /* On a file system without locks flock gives another error, and hrex goes on without the lock. */
     if ((flock(staging.lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && fstat(staging.lock, &held) == 0 &&
         lstat(staging.lock_path, &named) == 0 && held.st_ino == named.st_ino)
         return true;

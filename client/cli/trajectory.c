@@ -114,7 +114,7 @@ static void save_trajectory(const trajectory_writer *writer, size_t index) {
 }
 
 /* False if there are no frames. A running job may have more by now than its result has samples for. */
-static bool plan_frames(trajectory_writer *writer) {
+static bool describe_frames(trajectory_writer *writer) {
     const hx_saver *saver = writer->saver;
     const json_t *result = saver->result;
     const double iteration = hx_json_real(result, "exchange_every");
@@ -144,7 +144,7 @@ static bool plan_frames(trajectory_writer *writer) {
 
 void hx_trajectories_save(const hx_saver *saver) {
     trajectory_writer writer = {.saver = saver};
-    if (!plan_frames(&writer))
+    if (!describe_frames(&writer))
         return;
     if (writer.dcd.periodic && !hx_has(saver->options, HX_FLAG_NO_WRAP))
         find_molecules(&writer);

@@ -1,7 +1,9 @@
 """Jobs on a server and in a private run's folder: leaving them, stopping them and coming back."""
 
+import contextlib
 import os
 import signal
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -145,12 +147,12 @@ def test_a_private_folder_keeps_its_jobs(private_hrex, spring, tmp_path):
     assert (extended["samples"], extended["digest"]) == (5, whole["digest"])
 
 
-def test_a_command_has_the_key_that_stored_runs_know_it_by(private_hrex, tmp_path):
+def test_a_command_has_the_fingerprint_that_the_first_release_stored_for_it(private_hrex, tmp_path):
     flags = ("--time", "0.1ps", "--set", "lambda_sterics=1", "--no-minimize", "--seed", "7", "--device", "cpu")
-    found = private_hrex.json(
-        "run", *case_files("hydration-vacuum"), *flags, "--precision", "double", "--out", tmp_path
-    )
-    assert found["key"] == "a219a70bbcfa235fc6eae765b6476707"
+    private_hrex("run", *case_files("hydration-vacuum"), *flags, "--precision", "double", "--out", tmp_path)
+    with contextlib.closing(sqlite3.connect(tmp_path / "hrexd" / "hrexd.db")) as database:
+        ((fingerprint,),) = database.execute("SELECT fingerprint FROM jobs")
+    assert fingerprint == "529f6e0602214e7e5bcc792c475ccefc1b6e039574a21ca61c63c44176723939"
 
 
 def test_a_failure_right_after_the_private_daemon_is_forked_does_not_hang(private_hrex):

@@ -44,7 +44,7 @@ class Batch:
 class _Request:
     frames: slice | Integers
     fields: Fields
-    place: Any
+    destination: Any
     """Of its results, as an index into the leading axes."""
 
 
@@ -110,8 +110,12 @@ class _Block:
         for name, whole in self.results.items():
             if whole.size:
                 part = np.frombuffer(reply[name], whole.dtype)
-                shape = whole[request.place].shape if isinstance(request.place, tuple) else (-1, *whole.shape[1:])
-                whole[request.place] = part.reshape(shape)
+                shape = (
+                    whole[request.destination].shape
+                    if isinstance(request.destination, tuple)
+                    else (-1, *whole.shape[1:])
+                )
+                whole[request.destination] = part.reshape(shape)
 
 
 class Evaluator:
@@ -162,8 +166,8 @@ class Evaluator:
         frames, states = self._frames_in_a_request(block), max(1, self._budget // self._costs(block)[1])
         for frame in range(0, len(block), frames):
             for state in range(0, len(self._states), states):
-                place = slice(frame, frame + frames), slice(state, state + states)
-                yield _Request(place[0], {"states": self._states[place[1]]}, place)
+                destination = slice(frame, frame + frames), slice(state, state + states)
+                yield _Request(destination[0], {"states": self._states[destination[1]]}, destination)
 
     def _sparse(self, block: _Block, pairs: Integers) -> Iterator[_Request]:
         """In the order of the frames, so that each travels once, and only if a pair names it."""
@@ -171,14 +175,16 @@ class Evaluator:
         order = np.argsort(pairs[:, 0], kind="stable")
         frame, result = self._costs(block)
         spent = np.cumsum(result + frame * (np.diff(pairs[order, 0], prepend=-1) > 0))
-        for place in np.split(order, np.flatnonzero(np.diff(spent // self._budget)) + 1) if len(pairs) else ():
-            frames, within = np.unique(pairs[place, 0], return_inverse=True)
-            yield _Request(_one_run(frames), {"pairs": np.column_stack([within, pairs[place, 1]]).astype("<i4")}, place)
+        for destination in np.split(order, np.flatnonzero(np.diff(spent // self._budget)) + 1) if len(pairs) else ():
+            frames, within = np.unique(pairs[destination, 0], return_inverse=True)
+            yield _Request(
+                _one_run(frames), {"pairs": np.column_stack([within, pairs[destination, 1]]).astype("<i4")}, destination
+            )
 
     def _finish(self, block: _Block) -> Batch:
-        energies, slopes, du_dp, first = block.results["energies"], block.results["parameter_gradients"], {}, 0
+        energies, flat, du_dp, first = block.results["energies"], block.results["parameter_gradients"], {}, 0
         for name, shape in self._shapes.items():
-            du_dp[name] = slopes[..., first : first + math.prod(shape)].reshape((*energies.shape, *shape))
+            du_dp[name] = flat[..., first : first + math.prod(shape)].reshape((*energies.shape, *shape))
             first += math.prod(shape)
         return Batch(energies, block.results["gradients"], du_dp)
 

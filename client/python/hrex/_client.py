@@ -210,7 +210,7 @@ def choose_ladder(
 
 
 def _check_folder(job: Job, out: FilePath, is_new: bool) -> None:
-    """Before the job is waited for. A new one whose files could not be saved is cancelled."""
+    """Refuses a folder that could not take the job's files, and then cancels the job if it is new."""
     try:
         job._check_folder(out)
     except errors.HrexError:
@@ -245,7 +245,7 @@ def run(
         loaded = client.load_system(source)
         fields = _run_fields(loaded, state, ladder, time, options)
         if client.is_private and out is None:
-            fields.setdefault("frames_every", 0.0)  # nobody could ever fetch them
+            fields.setdefault("frames_every", 0.0)  # without a folder, nobody could fetch frames
         if client.is_private and "key" not in fields:
             fields["reuse"] = True
         submitted = client._submit(loaded, fields)

@@ -121,7 +121,7 @@ class Connection:
         socket.curve_secretkey, socket.curve_publickey = secret, zmq.curve_public(secret)
         socket.curve_serverkey = _read_key(self.server_key or folder / "server.pub", "ask the admin for server.pub")
         socket.ipv6 = "[" in self.address
-        # A host that loses power sends no goodbye.
+        # Heartbeats notice a host that lost power, which closes no connection.
         socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 10, 10
         socket.tcp_maxrt = 60_000
 
@@ -177,7 +177,7 @@ class Connection:
         if socket in ready:
             reply = msgpack.unpackb(socket.recv(copy=False).buffer)
             request, ok = reply.pop("id", None), reply.pop("ok", False)
-            if request is None and not ok:  # it could not be read, so any that wait may be the one
+            if request is None and not ok:  # the server could not read a request: any waiting one may be it
                 self._hang_up(errors.from_reply(reply["error"]))
             elif pending := self._waiting.pop(request, None):
                 pending._outcome = reply if ok else errors.from_reply(reply["error"])

@@ -147,7 +147,8 @@ def _convert(name: str, value: Any) -> Any:
             return np.asarray(sorted(value) if isinstance(value, set | frozenset) else value).tolist()
         except ValueError as error:
             raise BadInput(f"{name}: its rows differ in length") from error
-    return _strip_unit(value, None) if hasattr(value, "value_in_unit") else value  # so that a misspelt name is refused
+    # A quantity under a misspelt name must still be sent, so that the server can say that the name is wrong.
+    return _strip_unit(value, None) if hasattr(value, "value_in_unit") else value
 
 
 def suggestion(name: object, names: Iterable[str]) -> str:

@@ -44,7 +44,7 @@ def file_checksum(path: Path) -> str:
 
 
 def _descriptor_named(path: Path) -> int | None:
-    """That of /dev/stdout, or of the /dev/fd/N that a shell makes for >(command)."""
+    """The descriptor behind /dev/stdout, or behind the /dev/fd/N that a shell makes for >(command)."""
     folder, _, number = _STANDARD_STREAMS.get(str(path), str(path)).rpartition("/")
     return int(number) if folder in ("/dev/fd", "/proc/self/fd") and number.isdecimal() else None
 

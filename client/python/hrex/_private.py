@@ -24,7 +24,7 @@ def is_served(address: str) -> bool:
         try:
             probe.connect(address.removeprefix("ipc://"))
         except OSError as error:
-            return isinstance(error, PermissionError)  # the user should hear of that
+            return isinstance(error, PermissionError)  # a server that refuses this user should be reported
     return True
 
 

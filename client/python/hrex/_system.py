@@ -59,7 +59,7 @@ class System:
         self._connection = connection
         self._xml = xml  # the server may let go of a System that has not been used for long
         self._velocity_forces = velocity_forces
-        self._place = to_fields(device=device, precision=precision)
+        self._device_fields = to_fields(device=device, precision=precision)
         self._own_values: dict[str, Reals] = {}
         reply = self._load()
         self.id: str = reply["system"]
@@ -71,10 +71,10 @@ class System:
         self.parameters: dict[str, float] = reply["parameters"]
         self.forces: list[Fields] = reply["forces"]
         """The `type`, `name` and `group` of each, in the XML's order."""
-        self.tables = {each["name"]: build(ParameterTable, each) for each in reply.get("parameter_tables", ())}
-        self.notes: list[str] = reply.get("notes", [])
+        self.tables = {each["name"]: build(ParameterTable, each) for each in reply["parameter_tables"]}
+        self.notes: list[str] = reply["notes"]
         """Where hrexd departs from the letter of the XML, such as in leaving the centre of mass free."""
-        self.has_velocity_force: bool = reply.get("velocity_force", False)
+        self.has_velocity_force: bool = reply["velocity_force"]
 
     def __repr__(self) -> str:
         return f"<hrex.System {self.id[:12]}: {self.atom_count} atoms, {len(self.forces)} forces>"
@@ -96,7 +96,7 @@ class System:
             return self._connection.call(op, system=self.id, **fields)
 
     def _call(self, op: str, fields: Fields) -> Fields:
-        return self._ask(op, **self._place | fields)
+        return self._ask(op, **self._device_fields | fields)
 
     def _own(self, table: str) -> Reals:
         if table not in self._own_values:
@@ -172,8 +172,8 @@ class System:
             force |= {"parameters": list(parameters), "parameter_values": np.array(values)}
         if globals:
             force["globals"] = {key: to_real(key, value, None) for key, value in globals.items()}
-        place = self._place.get("device"), self._place.get("precision")
-        return System(self._connection, self._xml, *place, (*self._velocity_forces, force))
+        device = self._device_fields.get("device"), self._device_fields.get("precision")
+        return System(self._connection, self._xml, *device, (*self._velocity_forces, force))
 
     def _per_particle(self, name: str, value: Quantity) -> Reals:
         values = to_reals(name, value, None)

@@ -124,12 +124,12 @@ class Energy:
             x, values, boxes = jax.tree.map(np.asarray, arguments)
             with self._lock:
                 batch = self._define(values).evaluate_frames(x, boxes, du_dx=by_x, du_dp=names)
-            slopes = {
+            by_name = {
                 name: each[:, :, self._rows[name]] if name in self._rows else each for name, each in batch.du_dp.items()
             }
-            for each in (batch.du_dx, *slopes.values()):
+            for each in (batch.du_dx, *by_name.values()):
                 each[~np.isfinite(batch.u)] = 0  # a clash has no weight, and zero times NaN would spoil the sum
-            found = batch.u, batch.du_dx if by_x else None, slopes
+            found = batch.u, batch.du_dx if by_x else None, by_name
             return jax.tree.map(lambda a, b: a.reshape(b.shape).astype(b.dtype, copy=False), found, (u, du_dx, du_dp))
 
         return jax.pure_callback(evaluate, (u, du_dx, du_dp), x, values, boxes, vmap_method="sequential")

@@ -48,7 +48,7 @@ def run(
     if unfit := sorted(_OF_ONE_RUN & options.keys()):
         raise BadInput(f"{unfit[0]} cannot be given for a whole campaign")
     fields, folder = to_fields(time=time, **options), Path(out).resolve()
-    place = {name: fields.pop(name, None) for name in ("device", "precision")}
+    device_fields = {name: fields.pop(name, None) for name in ("device", "precision")}
     plans = {
         edge: [each for leg in edge.legs for each in plan_leg(edge, leg, repeats, fields, folder)]
         for edge in read_network(Path(network))
@@ -60,7 +60,7 @@ def run(
         if unfinished := [each for runs in lacking.values() for each in runs]:
             refuse_links(folder, unfinished)
             check_conditions([edge for edge, runs in lacking.items() if runs], fields)
-            causes = _carry_out(unfinished, client, folder, runs_per_card, place, progress)
+            causes = _carry_out(unfinished, client, folder, runs_per_card, device_fields, progress)
         results = [summarize(edge, runs, causes) for edge, runs in plans.items()]
         write_file(folder / "ddg.tsv", to_tsv(results), inputs=[network], recognise=is_table)
     return results
@@ -96,12 +96,12 @@ def _local_client() -> Iterator[Any]:
 
 
 def _carry_out(
-    runs: list[Run], client: Any, out: Path, runs_per_card: int, place: dict[str, Any], progress: bool | None
+    runs: list[Run], client: Any, out: Path, runs_per_card: int, device_fields: dict[str, Any], progress: bool | None
 ) -> dict[str, str]:
     from hrex.campaign._dispatch import Dispatcher  # a finished campaign can be tabulated without Dask
 
     with _local_client() if client is None else contextlib.nullcontext(client) as working:
-        return Dispatcher(working, out, runs, runs_per_card, place).run(progress)
+        return Dispatcher(working, out, runs, runs_per_card, device_fields).run(progress)
 
 
 def _parsing_of(option: Option) -> dict[str, Any]:

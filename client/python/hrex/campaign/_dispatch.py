@@ -24,7 +24,7 @@ from hrex.campaign._plan import Ledger, Run
 
 _log = logging.getLogger("hrex")
 _SECONDS_BETWEEN_LOOKS = 0.5
-_YOUNG = 0.25  # the most of a run that is given up for a card with more room
+_YOUNG = 0.25  # a run below this progress may start afresh on a card with more room
 _TRIES = 8  # the waits between them double from 2 s, and so outlast the lock of a dead host on NFS
 
 
@@ -37,8 +37,10 @@ class _Load:
 
 
 class Dispatcher:
-    def __init__(self, client: Any, out: Path, runs: list[Run], runs_per_card: int, place: dict[str, Any]) -> None:
-        self._client, self._out, self._runs_per_card, self._place = client, out, runs_per_card, place
+    def __init__(
+        self, client: Any, out: Path, runs: list[Run], runs_per_card: int, device_fields: dict[str, Any]
+    ) -> None:
+        self._client, self._out, self._runs_per_card, self._device_fields = client, out, runs_per_card, device_fields
         self._ledger = Ledger(out)
         self._queue: deque[Run] = deque()
         begun: dict[Path, _Load] = {}
@@ -103,7 +105,13 @@ class Dispatcher:
         for worker, load in zip(idle, loads, strict=True):
             if load.runs:
                 self._tasks[worker] = self._client.submit(
-                    _worker.tend, self._out, load.database, tuple(load.runs), **self._place, workers=worker, pure=False
+                    _worker.tend,
+                    self._out,
+                    load.database,
+                    tuple(load.runs),
+                    **self._device_fields,
+                    workers=worker,
+                    pure=False,
                 )
 
     def _choose_load(self, worker: str) -> None:

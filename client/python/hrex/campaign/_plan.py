@@ -69,7 +69,7 @@ def plan_leg(edge: Edge, leg: Leg, repeats: int, fields: Fields, out: Path) -> l
 
 
 def refuse_links(out: Path, runs: list[Run]) -> None:
-    """Among the folders that these runs will be written to."""
+    """Refuses a symbolic link among the folders that these runs will be written to."""
     for path in (out / "daemons", out / "runs", *(each for run in runs for each in (run.folder.parent, run.folder))):
         if path.is_symlink():
             raise BadInput(f"{path} is a symbolic link, which hrex does not write through: move it, or write elsewhere")

@@ -71,7 +71,7 @@ def summarize(edge: Edge, runs: list[Run], causes: Mapping[str, str]) -> EdgeRes
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would take it for a formula."""
+    """Quotes a name that a spreadsheet would take for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
 
 

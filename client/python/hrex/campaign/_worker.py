@@ -45,7 +45,7 @@ class _Daemon:
         self._jobs: dict[str, Job] = {}
 
     def keep_only(self, runs: Sequence[Run]) -> None:
-        """Any other run has ended, or has moved to another card."""
+        """Pauses the jobs of all other runs, which have ended or have moved to another card."""
         for key in self._jobs.keys() - {run.key for run in runs}:
             with contextlib.suppress(errors.Conflict):
                 self._jobs.pop(key).pause()
@@ -91,26 +91,26 @@ _daemons: dict[tuple[Path, str], _Daemon] = {}  # by campaign and worker, as wor
 
 def tend(out: Path, database: Path, runs: Sequence[Run], device: str | None, precision: str | None) -> News:
     """Has this worker's hrexd carry out these runs in this database. Returns when one has ended, or soon anyway."""
-    place = out, get_worker().address
+    holder = out, get_worker().address
     if not out.is_dir():
         raise FileNotFoundError(f"{out} is not there: all workers must share the campaign's file system")
-    if place in _daemons and _daemons[place].database != database:
-        _daemons.pop(place).client.close()
+    if holder in _daemons and _daemons[holder].database != database:
+        _daemons.pop(holder).client.close()
     try:
-        if place not in _daemons:
-            _daemons[place] = _Daemon(database, device, precision)
-        _daemons[place].keep_only(runs)
+        if holder not in _daemons:
+            _daemons[holder] = _Daemon(database, device, precision)
+        _daemons[holder].keep_only(runs)
         deadline = time.monotonic() + _SECONDS_IN_A_TASK
-        while not (news := _daemons[place].look(runs)).ended and time.monotonic() < deadline:
+        while not (news := _daemons[holder].look(runs)).ended and time.monotonic() < deadline:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         return news
     except BaseException:
-        if place in _daemons:
-            _daemons.pop(place).client.close()
+        if holder in _daemons:
+            _daemons.pop(holder).client.close()
         raise
 
 
 def stop(out: Path) -> None:
     """Stops this process's daemons of a campaign, each at a checkpoint."""
-    for place in [place for place in _daemons if place[0] == out]:
-        _daemons.pop(place).client.close()
+    for holder in [holder for holder in _daemons if holder[0] == out]:
+        _daemons.pop(holder).client.close()

@@ -24,7 +24,7 @@ _private_daemons: weakref.WeakValueDictionary[str | None, Client] = weakref.Weak
 
 
 @dataclass(frozen=True)
-class Place:
+class ServerChoice:
     """As `hrex.connect` takes them."""
 
     server: str | None
@@ -64,13 +64,13 @@ def _release(client: Client, ladders: list[Ladder], daemon: Client | None) -> No
 class Resident:
     """One thread uses it at a time."""
 
-    def __init__(self, place: Place, sampled: Sequence[Any], unsampled: Sequence[Any]) -> None:
+    def __init__(self, choice: ServerChoice, sampled: Sequence[Any], unsampled: Sequence[Any]) -> None:
         require_one_system(sampled)
         self._sampled, self._unsampled = sampled, unsampled
-        address = server_address(place.server, None)
-        daemon = None if address else _private_daemon(place.device)
+        address = server_address(choice.server, None)
+        daemon = None if address else _private_daemon(choice.device)
         self.is_private = daemon is not None
-        self._client = connect(daemon.address if daemon else address, device=place.device, precision=place.precision)
+        self._client = connect(daemon.address if daemon else address, device=choice.device, precision=choice.precision)
         self._ladders: list[Ladder] = []
         self.close = weakref.finalize(self, _release, self._client, self._ladders, daemon)
         try:

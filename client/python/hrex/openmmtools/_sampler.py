@@ -17,7 +17,7 @@ from openmmtools import mcmc, multistate
 from hrex import errors
 from hrex._inputs import Integers, Quantity, Reals
 from hrex.openmmtools._driver import Driver, Iteration, Mixing, Plan, Stretch
-from hrex.openmmtools._resident import Place, Resident
+from hrex.openmmtools._resident import Resident, ServerChoice
 from hrex.openmmtools._translate import Coordinates, read_moves, read_sampler_states, update_sampler_state
 
 _log = logging.getLogger("hrex")
@@ -56,7 +56,7 @@ class ReplicaExchangeSampler(multistate.ReplicaExchangeSampler):  # type: ignore
         **options: Any,
     ) -> None:
         super().__init__(*arguments, **options)
-        self._place = Place(server, device, precision)
+        self._server_choice = ServerChoice(server, device, precision)
         if mpiplus.get_mpicomm() is not None:
             raise errors.Unsupported("MPI: hrexd steps all replicas together, so start one process")
         if hooks := self._overridden(_HOOKS_NEVER_CALLED):
@@ -69,7 +69,7 @@ class ReplicaExchangeSampler(multistate.ReplicaExchangeSampler):  # type: ignore
     ) -> "ReplicaExchangeSampler":
         """Goes on from the last checkpoint, whichever of the two samplers wrote it."""
         sampler: ReplicaExchangeSampler = super().from_storage(storage)
-        sampler._place = Place(server, device, precision)
+        sampler._server_choice = ServerChoice(server, device, precision)
         return sampler
 
     def minimize(
@@ -102,7 +102,7 @@ class ReplicaExchangeSampler(multistate.ReplicaExchangeSampler):  # type: ignore
         if self.n_replicas == 0:
             raise RuntimeError("The simulation must be created first.")
         if self._resident is None:
-            self._resident = Resident(self._place, self._thermodynamic_states, self._unsampled_states)
+            self._resident = Resident(self._server_choice, self._thermodynamic_states, self._unsampled_states)
         try:
             yield self._resident
         except errors.HrexError:
@@ -114,7 +114,7 @@ class ReplicaExchangeSampler(multistate.ReplicaExchangeSampler):  # type: ignore
         super()._pre_write_create(*arguments, **options)
         read_moves(self._mcmc_moves)
         self.close()
-        self._resident = Resident(self._place, self._thermodynamic_states, self._unsampled_states)
+        self._resident = Resident(self._server_choice, self._thermodynamic_states, self._unsampled_states)
 
     def _minimize_along_ladder(self, evaluations: int) -> None:
         """Starts each replica from the minimum of the one before, so that atoms appear gradually."""

@@ -136,8 +136,10 @@ class _AllPairs(_Atoms):
         if len(self.scaled):
             by_pair, kept, ones = du_dp[self._remainder().name], 1 - self.removed, np.ones(len(self.scaled))
             for own, other, sign in ((*self.scaled.T, 1), (*self.scaled.T[::-1], -1)):
-                slopes = np.column_stack([kept[:, 0] * rows[other, 0], ones, kept[:, 1] * rows[other, 2], sign * ones])
-                np.add.at(np.moveaxis(total, -2, 0), own, np.moveaxis(by_pair * slopes, -2, 0))
+                derivatives = np.column_stack(
+                    [kept[:, 0] * rows[other, 0], ones, kept[:, 1] * rows[other, 2], sign * ones]
+                )
+                np.add.at(np.moveaxis(total, -2, 0), own, np.moveaxis(by_pair * derivatives, -2, 0))
         return self._without_left_out(total, [0, 1, 2, 3])
 
 

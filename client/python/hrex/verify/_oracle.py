@@ -139,10 +139,10 @@ class Oracle:
         context = self._context(self._system)
         if self._system.usesPeriodicBoundaryConditions():
             context.setPeriodicBoxVectors(*self._box)
-        self._place(context)
+        self._set_positions(context)
         return context
 
-    def _place(self, context: Any, shift: Reals | float = 0) -> None:
+    def _set_positions(self, context: Any, shift: Reals | float = 0) -> None:
         context.setPositions(self._positions + shift)
         context.computeVirtualSites()
 
@@ -151,9 +151,9 @@ class Oracle:
         where the atoms lie. So a sum over pairs is taken at several shifts, which leave its true value alone."""
         answers = []
         for shift in self._shifts:
-            self._place(context, shift)
+            self._set_positions(context, shift)
             answers.append(_evaluate(context, group))
-        self._place(context)
+        self._set_positions(context)
         energies, forces = zip(*answers, strict=True)
         return np.array(energies), np.median(forces, axis=0)
 
