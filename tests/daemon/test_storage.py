@@ -100,12 +100,14 @@ def test_a_database_of_schema_2_opens_whole(lab):
     with contextlib.closing(sqlite3.connect(daemon.database)) as database:
         database.executescript(Path(__file__).with_name("version2.sql").read_text())
     query(daemon, "UPDATE jobs SET owner = ?", pwd.getpwuid(os.getuid()).pw_name)
+    query(daemon, "UPDATE jobs SET water_passed = 7 WHERE id = 1")
     energies = query(daemon, "SELECT job, reduced_energies FROM samples ORDER BY job, sample")
     ((positions,),) = query(daemon, "SELECT positions FROM frames WHERE job = 1 AND track = 2")
     client = lab.start_again(daemon)
     result = client.result(job=1)
     assert query(daemon, "PRAGMA user_version") == [(3,)]
     assert (result["digest"], result["samples"]) == ("5b5c0d3d3ae5d77f6a7783d8dcc5fc89", 5)
+    assert (result["moves"]["water_passed"], result["moves"]["water_accepted"]) == (7, 0)
     assert (result["delta_g"], result["overlap"][0][2]) == pytest.approx((0.158193219041, 0.332737425743), abs=1e-11)
     assert client.fetch_frames(job=1, track=2)["positions"] == positions
     assert client.fetch_input(job=1, input="system")["data"] == spring_xml().encode()
