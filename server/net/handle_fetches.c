@@ -3,7 +3,6 @@
 
 #include "jobs/analysis.h"
 #include "net/job_reading.h"
-#include "sampling/samplers/replica_exchange.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -30,12 +29,24 @@ static void close_fetching(hx_request *request) {
     const hx_handler hx_handle_fetch_##what = {                                                                        \
         .steps = HX_STEPS(HX_HELPER(fetch_##what)), .state_bytes = sizeof(fetching), .close = close_fetching}
 
+/* The first sample that is asked for shows what named series they all have. */
+static hx_status measure_sample(hx_request *request, hx_store *reader, const hx_job_record *job, size_t *bytes,
+                                hx_error *error) {
+    hx_samples *first = &((fetching *)request->state)->samples;
+    *bytes = hx_sample_bytes((int32_t)job->replicas, (int32_t)job->state_count);
+    const hx_page page = hx_request_page(request, job->samples, (int64_t)*bytes);
+    HX_TRY(hx_store_read_samples(reader, job, page.start, MIN(page.count, 1), first, error));
+    for (int i = 0; i < first->series_count; i++)
+        *bytes += first->series[i].row_bytes;
+    hx_samples_close(first);
+    return HX_OK;
+}
+
 static hx_status put_samples(hx_request *request, hx_store *reader, const hx_job_record *job, hx_error *error) {
     hx_samples *samples = &((fetching *)request->state)->samples;
     hx_writer *reply = &request->reply;
-    const int64_t walkers = job->hidden_replicas > 0 ? job->replicas + job->hidden_replicas : 0;
-    const size_t sample_bytes =
-        hx_sample_bytes((int32_t)job->replicas, (int32_t)job->state_count) + hx_series_bytes(walkers, HX_MOST_MOTIONS);
+    size_t sample_bytes = 0;
+    HX_TRY(measure_sample(request, reader, job, &sample_bytes, error));
     const hx_page part = hx_request_page(request, job->samples, (int64_t)sample_bytes);
     HX_TRY(hx_store_read_samples(reader, job, part.start, part.count, samples, error));
     const size_t rows = (size_t)(part.count * job->replicas);

@@ -3,7 +3,6 @@
 #ifndef HX_SAMPLING_SAMPLERS_REPLICA_EXCHANGE_H
 #define HX_SAMPLING_SAMPLERS_REPLICA_EXCHANGE_H
 
-#include "model/motions/motion.h"
 #include "sampling/spec.h"
 
 extern const hx_sampler_type hx_replica_exchange;
