@@ -6,15 +6,20 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Neighbours get bridges until each link should swap at least this often. */
 static const double POOR_ACCEPTANCE = 0.08;
 
-/* A mean chance below this says only that a gap is very wide. It allows four bridges in one gap. */
+/* A mean chance below this says only that a gap is very wide. */
 static const double LEAST_ACCEPTANCE = 1e-20;
+enum { MOST_IN_A_GAP = 4 };
 
 /* With fewer iterations to go by, a poor pair cannot be told from bad luck. */
-enum { LEAST_WATCHED_ITERATIONS = 5 };
+enum { LEAST_WATCHED_ITERATIONS = 4 };
+
+/* In kT. The bounds keep one overlap of atoms, or a few lucky swaps, from deciding where bridges go. */
+static const double MOST_SWAP_COST = 100, LEAST_MEAN_SWAP_COST = 0.1;
 
 static const hx_enhancement *enhancement_of(const hx_run *run) {
     return run->spec.enhancement;
@@ -32,6 +37,7 @@ void hx_hidden_states_allocate(hx_run *run, hx_hidden_states *hidden) {
     HX_RUN_ALLOCATE(run, hidden->states, hidden->count);
     HX_RUN_ALLOCATE(run, hidden->biases, curve_count(run));
     HX_RUN_ALLOCATE(run, hidden->swap_chances, run->spec.sampled_count - 1);
+    HX_RUN_ALLOCATE(run, hidden->swap_costs, hidden->count);
 }
 
 static hx_status make_state(hx_run *run, const hx_hidden_states *hidden, int32_t index, hx_error *error) {
@@ -108,9 +114,15 @@ static double work(const hx_ladder_energies *energies, int32_t from, int32_t to)
     return row[to] - row[from];
 }
 
+static double swap_cost(const hx_ladder_energies *energies, int32_t a, int32_t b) {
+    if (energies->rows[a] == HX_NONE || energies->rows[b] == HX_NONE)
+        return INFINITY;
+    return work(energies, a, b) + work(energies, b, a);
+}
+
 static void watch_swaps(const hx_run *run, hx_hidden_states *hidden, const hx_ladder_energies *energies) {
     for (int32_t k = 0; k + 1 < run->spec.sampled_count; k++) {
-        const double cost = work(energies, k, k + 1) + work(energies, k + 1, k);
+        const double cost = swap_cost(energies, k, k + 1);
         hidden->swap_chances[k] += cost <= 0 ? 1 : cost < INFINITY ? exp(-cost) : 0;
     }
 }
@@ -127,7 +139,7 @@ static void share_out_bridges(const hx_run *run, const hx_hidden_states *hidden,
         double widest_link = width_of(POOR_ACCEPTANCE);
         for (int32_t k = 0; k + 1 < run->spec.sampled_count; k++) {
             const double link = width_of(hidden->swap_chances[k] / (double)watched) / (counts[k] + 1);
-            if (link > widest_link) {
+            if (link > widest_link && counts[k] < MOST_IN_A_GAP) {
                 widest = k;
                 widest_link = link;
             }
@@ -158,19 +170,76 @@ static hx_status open_bridges(hx_run *run, hx_hidden_states *hidden, int64_t wat
     return HX_OK;
 }
 
-/* The first quarter of equilibration is too near the start to go by, and the last is for the bridges to settle in. */
+/* The number of bridges in the gap whose first is at this index. */
+static int32_t bridges_in_gap(const hx_hidden_states *hidden, int32_t first) {
+    int32_t end = first;
+    while (end < hidden->count && hidden->states[end].lower == hidden->states[first].lower)
+        end++;
+    return end - first;
+}
+
+static void watch_links(const hx_run *run, hx_hidden_states *hidden, int32_t first,
+                        const hx_ladder_energies *energies) {
+    const int32_t lower = hidden->states[first].lower, count = bridges_in_gap(hidden, first);
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t column = run->spec.state_count + first + i;
+        double *sums = hidden->swap_costs[first + i];
+        sums[0] += fmin(MOST_SWAP_COST, swap_cost(energies, column, i == 0 ? lower : column - 1));
+        sums[1] += fmin(MOST_SWAP_COST, swap_cost(energies, column, i == count - 1 ? lower + 1 : column + 1));
+    }
+}
+
+/* A gap is seldom equally hard all the way, so its bridges move to where its links would be equally wide. The mean cost
+ * of a swap is the square of a width, and is known sooner than the mean chance. */
+static hx_status even_out_links(hx_run *run, hx_hidden_states *hidden, int32_t first, int64_t watched,
+                                hx_error *error) {
+    const int32_t count = bridges_in_gap(hidden, first);
+    double shares[MOST_IN_A_GAP + 2] = {0}, distances[MOST_IN_A_GAP + 2] = {0};
+    for (int32_t node = 1; node <= count + 1; node++) {
+        const bool is_end = node > count;
+        const double cost = is_end ? hidden->swap_costs[first + count - 1][1] : hidden->swap_costs[first + node - 1][0];
+        shares[node] = is_end ? 1 : hidden->states[first + node - 1].share;
+        distances[node] = distances[node - 1] + sqrt(fmax(LEAST_MEAN_SWAP_COST, cost / (double)watched));
+    }
+    memset(hidden->swap_costs + first, 0, count * sizeof *hidden->swap_costs);
+    for (int32_t i = 0, node = 1; i < count; i++) {
+        const double wanted = distances[count + 1] * (i + 1) / (count + 1);
+        while (distances[node] < wanted)
+            node++;
+        const double part = (wanted - distances[node - 1]) / (distances[node] - distances[node - 1]);
+        hidden->states[first + i].share = shares[node - 1] + part * (shares[node] - shares[node - 1]);
+        HX_TRY(make_state(run, hidden, first + i, error));
+    }
+    return HX_OK;
+}
+
+/* The first eighth of equilibration is too near the start to go by. Bridges open at its half, then move after each
+ * further eighth, and have the last to settle in. */
+static hx_status adapt_bridges(hx_run *run, hx_hidden_states *hidden, const hx_ladder_energies *energies,
+                               hx_error *error) {
+    const int64_t done = run->saved.iterations + 1, total = run->spec.equilibration_iterations;
+    const int64_t skipped = total / 8, opening = total / 2, period = MAX(total / 8, LEAST_WATCHED_ITERATIONS);
+    if (opening - skipped < LEAST_WATCHED_ITERATIONS || done <= skipped)
+        return HX_OK;
+    if (done <= opening) {
+        watch_swaps(run, hidden, energies);
+        return done == opening ? open_bridges(run, hidden, opening - skipped, energies, error) : HX_OK;
+    }
+    for (int32_t first = enhancement_of(run)->twins.count;
+         first < hidden->count && hidden->states[first].lower != HX_NONE; first += bridges_in_gap(hidden, first)) {
+        watch_links(run, hidden, first, energies);
+        if ((done - opening) % period == 0 && done + period <= total)
+            HX_TRY(even_out_links(run, hidden, first, period, error));
+    }
+    return HX_OK;
+}
+
 hx_status hx_hidden_states_adapt(hx_run *run, hx_hidden_states *hidden, const hx_ladder_energies *energies,
                                  hx_error *error) {
-    const hx_enhancement *enhancement = enhancement_of(run);
-    const int64_t iteration = run->saved.iterations;
-    const int64_t first = run->spec.equilibration_iterations / 4, end = run->spec.equilibration_iterations - first;
-    if (iteration > 0 && !enhancement->twins.in_vacuum)
-        for (int32_t twin = 0; twin < enhancement->twins.count; twin++)
-            HX_TRY(relieve_twin(run, hidden, twin, error));
-    if (end - first < LEAST_WATCHED_ITERATIONS || iteration < first || iteration >= end)
-        return HX_OK;
-    watch_swaps(run, hidden, energies);
-    return iteration + 1 == end ? open_bridges(run, hidden, end - first, energies, error) : HX_OK;
+    const hx_twins *twins = &enhancement_of(run)->twins;
+    for (int32_t twin = 0; twin < twins->count && !twins->in_vacuum && run->saved.iterations > 0; twin++)
+        HX_TRY(relieve_twin(run, hidden, twin, error));
+    return adapt_bridges(run, hidden, energies, error);
 }
 
 /* ---- Faults ---- */
@@ -201,13 +270,14 @@ typedef struct {
     size_t size;
 } saved_array;
 
-enum { SAVED_ARRAYS = 3 };
+enum { SAVED_ARRAYS = 4 };
 
 static void list_arrays(const hx_run *run, const hx_hidden_states *hidden, saved_array arrays[SAVED_ARRAYS]) {
-    static const char *const names[SAVED_ARRAYS] = {"hidden", "biases", "swaps"};
+    static const char *const names[SAVED_ARRAYS] = {"hidden", "biases", "swaps", "swap costs"};
     arrays[0] = (saved_array){.data = hidden->states, .size = hidden->count * sizeof *hidden->states};
     arrays[1] = (saved_array){.data = hidden->biases, .size = curve_count(run) * sizeof *hidden->biases};
     arrays[2] = (saved_array){.data = hidden->swap_chances, .size = (run->spec.sampled_count - 1) * sizeof(double)};
+    arrays[3] = (saved_array){.data = hidden->swap_costs, .size = hidden->count * sizeof *hidden->swap_costs};
     for (int i = 0; i < SAVED_ARRAYS; i++)
         (void)snprintf(arrays[i].tag, HX_TAG_BYTES, "%s %d", names[i], hidden->repeat);
 }
@@ -233,7 +303,8 @@ hx_status hx_hidden_states_restore(hx_run *run, hx_hidden_states *hidden, const 
         if (state->lower == HX_NONE)
             continue;
         const bool is_bridge = i >= enhancement_of(run)->twins.count;
-        if (state->lower < 0 || state->lower >= run->spec.sampled_count - is_bridge || (state->share > 0) != is_bridge)
+        if (state->lower < 0 || state->lower >= run->spec.sampled_count - is_bridge ||
+            (state->share > 0) != is_bridge || (is_bridge && bridges_in_gap(hidden, i) > MOST_IN_A_GAP))
             return hx_run_refuse_checkpoint(error);
         HX_TRY(make_state(run, hidden, i, error));
     }

@@ -23,8 +23,9 @@ typedef struct {
     int32_t first_state;  /* the run's number for the first */
     int32_t first_walker; /* that starts in the first */
     hx_hidden_state *states;
-    hx_curve *biases;     /* [twins.count][motions.count] */
-    double *swap_chances; /* between each of the user's states and the next, summed over a part of equilibration */
+    hx_curve *biases;        /* [twins.count][motions.count] */
+    double *swap_chances;    /* between each of the user's states and the next, summed over a part of equilibration */
+    double (*swap_costs)[2]; /* in kT: of each bridge with the state below it and above, summed since it last moved */
 } hx_hidden_states;
 
 /* The first four members must be set. */
@@ -42,7 +43,7 @@ hx_status hx_hidden_states_take_fault(hx_run *run, hx_hidden_states *hidden, int
 typedef struct {
     const double *matrix;
     int32_t columns;
-    const int32_t *rows; /* of the walker in each of the user's states */
+    const int32_t *rows; /* of the walker in each column, or HX_NONE */
 } hx_ladder_energies;
 
 /* At the end of each iteration of equilibration. */

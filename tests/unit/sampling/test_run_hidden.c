@@ -330,7 +330,7 @@ static hx_run_spec open_springs(bench *setup, double gap) {
     spec.timestep = 0.02;
     spec.friction = 10;
     spec.steps_per_iteration = 12;
-    spec.equilibration_iterations = 40;
+    spec.equilibration_iterations = 80;
     spec.iterations = 1000;
     return spec;
 }
@@ -385,7 +385,7 @@ static void bridges_repeat_to_the_bit(void **unused) {
     hx_run_spec spec = open_springs(&setup, 8);
     spec.enhancement = &BRIDGES;
     spec.minimize_evaluations = 20;
-    spec.equilibration_iterations = 12;
+    spec.equilibration_iterations = 16; /* they open, and move once */
     spec.iterations = 5;
     record unbroken = {0};
     drive(&setup, &spec, &(habits){0}, &unbroken);
