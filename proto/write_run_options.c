@@ -5,9 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FOR_EACH_OPTION(option)                                                                                        \
-    for (const hx_run_option *option = hx_run_option_table; (option) < hx_run_option_table + HX_RUN_OPTION_COUNT;      \
-         (option)++)
+static const hx_run_option *const table_end = hx_run_option_table + HX_RUN_OPTION_COUNT;
 
 static const struct {
     const char *name, *in_python, *in_protocol;
@@ -51,13 +49,13 @@ static void print_python(void) {
          "    in_campaigns: bool = False\n\n\n"
          "class RunKeywords(TypedDict, total=False):\n"
          "    \"\"\"All but the time, which is required. A real may be a quantity.\"\"\"\n");
-    FOR_EACH_OPTION(option) {
+    for (const hx_run_option *option = hx_run_option_table; option < table_end; option++) {
         if (option != &hx_run_option_table[HX_REQUIRED_RUN_OPTION])
             printf("    %s: %s%s\n", option->name, types[option->type].in_python,
                    option->type == HX_OPTION_REAL ? "" : " | None");
     }
     puts("\n\nOPTIONS = {");
-    FOR_EACH_OPTION(option) {
+    for (const hx_run_option *option = hx_run_option_table; option < table_end; option++) {
         print_python_row(option);
     }
     puts("}");
@@ -104,7 +102,7 @@ static void print_markdown(void) {
          "is as in `0-42,57`, or `@FILE` that holds such a list. A move's settings are refused without its atoms.\n\n"
          "| flag | keyword and field | type | default | |\n"
          "|---|---|---|---|---|");
-    FOR_EACH_OPTION(option) {
+    for (const hx_run_option *option = hx_run_option_table; option < table_end; option++) {
         print_markdown_row(option);
     }
 }

@@ -27,7 +27,7 @@ _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
 _REMARKS = {"seed": "each run gets its own, from this and its name"}
 
 
-def run(
+def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each repeat is a job
     network: FilePath,
     client: Any = None,
     *,
@@ -36,7 +36,7 @@ def run(
     repeats: int = 3,
     runs_per_card: int = 4,
     progress: bool | None = None,
-    **options: Unpack[RunOptions],  # type: ignore[misc]  # `repeats` is the campaign's own: each is a job
+    **options: Unpack[RunOptions],
 ) -> list[EdgeResult]:
     """Carries out the runs that `out` lacks, writes `out`/ddg.tsv, and returns the result of each edge.
 
