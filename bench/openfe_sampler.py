@@ -99,6 +99,7 @@ def time_hrex_run(case: Path, iterations: int, device: str) -> float | None:
     return hrex.run(
         *(case / name for name in ("system.xml.gz", "state.xml.gz", "states.tsv")),
         time=iterations * PICOSECONDS_EACH,
+        sampling="plain",
         equilibrate=PICOSECONDS_EACH,
         exchange_every=PICOSECONDS_EACH,
         timestep=DEFAULTS.integrator_settings.timestep,
