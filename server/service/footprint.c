@@ -1,6 +1,6 @@
 #include "service/footprint.h"
 
-#include "model/state.h"
+#include "model/motions/bias.h"
 
 #include <math.h>
 #include <string.h>
@@ -43,7 +43,9 @@ double hx_run_bytes(const hx_job_record *record) {
         fmin((double)record->iterations * sample_bytes, GATHERINGS * (hx_run_gathering_bytes(record) + sample_bytes));
     const double walkers = (double)(record->replicas + record->hidden_replicas);
     const double matrix_bytes = walkers * (double)(record->state_count + record->hidden_replicas) * sizeof(double);
-    return checkpoint_bytes(record) + matrix_bytes + gathered_bytes;
+    /* A twin's biases: in use, as saved, and as packed. */
+    const double bias_bytes = 3 * (double)record->hidden_replicas * HX_MOST_MOTIONS * sizeof(hx_curve);
+    return checkpoint_bytes(record) + matrix_bytes + bias_bytes + gathered_bytes;
 }
 
 hx_status hx_run_check_bytes(const hx_user *user, const hx_job_record *record, const hx_system *system,

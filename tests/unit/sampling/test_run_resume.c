@@ -176,10 +176,10 @@ static void a_wrong_checkpoint_is_refused(void **state) {
     *version = 3;
 }
 
-/* Written from the table in docs/sampling.md: every later release must pass this. */
-static void version_1_stays_readable(void **unused) {
+/* Written from docs/sampling.md: every later release must pass this. */
+static void versions_1_and_2_stay_readable(void **unused) {
     (void)unused;
-    const struct {
+    struct {
         char magic[8];
         int32_t header[4];
         int64_t iterations;
@@ -189,10 +189,22 @@ static void version_1_stays_readable(void **unused) {
         double box[9], volume_steps[3];
         int32_t attempted[3], accepted[3];
         double vectors[6];
-    } stored = {"hrexckpt", {1, 1, 1, 1}, 4,   {1, 2, 3, 0.5},    {0, 0}, 2, 40, {3, 0, 0, 1, 4, 0, 0, 0, 5},
-                {0.25},     {7},          {3}, {1, 2, 3, 4, 5, 6}};
+        int64_t counts[7]; /* only in version 2 */
+    } stored = {"hrexckpt",
+                {1, 1, 1, 1},
+                4,
+                {1, 2, 3, 0.5},
+                {0, 0},
+                2,
+                40,
+                {3, 0, 0, 1, 4, 0, 0, 0, 5},
+                {0.25},
+                {7},
+                {3},
+                {1, 2, 3, 4, 5, 6},
+                {11, 12, 13, 14, 15, 16, 17}};
     hx_saved_run saved;
-    assert_ok(hx_saved_run_unpack(&stored, sizeof stored, &saved, &error));
+    assert_ok(hx_saved_run_unpack(&stored, sizeof stored - sizeof stored.counts, &saved, &error));
     const hx_replica_data *data = &saved.walkers[0].data;
     assert_true(saved.prepared && saved.iterations == 4 && saved.seconds.sampling == 3 &&
                 saved.walkers[0].retries == 2);
@@ -200,6 +212,15 @@ static void version_1_stays_readable(void **unused) {
                 data->velocities[0] == 4);
     assert_true(data->barostat.volume_steps[0] == 0.25 && data->barostat.attempted[0] == 7);
     assert_int_equal(data->barostat.accepted[0], 3);
+    hx_saved_run_close(&saved);
+
+    const char *const names[] = {"local_moves",    "local_free_atoms", "water_chains",  "water_inside",
+                                 "water_proposed", "water_passed",     "water_accepted"};
+    stored.header[0] = 2;
+    assert_ok(hx_saved_run_unpack(&stored, sizeof stored, &saved, &error));
+    assert_true(saved.walkers[0].data.velocities[2] == 6);
+    for (int i = 0; i < 7; i++)
+        assert_int_equal(hx_counters_value(&saved.counters, names[i]), 11 + i);
     hx_saved_run_close(&saved);
 }
 
@@ -213,7 +234,7 @@ int main(void) {
         cmocka_unit_test(steps_go_on_before_the_replicas_are_copied),
         cmocka_unit_test(the_portable_part_alone_goes_on),
         cmocka_unit_test(a_wrong_checkpoint_is_refused),
-        cmocka_unit_test(version_1_stays_readable),
+        cmocka_unit_test(versions_1_and_2_stay_readable),
     };
     return cmocka_run_group_tests(tests, run_unbroken, close_fixture);
 }
