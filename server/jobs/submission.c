@@ -195,7 +195,7 @@ static void estimate_disk_use(hx_submission *submission) {
     record->fixed_bytes = VECTORS_IN_CHECKPOINTS * walkers * record->atoms * (int64_t)sizeof(double[3]);
     if (enhancement) { /* its series, and a curve for each motion in two checkpoints and the scout's finding */
         const int64_t motions = enhancement->motions.count;
-        record->sample_bytes += (int64_t)hx_series_bytes(walkers, motions) + 2 * (int64_t)ROW_BYTES;
+        record->sample_bytes += (int64_t)hx_series_bytes(walkers, motions) + (motions > 0 ? 2 : 1) * (int64_t)ROW_BYTES;
         record->fixed_bytes += 3 * record->hidden_replicas * motions * (int64_t)sizeof(hx_curve);
     }
     for (int i = 0; i < submission->input_count; i++)

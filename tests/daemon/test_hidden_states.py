@@ -171,9 +171,6 @@ def test_hidden_replicas_count_against_the_limits(lab):
 
 @pytest.mark.parametrize("table", ["temperature\n300\n900\n", "k\n1000\n1500\n"])
 def test_a_ladder_with_nothing_to_help_keeps_its_bits(client, table):
-    """A run of under 20 ps is plain, and stays so when it is extended."""
-    fields = {"table": table, "timestep": 0.01, "equilibrate": 2, "frames_every": 1}
-    extended = client.submit(**spring_run(client, time=19, **fields))["job"]
-    client.finish(extended)
-    client.extend(job=extended, time=1)
-    assert client.outcome(client.submit(**spring_run(client, time=20, **fields))["job"]) == client.outcome(extended)
+    fields = {"table": table, "time": 20, "timestep": 0.01, "equilibrate": 2, "frames_every": 1}
+    plain, auto = (client.submit(**spring_run(client, sampling=way, **fields))["job"] for way in ("plain", "auto"))
+    assert client.outcome(auto) == client.outcome(plain)

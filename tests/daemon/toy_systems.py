@@ -33,7 +33,8 @@ def spring_run(client, length=0.3, **fields):
     """The fields of a submit request."""
     system = client.load_system(xml=spring_xml(length))["system"]
     inputs = {"system": system, "positions": SPRING_POSITIONS, "table": SPRING_TABLE}
-    return inputs | {"seed": 1, "exchange_every": 0.1, "equilibrate": 0, "minimize": False} | fields
+    settings = {"seed": 1, "exchange_every": 0.1, "equilibrate": 0, "minimize": False, "sampling": "plain"}
+    return inputs | settings | fields
 
 
 def spring_replicas(client, length=0.3, **fields):
