@@ -141,7 +141,7 @@ static void requests_are_checked_against_the_table(void **state) {
         {"{\"op\":\"step\",\"replicas\":[1,-1]}", "replicas: must be a list of integers, none negative"},
         {"{\"op\":\"submit\",\"set\":{\"k\":\"1\"}}", "set: must be a map from names to finite numbers"},
         {"{\"op\":\"submit\",\"name\":\"a\\nb\"}",
-         "name: must be a UTF-8 str of under 256 bytes, without control characters"},
+         "name: must be a UTF-8 str of under 256 bytes, without control characters, bidirectional ones included"},
         {"{\"op\":\"submit\",\"frame\":{\"path\":1}}", "frame: must be a str, a bin or {\"upload\": id}"},
         {"{\"op\":\"hello\",\"id\":-1}", "id: must be an integer from 0 to 2^63 - 1"},
         {"{\"op\":\"extend\",\"ps\":1}", "extend has no field 'ps'; it takes id, job, time"},
