@@ -1,13 +1,15 @@
 #include "jobs/analysis.h"
 
-#include "sampling/samplers/exchange.h"
+#include "jobs/stored_enhancement.h"
+#include "jobs/stored_spec.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-/* ---- Estimating ---- */
+/* ---- The source of samples ---- */
 
 /* Each window has a reader of its own: one that lasted for all of MBAR would let the write-ahead log grow meanwhile. */
 static hx_status read_window(void *context, int64_t start, int64_t count, hx_samples *samples, hx_error *error) {
@@ -25,99 +27,121 @@ static hx_status read_window(void *context, int64_t start, int64_t count, hx_sam
 }
 
 static hx_status charge_owner(void *context, double bytes, hx_error *error) {
-    const hx_analysis *analysis = context;
+    hx_analysis *analysis = context;
     if (!analysis->may_overdraw)
-        return hx_charge_add(analysis->charge, analysis->budget, bytes, "estimating the free energies", error);
-    hx_charge_force(analysis->charge, analysis->budget, bytes);
+        return hx_charge_add(&analysis->charge, analysis->budget, bytes, "estimating the free energies", error);
+    hx_charge_force(&analysis->charge, analysis->budget, bytes);
     return HX_OK;
 }
 
-hx_status hx_analysis_estimate(hx_analysis *analysis, hx_estimate *estimate, hx_error *error) {
+/* ---- What the job's spec and its scout say ---- */
+
+static hx_status read_method(const hx_analysis *analysis, hx_store *reader, hx_estimate_options *method,
+                             hx_error *error) {
+    hx_run_options options = {0};
+    const hx_status status = hx_stored_spec_read_options(reader, analysis->record, &options, error);
+    if (status == HX_OK) {
+        /* Choosing the samples that give the least error calls for the wider error bar, even with plain sampling. */
+        method->finds_equilibration = options.find_equilibration;
+        method->allows_for_slow_modes = options.find_equilibration || strcmp(options.sampling, "plain") != 0;
+    }
+    hx_run_options_close(&options);
+    return status;
+}
+
+/* The share of a well in each scouted state. */
+static void read_shares(const json_t *states, int32_t well, hx_slow_motion *motion) {
+    for (size_t i = 0; i < json_array_size(states); i++) {
+        const json_t *state = json_array_get(states, i);
+        const double share = json_number_value(json_array_get(json_object_get(state, "shares"), (size_t)well));
+        motion->wells[well].least_share = i == 0 ? share : fmin(motion->wells[well].least_share, share);
+        if (share > motion->wells[well].most_share) {
+            motion->wells[well].most_share = share;
+            motion->wells[well].fullest_state = (int32_t)json_integer_value(json_object_get(state, "state"));
+        }
+    }
+}
+
+static bool read_motion(json_t *description, hx_slow_motion *motion) {
+    json_t *wells = NULL;
+    int32_t *atoms = motion->atoms;
+    if (json_unpack(description, "{ss s[iiii] so}", "kind", &motion->kind, "atoms", &atoms[0], &atoms[1], &atoms[2],
+                    &atoms[3], "wells", &wells) != 0 ||
+        json_array_size(wells) < 1 || json_array_size(wells) > HX_POPULATION_WELLS)
+        return false;
+    motion->well_count = (int32_t)json_array_size(wells);
+    for (int32_t i = 0; i < motion->well_count; i++) {
+        if (json_unpack(json_array_get(wells, (size_t)i), "{sF sF}", "from", &motion->wells[i].from, "to",
+                        &motion->wells[i].to) != 0)
+            return false;
+        read_shares(json_object_get(description, "states"), i, motion);
+    }
+    return true;
+}
+
+static hx_status read_motions(hx_analysis *analysis, hx_store *reader, int32_t count, hx_error *error) {
+    hx_piece text;
+    HX_TRY(hx_store_read_finding(reader, analysis->record->id, HX_MOTIONS_FINDING, &text, error));
+    analysis->motions = json_loadb(text.data, text.size, 0, NULL);
+    free(text.data);
+    analysis->slow_motions = calloc((size_t)count, sizeof *analysis->slow_motions);
+    if (!analysis->slow_motions)
+        return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for %d slow motions", count);
+    for (int32_t i = 0; i < count; i++)
+        if (!read_motion(json_array_get(analysis->motions, (size_t)i), &analysis->slow_motions[i]))
+            return hx_fail(error, HX_STORAGE_FAILED, "the stored description of slow motion %d cannot be read", i);
+    return HX_OK;
+}
+
+static hx_status read_options(hx_analysis *analysis, int32_t motion_count, hx_estimate_options *options,
+                              hx_error *error) {
+    hx_store *reader = NULL;
+    HX_TRY(hx_store_borrow_reader(analysis->store, &reader, error));
+    hx_status status = read_method(analysis, reader, options, error);
+    if (status == HX_OK && motion_count > 0)
+        status = read_motions(analysis, reader, motion_count, error);
+    hx_store_return_reader(analysis->store, reader);
+    options->motions = analysis->slow_motions;
+    return status;
+}
+
+/* ---- The whole ---- */
+
+/* The first sample shows how many repeats, walkers and slow motions there are. */
+static hx_status open_source(hx_analysis *analysis, hx_sample_source *source, hx_error *error) {
     enum { WINDOWS_IN_A_BUDGET = 16 };
     const hx_job_record *record = analysis->record;
-    const int32_t states = (int32_t)record->state_count;
-    const hx_samples none = hx_samples_empty((int32_t)record->replicas, states, states);
-    hx_sample_source source = hx_sample_source_of(&none);
-    source.count = record->samples;
-    source.window_bytes = MIN(source.window_bytes, (size_t)analysis->budget->limit / WINDOWS_IN_A_BUDGET);
-    source.read = read_window;
-    source.charge = charge_owner;
-    source.context = analysis;
-    source.is_cancelled = analysis->is_cancelled;
-    const hx_status status = hx_estimate_from_source(&source, NULL, estimate, error);
+    HX_TRY(charge_owner(analysis, (double)hx_sample_bytes((int32_t)record->replicas, (int32_t)record->state_count),
+                        error));
+    hx_samples first = {0};
+    const hx_status status = read_window(analysis, 0, 1, &first, error);
+    if (status == HX_OK)
+        *source = hx_sample_source_of(&first);
+    hx_samples_close(&first);
+    HX_TRY(status);
+    source->window = (hx_samples){0};
+    source->range.length = record->samples;
+    source->window_bytes = MIN(source->window_bytes, (size_t)analysis->budget->limit / WINDOWS_IN_A_BUDGET);
+    source->read = read_window;
+    source->charge = charge_owner;
+    source->context = analysis;
+    source->is_cancelled = analysis->is_cancelled;
+    return HX_OK;
+}
+
+hx_status hx_analysis_estimate(hx_analysis *analysis, hx_error *error) {
+    hx_sample_source source = {0};
+    hx_estimate_options options = {0};
+    HX_TRY(open_source(analysis, &source, error));
+    HX_TRY(read_options(analysis, source.motion_count, &options, error));
+    const hx_status status = hx_estimate_from_source(&source, &options, &analysis->estimate, error);
     hx_sample_source_close(&source);
     return status;
 }
 
-/* ---- As JSON ---- */
-
-static json_t *number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-/* Takes both references. NULL if either is. */
-static json_t *append(json_t *list, json_t *item) {
-    if (json_array_append_new(list, item) == 0)
-        return list;
-    json_decref(list);
-    return NULL;
-}
-
-/* Null if there are no values, or no scale. */
-static json_t *numbers(const double *values, int32_t count, double scale) {
-    if (!values || isnan(scale))
-        return json_null();
-    json_t *list = json_array();
-    for (int32_t i = 0; i < count; i++)
-        list = append(list, number(values[i] * scale));
-    return list;
-}
-
-static json_t *last_of(const double *values, int32_t count, double scale) {
-    return values ? number(values[count - 1] * scale) : json_null();
-}
-
-json_t *hx_estimate_to_json(const hx_estimate *estimate, double thermal_energy) {
-    const int32_t count = estimate->state_count;
-    json_t *warnings = json_array();
-    for (int i = 0; i < estimate->warning_count; i++)
-        warnings = append(warnings, json_string(estimate->warnings[i]));
-    /* clang-format off */
-    return json_pack("{ss? so so so so so so so so so}",
-                     "estimator", estimate->estimator,
-                     "free_energies", numbers(estimate->free_energies, count, thermal_energy),
-                     "free_energy_errors", numbers(estimate->errors, count, thermal_energy),
-                     "delta_g", last_of(estimate->free_energies, count, thermal_energy),
-                     "delta_g_error", last_of(estimate->errors, count, thermal_energy),
-                     "reduced_free_energies", numbers(estimate->free_energies, count, 1),
-                     "reduced_free_energy_errors", numbers(estimate->errors, count, 1),
-                     "acceptance", count > 1 ? numbers(estimate->acceptance, count - 1, 1) : json_array(),
-                     "effective_samples", number(estimate->effective_samples),
-                     "warnings", warnings);
-    /* clang-format on */
-}
-
-/* ---- Ladders ---- */
-
-json_t *hx_next_stored_state(const char **cursor, const char *end) {
-    json_error_t parsed;
-    *cursor += strspn(*cursor, "[, \n");
-    json_t *state = json_loadb(*cursor, (size_t)(end - *cursor), JSON_DISABLE_EOF_CHECK, &parsed);
-    if (state)
-        *cursor += parsed.position;
-    return state;
-}
-
-static double thermal_energy_of(const json_t *state) {
-    return hx_thermal_energy(&(hx_state){.temperature = json_number_value(json_object_get(state, "temperature"))});
-}
-
-double hx_stored_thermal_energy(const char *states) {
-    const char *end = states + strlen(states);
-    double common = 0;
-    for (json_t *state; !isnan(common) && (state = hx_next_stored_state(&states, end)); json_decref(state)) {
-        const double own = thermal_energy_of(state);
-        common = common == 0 || own == common ? own : NAN;
-    }
-    return common > 0 && strcmp(states, "]") == 0 ? common : NAN;
+void hx_analysis_close(hx_analysis *analysis) {
+    hx_estimate_close(&analysis->estimate);
+    free(analysis->slow_motions);
+    json_decref(analysis->motions);
+    hx_charge_release(&analysis->charge);
 }

@@ -13,22 +13,17 @@ typedef struct {
     const hx_job_record *record; /* says how many samples count */
     const atomic_bool *is_cancelled;
     hx_budget *budget;
-    hx_charge *charge; /* gets the memory that is used, and is for the caller to release */
     bool may_overdraw; /* the job was accepted, and cannot end without this */
+
+    /* The rest starts at zero. */
+    hx_charge charge;
+    json_t *motions;              /* the stored description of the job's slow motions, or NULL */
+    hx_slow_motion *slow_motions; /* the same, for the estimators */
+    hx_estimate estimate;
 } hx_analysis;
 
-/* The job needs at least one sample. */
-hx_status hx_analysis_estimate(hx_analysis *analysis, hx_estimate *estimate, hx_error *error);
-
-/* The protocol's fields from estimator to warnings, without overlap. `estimate` may be all zero. `thermal_energy` is
- * NaN where temperatures differ. NULL if memory ran out. */
-json_t *hx_estimate_to_json(const hx_estimate *estimate, double thermal_energy);
-
-/* The next state of a stored ladder, or NULL. `*cursor` starts at the text. A whole ladder, parsed, would take ten
- * times the memory of its text. */
-json_t *hx_next_stored_state(const char **cursor, const char *end);
-
-/* kT of a stored ladder, or NaN where temperatures differ. */
-double hx_stored_thermal_energy(const char *states);
+/* Fills analysis->estimate. The job needs at least one sample. Close the analysis whether or not this succeeds. */
+hx_status hx_analysis_estimate(hx_analysis *analysis, hx_error *error);
+void hx_analysis_close(hx_analysis *analysis);
 
 #endif

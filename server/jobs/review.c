@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "jobs/analysis.h"
 #include "jobs/reload.h"
+#include "jobs/stored_ladder.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -22,7 +23,7 @@ static hx_status read_target(hx_job *job, double *target) {
     const hx_status status = hx_store_read_states(reader, job->draft.id, &states, &job->error);
     hx_store_return_reader(job->service->store, reader);
     HX_TRY(status);
-    *target = job->draft.until_error / hx_stored_thermal_energy(states);
+    *target = job->draft.until_error / hx_stored_thermal_energies(states).of_ends;
     free(states);
     return *target > 0 ? HX_OK : hx_fail(&job->error, HX_STORAGE_FAILED, "the stored states cannot be read");
 }
@@ -30,22 +31,18 @@ static hx_status read_target(hx_job *job, double *target) {
 static void plan_next_stage(hx_task *async_call) {
     hx_job *job = hx_job_of(async_call);
     hx_job_record *draft = &job->draft;
-    hx_charge charge = {0};
     hx_analysis analysis = {.store = job->service->store,
                             .record = draft,
                             .is_cancelled = &job->review.is_cancelled,
                             .budget = &job->owner->budget,
-                            .charge = &charge,
                             .may_overdraw = true};
-    hx_estimate estimate;
     double target = 0;
-    if (read_target(job, &target) == HX_OK && hx_analysis_estimate(&analysis, &estimate, &job->error) == HX_OK) {
+    if (read_target(job, &target) == HX_OK && hx_analysis_estimate(&analysis, &job->error) == HX_OK) {
         const int64_t aim =
-            hx_estimate_samples_to_aim_for(&estimate, (int32_t)draft->state_count, target, draft->samples);
+            hx_estimate_samples_to_aim_for(&analysis.estimate, (int32_t)draft->state_count, target, draft->samples);
         draft->stage_iterations = MIN(aim, draft->iterations);
-        hx_estimate_close(&estimate);
     }
-    hx_charge_release(&charge);
+    hx_analysis_close(&analysis);
 }
 
 static void store_verdict(hx_task *async_call) {

@@ -1,7 +1,7 @@
 /* A job's samples, frames, last checkpoint and inputs, a page at a time. */
 #include "net/handlers.h"
 
-#include "jobs/analysis.h"
+#include "jobs/stored_ladder.h"
 #include "net/job_reading.h"
 
 #include <inttypes.h>

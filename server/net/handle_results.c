@@ -2,6 +2,7 @@
 #include "net/handlers.h"
 
 #include "jobs/analysis.h"
+#include "jobs/estimate_json.h"
 #include "jobs/stored_spec.h"
 #include "net/job_reading.h"
 #include "sampling/moves/table.h"
@@ -62,10 +63,13 @@ static bool needs_no_analysis(const hx_request *request) {
     return ((const reporting *)request->state)->estimate.json || !wants_estimate(request);
 }
 
-static hx_status copy_estimate(const hx_estimate *estimate, double thermal_energy, hx_stored_estimate *copy,
-                               hx_error *error) {
+static hx_status copy_estimate(hx_request *request, const hx_analysis *analysis, hx_error *error) {
+    reporting *state = request->state;
+    const hx_estimate *estimate = &analysis->estimate;
+    hx_stored_estimate *copy = &state->estimate;
+    HX_TRY(hx_request_charge(request, hx_populations_json_bytes(&estimate->populations), "the populations", error));
     const size_t overlap_bytes = (size_t)estimate->state_count * (size_t)estimate->state_count * sizeof(double);
-    json_t *json = hx_estimate_to_json(estimate, thermal_energy);
+    json_t *json = hx_estimate_to_json(estimate, analysis->motions, hx_stored_thermal_energies(state->states));
     copy->json = json_dumps(json, JSON_COMPACT);
     json_decref(json);
     copy->overlap = malloc(overlap_bytes);
@@ -79,19 +83,14 @@ static hx_status analyse(hx_request *request, hx_error *error) {
     reporting *state = request->state;
     if (needs_no_analysis(request))
         return HX_OK;
-    hx_charge charge = {0};
     hx_analysis analysis = {.store = request->service->store,
                             .record = &state->view.record,
                             .is_cancelled = &request->is_stopped,
-                            .budget = &request->user->budget,
-                            .charge = &charge};
-    hx_estimate estimate;
-    hx_status status = hx_analysis_estimate(&analysis, &estimate, error);
-    if (status == HX_OK) {
-        status = copy_estimate(&estimate, hx_stored_thermal_energy(state->states), &state->estimate, error);
-        hx_estimate_close(&estimate);
-    }
-    hx_charge_release(&charge);
+                            .budget = &request->user->budget};
+    hx_status status = hx_analysis_estimate(&analysis, error);
+    if (status == HX_OK)
+        status = copy_estimate(request, &analysis, error);
+    hx_analysis_close(&analysis);
     state->is_new = true;
     return status;
 }
@@ -165,8 +164,7 @@ static hx_status put_states(hx_writer *reply, const char *states, int64_t count,
 static hx_status put_findings(hx_request *request, hx_error *error) {
     const reporting *state = request->state;
     hx_writer *reply = &request->reply;
-    json_t *estimate =
-        state->estimate.json ? json_loads(state->estimate.json, 0, NULL) : hx_estimate_to_json(&(hx_estimate){0}, NAN);
+    json_t *estimate = hx_kept_estimate_to_json(state->estimate.json, hx_stored_thermal_energies(state->states));
     if (!estimate)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the result");
     add_warnings(state, estimate);

@@ -25,7 +25,7 @@ QUICK = ("--exchange-every", "20fs", "--seed", 1)
 @pytest.fixture(scope="module")
 def folder(hrex, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    hrex("run", *LADDER, *QUICK, "--time", "2ps", "--name", NAME, "--out", out)
+    hrex("run", *LADDER, *QUICK, "--time", "2ps", "--equilibrate", "0.2ps", "--name", NAME, "--out", out)
     return out
 
 
@@ -63,6 +63,38 @@ def test_convergence_is_mbar_on_parts_of_the_run(run):
     for found, part in (curves.forward[2], run.reduced_energies[:30]), (curves.reverse[4], run.reduced_energies[50:]):
         expected = pymbar.MBAR(part.reshape(-1, 15).T, [len(part)] * 15, solver_protocol="robust").f_k
         assert found == pytest.approx(float(expected[-1] - expected[0]), abs=1e-4)
+
+
+def test_dropped_samples_are_shown_and_left_out_of_the_convergence(run):
+    energies = run.reduced_energies.copy()
+    energies[:20] += np.arange(15)
+    cut = dataclasses.replace(run, result=run.result | {"dropped_samples": 20}, reduced_energies=energies)
+    curves = _analysis.convergence(cut)
+    assert curves.gap_between_halves < 3
+    assert curves.periods[:4].mean() - curves.periods[4:].mean() == pytest.approx(14, abs=2)
+    page = _page.write_page(cut)
+    assert 'alt="Equilibration"' in page and "the first 0.0004 ns" in page
+
+
+def test_each_slow_motion_is_drawn_and_the_unconverged_come_first(run):
+    motion = {
+        "kind": "torsion",
+        "scale": 1,
+        "barrier": 31.5,
+        "wells": [{"from": -3.1, "bottom": -1, "to": 0}, {"from": 0, "bottom": 1, "to": -3.1}],
+        "transitions": 1234,
+        "populations": [[0.3, 0.7]] * 15,
+        "repeat_populations": [[[0.2, 0.8]] * 15, [[0.4, 0.6]] * 15],
+        "populations_over_time": [[[0.2, 0.8]] * 20, [[0.4, 0.6]] * 20],
+    }
+    motions = [
+        motion | {"atoms": [1, 2, 3, 4], "converged": True},
+        motion | {"atoms": [5, 6, 7, 8], "converged": False},
+    ]
+    page = _page.write_page(dataclasses.replace(run, result=run.result | {"motions": motions}))
+    assert re.findall(r'alt="Torsion ([^"]*)', page) == [
+        f"{atoms} {view}" for atoms in ("5-6-7-8", "1-2-3-4") for view in ("over time", "by state")
+    ]
 
 
 def test_round_trips():

@@ -2,6 +2,7 @@
 #ifndef HX_SAMPLING_ESTIMATORS_BAR_H
 #define HX_SAMPLING_ESTIMATORS_BAR_H
 
+#include "sampling/estimators/influences.h"
 #include "sampling/estimators/sample_source.h"
 
 typedef struct {
@@ -22,7 +23,8 @@ typedef struct {
     double variance;             /* which allows for correlation in time and between replicas too, and is never less */
 } hx_bar_sum;
 
-/* Fills sums[samples->sampled_count]. */
-hx_status hx_bar_sum_neighbours(hx_sample_source *samples, hx_bar_sum *sums, hx_error *error);
+/* Fills sums[samples->sampled_count]. `influences` start at zero, and end as those on the last state. */
+hx_status hx_bar_sum_neighbours(hx_sample_source *samples, hx_bar_sum *sums, hx_influences *influences,
+                                hx_error *error);
 
 #endif

@@ -81,10 +81,6 @@ static void add_sample(const hx_mbar *mbar, replica_sample sample, double *gradi
     point->objective += range.surprise;
 }
 
-int32_t hx_mbar_block_of(const hx_mbar *mbar, int64_t iteration) {
-    return (int32_t)(iteration * mbar->block_count / mbar->samples->count);
-}
-
 static void evaluate(const hx_mbar *mbar, int64_t stride, hx_mbar_point *point) {
     hx_sample_source *samples = mbar->samples;
     const size_t count = (size_t)samples->sampled_count;
@@ -93,7 +89,7 @@ static void evaluate(const hx_mbar *mbar, int64_t stride, hx_mbar_point *point) 
     memset(point->gradients, 0, mbar->block_count * count * sizeof(double));
     hx_sample sample;
     for (int64_t iteration = 0; hx_sample_source_get(samples, iteration, stride, &sample); iteration += stride) {
-        double *gradient = point->gradients + hx_mbar_block_of(mbar, iteration) * count;
+        double *gradient = point->gradients + hx_block_of(samples, iteration, mbar->block_count) * count;
         for (int32_t replica = 0; replica < samples->replica_count && hx_sample_source_ok(samples); replica++)
             add_sample(mbar, replica_in(samples, &sample, replica), gradient, point);
     }
@@ -259,13 +255,14 @@ double hx_mbar_bytes(int32_t sampled_count, int64_t sample_count) {
 hx_status hx_mbar_solve(hx_sample_source *samples, const double *guess, hx_mbar *mbar, hx_error *error) {
     *mbar = (hx_mbar){
         .samples = samples,
-        .block_count = hx_block_count(samples->count),
+        .block_count = hx_block_count(samples->range.length),
+        .per_state = (double)hx_sample_source_count(samples) * samples->replica_count / samples->sampled_count,
         .hessian = {.size = samples->sampled_count, .is_cancelled = samples->is_cancelled},
     };
     HX_TRY(allocate(mbar, error));
     guess_base(mbar);
     const bool warm = guess && adopt_guess(mbar, guess);
-    const int64_t stride = samples->count / ROUGH_ITERATIONS;
+    const int64_t stride = hx_sample_source_count(samples) / ROUGH_ITERATIONS;
     if (!warm && stride >= 8 && !descend(mbar, stride))
         memset(mbar->point.shifts, 0, samples->sampled_count * sizeof(double));
     mbar->converged = descend(mbar, 1);
@@ -282,6 +279,24 @@ double hx_mbar_free_energy(const hx_mbar *mbar, int32_t state) {
 void hx_mbar_close(hx_mbar *mbar) {
     free(mbar->memory);
     *mbar = (hx_mbar){0};
+}
+
+void hx_mbar_sum_by_walker(hx_mbar *mbar, double *gradients, double *visits) {
+    hx_sample_source *samples = mbar->samples;
+    hx_sample sample;
+    for (int64_t index = 0; hx_sample_source_get(samples, index, 1, &sample); index++) {
+        for (int32_t replica = 0; replica < samples->replica_count; replica++) {
+            const replica_sample part = replica_in(samples, &sample, replica);
+            const size_t row = (size_t)hx_walker_of(samples, &sample, replica) * samples->sampled_count;
+            const weighing range = weigh(mbar, mbar->point.shifts, part);
+            for (int32_t k = range.first; k < range.end; k++) {
+                const double given = k == part.own ? 0 : mbar->weights[k];
+                gradients[row + k] += given;
+                gradients[row + part.own] -= given;
+            }
+            visits[row + part.own]++;
+        }
+    }
 }
 
 /* ln of exp(-u_state) / sum_j exp(f_j - u_j), which leaves the sample's p_k in mbar->weights. */
@@ -322,7 +337,7 @@ double hx_mbar_reweight(hx_mbar *mbar, int32_t state, double *overlap, double *b
         const double weight = exp(exponent - top);
         sum += weight;
         squares += weight * weight;
-        block_weights[hx_mbar_block_of(mbar, i / samples->replica_count)] += weight;
+        block_weights[hx_block_of(samples, i / samples->replica_count, mbar->block_count)] += weight;
         for (int32_t k = range.first; k < range.end; k++)
             overlap[k] += weight * mbar->weights[k];
     }
@@ -332,6 +347,5 @@ double hx_mbar_reweight(hx_mbar *mbar, int32_t state, double *overlap, double *b
     scale(overlap, samples->sampled_count, 1 / sum);
     scale(block_weights, mbar->block_count, 1 / sum);
     *effective_count = sum * sum / squares;
-    const double per_state = (double)samples->count * samples->replica_count / samples->sampled_count;
-    return log(per_state / sum) - top;
+    return log(mbar->per_state / sum) - top;
 }

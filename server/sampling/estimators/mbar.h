@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     hx_sample_source *samples;
     int32_t block_count;
-    double *base; /* a first guess, kept apart from the shifts so that a huge offset costs them no precision */
+    double per_state; /* samples */
+    double *base;     /* a first guess, kept apart from the shifts so that a huge offset costs them no precision */
     hx_mbar_point point;
     hx_laplacian hessian; /* at `point`, factored */
     bool converged;
@@ -31,14 +32,17 @@ typedef struct {
 /* What hx_mbar_solve allocates. */
 double hx_mbar_bytes(int32_t sampled_count, int64_t sample_count);
 
-/* The samples must be valid, and outlive `mbar`. On failure there is nothing to close. */
+/* The samples must be valid, and outlive `mbar`. `guess` is NULL, or free energies that are close, which saves time but
+ * changes the last digits. On failure there is nothing to close. */
 hx_status hx_mbar_solve(hx_sample_source *samples, const double *guess, hx_mbar *mbar, hx_error *error);
 void hx_mbar_close(hx_mbar *mbar);
 
 /* Of a sampled state, minus that of the first. */
 double hx_mbar_free_energy(const hx_mbar *mbar, int32_t state);
 
-int32_t hx_mbar_block_of(const hx_mbar *mbar, int64_t iteration);
+/* Adds to two arrays of [walkers][sampled]: each walker's part of the gradient, and its samples in each state. The
+ * caller then asks the source whether it failed. */
+void hx_mbar_sum_by_walker(hx_mbar *mbar, double *gradients, double *visits);
 
 /* Reweights all samples to a state that was not sampled, and returns its free energy on the scale of base + shifts.
  * Fills its overlap with each sampled state, and the share of its weight in each block. The caller then asks

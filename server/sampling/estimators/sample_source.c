@@ -1,16 +1,29 @@
 #include "sampling/estimators/sample_source.h"
 
+#include "sampling/walker_series.h"
+
 #include <sys/param.h>
 
 enum { USUAL_WINDOW_BYTES = 64 << 20 };
 
+static size_t row_bytes(const hx_samples *samples, const char *name) {
+    const hx_series *series = hx_samples_find(samples, name);
+    return series ? series->row_bytes : 0;
+}
+
+/* The copies of plain dynamics, which has one state, count as one repeat. */
 hx_sample_source hx_sample_source_of(const hx_samples *samples) {
+    const int32_t repeats = samples->sampled_count > 1 ? samples->replica_count / samples->sampled_count : 1;
+    const size_t listed = row_bytes(samples, HX_WALKER_STATES_SERIES) / sizeof(int32_t);
+    const size_t walkers = listed >= (size_t)samples->replica_count ? listed : (size_t)samples->replica_count;
     return (hx_sample_source){
-        .replica_count = samples->replica_count,
+        .replica_count = samples->replica_count / repeats,
         .state_count = samples->state_count,
         .sampled_count = samples->sampled_count,
-        .first = samples->first,
-        .count = samples->count,
+        .walker_count = (int32_t)(walkers / repeats),
+        .motion_count = (int32_t)(row_bytes(samples, HX_MOTION_ANGLES_SERIES) / sizeof(float) / walkers),
+        .repeat_count = repeats,
+        .range = {.repeat_count = repeats, .first = samples->first, .length = samples->count},
         .window_bytes = USUAL_WINDOW_BYTES,
         .window = *samples,
     };
@@ -21,12 +34,21 @@ void hx_sample_source_close(hx_sample_source *source) {
         hx_samples_close(&source->window);
 }
 
+int32_t hx_walker_of(const hx_sample_source *source, const hx_sample *sample, int32_t replica) {
+    const int32_t first = sample->repeat * source->walker_count;
+    for (int32_t walker = 0; sample->walker_states && walker < source->walker_count; walker++)
+        if (sample->walker_states[walker] == sample->states[replica])
+            return first + walker;
+    return first + replica;
+}
+
 static size_t sample_bytes(const hx_sample_source *source) {
-    return hx_sample_bytes(source->replica_count, source->state_count);
+    return hx_sample_bytes(source->repeat_count * source->replica_count, source->state_count) +
+           hx_series_bytes((int64_t)source->repeat_count * source->walker_count, source->motion_count);
 }
 
 static int64_t window_count(const hx_sample_source *source) {
-    return MIN(source->count, MAX(1, (int64_t)(source->window_bytes / sample_bytes(source))));
+    return MIN(source->range.length, MAX(1, (int64_t)(source->window_bytes / sample_bytes(source))));
 }
 
 double hx_sample_source_bytes(const hx_sample_source *source) {
@@ -49,27 +71,52 @@ hx_status hx_sample_source_charge(const hx_sample_source *source, double bytes, 
     return source->charge ? source->charge(source->context, bytes, error) : HX_OK;
 }
 
-static bool move_window(hx_sample_source *source, int64_t index, int64_t stride) {
+hx_status hx_sample_source_charge_scratch(hx_sample_source *source, double bytes, hx_error *error) {
+    if (bytes <= source->scratch_bytes)
+        return HX_OK;
+    HX_TRY(hx_sample_source_charge(source, bytes - source->scratch_bytes, error));
+    source->scratch_bytes = bytes;
+    return HX_OK;
+}
+
+static bool move_window(hx_sample_source *source, int64_t number, int64_t stride) {
     const int64_t fitting = window_count(source);
-    const int64_t count = stride > 1 && fitting < source->count ? 1 : MIN(fitting, source->count - index);
+    const int64_t left = source->range.first + source->range.length - number;
+    const int64_t count = stride > 1 && fitting < source->range.length ? 1 : MIN(fitting, left);
     hx_samples_close(&source->window);
-    return source->read(source->context, source->first + index, count, &source->window, &source->failure) == HX_OK;
+    return source->read(source->context, number, count, &source->window, &source->failure) == HX_OK;
+}
+
+/* One repeat's part of a row of a series that has `walker_bytes` for each walker. NULL if there is no such series. */
+static const void *walkers_part(const hx_sample_source *source, const char *name, size_t walker_bytes, int64_t row,
+                                int32_t repeat) {
+    const hx_series *series = hx_samples_find(&source->window, name);
+    const size_t repeat_bytes = walker_bytes * source->walker_count;
+    if (!series || series->row_bytes != repeat_bytes * source->repeat_count)
+        return NULL;
+    return (const char *)hx_series_row(series, row) + repeat_bytes * repeat;
 }
 
 bool hx_sample_source_get(hx_sample_source *source, int64_t index, int64_t stride, hx_sample *sample) {
-    const hx_samples *window = &source->window;
-    const int64_t number = source->first + index;
-    if (index >= source->count || !hx_sample_source_ok(source))
+    if (index >= hx_sample_source_count(source) || !hx_sample_source_ok(source))
         return false;
-    if ((number < window->first || number >= window->first + window->count) && !move_window(source, index, stride))
+    const hx_samples *window = &source->window;
+    const int32_t repeat = source->range.first_repeat + (int32_t)(index % source->range.repeat_count);
+    const int64_t number = source->range.first + index / source->range.repeat_count;
+    if ((number < window->first || number >= window->first + window->count) && !move_window(source, number, stride))
         return false;
     const int64_t row = number - window->first;
+    const int64_t first_replica = (row * source->repeat_count + repeat) * source->replica_count;
     const int64_t pairs = source->sampled_count - 1;
     *sample = (hx_sample){
-        .reduced_energies = window->reduced_energies + row * source->replica_count * source->state_count,
-        .states = window->states + row * source->replica_count,
+        .repeat = repeat - source->range.first_repeat,
+        .number = number,
+        .reduced_energies = window->reduced_energies + first_replica * source->state_count,
+        .states = window->states + first_replica,
         .swaps_proposed = window->swaps_proposed ? window->swaps_proposed + row * pairs : NULL,
         .swaps_accepted = window->swaps_accepted ? window->swaps_accepted + row * pairs : NULL,
+        .walker_states = walkers_part(source, HX_WALKER_STATES_SERIES, sizeof(int32_t), row, repeat),
+        .angles = walkers_part(source, HX_MOTION_ANGLES_SERIES, source->motion_count * sizeof(float), row, repeat),
     };
     return true;
 }

@@ -7,13 +7,23 @@
 
 #include <stdatomic.h>
 
+/* The same samples of each of some repeats. */
 typedef struct {
-    int32_t replica_count;
+    int32_t first_repeat, repeat_count;
+    int64_t first, length;
+} hx_sample_range;
+
+typedef struct {
+    int32_t replica_count; /* of one repeat */
     int32_t state_count;
     int32_t sampled_count;
-    int64_t first; /* the number of the first sample */
-    int64_t count;
-    size_t window_bytes; /* but a window has one sample, however large */
+    /* Of one repeat. A walker is a continuous trajectory: it changes its replica number when it passes through a hidden
+     * state. Without hidden states, the walkers are the replicas. */
+    int32_t walker_count;
+    int32_t motion_count;
+    int32_t repeat_count;  /* that the samples hold side by side */
+    hx_sample_range range; /* what a pass covers; it may be narrowed between passes */
+    size_t window_bytes;   /* but a window has one sample, however large */
 
     /* Fills `samples`, which the source closes even on failure. NULL if the window has them all. */
     hx_status (*read)(void *context, int64_t start, int64_t count, hx_samples *samples, hx_error *error);
@@ -23,26 +33,49 @@ typedef struct {
     const atomic_bool *is_cancelled; /* another thread may set it; may be NULL */
 
     hx_samples window;
+    double scratch_bytes; /* the most that has been charged as scratch */
     hx_error failure;
 } hx_sample_source;
 
-/* One sample's part of the arrays of hx_samples. */
+/* One repeat's part of one sample. */
 typedef struct {
+    int32_t repeat; /* from the first of the range */
+    int64_t number; /* within the run */
     const double *reduced_energies;
     const int32_t *states;
-    const int32_t *swaps_proposed;
+    const int32_t *swaps_proposed; /* of all repeats */
     const int32_t *swaps_accepted;
+    const int32_t *walker_states; /* [walker_count]; NULL if the walkers are the replicas */
+    const float *angles;          /* [walker_count][motion_count]: each slow motion's coordinate */
 } hx_sample;
 
-/* For samples that are all in memory, and outlive the source. */
+/* For samples that are all in memory, and outlive the source. To read them in windows, make it from a first window and
+ * then set `read` and the range's length. */
 hx_sample_source hx_sample_source_of(const hx_samples *samples);
 void hx_sample_source_close(hx_sample_source *source);
+
+/* Of all the repeats in the range. */
+static inline int64_t hx_sample_source_count(const hx_sample_source *source) {
+    return source->range.length * source->range.repeat_count;
+}
+
+static inline int32_t hx_sample_source_walkers(const hx_sample_source *source) {
+    return source->walker_count * source->range.repeat_count;
+}
+
+/* Below hx_sample_source_walkers. */
+int32_t hx_walker_of(const hx_sample_source *source, const hx_sample *sample, int32_t replica);
+
+/* Which of `block_count` equal stretches of time a sample lies in. The repeats share the blocks. */
+static inline int32_t hx_block_of(const hx_sample_source *source, int64_t index, int32_t block_count) {
+    return (int32_t)(index / source->range.repeat_count * block_count / source->range.length);
+}
 
 /* The most that its window, and reading into it, take. */
 double hx_sample_source_bytes(const hx_sample_source *source);
 
-/* Counts from 0. The sample is valid until the next call. `stride` is the distance to the one that will be wanted next.
- * False past the last sample, and after a failure. */
+/* Counts from 0, through the repeats of one sample and then the next. The sample is valid until the next call. `stride`
+ * is the distance to the one that will be wanted next. False past the last sample, and after a failure. */
 bool hx_sample_source_get(hx_sample_source *source, int64_t index, int64_t stride, hx_sample *sample);
 
 /* False after a failure, or once it is cancelled. Long loops ask this. */
@@ -52,5 +85,8 @@ bool hx_sample_source_ok(hx_sample_source *source);
 hx_status hx_sample_source_status(hx_sample_source *source, hx_error *error);
 
 hx_status hx_sample_source_charge(const hx_sample_source *source, double bytes, hx_error *error);
+
+/* For memory that is freed before the next such call, so that only the largest amount counts. */
+hx_status hx_sample_source_charge_scratch(hx_sample_source *source, double bytes, hx_error *error);
 
 #endif

@@ -1,6 +1,9 @@
 foreach(name exchange estimate spacing)
     hx_unit_test(sampling_${name} SOURCES test_${name}.c harmonic.c LIBRARIES hx_sampling)
 endforeach()
+foreach(name coverage populations)
+    hx_unit_test(sampling_${name} SOURCES test_${name}.c hidden_mode.c LIBRARIES hx_sampling)
+endforeach()
 
 add_library(run_driver OBJECT driver.c late_outputs.c)
 target_link_libraries(run_driver PUBLIC hx_sampling PkgConfig::CMOCKA)

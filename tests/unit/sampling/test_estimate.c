@@ -1,6 +1,7 @@
 #include "check.h"
 #include "harmonic.h"
 #include "sampling/estimators/estimate.h"
+#include "sampling/estimators/mbar.h"
 #include "sampling/estimators/overlap.h"
 
 #include <stdio.h>
@@ -9,9 +10,11 @@
 static const harmonic_ladder EASY = {
     .state_count = 5, .sampled_count = 5, .iterations = 2500, .spacing = 1, .stiffness = 1.3, .exchanges = true};
 
+static const hx_estimate_options DEFAULT = {.finds_equilibration = true, .allows_for_slow_modes = true};
+
 static hx_estimate estimate_of(const hx_samples *samples) {
     hx_estimate estimate;
-    assert_ok(hx_estimate_compute(samples, NULL, &estimate, &error));
+    assert_ok(hx_estimate_compute(samples, &DEFAULT, &estimate, &error));
     return estimate;
 }
 
@@ -131,7 +134,7 @@ static void a_run_that_stops_at_an_error_has_that_error(void **unused) {
     (void)unused;
     enum { SEEDS = 200 };
     const double target = 0.2;
-    harmonic_ladder ladder = {3, 3, .iterations = 4000, .spacing = 1.5, .stiffness = 1.3, .memory = 0.8};
+    harmonic_ladder ladder = {3, 3, .iterations = 6000, .spacing = 1.5, .stiffness = 1.3, .memory = 0.8};
     double squares = 0;
     for (ladder.seed = 0; ladder.seed < SEEDS; ladder.seed++) {
         hx_samples samples = harmonic_samples(&ladder);
@@ -175,11 +178,12 @@ static void any_guess_leads_to_the_same_answer(void **unused) {
     hx_estimate cold = estimate_of(&samples);
     const double *guesses[] = {cold.free_energies, (double[]){0, 90, -90, 60, 0}, (double[]){0, NAN, 1e300, 0, 0}};
     for (int i = 0; i < 3; i++) {
-        hx_estimate warm;
-        assert_ok(hx_estimate_compute(&samples, guesses[i], &warm, &error));
+        hx_sample_source source = hx_sample_source_of(&samples);
+        hx_mbar warm;
+        assert_ok(hx_mbar_solve(&source, guesses[i], &warm, &error));
         for (int32_t k = 0; k < 5; k++)
-            assert_near(warm.free_energies[k], cold.free_energies[k], 1e-7);
-        hx_estimate_close(&warm);
+            assert_near(hx_mbar_free_energy(&warm, k), cold.free_energies[k], 1e-7);
+        hx_mbar_close(&warm);
     }
     hx_estimate_close(&cold);
     hx_samples_close(&samples);
@@ -271,13 +275,13 @@ static hx_status read_shelf(void *context, int64_t start, int64_t count, hx_samp
 static hx_status estimate_in_windows(shelf *from, hx_estimate *estimate) {
     const hx_samples none = hx_samples_empty(5, 5, 5);
     hx_sample_source source = hx_sample_source_of(&none);
-    source.count = from->all.count;
-    source.window_bytes = 7 * hx_sample_bytes(5, 5);
+    source.range.length = from->all.count;
+    source.window_bytes = 7 * (hx_sample_bytes(5, 5) + 5 * sizeof(int32_t));
     source.read = read_shelf;
     source.context = from;
     source.is_cancelled = &from->is_cancelled;
     hx_error error;
-    const hx_status status = hx_estimate_from_source(&source, NULL, estimate, &error);
+    const hx_status status = hx_estimate_from_source(&source, &DEFAULT, estimate, &error);
     hx_sample_source_close(&source);
     return status;
 }

@@ -1,5 +1,6 @@
 """What a report works out from the samples, beyond the server's result."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from hrex.report._run import FEWEST_SAMPLES, Run
 GAS_CONSTANT = 0.00831446261815324  # kJ/mol/K
 
 _PARTS = FEWEST_SAMPLES
+_PERIODS = 20
 _WEIGHTS_AT_ONCE = 1_000_000
 
 
@@ -35,19 +37,21 @@ def mbar(energies: Reals, guess: Reals) -> Reals:
 
 
 def bar(energies: Reals, guess: Reals) -> Reals:
-    """The same from each state and the next alone. Replicas must be in the order of their states."""
+    """The same from each state and the next alone. Each repeat's replicas must be in the order of their states."""
+    energies = energies.reshape(-1, len(guess), len(guess))
     pairs = (slice(state, state + 2) for state in range(len(guess) - 1))
     return np.cumsum([0, *(np.diff(mbar(energies[:, pair, pair], guess[pair]))[0] for pair in pairs)])
 
 
 @dataclass(frozen=True, eq=False)
 class Convergence:
-    """The last state's free energy in kT, from the first and from the last share of the samples."""
+    """The last state's free energy in kT, from the first and from the last share of the samples that were kept."""
 
     shares: Reals
     forward: Reals
     reverse: Reals
     error: float  # of the whole run
+    periods: Reals  # from each of some equal parts of the run alone, dropped samples included; empty if none were
 
     @property
     def gap_between_halves(self) -> float:
@@ -60,13 +64,19 @@ def convergence(run: Run) -> Convergence | None:
         return None
     energies, estimate = run.reduced_energies, mbar
     if run.result.get("estimator") == "bar":
-        order = np.argsort(run.states[:: run.stride])
+        first_of_repeat = np.arange(run.result["replicas"]) // len(f) * len(f)
+        order = np.argsort(run.states[:: run.stride] + first_of_repeat)
         energies, estimate = np.take_along_axis(energies, order[..., None], axis=1), bar
-    counts = len(energies) * np.arange(1, _PARTS + 1) // _PARTS
-    forward = np.array([estimate(energies[:count], np.array(f))[-1] for count in counts])
-    reverse = np.array([estimate(energies[-count:], np.array(f))[-1] for count in counts])
+
+    def last_of(parts: Iterable[Reals]) -> Reals:
+        return np.array([estimate(part, np.array(f))[-1] for part in parts])
+
+    kept = energies[-(-run.dropped // run.stride) :]
+    counts = np.maximum(len(kept) * np.arange(1, _PARTS + 1) // _PARTS, 1)
+    forward, reverse = last_of(kept[:count] for count in counts), last_of(kept[-count:] for count in counts)
+    periods = last_of(np.array_split(energies, min(_PERIODS, len(energies))) if run.dropped else ())
     thinning = f[-1] - forward[-1]
-    return Convergence(counts / len(energies), forward + thinning, reverse + thinning, errors[-1])
+    return Convergence(counts / len(kept), forward + thinning, reverse + thinning, errors[-1], periods + thinning)
 
 
 def round_trips(states: Integers, state_count: int) -> Integers:
@@ -75,9 +85,9 @@ def round_trips(states: Integers, state_count: int) -> Integers:
     return np.array([np.count_nonzero(np.diff(visits)) // 2 for visits in ends])
 
 
-def unit_of(run: Run) -> tuple[float, str]:
-    """Turns a reduced free energy into kJ/mol, where all states have one temperature."""
-    if run.result["free_energies"] is None:
+def unit_of(run: Run, key: str = "free_energies") -> tuple[float, str]:
+    """Turns a reduced free energy into kJ/mol, if the result has `key`: its states then share a temperature."""
+    if run.result[key] is None:
         return 1, "kT"
     return GAS_CONSTANT * run.result["states"][0]["temperature"], "kJ/mol"
 
@@ -87,18 +97,14 @@ def doubts(run: Run, curves: Convergence | None) -> list[str]:
     result = run.result
     found = [f"The run failed: {result['error']['message']}"] if result["status"] == "failed" else []
     found += [sentence[:1].upper() + sentence[1:] for sentence in result["warnings"]]
-    if result["retries"] and not any("was retried" in each for each in found):  # as in folders of earlier releases
-        first = result["retries"][0]
-        found.append(
-            f"Replicas faulted and were sent back {len(result['retries'])} time(s), first replica {first['replica']} "
-            f"at step {first['step']}. That biases the sampling: try a shorter time step"
-        )
+    if retries := result["retries"]:
+        found.append(f"The first retry came when replica {retries[0]['replica']} blew up at step {retries[0]['step']}")
     if result["state_count"] > 1 and len(run.states) and not round_trips(run.states, result["state_count"]).any():
         found.append("No replica has crossed the ladder and come back, so exchanges have done little for the sampling")
     if (moves := result.get("moves") or {}).get("water_proposed") and not moves["water_accepted"]:
         found.append("No water exchange was accepted, so the sphere may hold the wrong number of waters")
     if curves and curves.gap_between_halves > max(3 * 2 * curves.error, 1e-3):  # the gap has twice the whole's error
-        scale, unit = unit_of(run)
+        scale, unit = unit_of(run, "delta_g")
         found.append(
             f"The two halves of the run differ by {scale * curves.gap_between_halves:.2f} {unit}, which is more than "
             "the error bar allows: equilibrate or sample for longer"

@@ -10,6 +10,7 @@ from hrex.report import _analysis, _plots
 from hrex.report._run import Run
 
 _KJ_PER_KCAL = 4.184
+_MOTIONS_DRAWN = 12
 
 _HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -73,7 +74,7 @@ def _answer(run: Run) -> list[_Markup]:
         headline, detail = "No samples yet", f"The run got as far as {result['phase']}."
     elif result["state_count"] == 1:
         headline, detail = "Plain dynamics", "There is one state, and so no free energy."
-    elif result["free_energies"] is None:
+    elif result["states"][0]["temperature"] != result["states"][-1]["temperature"]:
         headline, detail = "A ladder of temperatures", "Free energies are in units of each state's own kT."
     elif value is None or error is None:
         headline, detail = "ΔG is unknown", "The samples do not tie the last state to the first."
@@ -81,6 +82,9 @@ def _answer(run: Run) -> list[_Markup]:
         headline = f"ΔG = {_with_error(value, error)} kJ/mol"
         detail = f"{_with_error(value, error, 1 / _KJ_PER_KCAL)} kcal/mol. "
         detail += "The last state minus the first, with one standard error."
+        if repeats := result.get("repeat_delta_g"):
+            each = ", ".join("unknown" if repeat is None else f"{repeat:.2f}" for repeat in repeats)
+            detail += f" The repeats alone give {each}."
     return [_tag("p", headline, style="answer"), _tag("p", detail)]
 
 
@@ -98,6 +102,9 @@ def _pictures(run: Run, curves: _analysis.Convergence | None) -> Iterable[_Marku
     if curves:
         caption = "From the first and from the last samples. Grey is the error to expect of so many."
         yield _picture("Convergence", _plots.convergence(run, curves), caption)
+    if curves and run.dropped:
+        caption = "From each short stretch alone. Grey was left out of the estimate, which is the level line."
+        yield _picture("Equilibration", _plots.equilibration(run, curves), caption)
     if run.result["overlap"]:
         yield _picture("Free energy of each state", _plots.profile(run), "Relative to state 0.")
         if run.result.get("estimator") == "bar":
@@ -108,6 +115,29 @@ def _pictures(run: Run, curves: _analysis.Convergence | None) -> Iterable[_Marku
     trips = _analysis.round_trips(run.states, run.result["state_count"])
     caption = f"{trips.sum():,} round trips: from {trips.min():,} to {trips.max():,} for a replica."
     yield _picture("Replica paths", _plots.paths(run), caption)
+
+
+def _motion_name(motion: Fields) -> str:
+    return f"{motion['kind'].capitalize()} {'-'.join(map(str, motion['atoms']))}"
+
+
+def _motions(run: Run) -> Iterable[_Markup]:
+    """Those that have not converged come first."""
+    motions = sorted(run.motions, key=lambda motion: motion["converged"])
+    rows = (
+        [_motion_name(each), f"{each['barrier']:.0f}", f"{each['transitions']:,}", "yes" if each["converged"] else "NO"]
+        for each in motions
+    )
+    yield _table("Slow motions", ["motion", "barrier (kJ/mol)", "transitions", "converged enough"], rows)
+    pictures = []
+    for motion in motions[:_MOTIONS_DRAWN]:
+        name, has_repeats = _motion_name(motion), len(motion["repeat_populations"]) > 1
+        over_time = "All states together" + (", with a line for each repeat." if has_repeats else ".")
+        over_time += " Grey was left out." if run.dropped else ""
+        by_state = "The dots are the repeats." if has_repeats else "From the samples that the estimate uses."
+        pictures.append(_picture(f"{name} over time", _plots.populations_over_time(run, motion), over_time))
+        pictures.append(_picture(f"{name} by state", _plots.populations_by_state(motion), by_state))
+    yield _tag("div", *pictures, style="pictures")
 
 
 def _methods(result: Fields) -> dict[str, str]:
@@ -139,6 +169,7 @@ def _facts(run: Run) -> _Markup:
         "system": f"{result['atoms']:,} atoms, {result['replicas']:,} replicas",
         "sampling": f"{run.nanoseconds:g} ns a replica, after {result['equilibrate'] / 1000:g} ns",
         "samples": f"{len(run.states):,}, {result['exchange_every']:g} ps apart",
+        "left out": f"the first {run.dropped_nanoseconds:g} ns, as equilibration" if run.dropped else None,
         "independent": independent and f"about {independent:,.0f}",
         "time step": f"{1000 * result['timestep']:g} fs",
         **_methods(result),
@@ -172,6 +203,8 @@ def write_page(run: Run) -> str:
     if len(run.states) or doubts:
         parts.append(_verdict(doubts))
     parts.append(_tag("div", *(_pictures(run, curves) if len(run.states) else ()), _facts(run), style="pictures"))
+    if run.motions:
+        parts += _motions(run)
     if result["state_count"] > 1 and result["reduced_free_energies"]:
         parts.append(_states(run))
     return _HEAD + "".join(parts) + "</html>\n"

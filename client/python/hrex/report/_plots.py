@@ -7,13 +7,15 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from hrex._inputs import Reals
+from hrex._inputs import Fields, Reals
 from hrex.report._analysis import Convergence, unit_of
 from hrex.report._run import Run
 
 _BLUE, _ORANGE = "#0072b2", "#d55e00"
+_WELL_COLOURS = _BLUE, _ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"
 _MOST_COLUMNS = 600  # of a picture along time
 
 
@@ -44,15 +46,69 @@ def profile(run: Run) -> str:
 
 
 def convergence(run: Run, curves: Convergence) -> str:
-    scale, unit = unit_of(run)
+    scale, unit = unit_of(run, "delta_g")
     figure, axes = _begin("sampling used (ns a state)", f"last state minus first ({unit})")
-    times, errors = curves.shares * run.nanoseconds, scale * curves.error / np.sqrt(curves.shares)
+    times = curves.shares * (run.nanoseconds - run.dropped_nanoseconds)
+    errors = scale * curves.error / np.sqrt(curves.shares)
     axes.fill_between(times, scale * curves.forward[-1] - errors, scale * curves.forward[-1] + errors, color="0.9")
     axes.plot(times, scale * curves.forward, "o-", color=_BLUE, markersize=4, label="forward")
     axes.plot(times, scale * curves.reverse, "s-", color=_ORANGE, markersize=4, label="reverse")
     axes.ticklabel_format(useOffset=False)
     axes.legend(frameon=False)
     return _finish(figure)
+
+
+def _middles(run: Run, count: int) -> Reals:
+    """The times of that many equal parts of the run."""
+    return (np.arange(count) + 0.5) * run.nanoseconds / count
+
+
+def _shade_dropped(run: Run, axes: Axes) -> None:
+    axes.set_xlim(0, run.nanoseconds)
+    axes.locator_params(axis="x", nbins=5)
+    if run.dropped:
+        axes.axvspan(0, run.dropped_nanoseconds, color="0.9", zorder=0)
+
+
+def equilibration(run: Run, curves: Convergence) -> str:
+    scale, unit = unit_of(run, "delta_g")
+    figure, axes = _begin("time (ns)", f"last state minus first ({unit})")
+    _shade_dropped(run, axes)
+    axes.plot(_middles(run, len(curves.periods)), scale * curves.periods, "o-", color=_BLUE, markersize=4)
+    axes.hlines(scale * curves.forward[-1], run.dropped_nanoseconds, run.nanoseconds, color=_ORANGE)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    return _finish(figure)
+
+
+def _finish_wells(figure: Figure, axes: Axes, motion: Fields) -> str:
+    """A chair's coordinate is a sum of three dihedrals, and so has no angle that a user would know."""
+    labels = [
+        str(well) if motion["kind"] == "chair flip" else f"{well}: {np.degrees(shape['bottom'] / motion['scale']):.0f}°"
+        for well, shape in enumerate(motion["wells"])
+    ]
+    handles = [Line2D([], [], color=colour) for colour in _WELL_COLOURS[: len(labels)]]
+    labels = [f"well {label}".replace("-", "\N{MINUS SIGN}") for label in labels]
+    figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False, handlelength=1, columnspacing=1)
+    axes.set_ylim(-3, 103)
+    return _finish(figure)
+
+
+def populations_over_time(run: Run, motion: Fields) -> str:
+    figure, axes = _begin("time (ns)", "replicas in the well (%)")
+    _shade_dropped(run, axes)
+    for repeat in 100 * np.array(motion["populations_over_time"], float):
+        for shares, colour in zip(repeat.T, _WELL_COLOURS, strict=False):
+            axes.plot(_middles(run, len(shares)), shares, color=colour, linewidth=1.2)
+    return _finish_wells(figure, axes, motion)
+
+
+def populations_by_state(motion: Fields) -> str:
+    figure, axes = _begin("state", "samples in the well (%)", whole="x")
+    pooled, repeats = (100 * np.array(motion[key], float) for key in ("populations", "repeat_populations"))
+    for well, colour in enumerate(_WELL_COLOURS[: pooled.shape[1]]):
+        axes.plot(pooled[:, well], color=colour)
+        axes.plot(repeats[:, :, well].T, "o", color=colour, markersize=3, alpha=0.7)
+    return _finish_wells(figure, axes, motion)
 
 
 def overlap(run: Run) -> str:
@@ -88,7 +144,7 @@ def paths(run: Run) -> str:
         run.states[:: _stride(run)].T,
         cmap=colormaps["viridis"].resampled(count),
         clim=(-0.5, count - 0.5),
-        extent=(0, run.nanoseconds, count - 0.5, -0.5),
+        extent=(0, run.nanoseconds, run.result["replicas"] - 0.5, -0.5),
         aspect="auto",
         interpolation="none",
     )

@@ -37,6 +37,19 @@ class Run:
         """Of sampling, for each replica."""
         return float(len(self.states) * self.result["exchange_every"] / 1000)
 
+    @property
+    def dropped(self) -> int:
+        """The first samples, which the estimate left out as equilibration."""
+        return int(self.result.get("dropped_samples", 0))
+
+    @property
+    def dropped_nanoseconds(self) -> float:
+        return float(self.dropped * self.result["exchange_every"] / 1000)
+
+    @property
+    def motions(self) -> list[Fields]:
+        return list(self.result.get("motions", []))
+
 
 def _stride(result: Fields) -> int:
     energies: int = result["samples"] * result["replicas"] * result["state_count"]
