@@ -40,8 +40,9 @@ hx_status hx_enhancement_choose(const hx_run_spec *spec, const hx_motion_search 
     twins->count = MIN(twins->count, spare);
     if (question.acts_on_atoms)
         enhancement->most_bridges = MIN(hx_most_bridges(system, states), spare - twins->count);
-    /* Where the scout is as dear as the run, it must not take longer. */
-    enhancement->scouting_time = twins->in_vacuum ? fmin(HX_SCOUTING_TIME, time) : HX_SCOUTING_TIME;
+    /* Where the scout is as dear as the run, it is hurried for a short run. */
+    const double hurried = fmin(HX_SCOUTING_TIME, fmax(HX_LEAST_SCOUTING_TIME, time));
+    enhancement->scouting_time = twins->in_vacuum ? hurried : HX_SCOUTING_TIME;
     return HX_OK;
 }
 

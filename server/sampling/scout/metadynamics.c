@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* A first hill's height in kT, and its width in the motion's coordinate. */
+/* A first hill's height in kT over the whole scouting time, and its width in the motion's coordinate. */
 static const double HILL_HEIGHT = 2, HILL_WIDTH = 0.26;
 
 /* The profile is the mean over this last share of the hills. */
@@ -20,12 +20,14 @@ static double bias_factor(const hx_motion *motion) {
 void hx_metadynamics_add_hills(hx_metadynamics *walker, const hx_motions *motions, const double *positions,
                                double thermal_energy) {
     const bool is_late = ++walker->hills > (1 - LATE_SHARE) * walker->planned_hills;
+    /* A shorter scout must get over the same barriers, and pays with a rougher profile. */
+    const double haste = HX_SCOUTING_TIME / HX_HILL_INTERVAL / walker->planned_hills;
     walker->late_hills += is_late;
     for (int m = 0; m < motions->count; m++) {
         hx_curve *bias = &walker->bias[m];
         const double centre = hx_motion_value(&motions->items[m], positions, NULL);
         const double tempering = (bias_factor(&motions->items[m]) - 1) * thermal_energy;
-        const double height = HILL_HEIGHT * thermal_energy * exp(-hx_curve_value(bias, centre) / tempering);
+        const double height = haste * HILL_HEIGHT * thermal_energy * exp(-hx_curve_value(bias, centre) / tempering);
         for (int point = 0; point < HX_CURVE_POINTS; point++) {
             const double widths = remainder(hx_curve_angle(point) - centre, 2 * M_PI) / HILL_WIDTH;
             bias->at[point] += fabs(widths) < 5 ? height * exp(-widths * widths / 2) : 0;

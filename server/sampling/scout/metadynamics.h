@@ -5,9 +5,11 @@
 
 #include "model/motions/bias.h"
 
-/* In ps: the time between a walker's hills, and how long it takes to get over barriers of up to about 110 kJ/mol. */
+/* In ps: the time between a walker's hills, and how long it takes to get over barriers of up to about 110 kJ/mol.
+ * It can be hurried, with higher hills. */
 #define HX_HILL_INTERVAL 0.2
 #define HX_SCOUTING_TIME 150.0
+#define HX_LEAST_SCOUTING_TIME 40.0
 
 typedef struct {
     hx_curve bias[HX_MOST_MOTIONS];

@@ -28,9 +28,9 @@ static double total_weight(const hx_curve *profile, const hx_curve *bias) {
 }
 
 /* The walker is drawn from its equilibrium at each hill. */
-static void hills_find_the_profile(void **unused) {
-    (void)unused;
-    static hx_metadynamics walker = {.planned_hills = (int32_t)(HX_SCOUTING_TIME / HX_HILL_INTERVAL)};
+static void assert_scouted(double time, double allowed) {
+    static hx_metadynamics walker;
+    walker = (hx_metadynamics){.planned_hills = (int32_t)(time / HX_HILL_INTERVAL)};
     const hx_curve truth = amide(80);
     for (int hill = 0; hill < walker.planned_hills; hill++) {
         double left =
@@ -44,7 +44,13 @@ static void hills_find_the_profile(void **unused) {
     }
     const hx_curve found = hx_metadynamics_profile(&walker, &one_torsion, 0);
     for (int point = 0; point < HX_CURVE_POINTS; point++)
-        assert_near(found.at[point], truth.at[point], 2 * KT);
+        assert_near(found.at[point], truth.at[point], allowed);
+}
+
+static void hills_find_the_profile(void **unused) {
+    (void)unused;
+    assert_scouted(HX_SCOUTING_TIME, 2 * KT);
+    assert_scouted(HX_LEAST_SCOUTING_TIME, 4 * KT); /* a quarter of the hills, and twice the noise */
 }
 
 static void barriers_go_and_wells_stay(void **unused) {
