@@ -1,6 +1,5 @@
 """The default sampling as a job: its scout, its twins, and what is stored of them."""
 
-import json
 import random
 import time
 
@@ -98,8 +97,10 @@ def test_the_single_bond_turns_and_the_double_bond_does_not(daemon, client):
         assert upper.mean() == pytest.approx(exact(tilt)[1], abs=4 * error)
         assert np.abs(dihedrals(client, job, track, DOUBLE)).max() < np.pi / 2
 
-    ((description,),) = query(daemon, "SELECT data FROM findings WHERE job = ? AND name = 'motions'", job)
-    (motion,) = json.loads(description)
+    (motion,) = result["motions"]
+    assert motion["converged"] and motion["transitions"] > 20
+    for shares, tilt in zip(motion["populations"], TILTS, strict=True):
+        assert shares[1] == pytest.approx(exact(tilt)[1], abs=0.1)
     assert (motion["kind"], motion["atoms"]) == ("torsion", list(TURNING))
     assert [well["bottom"] for well in motion["wells"]] == pytest.approx([-np.pi / 2, np.pi / 2], abs=0.3)
 

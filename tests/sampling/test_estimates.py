@@ -51,6 +51,15 @@ def test_a_run_drops_its_own_transient_and_its_files_keep_it(run):
     assert result["reduced_free_energies"][-1] == pytest.approx(delta_g(energies[dropped:], 1 / GAS_CONSTANT), abs=1e-5)
 
 
+def test_the_terminal_tells_of_dropped_samples_and_of_each_repeat(hrex, tmp_path):
+    ladder = tmp_path / "states.tsv"
+    ladder.write_text("temperature\n300\n330\n")
+    words = "run", *case_files("hydration-vacuum"), "--ladder", ladder, "--seed", 1, "--exchange-every", "20fs"
+    assert "The estimate leaves out the first" in hrex(*words, *WARMING[1:]).stdout
+    ladder.write_text("lambda_electrostatics\n1\n0\n")
+    assert "Each repeat alone: " in hrex(*words, "--time", "0.2ps", "--repeats", 2).stdout
+
+
 def test_a_given_equilibration_is_all_that_is_dropped(run):
     result, energies = run(*WARMING, "--equilibrate", "0.8ps")
     assert result["dropped_samples"] == 0
