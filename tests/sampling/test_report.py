@@ -141,7 +141,8 @@ def test_a_job_without_samples(hrex, daemon, tmp_path):
 
 
 def test_a_private_run_in_progress(private_hrex, tmp_path):
-    command = private_hrex.command("run", *LADDER, *QUICK, "--time", "100ns", "--equilibrate", "0ps", "--out", tmp_path)
+    at_once = "--equilibrate", "0ps", "--sampling", "plain"
+    command = private_hrex.command("run", *LADDER, *QUICK, "--time", "100ns", *at_once, "--out", tmp_path)
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             page = tmp_path / "report.html"
