@@ -107,7 +107,7 @@ typedef struct {
 } chain;
 
 /* Returns the covariance of this pair's estimate with the one before, were the samples independent. */
-static double add_influences(chain *work, const state_pair *pair) {
+static double add_influences(chain *work, const int32_t *walkers) {
     hx_influences *sums = work->cumulative;
     double means[2] = {0};
     for (int64_t i = 0; i < 2 * work->count; i++)
@@ -119,9 +119,9 @@ static double add_influences(chain *work, const state_pair *pair) {
         covariance += work->from_below[n] * lower;
         work->from_below[n] = upper;
         sums->blocks[hx_block_of(work->samples, n, sums->block_count)] += lower + upper;
-        if (pair->walkers) {
-            sums->walkers[pair->walkers[2 * n]] += lower;
-            sums->walkers[pair->walkers[2 * n + 1]] += upper;
+        if (walkers) {
+            sums->walkers[walkers[2 * n]] += lower;
+            sums->walkers[walkers[2 * n + 1]] += upper;
         }
     }
     return covariance;
@@ -132,11 +132,11 @@ static hx_status follow(chain *work, hx_bar_sum *sums, hx_error *error) {
     sums[0] = (hx_bar_sum){.pair.converged = true};
     for (int32_t lower = 0, end = samples->sampled_count - 1; lower < end; lower++) {
         hx_bar_sum *sum = &sums[lower + 1];
-        const state_pair *pair = &work->pairs[lower % work->pair_count];
-        if (pair == work->pairs)
+        const int32_t index = lower % work->pair_count;
+        if (index == 0)
             HX_TRY(cut_pairs(samples, lower, MIN(work->pair_count, end - lower), work->pairs, error));
-        HX_TRY(solve(&pair->samples, samples->is_cancelled, &sum->pair, work->influences, error));
-        const double covariance = add_influences(work, pair);
+        HX_TRY(solve(&work->pairs[index].samples, samples->is_cancelled, &sum->pair, work->influences, error));
+        const double covariance = add_influences(work, work->pairs[index].walkers);
         sum->free_energy = sum[-1].free_energy + sum->pair.difference;
         sum->independent_variance = fmax(sum[-1].independent_variance + sum->pair.variance + 2 * covariance, 0);
         sum->variance = fmax(sum->independent_variance, hx_influences_variance(work->cumulative));

@@ -65,7 +65,7 @@ static void warn_of_motion(hx_estimate *estimate, const hx_slow_motion *motion, 
     const double first = 100 * found->shares[0], second = 100 * found->shares[1];
     const long long crossings = found->crossings[found->well];
     if (found->verdict == HX_MOTION_WELL_UNSEEN)
-        (void)snprintf(why, sizeof why, "was never visited, though it holds %.0f%% in vacuum", first);
+        (void)snprintf(why, sizeof why, "was never visited, though the scout found it in vacuum");
     else if (found->verdict == HX_MOTION_FEW_TRANSITIONS && crossings == 0)
         (void)snprintf(why, sizeof why, "was never entered or left");
     else if (found->verdict == HX_MOTION_FEW_TRANSITIONS)

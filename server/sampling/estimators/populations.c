@@ -11,10 +11,10 @@
 
 enum { ENOUGH_CROSSINGS = 20 }; /* for the error bar to be trusted with the rest */
 
-/* Errors of a free energy, in kT, that are worth a warning. One that is judged by a disagreement is noisy, and gets
- * more room. */
+/* Errors of a free energy, in kT, that are worth a warning. The noisier the evidence, the more room it gets. */
 static const double HARMFUL = 0.2;
 static const double HARMFUL_DISAGREEMENT = 0.3;
+static const double HARMFUL_BY_THE_SCOUT = 0.5;
 
 static const double LARGEST_WEIGHT_ERROR = 2; /* past which d is no longer small, and its effect levels off */
 
@@ -180,8 +180,8 @@ static void judge_well(const hx_populations *all, int32_t index, int32_t well, d
         /* Without the well, a state's free energy is too high by -ln(1 - share). */
         const double most_share = fmin(described->wells[well].most_share, 0.999);
         const double harm = log((1 - fmin(described->wells[well].least_share, most_share)) / (1 - most_share));
-        if (offer_verdict(&review, HX_MOTION_WELL_UNSEEN, harm, described->wells[well].fullest_state))
-            motion->shares[0] = described->wells[well].most_share;
+        if (harm > HARMFUL_BY_THE_SCOUT)
+            offer_verdict(&review, HX_MOTION_WELL_UNSEEN, harm, described->wells[well].fullest_state);
         return;
     }
     if (motion->crossings[well] < ENOUGH_CROSSINGS)
