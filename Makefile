@@ -18,7 +18,7 @@ endif
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: all demo test test-threads bench deb wheel test-packages lint format options clean configure-tests
+.PHONY: all demo test test-threads bench deb wheel test-packages lint format options clean test-programs
 
 all:
 	$(configure) -B build
@@ -32,11 +32,11 @@ configure_tests = $(configure) -DHREX_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=RelWithD
 	-DCMAKE_C_FLAGS_RELWITHDEBINFO='-O2 -g1'
 pytest = python3 -m pytest -n $(TEST_JOBS) --dist loadfile --durations 10
 
-configure-tests:
+test-programs:
 	$(configure_tests) -B build-test -DHREX_SANITIZE=address,undefined
-
-test: configure-tests
 	cmake --build build-test -j $(JOBS)
+
+test: test-programs
 	ctest --test-dir build-test -j $(TEST_JOBS) --output-on-failure --no-tests=error
 	HREX_BIN=$(CURDIR)/build-test/bin $(pytest)
 
@@ -64,12 +64,11 @@ wheel:
 test-packages: deb wheel
 	python3 -m pytest tests/packages
 
-lint: configure-tests
+lint: test-programs
 	@echo clang-format; clang-format --dry-run --Werror $(call tracked,'*.c' '*.h' '*.cpp' '*.cu' '*.cuh')
 	ruff check
 	ruff format --check
 	mypy $(call tracked,'*.py' ':!tests')
-	cmake --build build-test -j $(JOBS)
 	@echo clang-tidy; echo $(call tracked,'*.c') | xargs -n 1 -P $(JOBS) clang-tidy -p build-test --quiet
 
 format:

@@ -72,7 +72,14 @@ def serve(programs: Path, device: str) -> Iterator[str]:
 
 
 def run_case(options: argparse.Namespace, address: str, case: Path, seed: int) -> Run:
-    words = ["run", case / "system.xml.gz", case / "state.xml.gz", "--ladder", case / "states.tsv", "--json"]
+    words: list[str | Path] = [
+        "run",
+        case / "system.xml.gz",
+        case / "state.xml.gz",
+        "--ladder",
+        case / "states.tsv",
+        "--json",
+    ]
     words += ["--time", options.time, "--timestep", "4fs", "--sampling", options.sampling, "--seed", str(seed)]
     command = [options.programs / "hrex", *words, "--server", address]
     done = subprocess.run(command, capture_output=True, text=True)

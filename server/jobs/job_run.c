@@ -124,7 +124,8 @@ static bool deserves_another_chance(const hx_job *job) {
 
 static void note_outcome(const hx_job *job, hx_job_record *record) {
     const hx_activity *activity = &job->runner->activity;
-    if (activity->outcome.status == HX_OK && job->runner->setup.scout) {
+    const bool has_scouted = activity->outcome.status == HX_OK && job->runner->setup.scout;
+    if (has_scouted || activity->outcome.status == HX_CANCELLED || deserves_another_chance(job)) {
         record->status = HX_JOB_QUEUED;
     } else if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {
         record->status = HX_JOB_QUEUED;
@@ -132,8 +133,6 @@ static void note_outcome(const hx_job *job, hx_job_record *record) {
     } else if (activity->outcome.status == HX_OK) {
         record->status = HX_JOB_DONE;
         record->finished = hx_clock_time();
-    } else if (activity->outcome.status == HX_CANCELLED || deserves_another_chance(job)) {
-        record->status = HX_JOB_QUEUED;
     } else if (activity->outcome.status == HX_DEVICE_FAILED) {
         note_device_failure(activity, record);
     } else {

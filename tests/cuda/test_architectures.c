@@ -183,13 +183,6 @@ static void every_kernel_for_sm_90(void **unused) {
     }
 }
 
-static void mixed_for_sm_120(void **unused) {
-    (void)unused;
-    if (hx_nvrtc_check_architecture(120, &error) != HX_OK)
-        skip();
-    compile_all(HX_PRECISION_MIXED, 120);
-}
-
 /* Double precision has no code that depends on the architecture, and the oldest has the least shared memory. */
 static void double_for_sm_75(void **unused) {
     (void)unused;
@@ -199,18 +192,27 @@ static void double_for_sm_75(void **unused) {
                    75);
 }
 
-/* Before sm_80 the pairs and the mesh take other instructions. */
+/* Only the kernels of a step under PME have code for particular architectures. */
+static void compile_pme_steps(hx_precision precision, int sm) {
+    hx_system *system = read_system(HREX_CASES "/rbfe-solvent", "system.xml.gz");
+    hx_layout layout;
+    check(hx_layout_make(system, &(hx_context_options){precision, HX_STEP_FASTEST}, &layout, &error));
+    compile_steps(&layout, sm);
+    hx_layout_close(&layout);
+    hx_system_free(system);
+}
+
 static void steps_for_sm_75(void **unused) {
     (void)unused;
-    hx_system *system = read_system(HREX_CASES "/rbfe-solvent", "system.xml.gz");
-    const hx_precision precisions[] = {HX_PRECISION_MIXED, HX_PRECISION_DOUBLE};
-    for (size_t i = 0; i < sizeof precisions / sizeof *precisions; i++) {
-        hx_layout layout;
-        check(hx_layout_make(system, &(hx_context_options){precisions[i], HX_STEP_FASTEST}, &layout, &error));
-        compile_steps(&layout, 75);
-        hx_layout_close(&layout);
-    }
-    hx_system_free(system);
+    compile_pme_steps(HX_PRECISION_MIXED, 75);
+    compile_pme_steps(HX_PRECISION_DOUBLE, 75);
+}
+
+static void steps_for_sm_120(void **unused) {
+    (void)unused;
+    if (hx_nvrtc_check_architecture(120, &error) != HX_OK)
+        skip();
+    compile_pme_steps(HX_PRECISION_MIXED, 120);
 }
 
 static void the_oldest_is_12_0_and_knows_its_limits(void **unused) {
@@ -246,7 +248,7 @@ static int test_usual_nvrtc(void) {
         return EXIT_SKIPPED;
     }
     const struct CMUnitTest tests[] = {cmocka_unit_test(mixed_for_sm_75), cmocka_unit_test(tables_for_sm_90),
-                                       cmocka_unit_test(every_kernel_for_sm_90), cmocka_unit_test(mixed_for_sm_120),
+                                       cmocka_unit_test(every_kernel_for_sm_90), cmocka_unit_test(steps_for_sm_120),
                                        cmocka_unit_test(double_for_sm_75)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

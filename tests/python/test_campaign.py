@@ -2,6 +2,7 @@ import concurrent.futures
 import contextlib
 import csv
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -192,10 +193,10 @@ def test_a_failed_run_stops_no_other_and_names_stay_text(client, tmp_path):
 
 def test_the_command_uses_a_named_scheduler_and_fails_if_a_run_does(client, tmp_path, capsys):
     network = write_network(tmp_path, {"b": 6})
-    (tmp_path / "b/solvent/ladder.tsv").write_text("temperature\n300\n310\n300\n")
+    (tmp_path / "b/solvent/ladder.tsv").write_text("k\n1000\n1e12\n")  # too stiff for the time step
     words = [network, "--out", tmp_path / "out", "--scheduler", client.scheduler.address, "--device", DEVICE]
     assert campaign.main([*map(str, words), "--time", "2ps", "--repeats", "1"]) == 1
-    assert "a → b, solvent-1: its samples do not determine ΔG, or its temperatures differ" in capsys.readouterr().out
+    assert re.search("a → b, solvent-1: .*in state 1, blew up", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("source", ["ladder", "barostat"])

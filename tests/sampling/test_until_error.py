@@ -14,14 +14,14 @@ def run(hrex, tmp_path_factory):
 
 
 def test_it_stops_early_where_a_run_of_that_length_would(run):
-    options = "--time", "1ns", "--min-time", "0.2ps", "--until-error", 0.15
+    options = "--time", "1ns", "--min-time", "0.2ps", "--until-error", 0.15, "--sampling", "plain"
     stopped = run(*options)
     assert stopped["status"] == "done"
     assert stopped["delta_g_error"] <= 0.15
     assert stopped["effective_samples"] >= 50
     assert 50 <= stopped["samples"] < 20_000
     assert run(*options)["digest"] == stopped["digest"]
-    plain = run("--time", f"{20 * stopped['samples']}fs")
+    plain = run("--time", f"{20 * stopped['samples']}fs", "--sampling", "plain")
     assert (plain["digest"], plain["delta_g"]) == (stopped["digest"], stopped["delta_g"])
 
 
