@@ -124,6 +124,8 @@ def test_a_campaign_goes_on():
     runs = Path("campaign/runs/a,b")
     finished, submitted = files_of(runs / "complex-1"), submission_time("campaign/daemons/1/hrexd", 2)
     settings = {"time": "20ps", "exchange_every": "0.5ps", "seed": 1, "device": "cpu"}
+    with contextlib.closing(harness.Daemon()) as daemon, pytest.raises(hrex.BadInput, match="have checkpoints in"):
+        campaign.run("network/network.tsv", out="campaign", server=daemon.address, repeats=1, **settings)
     with local_client(1, processes=False) as client:
         (edge,) = campaign.run("network/network.tsv", client, out="campaign", repeats=1, **settings)
     assert edge.failures == []

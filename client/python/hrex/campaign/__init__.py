@@ -1,4 +1,4 @@
-"""Spreads a network of transformations over the workers of a Dask cluster, one hrexd each, and tabulates ΔΔG."""
+"""Runs a network of transformations on a shared hrexd or on the workers of a Dask cluster, and tabulates ΔΔG."""
 
 import argparse
 import contextlib
@@ -10,14 +10,16 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from hrex._client import RunOptions
+from hrex._client import RunOptions, connect
 from hrex._inputs import FilePath, Quantity, to_fields
 from hrex._output import check_replaceable, write_file
+from hrex._private import server_address
 from hrex._run_options import OPTIONS, Option
 from hrex._text import complain
 from hrex.campaign._conditions import check_conditions
 from hrex.campaign._network import read_network
-from hrex.campaign._plan import Run, plan_leg, refuse_links
+from hrex.campaign._plan import Ledger, Run, plan_leg, refuse_links
+from hrex.campaign._server import ServerCampaign
 from hrex.campaign._table import EdgeResult, Estimate, is_table, summarize, to_text, to_tsv
 from hrex.errors import BadInput, Conflict, HrexError
 
@@ -33,6 +35,8 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
     *,
     out: FilePath,
     time: Quantity,
+    server: str | None = None,
+    server_key: FilePath | None = None,
     repeats: int = 3,
     runs_per_card: int = 4,
     progress: bool | None = None,
@@ -40,11 +44,14 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
 ) -> list[EdgeResult]:
     """Carries out the runs that `out` lacks, writes `out`/ddg.tsv, and returns the result of each edge.
 
-    `client` is a `distributed.Client` whose workers have a card each; without one, this host's first card does it all.
+    `client` is a `distributed.Client` whose workers have a card each. Without one, the runs are jobs of the `server`
+    that `hrex.connect` would choose; if there is none, or for "private", this host's first card does it all.
     `options` are those of `hrex.run`. A run that fails stops no other, and is among its edge's `failures`.
     """
     if repeats < 1 or runs_per_card < 1:
         raise BadInput("repeats and runs_per_card must be at least 1")
+    if client is not None and server:
+        raise BadInput("a campaign runs on a Dask cluster or on a server: give only one of them")
     if unfit := sorted(_OF_ONE_RUN & options.keys()):
         raise BadInput(f"{unfit[0]} cannot be given for a whole campaign")
     fields, folder = to_fields(time=time, **options), Path(out).resolve()
@@ -59,11 +66,28 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
         causes = {}
         if unfinished := [each for runs in lacking.values() for each in runs]:
             refuse_links(folder, unfinished)
-            check_conditions([edge for edge, runs in lacking.items() if runs], fields)
-            causes = _carry_out(unfinished, client, folder, runs_per_card, device_fields, progress)
+            ledger = Ledger(folder)
+            unsent = [edge for edge, runs in lacking.items() if not all(map(ledger.server_of, runs))]
+            if address := None if client is not None else _choose_server(server, ledger, unfinished):
+                ledger.refuse_databases(unfinished)
+                saved = [each for edge, runs in plans.items() for each in runs if each not in lacking[edge]]
+                with connect(address, server_key=server_key, **device_fields) as shared:
+                    check_conditions(unsent, fields)
+                    causes = ServerCampaign(shared, folder, ledger, unfinished, saved).run(progress)
+            else:
+                ledger.refuse_other_servers(unfinished, None)
+                check_conditions(unsent, fields)
+                causes = _carry_out(unfinished, client, folder, runs_per_card, device_fields, progress)
         results = [summarize(edge, runs, causes) for edge, runs in plans.items()]
         write_file(folder / "ddg.tsv", to_tsv(results), inputs=[network], recognise=is_table)
     return results
+
+
+def _choose_server(named: str | None, ledger: Ledger, unfinished: list[Run]) -> str | None:
+    """Unless one is named, runs go on where they began."""
+    if not named and any(map(ledger.database_of, unfinished)):
+        return None
+    return server_address(named or next(filter(None, map(ledger.server_of, unfinished)), None), None)
 
 
 @contextlib.contextmanager
@@ -98,7 +122,10 @@ def _local_client() -> Iterator[Any]:
 def _carry_out(
     runs: list[Run], client: Any, out: Path, runs_per_card: int, device_fields: dict[str, Any], progress: bool | None
 ) -> dict[str, str]:
-    from hrex.campaign._dispatch import Dispatcher  # a finished campaign can be tabulated without Dask
+    try:
+        from hrex.campaign._dispatch import Dispatcher  # a server's campaign, or a finished one, needs no Dask
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{error}: install hrex's `dask` extra, or name a shared hrexd with --server") from error
 
     with _local_client() if client is None else contextlib.nullcontext(client) as working:
         return Dispatcher(working, out, runs, runs_per_card, device_fields).run(progress)
@@ -116,10 +143,14 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m hrex campaign", description=__doc__, argument_default=argparse.SUPPRESS)
     add = parser.add_argument
     add("network", type=Path, metavar="NETWORK", help="a table of ligand_a, ligand_b and the folders of two legs")
-    add("--out", type=Path, required=True, metavar="DIR", help="on a file system that all workers share")
-    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster with a card for each worker (this host alone)")
+    add("--out", type=Path, required=True, metavar="DIR", help="with Dask, on a file system that all workers share")
+    add(
+        "--server", metavar="ADDRESS", help="of a shared hrexd, or private for this host's first card (as for hrex run)"
+    )
+    add("--server-key", type=Path, metavar="FILE", help="a tcp server's public key")
+    add("--scheduler", metavar="ADDRESS", help="of a Dask cluster with a card for each worker")
     add("--repeats", type=int, metavar="N", help="of each leg (3)")
-    add("--runs-per-card", type=int, metavar="N", help="at one time (4)")
+    add("--runs-per-card", type=int, metavar="N", help="at one time, with Dask (4)")
     add = parser.add_argument_group("as for hrex run").add_argument
     for name, option in OPTIONS.items():
         if option.in_campaigns:

@@ -3,16 +3,28 @@
 import hashlib
 import json
 import re
+import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hrex import errors
 from hrex._inputs import Fields
+from hrex._jobs import Job
 from hrex._output import check_replaceable, write_file
 from hrex.campaign._network import Edge, Leg
 from hrex.errors import BadInput
 
 _FORMAT = 1
+FAULTS_OF_A_RUN = (
+    errors.BadInput,
+    errors.BadRequest,
+    errors.Unsupported,
+    errors.LimitExceeded,
+    errors.BoxTooSmall,
+    errors.OutOfMemory,
+)
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,21 @@ class Run:
         if saved.get("key") != self.key:
             raise BadInput(f"{self.folder} was run with other inputs or settings: remove it, or choose another --out")
         return saved
+
+    def save(self, job: Job, draft: Path, check: Callable[[Fields], None] | None = None) -> None:
+        """Fetches a finished job into `draft`, which becomes the run's folder unless `check` refuses its result."""
+        if self.folder.exists():
+            return
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            job.save(draft)
+            if check:
+                check(json.loads((draft / "result.json").read_bytes()))
+            draft.rename(self.folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def _digest(*parts: object) -> str:
@@ -80,7 +107,7 @@ def _is_ledger(start: bytes) -> bool:
 
 
 class Ledger:
-    """Which database has each unfinished run, so that a later call finds its checkpoint."""
+    """Which database or server has each unfinished run, so that a later call does not start it again."""
 
     def __init__(self, out: Path) -> None:
         self._path = out / "campaign.json"
@@ -110,8 +137,31 @@ class Ledger:
         self._saved["runs"][run.key] = database.name
         self._save()
 
+    def server_of(self, run: Run) -> str | None:
+        address: str | None = self._saved.get("servers", {}).get(run.key)
+        return address
+
+    def send(self, runs: list[Run], address: str) -> None:
+        self._saved.setdefault("servers", {}).update({run.key: address for run in runs})
+        self._save()
+
+    def refuse_other_servers(self, runs: list[Run], address: str | None) -> None:
+        if others := [server for run in runs if (server := self.server_of(run)) not in (None, address)]:
+            raise BadInput(
+                f"{len(others)} unfinished runs are at {others[0]}: give that as --server, "
+                f"or remove {self._path} to start them again"
+            )
+
+    def refuse_databases(self, runs: list[Run]) -> None:
+        if begun := [run for run in runs if self.database_of(run)]:
+            raise BadInput(
+                f"{len(begun)} unfinished runs have checkpoints in {self._out / 'daemons'}: finish them without "
+                f"--server, or remove {self._path} to start them again"
+            )
+
     def forget(self, run: Run) -> None:
-        del self._saved["runs"][run.key]
+        self._saved["runs"].pop(run.key, None)
+        self._saved.get("servers", {}).pop(run.key, None)
         self._save()
 
     def _save(self) -> None:

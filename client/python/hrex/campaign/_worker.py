@@ -1,7 +1,6 @@
 """What runs on a Dask worker. Its hrexd lives on between tasks, so a task is short and the card never waits for one."""
 
 import contextlib
-import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,18 +11,10 @@ from distributed import get_worker
 from hrex import errors
 from hrex._client import Client, connect
 from hrex._jobs import Job
-from hrex.campaign._plan import Run
+from hrex.campaign._plan import FAULTS_OF_A_RUN, Run
 
 _SECONDS_IN_A_TASK = 2.0
 _SECONDS_BETWEEN_LOOKS = 0.1
-_FAULTS_OF_A_RUN = (
-    errors.BadInput,
-    errors.BadRequest,
-    errors.Unsupported,
-    errors.LimitExceeded,
-    errors.BoxTooSmall,
-    errors.OutOfMemory,
-)
 
 
 @dataclass
@@ -64,26 +55,17 @@ class _Daemon:
         for run in runs:
             try:
                 job = self._job(run)
-            except _FAULTS_OF_A_RUN as error:
+            except FAULTS_OF_A_RUN as error:
                 news.ended[run.key] = str(error)
                 continue
             status = job.status()
             news.progress[run.key] = status.progress
             if status.status == "done":
-                _save(job, run.folder, self.database / f"{run.key}.partial")
+                run.save(job, self.database / f"{run.key}.partial")
                 news.ended[run.key] = None
             elif status.is_final:
                 news.ended[run.key] = (status.details["error"] or {}).get("message", status.status)
         return news
-
-
-def _save(job: Job, folder: Path, draft: Path) -> None:
-    if not folder.exists():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
-        job.save(draft)
-        draft.rename(folder)
 
 
 _daemons: dict[tuple[Path, str], _Daemon] = {}  # by campaign and worker, as workers may share a process
