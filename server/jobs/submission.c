@@ -104,6 +104,8 @@ static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_
         return hx_fail_field(error, HX_BAD_INPUT, "replicas", "a run with a ladder has one replica for each state");
     if (ladder->count == 1 && options->repeats > 1)
         return hx_fail_field(error, HX_BAD_INPUT, "repeats", "it needs a ladder; a single state takes replicas");
+    if (ladder->count == 1 && options->torsions.count > 0)
+        return hx_fail_field(error, HX_BAD_INPUT, "torsions", "it needs a ladder; a single state is plain dynamics");
     if (!options->given.seed)
         options->seed = (int64_t)hx_dynamics_default().seed;
     options->nearby_states = MIN(options->nearby_states, HX_MOST_NEARBY_STATES);

@@ -65,5 +65,6 @@ def test_bad_options_are_named(hrex, tmp_path, flags, words):
     assert words in hrex("run", *write_spring(tmp_path), "--time", "1ps", *flags.split(), status=2).stderr
 
 
-def test_repeats_need_a_ladder(hrex, tmp_path):
-    assert "--repeats: it needs a ladder" in hrex("run", *write_spring(tmp_path)[:2], "--repeats", 2, status=2).stderr
+@pytest.mark.parametrize(("flag", "value"), [("--repeats", 2), ("--torsion", "0-1-2-3")])
+def test_options_that_need_a_ladder(hrex, tmp_path, flag, value):
+    assert f"{flag}: it needs a ladder" in hrex("run", *write_spring(tmp_path)[:2], flag, value, status=2).stderr

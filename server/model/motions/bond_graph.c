@@ -179,27 +179,27 @@ hx_bond_graph hx_find_bonds(hx_build *build, hx_state *const *states, int32_t st
     return bonds;
 }
 
-static bool close_ring(const hx_bond_graph *graph, int32_t *path, int length, int size) {
+static bool close_ring(const hx_bond_graph *graph, int32_t *path, int length, int size, int64_t *tries) {
     const int32_t end = path[length - 1], before = path[length - 2];
     if (length == size)
         return hx_bond_length(graph, end, path[0]) > 0 && hx_coexist(graph, before, end, path[0]) &&
                hx_coexist(graph, end, path[0], path[1]);
-    for (int n = 0; n < hx_bond_count(graph, end); n++) {
+    for (int n = 0; n < hx_bond_count(graph, end) && --*tries > 0; n++) {
         path[length] = hx_bonded_atom(graph, end, n);
         bool may_follow = hx_coexist(graph, before, end, path[length]);
         for (int i = 0; i < length; i++)
             may_follow &= path[i] != path[length];
-        if (may_follow && close_ring(graph, path, length + 1, size))
+        if (may_follow && close_ring(graph, path, length + 1, size, tries))
             return true;
     }
     return false;
 }
 
-int hx_smallest_ring(const hx_bond_graph *graph, int32_t a, int32_t b, int32_t ring[HX_LARGEST_RING]) {
+int hx_smallest_ring(const hx_bond_graph *graph, int32_t a, int32_t b, int32_t ring[HX_LARGEST_RING], int64_t *tries) {
     ring[0] = a;
     ring[1] = b;
     for (int size = 3; size <= HX_LARGEST_RING; size++)
-        if (close_ring(graph, ring, 2, size))
+        if (close_ring(graph, ring, 2, size, tries))
             return size;
     return 0;
 }

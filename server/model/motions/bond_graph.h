@@ -32,7 +32,8 @@ bool hx_coexist(const hx_bond_graph *graph, int32_t a, int32_t centre, int32_t b
 enum { HX_LARGEST_RING = 7 };
 
 /* Writes the atoms of the smallest ring through the bond from a to b, in order and starting with those two. Returns
- * their number, or 0 if there is no ring of up to HX_LARGEST_RING. */
-int hx_smallest_ring(const hx_bond_graph *graph, int32_t a, int32_t b, int32_t ring[HX_LARGEST_RING]);
+ * their number, or 0 if there is no ring of up to HX_LARGEST_RING. Each step along a bond takes one of
+ * `*tries`; if none is left afterwards, a ring may have been missed. */
+int hx_smallest_ring(const hx_bond_graph *graph, int32_t a, int32_t b, int32_t ring[HX_LARGEST_RING], int64_t *tries);
 
 #endif

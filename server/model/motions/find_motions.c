@@ -18,6 +18,10 @@ static const double LONGEST_C_DOUBLE_C = 0.141, LONGEST_DOUBLE_TO_N = 0.135;
 
 enum { LARGEST_MOLECULE = 300, MOST_BONDS = 12 };
 
+/* Steps along bonds in search of rings. A ligand takes thousands, but a dense network of springs would take billions.
+ */
+enum { MOST_RING_TRIES = 5000000 };
+
 typedef struct {
     hx_build *build;
     const hx_motion_search *search;
@@ -25,6 +29,7 @@ typedef struct {
     hx_bond_graph graph;
     uint64_t *classes;
     hx_motions *found;
+    int64_t ring_tries; /* that are left */
     bool is_full;
 } finder;
 
@@ -202,8 +207,8 @@ static void add_inversion(finder *in, int32_t atom) {
     const int32_t a = hx_bonded_atom(&in->graph, atom, 0), b = hx_bonded_atom(&in->graph, atom, 1),
                   c = hx_bonded_atom(&in->graph, atom, 2);
     int32_t ring[HX_LARGEST_RING];
-    const bool is_aziridine =
-        hx_smallest_ring(&in->graph, atom, a, ring) == 3 || hx_smallest_ring(&in->graph, atom, b, ring) == 3;
+    const bool is_aziridine = hx_smallest_ring(&in->graph, atom, a, ring, &in->ring_tries) == 3 ||
+                              hx_smallest_ring(&in->graph, atom, b, ring, &in->ring_tries) == 3;
     if (!is_aziridine && fabs(dihedral(in, a, b, c, atom)) > 22 * DEGREE)
         add(in, one_dihedral(HX_MOTION_INVERSION, a, b, c, atom, 2));
 }
@@ -216,7 +221,7 @@ static void add_molecule(finder *in, const int32_t *atoms, int32_t count) {
         for (int n = 0; n < hx_bond_count(&in->graph, *b); n++) {
             const int32_t c = hx_bonded_atom(&in->graph, *b, n);
             int32_t ring[HX_LARGEST_RING];
-            const int size = c > *b ? hx_smallest_ring(&in->graph, *b, c, ring) : -1;
+            const int size = c > *b ? hx_smallest_ring(&in->graph, *b, c, ring, &in->ring_tries) : -1;
             if (size == 0)
                 add_torsion(in, *b, c);
             else if (size > 3)
@@ -225,10 +230,19 @@ static void add_molecule(finder *in, const int32_t *atoms, int32_t count) {
     }
 }
 
+static bool was_given_before(const finder *in, int index) {
+    const int32_t *p = in->search->given[index], reversed[4] = {p[3], p[2], p[1], p[0]};
+    for (int i = 0; i < index; i++)
+        if (memcmp(in->search->given[i], p, sizeof reversed) == 0 ||
+            memcmp(in->search->given[i], reversed, sizeof reversed) == 0)
+            return true;
+    return false;
+}
+
 static void add_given(finder *in, const int32_t *atoms, int32_t count) {
     for (int i = 0; i < in->search->given_count; i++) {
         const int32_t *given = in->search->given[i];
-        if (bsearch(given, atoms, count, sizeof *atoms, hx_compare_indices))
+        if (bsearch(given, atoms, count, sizeof *atoms, hx_compare_indices) && !was_given_before(in, i))
             add(in, one_dihedral(HX_MOTION_TORSION, given[0], given[1], given[2], given[3], 1));
     }
 }
@@ -281,6 +295,7 @@ static void take_molecule(finder *in, hx_state *const ends[2], const int32_t *at
         in->classes = hx_symmetry_classes(in->build, &in->graph, ends, 2, atoms, count);
         add_given(in, atoms, count);
         add_molecule(in, atoms, count);
+        in->is_full |= in->ring_tries <= 0;
         hx_scratch_release(in->build, mark);
     }
     found->left_out += in->is_full;
@@ -321,7 +336,8 @@ static void find(hx_build *build, void *argument) {
 
 hx_status hx_find_motions(const hx_motion_search *search, hx_motions *motions, hx_error *error) {
     memset(motions, 0, sizeof *motions);
-    finder in = {.search = search, .system = search->states[0]->system, .found = motions};
+    finder in = {
+        .search = search, .system = search->states[0]->system, .found = motions, .ring_tries = MOST_RING_TRIES};
     hx_arena *kept = NULL;
     const hx_status status = hx_build_run(find, &in, &kept, error);
     hx_arena_free(kept);

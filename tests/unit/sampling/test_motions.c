@@ -83,23 +83,31 @@ static char *molecule_xml(const planar_molecule *molecule) {
     return xml;
 }
 
-static hx_status find_in(const planar_molecule *molecule, const int32_t given[4], hx_motions *motions,
-                         hx_error *failure) {
-    static const double positions[] = {-0.09, 0.14,  0, 0,     0,     0, 0.14, 0,    0,
-                                       0.23,  -0.14, 0, -0.05, -0.09, 0, 0.19, 0.09, 0};
-    char *xml = molecule_xml(molecule);
+/* Searches a ladder that takes the System's one global from 0 to 1, and frees `xml`. */
+static hx_status find_in_xml(char *xml, hx_motion_search search, hx_motions *motions, hx_error *failure) {
     hx_system *system = NULL;
     hx_state *states[2];
     assert_ok(hx_system_parse(xml, strlen(xml), &hx_default_model_limits, &system, &error));
     for (int k = 0; k < 2; k++)
         assert_ok(hx_state_create(system, 300, 0, (double[]){k}, &states[k], &error));
-    const hx_motion_search search = {states, 2, positions, given != NULL, (const int32_t(*)[4])given};
+    search.states = states;
+    search.state_count = 2;
     const hx_status status = hx_find_motions(&search, motions, failure);
     hx_state_free(states[0]);
     hx_state_free(states[1]);
     hx_system_free(system);
     free(xml);
     return status;
+}
+
+static const double planar_positions[] = {-0.09, 0.14,  0, 0,     0,     0, 0.14, 0,    0,
+                                          0.23,  -0.14, 0, -0.05, -0.09, 0, 0.19, 0.09, 0};
+
+static hx_status find_in(const planar_molecule *molecule, const int32_t given[4], hx_motions *motions,
+                         hx_error *failure) {
+    const hx_motion_search search = {
+        .positions = planar_positions, .given_count = given != NULL, .given = (const int32_t(*)[4])given};
+    return find_in_xml(molecule_xml(molecule), search, motions, failure);
 }
 
 static const planar_molecule alkene = {{12.011, 12.011}, 0.137, {1.008, 1.008}, ""};
@@ -127,10 +135,42 @@ static void given_torsions_are_taken_or_refused(void **unused) {
     hx_error failure;
     assert_ok(find_in(&alkene, (int32_t[]){4, 1, 2, 3}, &motions, &error));
     assert_motions(&motions, "t1-2");
+    const int32_t thrice[][4] = {{4, 1, 2, 3}, {3, 2, 1, 4}, {4, 1, 2, 3}};
+    const hx_motion_search search = {.positions = planar_positions, .given_count = 3, .given = thrice};
+    assert_ok(find_in_xml(molecule_xml(&alkene), search, &motions, &error));
+    assert_motions(&motions, "t1-2");
     assert_int_equal(find_in(&alkene, (int32_t[]){0, 2, 1, 3}, &motions, &failure), HX_BAD_INPUT);
     assert_non_null(strstr(failure.message, "0-2-1-3 is not a chain"));
     assert_int_equal(find_in(&alkene, (int32_t[]){0, 1, 2, 6}, &motions, &failure), HX_BAD_INPUT);
     assert_non_null(strstr(failure.message, "atom 6"));
+}
+
+/* Every path from a loose end into the knot would have to be tried to see that it closes no ring. */
+static void a_dense_network_is_left_out(void **unused) {
+    (void)unused;
+    enum { KNOT = 17, ATOMS = 2 * KNOT };
+    char *xml = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&xml, &size);
+    (void)fprintf(out, "<System type='System' version='1'><PeriodicBoxVectors><A x='2' y='0' z='0'/>"
+                       "<B x='0' y='2' z='0'/><C x='0' y='0' z='2'/></PeriodicBoxVectors><Particles>");
+    for (int atom = 0; atom < ATOMS; atom++)
+        (void)fprintf(out, "<Particle mass='16'/>");
+    (void)fprintf(out, "</Particles><Constraints/><Forces><Force type='CustomBondForce' version='3' "
+                       "energy='(1+g)*1e5*(r-0.2)^2'><GlobalParameters><Parameter name='g' default='0'/>"
+                       "</GlobalParameters><PerBondParameters/><Bonds>");
+    for (int atom = KNOT; atom < ATOMS; atom++) {
+        (void)fprintf(out, "<Bond p1='%d' p2='%d'/>", atom - KNOT, atom);
+        for (int other = KNOT; other < atom; other++)
+            (void)fprintf(out, "<Bond p1='%d' p2='%d'/>", other, atom);
+    }
+    (void)fprintf(out, "</Bonds></Force></Forces></System>");
+    (void)fclose(out);
+    static const double positions[3 * ATOMS];
+    hx_motions motions;
+    assert_ok(find_in_xml(xml, (hx_motion_search){.positions = positions}, &motions, &error));
+    assert_int_equal(motions.count, 0);
+    assert_int_equal(motions.left_out, 1);
 }
 
 /* ---- Energies ---- */
@@ -209,6 +249,7 @@ int main(void) {
         cmocka_unit_test(real_ladders_have_their_motions),
         cmocka_unit_test(double_bonds_have_no_motion),
         cmocka_unit_test(given_torsions_are_taken_or_refused),
+        cmocka_unit_test(a_dense_network_is_left_out),
         cmocka_unit_test(a_ligand_cut_out_of_water_is_the_vacuum_leg),
         cmocka_unit_test(a_bias_adds_its_curves_and_no_bias_nothing),
     };
