@@ -189,7 +189,7 @@ typedef struct {
 /* Queued. Advances each replica by LangevinMiddle steps. The step that starts at count s first tries a volume move, if
  * s is a positive multiple of the barostat's frequency, and removes the total momentum, if s is a multiple of that
  * frequency. `probes` is NULL, or has one entry for each replica. A System with a velocity force takes the steps of
- * model/velocity_force.h instead. */
+ * model/forces/velocity_force.h instead. */
 hx_status hx_context_step(hx_context *context, const hx_replica_id *replicas, int32_t count, int32_t steps,
                           hx_step_probe *probes, hx_error *error);
 

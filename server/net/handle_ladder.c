@@ -1,4 +1,4 @@
-/* choose_ladder: one round of a search (sampling/ladder_search.h). The server keeps nothing between rounds. */
+/* choose_ladder: one round of a search (samplers/ladder_search.h). The server keeps nothing between rounds. */
 #include "net/handlers.h"
 
 #include "inputs/fitting.h"

@@ -168,10 +168,10 @@ typedef struct {
     int32_t present_count;
 } census;
 
-static void count_atom(census *tally, const hx_atom_classes *classes, int32_t atom) {
+static void count_atom(census *counted, const hx_atom_classes *classes, int32_t atom) {
     const int32_t class_index = classes->of_atom[atom];
-    if (!classes->inert[class_index] && tally->counts[class_index]++ == 0)
-        tally->present[tally->present_count++] = class_index;
+    if (!classes->inert[class_index] && counted->counts[class_index]++ == 0)
+        counted->present[counted->present_count++] = class_index;
 }
 
 /* Adds `factor` times the ordered pairs from two sets, and `self` times the first set's atoms, to the upper triangle.
@@ -187,18 +187,18 @@ static void add_pairs(double *pairs, size_t class_count, const census *a, const 
     }
 }
 
-/* `tallies` are for the two sets and for the atoms in both, whose pairs the sets' product holds twice. */
-static void count_group(const hx_interaction_group *group, const hx_atom_classes *classes, census tallies[3]) {
-    for (census *tally = tallies; tally < tallies + 3; tally++)
-        while (tally->present_count > 0)
-            tally->counts[tally->present[--tally->present_count]] = 0;
+/* The `censuses` are for the two sets and for the atoms in both, whose pairs the sets' product holds twice. */
+static void count_group(const hx_interaction_group *group, const hx_atom_classes *classes, census censuses[3]) {
+    for (census *counted = censuses; counted < censuses + 3; counted++)
+        while (counted->present_count > 0)
+            counted->counts[counted->present[--counted->present_count]] = 0;
     for (int side = 0; side < 2; side++)
         for (int32_t i = 0; i < group->sizes[side]; i++)
-            count_atom(&tallies[side], classes, group->sets[side][i]);
+            count_atom(&censuses[side], classes, group->sets[side][i]);
     for (int32_t i = 0, j = 0; i < group->sizes[0] && j < group->sizes[1];) {
         const int32_t a = group->sets[0][i], b = group->sets[1][j];
         if (a == b)
-            count_atom(&tallies[2], classes, a);
+            count_atom(&censuses[2], classes, a);
         i += a <= b;
         j += b <= a;
     }
@@ -215,21 +215,21 @@ static double *count_pairs(hx_build *build, int32_t atom_count, const hx_pair_fo
                            const hx_atom_classes *classes) {
     const size_t count = (size_t)classes->rows.count;
     double *pairs = HX_SCRATCH(build, count * count, double), work = 0;
-    census tallies[3];
+    census censuses[3];
     for (int i = 0; i < 3; i++)
-        tallies[i] = (census){HX_SCRATCH(build, count, double), HX_SCRATCH(build, count, int32_t), 0};
+        censuses[i] = (census){HX_SCRATCH(build, count, double), HX_SCRATCH(build, count, int32_t), 0};
     if (force->group_count == 0) {
         for (int32_t atom = 0; atom < atom_count; atom++)
-            count_atom(&tallies[0], classes, atom);
-        add_pairs(pairs, count, &tallies[0], &tallies[0], 0.5, 0.5);
+            count_atom(&censuses[0], classes, atom);
+        add_pairs(pairs, count, &censuses[0], &censuses[0], 0.5, 0.5);
     }
     for (int g = 0; g < force->group_count; g++) {
-        count_group(&force->groups[g], classes, tallies);
-        work += 2.0 * tallies[0].present_count * tallies[1].present_count;
+        count_group(&force->groups[g], classes, censuses);
+        work += 2.0 * censuses[0].present_count * censuses[1].present_count;
         if (work > max_work)
             fail_too_costly(build);
-        add_pairs(pairs, count, &tallies[0], &tallies[1], 1, 0);
-        add_pairs(pairs, count, &tallies[2], &tallies[2], -0.5, -0.5);
+        add_pairs(pairs, count, &censuses[0], &censuses[1], 1, 0);
+        add_pairs(pairs, count, &censuses[2], &censuses[2], -0.5, -0.5);
     }
     return pairs;
 }

@@ -1,4 +1,4 @@
-/* Velocity Verlet, for a System with a velocity force: see model/velocity_force.h. */
+/* Velocity Verlet, for a System with a velocity force: see model/forces/velocity_force.h. */
 #ifndef HX_CPU_INTEGRATORS_VERLET_H
 #define HX_CPU_INTEGRATORS_VERLET_H
 
