@@ -179,6 +179,28 @@ static const hx_csv_line *find_names(parser *file, const hx_csv_line *row, bool 
     return NULL;
 }
 
+/* Whether a cell is a unit, or stands for none. A bare K could be a global parameter, so it counts only under the name
+ * of its quantity. */
+static bool is_unit(const char *cell, const char *above) {
+    const size_t length = strlen(cell);
+    return (*cell == '(' && cell[length - 1] == ')') || (*cell == '[' && cell[length - 1] == ']') ||
+           strcmp(cell, "-") == 0 || strncasecmp(cell, "kJ/", 3) == 0 ||
+           (strcasecmp(cell, "K") == 0 && strcasecmp(above, "temperature") == 0) ||
+           (strcasecmp(cell, "bar") == 0 && strcasecmp(above, "pressure") == 0);
+}
+
+/* A row of units would pass for the header, and the names above it for a title. */
+static void check_units_row(parser *file, const hx_csv_line *header) {
+    if (header == file->lines || header[-1].is_comment)
+        return;
+    const hx_csv_row above = hx_csv_split(file->build, header[-1].text, file->separator);
+    for (int i = 0; above.count == file->header.count && i < above.count; i++)
+        if (is_unit(file->header.cells[i], above.cells[i]))
+            hx_build_fail(file->build, HX_BAD_INPUT,
+                          "this looks like a row of units under the header: delete it, and give the values in K, bar, "
+                          "nm and kJ/mol");
+}
+
 /* A header may be a comment, as NumPy writes it, if no plain line fits the rows. */
 static const hx_csv_line *find_header(parser *file) {
     const hx_csv_line *row = find_first_row(file);
@@ -194,6 +216,7 @@ static const hx_csv_line *find_header(parser *file) {
                       "the numbers start without a header: add a line that names the columns, such as "
                       "\"temperature\" or a global parameter of the System");
     try_header(file, header, row);
+    check_units_row(file, header);
     return header;
 }
 
