@@ -113,7 +113,7 @@ static hx_status start(hx_run *run, hx_error *error) {
     if (left_out > 0)
         HX_TRY(hx_warnings_add(&run->gathered.warnings, error,
                                "the ladder acts on %d molecule%s whose slow motions are neither helped nor watched: "
-                               "the search for them takes %d atoms and %d motions at most",
+                               "the search for them takes %d atoms and %d motions at most, and no dense mesh of rings",
                                left_out, left_out == 1 ? "" : "s", HX_MOST_MOTION_ATOMS, HX_MOST_MOTIONS));
     for (int32_t repeat = 0; repeat < sampler->repeats; repeat++) {
         for (int32_t i = 0; i < sampler->replicas; i++) {
