@@ -1,5 +1,6 @@
 /* hrex: the command line of hrexd. */
 #include "commands.h"
+#include "python_tools.h"
 #include "report.h"
 #include "session.h"
 
@@ -57,6 +58,7 @@ static void print_overview(FILE *stream) {
     for (size_t i = 0; i < COMMAND_COUNT; i++)
         if (commands[i].help)
             fprintf(stream, "  %-7s %-19s %s\n", commands[i].name, commands[i].arguments, commands[i].help);
+    hx_python_tools_print_help(stream);
     fputs("\nSYSTEM and STATE are OpenMM's XML, plain or compressed. For a command's options: hrex COMMAND --help\n\n",
           stream);
     hx_flags_print_help(stream, "", HX_FLAGS(COMMON_FLAGS, HX_FLAG_VERSION));
@@ -110,6 +112,7 @@ static void end_after_failure(void) {
 }
 
 int main(int argc, char **argv) {
+    hx_python_tools_forward(argc, argv);
     hx_report_on_failure(end_after_failure);
     hx_options options = hx_options_parse(argc, argv);
     int status = dispatch(&options);

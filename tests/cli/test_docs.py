@@ -53,7 +53,11 @@ def test_the_c_example_runs(daemon, tmp_path):
 def test_every_command_and_flag_is_documented(private_hrex):
     page, manual = (ROOT / "docs" / "cli.md").read_text(), (ROOT / "deploy" / "man" / "hrex.1").read_text()
     page += (ROOT / "docs" / "run-options.md").read_text()
-    commands = re.findall(r"^  ([a-z]+) ", private_hrex("--help").stdout, re.M)
+    overview, _, in_python = private_hrex("--help").stdout.partition("With the Python package")
+    commands = re.findall(r"^  ([a-z]+) ", overview, re.M)
+    for command in re.findall(r"^  ([a-z]+) ", in_python, re.M):
+        assert f"`hrex {command}`" in page
+        assert re.search(rf"^\.BI? {command}\b", manual, re.M)
     assert "run" in commands
     for command in commands:
         assert re.search(rf"[` ]{command}\b", page)

@@ -12,7 +12,7 @@ import pytest
 
 import water_files
 from campaign_support import local_client, saved_results, write_leg
-from harness import DEVICE, ROOT, wait_until
+from harness import BIN, DEVICE, ROOT, wait_until
 from test_prepare_openfe import make_openfe_folder
 
 # Stand-ins for Slurm's programs. A job's number is the id of its process group.
@@ -38,7 +38,7 @@ def example(page, language):
 
 @pytest.fixture
 def environment(tmp_path):
-    folders = [str(tmp_path / "bin"), os.path.dirname(sys.executable), os.environ["PATH"]]
+    folders = [str(tmp_path / "bin"), str(BIN), os.path.dirname(sys.executable), os.environ["PATH"]]
     return os.environ | {"PATH": os.pathsep.join(folders), "PYTHONPATH": os.pathsep.join(sys.path)}
 
 

@@ -1,7 +1,10 @@
-"""python -m hrex COMMAND: each command is a subpackage with a `main(argv)`, imported only when it is asked for."""
+"""hrex COMMAND, for the commands that are in Python. Each is a subpackage with a `main(argv)`, imported only when it
+is asked for."""
 
 import argparse
 import importlib
+
+from hrex._text import complain
 
 COMMANDS = ("prepare", "verify", "report", "campaign")
 
@@ -11,7 +14,10 @@ def main() -> object:
     parser.add_argument("command", choices=COMMANDS)
     parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see COMMAND --help")
     chosen = parser.parse_args()
-    return importlib.import_module(f"hrex.{chosen.command}").main(chosen.arguments)
+    try:
+        return importlib.import_module(f"hrex.{chosen.command}").main(chosen.arguments)
+    except ModuleNotFoundError as error:
+        return complain(chosen.command, error)
 
 
 if __name__ == "__main__":

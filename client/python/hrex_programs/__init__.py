@@ -35,6 +35,7 @@ def _become(name: str) -> NoReturn:
 
 
 def hrex() -> NoReturn:
+    os.environ["HREX_PYTHON"] = os.environ.get("HREX_PYTHON") or sys.executable  # for the commands that are in Python
     _become("hrex")
 
 

@@ -25,7 +25,7 @@ _positive.__name__ = "positive number"  # argparse says: invalid positive number
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m hrex prepare", description=__doc__, argument_default=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser("hrex prepare", description=__doc__, argument_default=argparse.SUPPRESS)
     add = parser.add_argument
     add(
         "paths",

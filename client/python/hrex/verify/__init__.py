@@ -128,7 +128,7 @@ def _assignment(text: str) -> tuple[str, float]:
 
 
 def main(argv: list[str]) -> int:
-    parser = argparse.ArgumentParser(prog="python -m hrex verify", description=__doc__)
+    parser = argparse.ArgumentParser(prog="hrex verify", description=__doc__)
     parser.add_argument("system", type=Path, metavar="SYSTEM")
     parser.add_argument("state", type=Path, metavar="STATE")
     parser.add_argument("--ladder", type=Path, metavar="FILE", help="check every state of this ladder")
