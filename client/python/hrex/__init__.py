@@ -10,6 +10,7 @@ from hrex._choice import ChosenLadder
 from hrex._client import Client, choose_ladder, connect, run
 from hrex._connection import Pending
 from hrex._jobs import Job, JobStatus
+from hrex._load import load
 from hrex._neighbours import Clusters, Neighbours
 from hrex._particles import free_particles
 from hrex._replicas import Evaluation, Ladder, Minimization, Replicas, Snapshot, Stepped, SteppedLocally, WaterExchange
@@ -85,6 +86,7 @@ __all__ = [
     "choose_ladder",
     "connect",
     "free_particles",
+    "load",
     "run",
 ]
 

@@ -13,17 +13,21 @@ from typing_extensions import Unpack
 from hrex._client import RunOptions, connect
 from hrex._inputs import FilePath, Quantity, to_fields
 from hrex._output import check_replaceable, write_file
+from hrex._printable import printable
 from hrex._private import server_address
 from hrex._run_options import OPTIONS, Option
 from hrex._text import complain
 from hrex.campaign._conditions import check_conditions
+from hrex.campaign._cycles import Cycle
+from hrex.campaign._folder import check_ranking, read_structures, write_outline, write_ranking
+from hrex.campaign._ligands import CampaignResult, LigandResult, analyze, closure_warnings, ranking_text
 from hrex.campaign._network import read_network
 from hrex.campaign._plan import Ledger, Run, plan_leg, refuse_links
 from hrex.campaign._server import ServerCampaign
 from hrex.campaign._table import EdgeResult, Estimate, is_table, summarize, to_text, to_tsv
 from hrex.errors import BadInput, Conflict, HrexError
 
-__all__ = ["EdgeResult", "Estimate", "main", "run", "to_text"]
+__all__ = ["CampaignResult", "Cycle", "EdgeResult", "Estimate", "LigandResult", "main", "run", "to_text"]
 
 _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
 _REMARKS = {"seed": "each run gets its own, from this and its name"}
@@ -39,13 +43,15 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
     server_key: FilePath | None = None,
     repeats: int = 3,
     runs_per_card: int = 4,
+    ligands: FilePath | None = None,
     progress: bool | None = None,
     **options: Unpack[RunOptions],
 ) -> list[EdgeResult]:
-    """Carries out the runs that `out` lacks, writes `out`/ddg.tsv, and returns the result of each edge.
+    """Carries out the runs that `out` lacks, writes ddg.tsv and ligands.tsv there, and returns each edge's result.
 
     `client` is a `distributed.Client` whose workers have a card each. Without one, the runs are jobs of the `server`
     that `hrex.connect` would choose; if there is none, or for "private", this host's first card does it all.
+    `ligands` is an SDF file, whose structures the report draws.
     `options` are those of `hrex.run`. A run that fails stops no other, and is among its edge's `failures`.
     """
     if repeats < 1 or runs_per_card < 1:
@@ -61,6 +67,8 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
         for edge in read_network(Path(network))
     }
     check_replaceable(folder / "ddg.tsv", inputs=[network], recognise=is_table)
+    check_ranking(folder, [network])
+    structures = read_structures(ligands) if ligands else {}
     with _locked(folder):
         lacking = {edge: [each for each in runs if each.result() is None] for edge, runs in plans.items()}
         causes = {}
@@ -73,13 +81,17 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
                 saved = [each for edge, runs in plans.items() for each in runs if each not in lacking[edge]]
                 with connect(address, server_key=server_key, **device_fields) as shared:
                     check_conditions(unsent, fields)
+                    write_outline(folder, plans, {}, structures)
                     causes = ServerCampaign(shared, folder, ledger, unfinished, saved).run(progress)
             else:
                 ledger.refuse_other_servers(unfinished, None)
                 check_conditions(unsent, fields)
+                write_outline(folder, plans, {}, structures)
                 causes = _carry_out(unfinished, client, folder, runs_per_card, device_fields, progress)
         results = [summarize(edge, runs, causes) for edge, runs in plans.items()]
         write_file(folder / "ddg.tsv", to_tsv(results), inputs=[network], recognise=is_table)
+        write_outline(folder, plans, causes, structures)
+        write_ranking(folder, results)
     return results
 
 
@@ -140,7 +152,7 @@ def _parsing_of(option: Option) -> dict[str, Any]:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("python -m hrex campaign", description=__doc__, argument_default=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser("hrex campaign", description=__doc__, argument_default=argparse.SUPPRESS)
     add = parser.add_argument
     add("network", type=Path, metavar="NETWORK", help="a table of ligand_a, ligand_b and the folders of two legs")
     add("--out", type=Path, required=True, metavar="DIR", help="with Dask, on a file system that all workers share")
@@ -149,6 +161,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--server-key", type=Path, metavar="FILE", help="a tcp server's public key")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster with a card for each worker")
+    add("--ligands", type=Path, metavar="SDF", help="their structures, for the report")
     add("--repeats", type=int, metavar="N", help="of each leg (3)")
     add("--runs-per-card", type=int, metavar="N", help="at one time, with Dask (4)")
     add = parser.add_argument_group("as for hrex run").add_argument
@@ -179,5 +192,6 @@ def main(argv: list[str]) -> int:
         return complain("campaign", error)
     except KeyboardInterrupt:
         return complain("campaign", HrexError("stopped; the same command goes on from here"))
-    print(to_text(edges))
+    result = analyze(edges)
+    print(to_text(edges), ranking_text(result), *map(printable, closure_warnings(result)), sep="\n")
     return 1 if any(edge.failures for edge in edges) else 0

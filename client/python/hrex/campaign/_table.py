@@ -4,16 +4,21 @@ import csv
 import io
 import math
 import statistics
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
+from hrex._inputs import Fields
 from hrex._results import State, read_states
 from hrex._text import align
 from hrex.campaign._conditions import mismatch
 from hrex.campaign._network import Edge
 from hrex.campaign._plan import Run
 
-_KJ_PER_KCAL = 4.184
+KJ_PER_KCAL = 4.184
+LEAST_ERROR = 1e-4  # kJ/mol; an edge between identical states has none, and would get an infinite weight
+_SIGNIFICANT_ERRORS = 3
 _HEADER = "ligand_a ligand_b legs ddg_kj_mol error_kj_mol ddg_kcal_mol error_kcal_mol notes"
 
 
@@ -35,6 +40,20 @@ class EdgeResult:
     """Each leg's ΔG, from those of its repeats that gave one."""
     failures: list[str]
     warnings: list[str]
+    repeats: dict[str, list[Estimate]] = field(default_factory=dict, repr=False)
+    """Each leg's ΔG from each repeat that gave one."""
+    folders: list[Path] = field(default_factory=list, repr=False, compare=False)
+    """Of its finished runs."""
+    unfinished: list[str] = field(default_factory=list, repr=False)
+    """The runs that have neither finished nor failed."""
+
+
+class Outcome(NamedTuple):
+    """Of a run. With neither a result nor the cause of a failure, it is still to finish."""
+
+    folder: Path
+    result: Fields | None
+    cause: str | None
 
 
 def combine(repeats: list[Estimate]) -> Estimate | None:
@@ -48,55 +67,85 @@ def combine(repeats: list[Estimate]) -> Estimate | None:
     return Estimate(statistics.fmean(values), max(own, scatter))
 
 
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    return Estimate(first.value - second.value, math.hypot(first.error, second.error))
+
+
+def is_significant(deviation: Estimate) -> bool:
+    return abs(deviation.value) > _SIGNIFICANT_ERRORS * max(deviation.error, LEAST_ERROR)
+
+
 def summarize(edge: Edge, runs: list[Run], causes: Mapping[str, str]) -> EdgeResult:
-    repeats: dict[str, list[Estimate]] = {leg.name: [] for leg in edge.legs}
-    failures, warnings = [], []
+    outcomes = [Outcome(run.folder, run.result(), causes.get(run.key, f"{run.folder} is missing")) for run in runs]
+    return summarize_outcomes(edge.ligand_a, edge.ligand_b, [leg.name for leg in edge.legs], outcomes)
+
+
+def summarize_outcomes(ligand_a: str, ligand_b: str, leg_names: list[str], outcomes: list[Outcome]) -> EdgeResult:
+    repeats: dict[str, list[Estimate]] = {name: [] for name in leg_names}
+    failures, warnings, finished, unfinished = [], [], [], []
     ladders: list[tuple[str, list[State]]] = []
-    for run in runs:
-        if (result := run.result()) is None:
-            failures.append(f"{run.folder.name}: {causes.get(run.key, f'{run.folder} is missing')}")
+    for folder, result, cause in outcomes:
+        if result is None:
+            if cause is None:
+                unfinished.append(folder.name)
+            else:
+                failures.append(f"{folder.name}: {cause}")
             continue
-        warnings += [f"{run.folder.name}: {warning}" for warning in result["warnings"]]
+        finished.append(folder)
+        warnings += [f"{folder.name}: {warning}" for warning in result["warnings"]]
         if result["delta_g"] is None or result["delta_g_error"] is None:
-            failures.append(f"{run.folder.name}: its samples do not determine ΔG, or its temperatures differ")
+            failures.append(f"{folder.name}: its samples do not determine ΔG, or its temperatures differ")
         else:
-            repeats[run.leg.name].append(Estimate(result["delta_g"], result["delta_g_error"]))
-            ladders.append((run.leg.name, read_states(result["states"])))
+            leg = folder.name.rpartition("-")[0]
+            repeats[leg].append(Estimate(result["delta_g"], result["delta_g_error"]))
+            ladders.append((leg, read_states(result["states"])))
     legs = {name: combine(estimates) for name, estimates in repeats.items()}
     first, second = legs.values()
-    ddg = Estimate(first.value - second.value, math.hypot(first.error, second.error)) if first and second else None
+    ddg = difference(first, second) if first and second else None
     if cause := mismatch(ladders):
         ddg, failures = None, [*failures, cause]
-    return EdgeResult(edge.ligand_a, edge.ligand_b, ddg, legs, failures, warnings)
+    return EdgeResult(ligand_a, ligand_b, ddg, legs, failures, warnings, repeats, finished, unfinished)
 
 
-def _as_text(cell: str) -> str:
+def text_cells(*names: str) -> list[str]:
     """Quotes a name that a spreadsheet would take for a formula."""
-    return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
+    return [f"'{name}" if name.startswith(("=", "+", "-", "@")) else name for name in names]
+
+
+def number_cells(estimate: Estimate | None) -> list[str]:
+    """The value and its error in kJ/mol, and then in kcal/mol."""
+    pair = (estimate.value, estimate.error) if estimate else ()
+    return [f"{number / unit:.4f}" for unit in (1, KJ_PER_KCAL) for number in pair] or [""] * 4
+
+
+def as_text(estimate: Estimate | None, *, kcal: bool = False) -> str:
+    unit = KJ_PER_KCAL if kcal else 1
+    return f"{estimate.value / unit:.2f} ± {estimate.error / unit:.2f}" if estimate else ""
+
+
+def tsv_of(rows: Iterable[Sequence[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def is_table(start: bytes) -> bool:
     """Whether a file begins as `to_tsv` begins it."""
-    return start.startswith("\t".join(_HEADER.split()).encode() + b"\n")
+    return start.startswith(tsv_of([_HEADER.split()]).encode())
 
 
 def to_tsv(edges: Iterable[EdgeResult]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerow(_HEADER.split())
+    rows = [_HEADER.split()]
     for edge in edges:
-        pair = (edge.ddg.value, edge.ddg.error) if edge.ddg else ()
-        numbers = [f"{number / unit:.4f}" for unit in (1, _KJ_PER_KCAL) for number in pair] or [""] * 4
-        names = _as_text(edge.ligand_a), _as_text(edge.ligand_b)
-        writer.writerow([*names, "-".join(edge.legs), *numbers, " | ".join(edge.failures + edge.warnings)])
-    return text.getvalue()
+        names, notes = text_cells(edge.ligand_a, edge.ligand_b), " | ".join(edge.failures + edge.warnings)
+        rows.append([*names, "-".join(edge.legs), *number_cells(edge.ddg), notes])
+    return tsv_of(rows)
 
 
 def to_text(edges: Iterable[EdgeResult]) -> str:
     rows, notes = [["ligand_a", "ligand_b", "legs", "ΔΔG, kJ/mol", "kcal/mol"]], []
     for edge in edges:
-        ddg = edge.ddg
-        numbers = [f"{ddg.value / unit:.2f} ± {ddg.error / unit:.2f}" if ddg else "" for unit in (1, _KJ_PER_KCAL)]
+        numbers = as_text(edge.ddg), as_text(edge.ddg, kcal=True)
         rows.append([edge.ligand_a, edge.ligand_b, "-".join(edge.legs), *numbers])
         notes += [f"{edge.ligand_a} → {edge.ligand_b}, {note}" for note in edge.failures + edge.warnings]
     return "\n".join([*align(rows, labels=3), *([""] if notes else []), *notes])

@@ -14,12 +14,12 @@ from hrex._inputs import Fields, Reals
 from hrex.report._analysis import Convergence, unit_of
 from hrex.report._run import Run
 
-_BLUE, _ORANGE = "#0072b2", "#d55e00"
-_WELL_COLOURS = _BLUE, _ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"
+BLUE, ORANGE = "#0072b2", "#d55e00"
+_WELL_COLOURS = BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"
 _MOST_COLUMNS = 600  # of a picture along time
 
 
-def _begin(xlabel: str, ylabel: str, *, whole: str = "") -> tuple[Figure, Axes]:
+def begin(xlabel: str, ylabel: str, *, whole: str = "") -> tuple[Figure, Axes]:
     """`whole` names the axes that count states or replicas."""
     figure = Figure(figsize=(4.6, 3.1), layout="constrained")
     axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
@@ -29,7 +29,7 @@ def _begin(xlabel: str, ylabel: str, *, whole: str = "") -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _finish(figure: Figure) -> str:
+def finish(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=200, metadata={"Date": None})
     return text.getvalue()
@@ -40,22 +40,22 @@ def profile(run: Run) -> str:
     values, errors = (
         scale * np.array(run.result[name], float) for name in ("reduced_free_energies", "reduced_free_energy_errors")
     )
-    figure, axes = _begin("state", f"free energy ({unit})", whole="x")
-    axes.errorbar(np.arange(len(values)), values, errors, fmt="o-", color=_BLUE, markersize=4)
-    return _finish(figure)
+    figure, axes = begin("state", f"free energy ({unit})", whole="x")
+    axes.errorbar(np.arange(len(values)), values, errors, fmt="o-", color=BLUE, markersize=4)
+    return finish(figure)
 
 
 def convergence(run: Run, curves: Convergence) -> str:
     scale, unit = unit_of(run, "delta_g")
-    figure, axes = _begin("sampling used (ns a state)", f"last state minus first ({unit})")
+    figure, axes = begin("sampling used (ns a state)", f"last state minus first ({unit})")
     times = curves.shares * (run.nanoseconds - run.dropped_nanoseconds)
     errors = scale * curves.error / np.sqrt(curves.shares)
     axes.fill_between(times, scale * curves.forward[-1] - errors, scale * curves.forward[-1] + errors, color="0.9")
-    axes.plot(times, scale * curves.forward, "o-", color=_BLUE, markersize=4, label="forward")
-    axes.plot(times, scale * curves.reverse, "s-", color=_ORANGE, markersize=4, label="reverse")
+    axes.plot(times, scale * curves.forward, "o-", color=BLUE, markersize=4, label="forward")
+    axes.plot(times, scale * curves.reverse, "s-", color=ORANGE, markersize=4, label="reverse")
     axes.ticklabel_format(useOffset=False)
     axes.legend(frameon=False)
-    return _finish(figure)
+    return finish(figure)
 
 
 def _middles(run: Run, count: int) -> Reals:
@@ -72,12 +72,12 @@ def _shade_dropped(run: Run, axes: Axes) -> None:
 
 def equilibration(run: Run, curves: Convergence) -> str:
     scale, unit = unit_of(run, "delta_g")
-    figure, axes = _begin("time (ns)", f"last state minus first ({unit})")
+    figure, axes = begin("time (ns)", f"last state minus first ({unit})")
     _shade_dropped(run, axes)
-    axes.plot(_middles(run, len(curves.periods)), scale * curves.periods, "o-", color=_BLUE, markersize=4)
-    axes.hlines(scale * curves.forward[-1], run.dropped_nanoseconds, run.nanoseconds, color=_ORANGE)
+    axes.plot(_middles(run, len(curves.periods)), scale * curves.periods, "o-", color=BLUE, markersize=4)
+    axes.hlines(scale * curves.forward[-1], run.dropped_nanoseconds, run.nanoseconds, color=ORANGE)
     axes.ticklabel_format(axis="y", useOffset=False)
-    return _finish(figure)
+    return finish(figure)
 
 
 def _finish_wells(figure: Figure, axes: Axes, motion: Fields) -> str:
@@ -90,11 +90,11 @@ def _finish_wells(figure: Figure, axes: Axes, motion: Fields) -> str:
     labels = [f"well {label}".replace("-", "\N{MINUS SIGN}") for label in labels]
     figure.legend(handles, labels, loc="outside upper center", ncols=3, frameon=False, handlelength=1, columnspacing=1)
     axes.set_ylim(-3, 103)
-    return _finish(figure)
+    return finish(figure)
 
 
 def populations_over_time(run: Run, motion: Fields) -> str:
-    figure, axes = _begin("time (ns)", "replicas in the well (%)")
+    figure, axes = begin("time (ns)", "replicas in the well (%)")
     _shade_dropped(run, axes)
     for repeat in 100 * np.array(motion["populations_over_time"], float):
         for shares, colour in zip(repeat.T, _WELL_COLOURS, strict=False):
@@ -103,7 +103,7 @@ def populations_over_time(run: Run, motion: Fields) -> str:
 
 
 def populations_by_state(motion: Fields) -> str:
-    figure, axes = _begin("state", "samples in the well (%)", whole="x")
+    figure, axes = begin("state", "samples in the well (%)", whole="x")
     pooled, repeats = (100 * np.array(motion[key], float) for key in ("populations", "repeat_populations"))
     for well, colour in enumerate(_WELL_COLOURS[: pooled.shape[1]]):
         axes.plot(pooled[:, well], color=colour)
@@ -112,17 +112,17 @@ def populations_by_state(motion: Fields) -> str:
 
 
 def overlap(run: Run) -> str:
-    figure, axes = _begin("state", "state", whole="xy")
+    figure, axes = begin("state", "state", whole="xy")
     matrix = np.array(run.result["overlap"], float)
     figure.colorbar(axes.imshow(matrix, cmap="Blues", norm=PowerNorm(0.5, vmin=0), interpolation="none"))
-    return _finish(figure)
+    return finish(figure)
 
 
 def _between_neighbours(shares: Reals, label: str) -> str:
-    figure, axes = _begin("state", f"{label} (%)", whole="x")
-    axes.bar(np.arange(len(shares)) + 0.5, 100 * shares, color=_BLUE)
+    figure, axes = begin("state", f"{label} (%)", whole="x")
+    axes.bar(np.arange(len(shares)) + 0.5, 100 * shares, color=BLUE)
     axes.set(xlim=(0, len(shares)), ylim=(0, 100))
-    return _finish(figure)
+    return finish(figure)
 
 
 def overlap_of_neighbours(run: Run) -> str:
@@ -138,7 +138,7 @@ def _stride(run: Run) -> int:
 
 
 def paths(run: Run) -> str:
-    figure, axes = _begin("time (ns)", "replica", whole="y")
+    figure, axes = begin("time (ns)", "replica", whole="y")
     count = run.result["state_count"]
     image = axes.imshow(
         run.states[:: _stride(run)].T,
@@ -149,12 +149,12 @@ def paths(run: Run) -> str:
         interpolation="none",
     )
     figure.colorbar(image, label="state", ticks=MaxNLocator(integer=True))
-    return _finish(figure)
+    return finish(figure)
 
 
 def energies(run: Run) -> str:
-    figure, axes = _begin("time (ns)", "potential energy (kJ/mol)")
+    figure, axes = begin("time (ns)", "potential energy (kJ/mol)")
     times = np.linspace(0, run.nanoseconds, len(run.states) + 1)[1:]
     axes.plot(times[:: _stride(run)], run.potential_energies[:: _stride(run)], linewidth=0.7)
     axes.ticklabel_format(useOffset=False)
-    return _finish(figure)
+    return finish(figure)
