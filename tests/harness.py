@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "examples" / "cases"
 BIN = Path(os.environ.get("HREX_BIN", ROOT / "build" / "bin")).resolve()
+SIMT = BIN.parent / "simt"
 DEVICE = os.environ.get("HREX_TEST_DEVICE", "cpu")
 PRECISION = os.environ.get("HREX_TEST_PRECISION", "double" if DEVICE == "cpu" else "mixed")
 
@@ -29,6 +30,13 @@ def wait_until(condition, what, timeout=60):
 def case_files(name):
     """The System and State of a case, as `hrex` takes them."""
     return CASES / name / "system.xml.gz", CASES / name / "state.xml.gz"
+
+
+def stand_in_host(libraries=SIMT, **settings):
+    """The environment of a host whose card is tests/simt. The stand-in's compiled kernels name files of this build, so
+    they must not outlive it in the user's own cache."""
+    paths = {"LD_LIBRARY_PATH": str(libraries), "XDG_CACHE_HOME": str(SIMT / "cache")}
+    return paths | {f"HREX_SIMT_{name.upper()}": str(value) for name, value in settings.items()}
 
 
 class Daemon:

@@ -5,10 +5,8 @@ import pytest
 
 import harness
 
-SIMT = harness.BIN.parent / "simt"
 
-
-@pytest.mark.skipif(not (SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+@pytest.mark.skipif(not (harness.SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
 def test_a_job_gives_the_samples_of_the_cpu_engine(start_daemon, tmp_path):
     """Both engines draw the same noise, so in double precision they minimise, step and exchange alike."""
     rows = (harness.CASES / "alanine-umbrella" / "states.tsv").read_text().splitlines(keepends=True)
@@ -17,7 +15,7 @@ def test_a_job_gives_the_samples_of_the_cpu_engine(start_daemon, tmp_path):
     words += ["--time", "0.16ps", "--equilibrate", "0.04ps", "--exchange-every", "0.02ps", "--precision", "double"]
     results = {}
     for device in "cpu", "cuda":
-        daemon = start_daemon(device=device, env={"LD_LIBRARY_PATH": str(SIMT), "HREX_SIMT_SHUFFLE": "1"})
+        daemon = start_daemon(device=device, env=harness.stand_in_host(shuffle=1))
         results[device] = harness.Hrex(daemon.address).json(*words, "--device", device, "--out", tmp_path / device)
     assert (results["cuda"]["status"], results["cuda"]["device"], results["cuda"]["samples"]) == ("done", "cuda:0", 8)
     card, cpu = (np.load(tmp_path / device / "reduced_energies.npy") for device in ("cuda", "cpu"))
