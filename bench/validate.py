@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
 
+import binding
 import checks
 from cases import Fields
 from hrexd import Client, serve
@@ -27,6 +28,7 @@ MORE: dict[str, Check] = {
     "drift": checks.drift,
     "hydration": checks.hydration,
     "umbrella": checks.umbrella,
+    "binding": binding.double_decoupling,
     "error-bars": checks.error_bars,
 }
 CHECKS = MAIN | MORE

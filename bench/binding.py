@@ -1,0 +1,50 @@
+"""The absolute binding free energy of the host-guest case, by double decoupling."""
+
+from dataclasses import replace
+from xml.etree import ElementTree
+
+from cases import Case, Fields
+from checks import Line, Verdict, delta_g, ready
+from estimators import Measured
+from hrexd import Client
+from setting import Setting
+
+HOST_ATOMS = 126
+RELEASE_TO_STANDARD_STATE = -42.00  # kJ/mol: of the decoupled guest, from the case's Boresch restraint to 1 mol/L
+REPEATS = 3
+
+
+def solvent_leg(complex_leg: Case) -> Case:
+    """The host stays, as a ghost with neither charges nor Lennard-Jones, and the guest is never tied to it."""
+    system = ElementTree.fromstring(complex_leg.system)
+    for kind, names in ("NonbondedForce", ("q", "eps")), ("CustomNonbondedForce", ("param2",)):
+        for particles in system.findall(f"Forces/Force[@type='{kind}']/Particles"):
+            for particle in particles[:HOST_ATOMS]:
+                particle.attrib.update(dict.fromkeys(names, "0"))
+    ladder = [row | {"lambda_restraints": 0.0} for row in complex_leg.ladder if row["lambda_restraints"] == 1]
+    return replace(complex_leg, system=ElementTree.tostring(system, encoding="unicode"), ladder=ladder)
+
+
+def repeats_agree(leg: str, result: Fields) -> Line:
+    """No repeat may lie further from the mean than three of the errors that a run of its own would have."""
+    values = result["repeat_delta_g"]
+    one_error = result["delta_g_error"] * REPEATS**0.5
+    found = ", ".join(f"{value:.1f}" for value in values) + f": {delta_g(result)}"
+    passed = all(abs(value - result["delta_g"]) <= 3 * one_error for value in values)
+    return Line(f"host and guest: the repeats of the {leg} leg, kJ/mol", found, "they agree", passed)
+
+
+def double_decoupling(setting: Setting, client: Client) -> Verdict:
+    bound = setting.library.load("host-guest")
+    fields = {"sampling": "auto", "repeats": REPEATS, "frames_every": 0}
+    jobs = [
+        client.submit(case, time=time * setting.scale, **fields)
+        for case, time in ((bound, 400), (solvent_leg(bound), 200))
+    ]
+    in_complex, in_water = (client.wait(job) for job in jobs)
+    binding = delta_g(in_water).minus(delta_g(in_complex)).minus(Measured(RELEASE_TO_STANDARD_STATE))
+    return ready(
+        repeats_agree("complex", in_complex),
+        repeats_agree("solvent", in_water),
+        Line("host and guest: binding free energy of one pose, kJ/mol", str(binding), "", None),
+    )
