@@ -59,3 +59,19 @@ def test_a_fault_is_named(text, cause, network):
     network.write_bytes(text.encode("latin-1"))
     with pytest.raises(BadInput, match=cause):
         read_network(network)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"format": 1, "options": {"time_step": 0.004}}', "nearest name is 'timestep'"),
+        ('{"format": 1, "options": {"seed": 1}}', "seed is not an option of a leg"),
+        ('{"format": 1, "options": {"timestep": "4"}}', "needs a unit"),
+        ('{"format": 1, "options": {"timest', "Unterminated"),
+        ('{"format": 2, "options": {}}', "later release"),
+    ],
+)
+def test_unsound_settings_of_a_leg_are_refused(text, cause, network, tmp_path):
+    (tmp_path / "b/complex/settings.json").write_text(text)
+    with pytest.raises(BadInput, match=f"complex/settings.json: .*{cause}"):
+        read_network(network)

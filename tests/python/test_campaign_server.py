@@ -14,6 +14,7 @@ from campaign_support import QUICK, exact_ddg, local_client, saved_results, writ
 from harness import DEVICE, Hrex, wait_until
 from hrex import campaign
 from hrex.campaign import _server
+from hrex.campaign._folder import stored_structures
 
 SHORT = {"time": "2ps", "repeats": 1, **QUICK}
 WITHOUT_DASK = (
@@ -161,3 +162,18 @@ def test_a_job_that_fails_or_is_refused_stops_no_other(start_server, tmp_path, c
         assert "job 1 failed" in bad.failures[0] and "kay" in bad.failures[1]
         assert good.failures == []
     assert "job 1 had failed" in caplog.text
+
+
+def test_a_plan_brings_each_legs_settings_and_topology_and_the_ligands(start_server, tmp_path):
+    plan, out = write_network(tmp_path / "plan", {"b": 6}).parent, tmp_path / "out"
+    (plan / "ligands.sdf").write_text("b\n\n\nM  END\n$$$$\n")
+    (plan / "b/complex/settings.json").write_text('{"format": 1, "options": {"timestep": 0.004, "friction": 3}}')
+    (plan / "b/complex/topology.pdb.gz").write_bytes(b"its atoms")
+    (plan / "b/solvent/settings.json").write_text('{"of": "another program"}')
+    campaign.run(plan, out=out, server=start_server().address, **SHORT)
+    used = {name: (result["timestep"], result["friction"]) for name, result in saved_results(out).items()}
+    assert used == {"a,b/complex-1": (0.004, 20), "a,b/solvent-1": (0.002, 20)}
+    assert (out / "runs/a,b/complex-1/topology.pdb.gz").read_bytes() == b"its atoms"
+    assert stored_structures(out).keys() == {"b"}
+    with pytest.raises(hrex.BadInput, match="holds no network"):
+        campaign.run(plan / "b", out=out, **SHORT)

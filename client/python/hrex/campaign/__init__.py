@@ -21,7 +21,7 @@ from hrex.campaign._conditions import check_conditions
 from hrex.campaign._cycles import Cycle
 from hrex.campaign._folder import check_ranking, read_structures, write_outline, write_ranking
 from hrex.campaign._ligands import CampaignResult, LigandResult, analyze, closure_warnings, ranking_text
-from hrex.campaign._network import read_network
+from hrex.campaign._network import open_plan, read_network
 from hrex.campaign._plan import Ledger, Run, plan_leg, refuse_links
 from hrex.campaign._server import ServerCampaign
 from hrex.campaign._table import EdgeResult, Estimate, is_table, summarize, to_text, to_tsv
@@ -49,6 +49,7 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
 ) -> list[EdgeResult]:
     """Carries out the runs that `out` lacks, writes ddg.tsv and ligands.tsv there, and returns each edge's result.
 
+    `network` is a table of edges, or the folder that `hrex plan` wrote.
     `client` is a `distributed.Client` whose workers have a card each. Without one, the runs are jobs of the `server`
     that `hrex.connect` would choose; if there is none, or for "private", this host's first card does it all.
     `ligands` is an SDF file, whose structures the report draws.
@@ -62,9 +63,11 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
         raise BadInput(f"{unfit[0]} cannot be given for a whole campaign")
     fields, folder = to_fields(time=time, **options), Path(out).resolve()
     device_fields = {name: fields.pop(name, None) for name in ("device", "precision")}
+    network, planned_ligands = open_plan(Path(network))
+    ligands = ligands or planned_ligands
     plans = {
         edge: [each for leg in edge.legs for each in plan_leg(edge, leg, repeats, fields, folder)]
-        for edge in read_network(Path(network))
+        for edge in read_network(network)
     }
     check_replaceable(folder / "ddg.tsv", inputs=[network], recognise=is_table)
     check_ranking(folder, [network])
@@ -154,14 +157,19 @@ def _parsing_of(option: Option) -> dict[str, Any]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("hrex campaign", description=__doc__, argument_default=argparse.SUPPRESS)
     add = parser.add_argument
-    add("network", type=Path, metavar="NETWORK", help="a table of ligand_a, ligand_b and the folders of two legs")
+    add(
+        "network",
+        type=Path,
+        metavar="NETWORK",
+        help="the folder of a plan, or a table of edges and their legs' folders",
+    )
     add("--out", type=Path, required=True, metavar="DIR", help="with Dask, on a file system that all workers share")
     add(
         "--server", metavar="ADDRESS", help="of a shared hrexd, or private for this host's first card (as for hrex run)"
     )
     add("--server-key", type=Path, metavar="FILE", help="a tcp server's public key")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster with a card for each worker")
-    add("--ligands", type=Path, metavar="SDF", help="their structures, for the report")
+    add("--ligands", type=Path, metavar="SDF", help="their structures, for the report (the plan's)")
     add("--repeats", type=int, metavar="N", help="of each leg (3)")
     add("--runs-per-card", type=int, metavar="N", help="at one time, with Dask (4)")
     add = parser.add_argument_group("as for hrex run").add_argument

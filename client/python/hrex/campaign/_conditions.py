@@ -25,9 +25,11 @@ def mismatch(ladders: Sequence[tuple[str, Sequence[State]]]) -> str | None:
     return None
 
 
-def _read_ladders(client: Client, legs: Iterable[Leg], options: Fields) -> list[tuple[str, list[State]]]:
+def _read_ladders(client: Client, legs: Iterable[Leg], fields: Fields) -> list[tuple[str, list[State]]]:
     ladders = []
     for leg in legs:
+        given = leg.options | fields
+        options: Fields = {name: given[name] for name in ("temperature", "pressure", "set") if name in given}
         with contextlib.suppress(HrexError):  # the leg's own runs will fail with the cause, and stop no other
             system = client.load_system(leg.system)
             try:
@@ -40,9 +42,8 @@ def _read_ladders(client: Client, legs: Iterable[Leg], options: Fields) -> list[
 
 def check_conditions(edges: Iterable[Edge], fields: Fields) -> None:
     """Asks a daemon, since the ladder, the options, the State and the System all have a say."""
-    options: Fields = {name: fields[name] for name in ("temperature", "pressure", "set") if name in fields}
     with connect("private", device="cpu") as client:
         for edge in edges:
-            if cause := mismatch(_read_ladders(client, edge.legs, options)):
+            if cause := mismatch(_read_ladders(client, edge.legs, fields)):
                 files = " and ".join(str(leg.ladder) for leg in edge.legs)
                 raise BadInput(f"{edge.ligand_a} to {edge.ligand_b}: {cause}. Give one value in {files}")

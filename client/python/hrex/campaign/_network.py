@@ -1,14 +1,15 @@
-"""The network file: a row for each edge, with the folders of its two legs."""
+"""The network file: a row for each edge, with the folders of its two legs. A plan is a folder that has one."""
 
 import csv
 import difflib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hrex._inputs import to_real
+from hrex._inputs import Fields, suggestion, to_fields, to_real
+from hrex._run_options import OPTIONS
 from hrex.errors import BadInput
 
 _LIGANDS = ("ligand_a", "ligand_b")
@@ -17,6 +18,9 @@ _COLUMNS = (*_LIGANDS, *_LEGS, "time")
 _ALIASES = {"from": "ligand_a", "to": "ligand_b", "liganda": "ligand_a", "ligandb": "ligand_b"}
 _IGNORED = ("", "notes", "note", "comment", "comments", "remarks", "description")
 _LONGEST_NAME = 100  # bytes; two must fit in a file's name
+_SETTINGS_FORMAT = 1
+_OF_THE_CAMPAIGN = {"time", "min_time", "until_error", "repeats", "replicas", "seed"}
+_OPTIONS_OF_A_LEG = sorted({*OPTIONS, "temperature", "pressure", "set"} - _OF_THE_CAMPAIGN)
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,10 @@ class Leg:
     system: Path
     state: Path
     ladder: Path
+    topology: Path | None = None
+    options: Fields = field(default_factory=dict, hash=False)
+    """Of its runs, unless the campaign is given others."""
+    changes_charge: bool = False
 
 
 @dataclass(frozen=True)
@@ -76,9 +84,28 @@ def _find_file(folder: Path, *names: str) -> Path:
     return found[0]
 
 
+def _read_settings(path: Path) -> tuple[Fields, bool]:
+    """A leg's options, and whether it changes the net charge. Another program's file of this name is passed over."""
+    content = path.read_bytes() if path.is_file() else b""
+    text = content.decode(json.detect_encoding(content), errors="replace")
+    if not all(re.search(rf'"{key}"\s*:', text) for key in ("format", "options")):
+        return {}, False
+    try:
+        settings = json.loads(text)
+        if settings["format"] > _SETTINGS_FORMAT:
+            raise BadInput("it was written by a later release of hrex")
+        if unknown := sorted(settings["options"].keys() - set(_OPTIONS_OF_A_LEG)):
+            raise BadInput(f"{unknown[0]} is not an option of a leg{suggestion(unknown[0], _OPTIONS_OF_A_LEG)}")
+        return to_fields(**settings["options"]), bool(settings.get("charge_change"))
+    except (BadInput, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise BadInput(f"{path}: {error}") from error
+
+
 def _read_leg(name: str, folder: Path) -> Leg:
     files = (("system.xml",), ("state.xml",), ("ladder.tsv", "states.tsv"))
-    return Leg(name, *(_find_file(folder, *names) for names in files))
+    system, state, ladder = (_find_file(folder, *names) for names in files)
+    topology = next((path for file in ("topology.pdb.gz", "topology.pdb") if (path := folder / file).is_file()), None)
+    return Leg(name, system, state, ladder, topology, *_read_settings(folder / "settings.json"))
 
 
 def _read_edge(columns: list[str], cells: list[str], base: Path) -> Edge:
@@ -117,6 +144,16 @@ def _read_edges(lines: list[str], base: Path) -> list[Edge]:
     if not edges:
         raise BadInput("there is no edge under the header")
     return list(edges.values())
+
+
+def open_plan(path: Path) -> tuple[Path, Path | None]:
+    """The network file and the ligands' structures of a plan's folder. Any other path is a network file itself."""
+    if not path.is_dir():
+        return path, None
+    network, ligands = path / "network.tsv", path / "ligands.sdf"
+    if not network.is_file():
+        raise BadInput(f"{path} holds no network.tsv: name a network's table, or a folder that `hrex plan` has written")
+    return network, ligands if ligands.is_file() else None
 
 
 def read_network(path: Path) -> list[Edge]:

@@ -69,6 +69,8 @@ class Run:
             job.save(draft)
             if check:
                 check(json.loads((draft / "result.json").read_bytes()))
+            if self.leg.topology and "frame_atoms" not in self.fields:
+                shutil.copyfile(self.leg.topology, draft / self.leg.topology.name)
             draft.rename(self.folder)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -87,7 +89,7 @@ def plan_leg(edge: Edge, leg: Leg, repeats: int, fields: Fields, out: Path) -> l
     runs = []
     for repeat in range(1, repeats + 1):
         name = f"{_escape(edge.ligand_a)},{_escape(edge.ligand_b)}/{leg.name}-{repeat}"
-        own = fields | ({} if edge.time is None else {"time": edge.time})
+        own = leg.options | fields | ({} if edge.time is None else {"time": edge.time})
         if "seed" in own:
             own["seed"] = int(_digest(own["seed"], name)[:15], 16)
         labels = {"key": _digest(name, contents, own)[:32], "name": f"{edge.ligand_a} {edge.ligand_b} {leg.name}"}
