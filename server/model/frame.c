@@ -104,6 +104,9 @@ static void take_axis_pressures(const hx_frame *frame, hx_barostat *barostat) {
 
 hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system) {
     hx_barostat barostat = system->barostat;
+    const bool has_thermostat = system->thermostat_temperature > 0;
+    if (has_thermostat)
+        barostat.temperature = system->thermostat_temperature;
     if (!frame)
         return barostat;
     if (!isnan(frame->temperature))
@@ -113,6 +116,8 @@ hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system) {
     for (hx_barostat_kind kind = HX_BAROSTAT_ISOTROPIC; kind <= HX_BAROSTAT_MEMBRANE; kind++)
         if (barostat.kind == kind || barostat.kind == HX_BAROSTAT_NONE)
             barostat.temperature = parameter_or(frame, hx_barostat_parameters[kind].temperature, barostat.temperature);
+    if (has_thermostat)
+        barostat.temperature = parameter_or(frame, "AndersenTemperature", barostat.temperature);
     const hx_barostat_names *names = &hx_barostat_parameters[barostat.kind];
     barostat.surface_tension = parameter_or(frame, names->surface_tension, barostat.surface_tension);
     if (barostat.kind == HX_BAROSTAT_ANISOTROPIC)

@@ -22,7 +22,8 @@ hx_status hx_frame_parse(const char *xml, size_t size, const hx_model_limits *li
 void hx_frame_free(hx_frame *frame);
 
 /* The System's barostat, with the temperature, pressures and surface tension that the frame has for it, if any. Where
- * the System has none, the temperature is that of any barostat that the frame was saved with, or 0. */
+ * the System has none, the temperature is that of any barostat that the frame was saved with, or 0. A
+ * thermostat's temperature comes before a barostat's, both in the frame and in the System. */
 hx_barostat hx_frame_barostat(const hx_frame *frame, const hx_system *system);
 
 /* Refuses positions or velocities ([atom_count][3]) with a number that is not finite; `what` names them. */

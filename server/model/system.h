@@ -105,6 +105,13 @@ typedef struct {
     hx_charge_lj scale;
 } hx_offset;
 
+/* LJPME's second mesh, on which the r^-6 term is summed. */
+typedef struct {
+    double alpha;     /* 0: the force has no such mesh */
+    double tolerance; /* that alpha and the grid are derived from; 0 if the XML pins them */
+    int grid[3];
+} hx_dispersion_mesh;
+
 typedef struct {
     hx_pair_method method;
     double cutoff;
@@ -115,6 +122,7 @@ typedef struct {
     double ewald_alpha;
     int grid[3];
     int wave_limits[3]; /* 0, but for an Ewald sum: it is HX_PME without the waves from this number up on any axis */
+    hx_dispersion_mesh dispersion_mesh;
     bool dispersion_correction;
     bool exceptions_periodic;
     hx_charge_lj *particles; /* [atom_count], before offsets */
@@ -179,7 +187,7 @@ typedef struct {
 
 /* Code that serves every kind goes through the table in forces/force_kinds.h. */
 typedef enum {
-    HX_FORCE_NO_ENERGY, /* a barostat, CMMotionRemover or VelocityForce: it keeps its place in the list */
+    HX_FORCE_NO_ENERGY, /* a barostat, thermostat, CMMotionRemover or VelocityForce: it keeps its place in the list */
     HX_FORCE_TERMS,
     HX_FORCE_NONBONDED,
     HX_FORCE_PAIRS,
@@ -193,6 +201,7 @@ typedef struct {
     const char *type; /* OpenMM's class, such as "HarmonicBondForce" */
     const char *name;
     int group;
+    bool in_atm; /* it is one of an ATMForce's inner forces, and acts only through that */
     union {
         hx_term_force terms;
         hx_nonbonded_force nonbonded;
@@ -317,6 +326,8 @@ typedef struct hx_system {
     size_t varying_value_count;                        /* of their rows that vary */
     hx_tables tables;
     hx_barostat barostat;
+    double thermostat_temperature;  /* an AndersenThermostat's, or 0 */
+    const struct hx_atm_force *atm; /* or NULL: see forces/atm.h */
     /* Or NULL. With one, steps are velocity Verlet: see velocity_force.h. */
     const struct hx_velocity_force *velocity_force;
     int centre_of_mass_frequency;     /* steps between removals of the total momentum; 0: never */

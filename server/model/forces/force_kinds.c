@@ -6,6 +6,7 @@ static const hx_force_type no_energy_types[] = {
     {"MonteCarloBarostat", 1, hx_read_isotropic_barostat},
     {"MonteCarloAnisotropicBarostat", 1, hx_read_anisotropic_barostat},
     {"MonteCarloMembraneBarostat", 1, hx_read_membrane_barostat},
+    {"AndersenThermostat", 1, hx_read_thermostat},
     {"CMMotionRemover", 1, hx_read_motion_remover},
     {"VelocityForce", 1, hx_read_velocity_globals},
     {0},

@@ -1,4 +1,4 @@
-/* The forces without energy: barostats and CMMotionRemover. */
+/* The forces without energy: barostats, AndersenThermostat and CMMotionRemover. */
 #include "model/openmm/reader.h"
 
 /* A barostat that is off gives way to one that is on, or to an earlier one: it is then read into scratch memory. */
@@ -54,6 +54,17 @@ void hx_read_membrane_barostat(hx_reader *reader, const hx_element *element, hx_
     const int z_mode = hx_xml_whole(reader->build, element, "zmode", Z_FREE, CONSTANT_VOLUME);
     barostat->scales[2] = z_mode == Z_FREE;
     barostat->keeps_volume = z_mode == CONSTANT_VOLUME;
+}
+
+/* The Langevin integrator holds the temperature, so the thermostat's collisions are not made. */
+void hx_read_thermostat(hx_reader *reader, const hx_element *element, hx_force *force) {
+    (void)force;
+    const double temperature = hx_xml_positive(reader->build, element, "temperature");
+    const double earlier = reader->system->thermostat_temperature;
+    if (earlier != 0 && earlier != temperature)
+        hx_xml_fail(reader->build, element, HX_BAD_INPUT,
+                    "the temperature is %g K, but an earlier thermostat's is %g K", temperature, earlier);
+    reader->system->thermostat_temperature = temperature;
 }
 
 void hx_read_motion_remover(hx_reader *reader, const hx_element *element, hx_force *force) {

@@ -33,8 +33,6 @@ static const hx_force_type *find_type(hx_reader *reader, const hx_element *eleme
         name = hx_scratch_format(reader->build, "%s in XML version %d (the newest known is %d)", name, version,
                                  type->newest_version);
     }
-    if (strcmp(name, "AndersenThermostat") == 0)
-        name = "AndersenThermostat (remove it: hrexd's Langevin integrator holds the temperature)";
     hx_reader_refuse(reader, name);
     return NULL;
 }

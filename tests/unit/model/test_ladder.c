@@ -193,12 +193,36 @@ TEST(each_source_overrides_the_ones_below_it) {
                   "\"lambd\" is not a global parameter of the System; the nearest name is \"lambda\"");
 }
 
+TEST(a_thermostat_gives_the_temperature) {
+    static const char thermostat[] = "<Force type='AndersenThermostat' version='1' frequency='1' temperature='277'/>";
+    hx_system *alone = must_parse(four_atoms(text_of("%s%s", thermostat, nonbonded_xml)));
+    hx_system *both = must_parse(four_atoms(text_of("%s%s%s", thermostat, nonbonded_xml, barostat_xml)));
+    hx_ladder_sources sources = {.temperature = NAN, .pressure = NAN};
+    check_state(alone, sources, 277, 0, 0);
+    check_state(both, sources, 277, 1.5, 0);
+    hx_frame frame = {.parameters = (hx_global[]){{"AndersenTemperature", 285}, {"MonteCarloTemperature", 320}},
+                      .temperature = 333,
+                      .pressure = NAN};
+    sources.frame = &frame;
+    check_state(alone, sources, 333, 0, 0);
+    frame.parameter_count = 2;
+    check_state(both, sources, 285, 1.5, 0);
+    check_state(with_barostat, sources, 320, 1.5, 0);
+    sources.temperature = 290;
+    check_state(both, sources, 290, 1.5, 0);
+    hx_system_free(alone);
+    hx_system_free(both);
+    check_refused(four_atoms(text_of("%s%s", thermostat, edited(thermostat, "277", "300"))), HX_BAD_INPUT,
+                  "the temperature is 300 K, but an earlier thermostat's is 277 K");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_way_of_saving_gives_the_same_states),
         cmocka_unit_test(what_is_wrong_or_ambiguous_is_named_with_its_line),
         cmocka_unit_test(a_fault_is_traced_to_its_source),
         cmocka_unit_test(each_source_overrides_the_ones_below_it),
+        cmocka_unit_test(a_thermostat_gives_the_temperature),
     };
     with_barostat = must_parse(four_atoms(text_of("%s%s", nonbonded_xml, barostat_xml)));
     without_barostat = must_parse(four_atoms(nonbonded_xml));
