@@ -193,6 +193,7 @@ typedef enum {
     HX_FORCE_PAIRS,
     HX_FORCE_CENTROIDS,
     HX_FORCE_GBSA,
+    HX_FORCE_STRUCTURE,
     HX_FORCE_KIND_COUNT,
 } hx_force_kind;
 
@@ -208,6 +209,7 @@ typedef struct {
         hx_pair_force pairs;
         hx_centroid_force centroids;
         hx_gbsa_force gbsa;
+        const struct hx_structure_force *structure; /* forces/structure.h */
     };
 } hx_force;
 

@@ -62,5 +62,8 @@
 			<Functions/>
 			<InteractionGroups/>
 		</Force>
+		<Force forceGroup="0" name="RGForce" type="RGForce" version="0">
+			<Particles/>
+		</Force>
 	</Forces>
 </System>

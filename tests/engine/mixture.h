@@ -25,6 +25,7 @@ enum {
     STEEP_EWALD = 1 << 14, /* too steep for a polynomial to stand in for erfc */
     FIXED_PAIRS = 1 << 15, /* custom pairs that read no global: over all atoms, and in interaction groups */
     TYPED = 1 << 16,       /* Lennard-Jones is a custom force, with a table by type, as in CHARMM */
+    STRUCTURE = 1 << 17,   /* an orientation restraint, an RMSD and a radius of gyration */
     MARKER = 1 << 20,      /* the ions meet nothing */
     SHORT_REACH = 1 << 21, /* a cutoff that leaves nearly all electrostatics to the mesh */
     HERMITS = 1 << 22,     /* the first atoms exclude most others: more clusters than a warp has lanes */

@@ -260,6 +260,20 @@ static void write_centroids(FILE *out, const mixture *m) {
           out);
 }
 
+/* Over every so many atoms. The reference is the mixture, shaken, turned by a radian and moved. */
+static void write_structure(FILE *out, const mixture *m, const char *type, int stride) {
+    fprintf(out, "<Force type='%sForce' version='0' k='300'><ReferencePositions>", type);
+    FOR_ATOMS(i) {
+        const real3 x = hx_add_scaled(m->positions[i], random_vector(4, i), 0.05);
+        fprintf(out, "<Position x='%g' y='%g' z='%g'/>", cos(1) * x.x - sin(1) * x.y, sin(1) * x.x + cos(1) * x.y,
+                x.z + 3);
+    }
+    fputs("</ReferencePositions><Particles>", out);
+    for (int i = 0; stride > 1 && i < m->atom_count; i += stride)
+        fprintf(out, "<Particle index='%d'/>", i);
+    fputs("</Particles></Force>", out);
+}
+
 /* The ions are large enough to engulf a hydrogen. */
 static void write_gbsa(FILE *out, const mixture *m) {
     fprintf(out,
@@ -295,6 +309,11 @@ static void write_forces(FILE *out, const mixture *m) {
         write_typed_pairs(out, m);
     if (has(m, CENTROIDS))
         write_centroids(out, m);
+    if (has(m, STRUCTURE)) {
+        write_structure(out, m, "OrientationRestraint", 1);
+        write_structure(out, m, "RMSD", 2);
+        write_structure(out, m, "RG", 5);
+    }
     if (has(m, GBSA))
         write_gbsa(out, m);
 }

@@ -48,6 +48,8 @@ static const recipe recipes[] = {
     {"restrained", 6, 3, NO_CUTOFF, SOLUTES | RESTRAINTS, "", {0}},
     {"tables", 20, 4, CUTOFF_PERIODIC, SOLUTES | TABLES, "", {0}},
     {"centroids", 10, 2, CUTOFF_PERIODIC, SOLUTES | CENTROIDS | RESTRAINTS | PERIODIC_TERMS, "", {0}},
+    {"structure", 6, 2, NO_CUTOFF, SOLUTES | STRUCTURE | SITES, "", {0}},
+    {"structure-box", 84, 4, CUTOFF_PERIODIC, SOLUTES | STRUCTURE, ISOTROPIC(5), {0}},
     {"gbsa", 4, 2, NO_CUTOFF, SOLUTES | GBSA, "", {0}},
     {"gbsa-periodic", 10, 2, CUTOFF_PERIODIC, SOLUTES | GBSA, "", {0}},
     {"gbsa-droplet", 84, 0, NO_CUTOFF, SOLUTES | GBSA, "", {0}},

@@ -27,7 +27,7 @@ static const hx_force_type *find_type(hx_reader *reader, const hx_element *eleme
     const char *name = hx_xml_text(reader->build, element, "type");
     const hx_force_type *type = type_named(name, kind);
     if (type) {
-        const int version = hx_xml_whole(reader->build, element, "version", 1, INT32_MAX);
+        const int version = hx_xml_whole(reader->build, element, "version", type->newest_version > 0, INT32_MAX);
         if (version <= type->newest_version)
             return type;
         name = hx_scratch_format(reader->build, "%s in XML version %d (the newest known is %d)", name, version,
@@ -37,20 +37,21 @@ static const hx_force_type *find_type(hx_reader *reader, const hx_element *eleme
     return NULL;
 }
 
-static void read_force(hx_reader *reader, const hx_element *element, hx_force *force) {
+void hx_read_force(hx_reader *reader, const hx_element *element, hx_force *force) {
     hx_build *build = reader->build;
     hx_force_kind kind = HX_FORCE_NO_ENERGY;
     const hx_force_type *type = find_type(reader, element, &kind);
     if (!type)
         return;
     const hx_arena *mark = build->scratch;
+    const char *outer_place = build->place;
     force->kind = kind;
     build->place = force->type = type->name;
     force->name = hx_xml_find(element, "name") ? hx_keep_text(build, hx_xml_find(element, "name")) : type->name;
     if (hx_xml_find(element, "forceGroup"))
         force->group = hx_xml_whole(build, element, "forceGroup", 0, MAX_FORCE_GROUP);
     type->read(reader, element, force);
-    build->place = NULL;
+    build->place = outer_place;
     hx_scratch_release(build, mark);
 }
 
@@ -63,7 +64,7 @@ static void read_forces(hx_reader *reader, const hx_element *list) {
     system->forces = HX_KEEP(build, list->child_count, hx_force);
     system->globals = HX_SCRATCH(build, HX_MAX_GLOBALS, hx_global);
     for (const hx_element *item = list->children; item; item = item->next)
-        read_force(reader, item, &system->forces[system->force_count++]);
+        hx_read_force(reader, item, &system->forces[system->force_count++]);
     hx_read_velocity_forces(reader, list);
     system->globals = hx_keep_copy(build, system->globals, system->global_count, sizeof(hx_global));
 }

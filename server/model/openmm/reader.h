@@ -11,8 +11,9 @@ typedef struct {
     hx_system *system;
     int32_t *molecules; /* disjoint sets of atoms */
     hx_table_store tables;
-    int64_t formula_size;    /* registers, over all forces */
-    int64_t inert_work_left; /* node visits that the search for inert atoms may still spend */
+    int64_t formula_size;      /* registers, over all forces */
+    int64_t inert_work_left;   /* node visits that the search for inert atoms may still spend */
+    int64_t structure_members; /* atoms, over all groups of forces/structure.h */
     char refusals[HX_ERROR_MESSAGE_BYTES];
 } hx_reader;
 
@@ -69,6 +70,9 @@ typedef struct hx_force_type {
     int newest_version; /* of its XML */
     hx_force_reader *read;
 } hx_force_type;
+
+/* Reads a <Force> of any class. One that is refused is left with no energy. */
+hx_force_reader hx_read_force;
 
 hx_force_reader hx_read_standard_terms, hx_read_custom_terms, hx_read_cmap, hx_read_external, hx_read_compound,
     hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_isotropic_barostat,

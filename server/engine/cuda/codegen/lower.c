@@ -67,8 +67,8 @@ static void choose_paths(hx_build *build, hx_layout *layout) {
     layout->resident = layout->listed && !needs_own_kernels(system);
     if (layout->path == HX_STEP_SINGLE_LAUNCH && !layout->resident)
         hx_build_fail(build, HX_UNSUPPORTED,
-                      "a single launch takes up to %d atoms, without a box, virtual sites, centroids, GBSA, "
-                      "constraint networks or velocity forces",
+                      "a single launch takes up to %d atoms, without a box, virtual sites, constraint networks or "
+                      "forces with kernels of their own",
                       HX_RESIDENT_ATOMS);
     if (layout->listed)
         return;

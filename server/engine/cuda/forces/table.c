@@ -1,7 +1,8 @@
 /* Every kind of force of the CUDA engine. */
 #include "engine/cuda/forces/force.h"
 
-extern const hx_force_ops hx_nonbonded_ops, hx_custom_pair_ops, hx_term_ops, hx_centroid_ops, hx_gbsa_ops;
+extern const hx_force_ops hx_nonbonded_ops, hx_custom_pair_ops, hx_term_ops, hx_centroid_ops, hx_gbsa_ops,
+    hx_structure_ops;
 
 /* In the order of their launches within a stage. Centroids pass on what the terms have summed. */
 /* clang-format off */
@@ -11,6 +12,7 @@ const hx_force_entry hx_force_table[] = {
     {HX_FORCE_TERMS, &hx_term_ops},
     {HX_FORCE_CENTROIDS, &hx_centroid_ops},
     {HX_FORCE_GBSA, &hx_gbsa_ops},
+    {HX_FORCE_STRUCTURE, &hx_structure_ops},
 };
 /* clang-format on */
 
