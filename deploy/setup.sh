@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 packages=(
     build-essential cmake ninja-build pkg-config git file python3 python3-venv
     libuv1-dev libzmq3-dev libmsgpack-dev libsqlite3-dev libexpat1-dev libarchive-dev libxxhash-dev libsodium-dev
-    libjansson-dev libpopt-dev librandom123-dev libcmocka-dev zlib1g-dev
+    libjansson-dev libpopt-dev librandom123-dev libcmocka-dev zlib1g-dev libbz2-dev liblzma-dev
     ccache clang clang-format clang-tidy dpkg-dev man-db systemd
 )
 

@@ -1,4 +1,4 @@
-pkg_check_modules(CASE_FILES REQUIRED IMPORTED_TARGET libarchive libxxhash)
+pkg_check_modules(CASE_FILES REQUIRED IMPORTED_TARGET zlib libxxhash)
 add_library(hx_case_files STATIC case_files.c)
 target_include_directories(hx_case_files PUBLIC .)
 target_link_libraries(hx_case_files PUBLIC hx_model PkgConfig::CASE_FILES)

@@ -1,25 +1,21 @@
 #include "case_files.h"
 
-#include <archive.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <zlib.h>
 
 char *hx_case_read(const char *folder, const char *name, size_t *size) {
     char path[PATH_MAX], block[1 << 16], *text = NULL;
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    struct archive *file = archive_read_new();
-    struct archive_entry *entry = NULL;
-    archive_read_support_filter_gzip(file);
-    archive_read_support_format_raw(file);
-    if (archive_read_open_filename(file, path, sizeof block) == ARCHIVE_OK &&
-        archive_read_next_header(file, &entry) == ARCHIVE_OK) {
-        FILE *out = open_memstream(&text, size);
-        for (la_ssize_t length = 0; (length = archive_read_data(file, block, sizeof block)) > 0;)
-            fwrite(block, 1, length, out);
-        fclose(out);
-    }
-    archive_read_free(file);
+    gzFile file = gzopen(path, "rb");
+    if (!file)
+        return NULL;
+    FILE *out = open_memstream(&text, size);
+    for (int length = 0; (length = gzread(file, block, sizeof block)) > 0;)
+        fwrite(block, 1, length, out);
+    fclose(out);
+    gzclose(file);
     return text;
 }
 

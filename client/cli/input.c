@@ -2,9 +2,10 @@
 
 #include "report.h"
 
-#include <archive.h>
+#include <bzlib.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <lzma.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,70 +48,99 @@ static _Noreturn void die_damaged(const hx_input *packed, const char *cause) {
                      cause ? cause : "it does not decompress");
 }
 
-/* The offset of the next stream: zeros may pad the one before. */
-static size_t skip_padding(const hx_input *packed, size_t offset) {
-    while (offset < packed->size && packed->bytes[offset] == '\0')
-        offset++;
-    return offset;
-}
+static const char ends_early[] = "it ends before its checksum";
 
-/* With zlib, since libarchive does not check gzip's CRC. */
-static hx_input unpack_gzip(const hx_input *packed) {
+/* Appends the stream that starts at `offset` to `input`, and returns the offset of that stream's end. */
+typedef size_t stream_unpacker(const hx_input *packed, size_t offset, hx_input *input);
+
+static size_t unpack_gzip(const hx_input *packed, size_t offset, hx_input *input) {
     enum { GZIP_ONLY = 16 + MAX_WBITS };
-    z_stream stream = {0};
+    z_stream stream = {.next_in = (Bytef *)packed->bytes + offset, .avail_in = (uInt)(packed->size - offset)};
     if (inflateInit2(&stream, GZIP_ONLY) != Z_OK)
         hx_die("out_of_memory", "out of memory");
-    hx_input input = {.path = packed->path};
-    for (size_t offset = 0; offset < packed->size; offset = skip_padding(packed, packed->size - stream.avail_in)) {
-        inflateReset(&stream);
-        stream.next_in = (Bytef *)packed->bytes + offset;
-        stream.avail_in = (uInt)(packed->size - offset);
-        for (int status = Z_OK; status != Z_STREAM_END;) {
-            const size_t room = grow(&input);
-            stream.next_out = (Bytef *)input.bytes + input.size;
-            stream.avail_out = (uInt)room;
-            status = inflate(&stream, Z_NO_FLUSH);
-            if (status != Z_OK && status != Z_STREAM_END)
-                die_damaged(packed, status == Z_BUF_ERROR ? "it ends before its CRC" : stream.msg);
-            input.size += room - stream.avail_out;
-        }
+    for (int status = Z_OK; status != Z_STREAM_END;) {
+        const size_t room = grow(input);
+        stream.next_out = (Bytef *)input->bytes + input->size;
+        stream.avail_out = (uInt)room;
+        status = inflate(&stream, Z_NO_FLUSH);
+        if (status != Z_OK && status != Z_STREAM_END)
+            die_damaged(packed, status == Z_BUF_ERROR ? ends_early : stream.msg);
+        input->size += room - stream.avail_out;
     }
     inflateEnd(&stream);
-    return input;
+    return packed->size - stream.avail_in;
 }
 
-/* bzip2, xz, or no compression. */
-static hx_input unpack_other(const hx_input *packed) {
-    struct archive *reader = hx_must_allocate(archive_read_new());
-    archive_read_support_filter_bzip2(reader);
-    archive_read_support_filter_xz(reader);
-    archive_read_support_format_raw(reader);
-    archive_read_support_format_empty(reader);
-    struct archive_entry *entry = NULL;
-    int found = archive_read_open_memory(reader, packed->bytes, packed->size);
-    if (found == ARCHIVE_OK)
-        found = archive_read_next_header(reader, &entry);
-    if (found != ARCHIVE_OK && found != ARCHIVE_EOF)
-        die_damaged(packed, archive_error_string(reader));
-    hx_input input = {.path = packed->path};
-    for (la_ssize_t got = found == ARCHIVE_OK; got > 0; input.size += got) {
-        const size_t room = grow(&input);
-        got = archive_read_data(reader, input.bytes + input.size, room);
-        if (got < 0)
-            die_damaged(packed, archive_error_string(reader));
+static size_t unpack_bzip2(const hx_input *packed, size_t offset, hx_input *input) {
+    bz_stream stream = {.next_in = packed->bytes + offset, .avail_in = (unsigned)(packed->size - offset)};
+    if (BZ2_bzDecompressInit(&stream, 0, 0) != BZ_OK)
+        hx_die("out_of_memory", "out of memory");
+    for (int status = BZ_OK; status != BZ_STREAM_END;) {
+        const size_t room = grow(input);
+        stream.next_out = input->bytes + input->size;
+        stream.avail_out = (unsigned)room;
+        status = BZ2_bzDecompress(&stream);
+        if (status != BZ_OK && status != BZ_STREAM_END)
+            die_damaged(packed, NULL);
+        if (status == BZ_OK && stream.avail_in == 0 && stream.avail_out > 0)
+            die_damaged(packed, ends_early);
+        input->size += room - stream.avail_out;
     }
-    /* libarchive stops quietly at a later stream whose header is damaged. */
-    if (skip_padding(packed, (size_t)archive_filter_bytes(reader, -1)) < packed->size)
-        die_damaged(packed, "its end does not decompress");
-    archive_read_free(reader);
+    BZ2_bzDecompressEnd(&stream);
+    return packed->size - stream.avail_in;
+}
+
+static size_t unpack_xz(const hx_input *packed, size_t offset, hx_input *input) {
+    lzma_stream stream = {.next_in = (const uint8_t *)packed->bytes + offset, .avail_in = packed->size - offset};
+    if (lzma_stream_decoder(&stream, UINT64_MAX, 0) != LZMA_OK)
+        hx_die("out_of_memory", "out of memory");
+    for (lzma_ret status = LZMA_OK; status != LZMA_STREAM_END;) {
+        const size_t room = grow(input);
+        stream.next_out = (uint8_t *)input->bytes + input->size;
+        stream.avail_out = room;
+        status = lzma_code(&stream, LZMA_FINISH);
+        if (status != LZMA_OK && status != LZMA_STREAM_END)
+            die_damaged(packed, status == LZMA_BUF_ERROR ? ends_early : NULL);
+        input->size += room - stream.avail_out;
+    }
+    const size_t end = packed->size - stream.avail_in;
+    lzma_end(&stream);
+    return end;
+}
+
+/* NULL for a file that is not compressed. */
+static stream_unpacker *find_unpacker(const hx_input *file) {
+    static const struct {
+        const char *magic;
+        stream_unpacker *unpack;
+    } formats[] = {{"\037\213", unpack_gzip}, {"BZh", unpack_bzip2}, {"\3757zXZ", unpack_xz}};
+    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++) {
+        const size_t length = strlen(formats[i].magic);
+        if (file->size >= length && memcmp(file->bytes, formats[i].magic, length) == 0)
+            return formats[i].unpack;
+    }
+    return NULL;
+}
+
+/* A file may hold several streams, and zeros may pad each. */
+static hx_input unpack_streams(const hx_input *packed, stream_unpacker *unpack) {
+    hx_input input = {.path = packed->path};
+    for (size_t offset = 0; offset < packed->size;) {
+        offset = unpack(packed, offset, &input);
+        while (offset < packed->size && packed->bytes[offset] == '\0')
+            offset++;
+    }
     return input;
 }
 
 hx_input hx_input_read(const char *path) {
-    const hx_input packed = read_bytes(path);
-    const bool is_gzip = packed.size >= 2 && memcmp(packed.bytes, "\x1f\x8b", 2) == 0;
-    const hx_input input = is_gzip ? unpack_gzip(&packed) : unpack_other(&packed);
-    free(packed.bytes);
+    hx_input input = read_bytes(path);
+    stream_unpacker *unpack = find_unpacker(&input);
+    if (unpack) {
+        const hx_input packed = input;
+        input = unpack_streams(&packed, unpack);
+        free(packed.bytes);
+    }
     if (input.size == 0)
         hx_die_bad_input("%s: the file is empty", path);
     input.bytes[input.size] = '\0';
