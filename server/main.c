@@ -10,7 +10,9 @@
 #include "options.h"
 #include "service/devices.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <signal.h>
 #include <sodium.h>
@@ -62,12 +64,25 @@ static bool must_restart(const daemon_state *state) {
     return state->service.device_failed && !state->was_told_to_stop;
 }
 
+/* The driver may have left some open. close_range would do this, but RHEL 8's glibc and kernel predate it. */
+static void close_descriptors_on_exec(void) {
+    DIR *descriptors = opendir("/proc/self/fd");
+    if (!descriptors)
+        return;
+    for (const struct dirent *entry = NULL; (entry = readdir(descriptors));) {
+        const long descriptor = strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO)
+            fcntl((int)descriptor, F_SETFD, FD_CLOEXEC);
+    }
+    closedir(descriptors);
+}
+
 static _Noreturn void restart(daemon_state *state) {
     char program[PATH_MAX] = "";
     hx_warn("starting again, since the device cannot be used in this process any more");
     mask_signals(SIG_BLOCK);
     setenv(restart_variable, "1", 1);
-    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC); /* the driver may have left some open */
+    close_descriptors_on_exec();
     /* By its name if that still leads to a program, since the process would otherwise be called "exe". */
     if (readlink("/proc/self/exe", program, sizeof program - 1) > 0)
         execv(program, state->argv);

@@ -81,17 +81,21 @@ typedef struct {
     void *context;
 } visitor;
 
-static void visit_node(const void *node, VISIT order, void *context) {
-    const visitor *caller = context;
+/* twalk passes no context, and RHEL 8's glibc predates twalk_r. */
+static _Thread_local visitor caller;
+
+static void visit_node(const void *node, VISIT order, int depth) {
+    (void)depth;
     hx_job *job = *(hx_job *const *)node;
     const bool is_in_order = order == postorder || order == leaf;
     if (is_in_order && job->owner && !hx_job_status_is_final(job->record.status)) {
         hx_job_view view;
         hx_job_describe(job, &view);
-        caller->visit(&view, caller->context);
+        caller.visit(&view, caller.context);
     }
 }
 
 void hx_jobs_visit_unfinished(hx_service *service, void (*visit)(const hx_job_view *, void *), void *context) {
-    twalk_r(service->job_lists.by_id, visit_node, &(visitor){visit, context});
+    caller = (visitor){visit, context};
+    twalk(service->job_lists.by_id, visit_node);
 }
