@@ -18,7 +18,7 @@ endif
 configure = cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_RPATH=$(cuda_wheels)
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: all demo test test-threads bench deb wheel test-packages lint format options clean test-programs
+.PHONY: all demo test test-threads bench deb wheel conda test-packages lint format options clean test-programs
 
 all:
 	$(configure) -B build
@@ -55,11 +55,12 @@ deb:
 	cd build-deb && rm -f *.deb && cpack
 	mkdir -p dist && rm -f dist/*.deb && cp build-deb/*.deb dist
 
-# auditwheel copies into the wheel the libraries that the programs need.
 wheel:
-	rm -rf build-wheel dist/*.whl
-	pip wheel --quiet --no-deps --wheel-dir build-wheel .
-	auditwheel repair --wheel-dir dist build-wheel/*.whl
+	python3 deploy/manylinux_wheel.py
+
+# This needs rattler-build, from conda-forge. It tests the package in a fresh environment, and leaves a channel.
+conda:
+	rattler-build build --recipe deploy/conda --channel conda-forge --output-dir build-conda
 
 test-packages: deb wheel
 	python3 -m pytest tests/packages
@@ -83,4 +84,4 @@ options:
 	build/bin/write_run_options markdown >docs/run-options.md
 
 clean:
-	rm -rf build build-test build-tsan build-deb build-wheel dist
+	rm -rf build build-test build-tsan build-deb build-wheel build-manylinux build-conda dist

@@ -2,10 +2,12 @@
 
 import json
 import os
+import platform
 import re
 import socket
 import subprocess
 import sys
+from importlib.metadata import PathDistribution
 
 import pytest
 
@@ -13,6 +15,10 @@ from client_support import ladder_arguments
 from harness import ROOT
 
 CLEAN = {"PATH": "/usr/bin:/bin", "HREX_SERVER": "private"}
+
+# The libraries that manylinux leaves to the host, and the newest of their symbol versions on RHEL 8.
+FROM_HOST = {"libc", "libm", "libdl", "libpthread", "librt", "libutil", "libstdc++", "libgcc_s", "libz", "libexpat"}
+NEWEST = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 24), "CXXABI": (1, 3, 11), "GCC": (7, 0, 0), "ZLIB": (1, 2, 9)}
 
 
 def call(*words, env=os.environ, **options):
@@ -95,9 +101,21 @@ def test_the_service_starts_with_its_configuration_and_its_comments_show_the_def
     assert all(f"#{name} =" in shipped for name in limits[0])
 
 
+@pytest.fixture(scope="module")
+def wheel():
+    [found] = (ROOT / "dist").glob(f"hrex-*-py3-none-manylinux_2_28_{platform.machine()}.whl")
+    return found
+
+
+@pytest.fixture
+def unpacked(wheel, tmp_path):
+    call(sys.executable, "-m", "wheel", "unpack", "--dest", tmp_path, wheel)  # this checks each file's hash
+    [folder] = tmp_path.glob("hrex-*/")
+    return folder
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip_installs_a_package_that_runs_the_main_job(source, tmp_path):
-    [wheel] = (ROOT / "dist").glob("hrex-*manylinux*.whl")
+def test_pip_installs_a_package_that_runs_the_main_job(source, wheel, tmp_path):
     programs = tmp_path / "venv" / "bin"
     call(sys.executable, "-m", "venv", programs.parent)
     building = os.environ | {"TMPDIR": str(tmp_path), "CCACHE_BASEDIR": str(tmp_path)}  # as .ci/run explains
@@ -108,17 +126,55 @@ def test_pip_installs_a_package_that_runs_the_main_job(source, tmp_path):
     environment = CLEAN | {"HOME": str(tmp_path)}
     assert call(programs / "python", "-c", script, system, state, ladder, cwd=tmp_path, env=environment) == "done\n"
     assert call(programs / "hrexd", "--version", env=environment).startswith("hrexd ")
-    if source == "wheel":
-        for program in programs.parent.glob("lib/*/site-packages/hrex_programs/bin/*"):
-            from_system = re.findall(r"(\S+)\.so\S* => (?:/usr)?/lib", call("ldd", program, env=environment))
-            assert set(from_system) <= {
-                "libc",
-                "libm",
-                "libdl",
-                "libpthread",
-                "libresolv",
-                "libstdc++",
-                "libgcc_s",
-                "libz",
-                "libexpat",
-            }
+
+
+def test_the_wheel_needs_no_more_than_rhel_8_has(wheel, unpacked):
+    libraries = list(unpacked.glob("hrex.libs/*"))
+    headers = call("objdump", "-p", *libraries, *unpacked.glob("hrex_programs/bin/*"))
+    needed = set(re.findall(r"NEEDED +(\S+)", headers)) - {library.name for library in libraries}
+    assert {"libc"} <= {name.split(".so")[0] for name in needed if not name.startswith("ld-linux")} <= FROM_HOST
+    versions = re.findall(rf"0x00 \d+ ({'|'.join(NEWEST)})_([\d.]+)", headers)
+    assert {"GLIBC", "GLIBCXX"} <= {family for family, _ in versions}
+    assert [each for each in versions if tuple(map(int, each[1].split("."))) > NEWEST[each[0]]] == []
+    assert not [library for library in libraries if "icu" in library.name]
+    assert wheel.stat().st_size < 6e6
+
+
+def test_the_wheel_runs_the_main_job_on_glibc_2_28(unpacked, tmp_path):
+    toolchain = ROOT / "build-manylinux" / "toolchain"
+    [loader] = toolchain.glob("*/sysroot/lib64/ld-2.28.so")
+    old = tmp_path / "lib"
+    old.mkdir()
+    for name in FROM_HOST:
+        for library in [*loader.parent.glob(f"{name}.so.?")] or toolchain.glob(f"lib/{name}.so.?"):
+            (old / library.name).symlink_to(library)
+    for program in unpacked.glob("hrex_programs/bin/*"):
+        call("patchelf", "--set-interpreter", loader, program)
+        call("patchelf", "--force-rpath", "--set-rpath", f"{unpacked}/hrex.libs:{old}", program)
+        loaded = re.findall(r"=> (\S+)", call(loader, "--list", program, env=CLEAN))
+        assert str(old / "libc.so.6") in loaded
+        assert all(path.startswith(str(tmp_path)) or path == str(loader) for path in loaded)
+    check_main_job(unpacked / "hrex_programs/bin/hrex", tmp_path)
+
+
+def test_the_wheel_has_the_licence_of_each_library_in_it(unpacked):
+    [info] = unpacked.glob("*.dist-info")
+    metadata = PathDistribution(info).metadata
+    files = metadata.get_all("License-File")
+    assert "LICENSE" in files
+    assert all((info / "licenses" / file).stat().st_size for file in files)
+    listed = re.findall(r"^(lib\S+): \S+, (.+), in (\S+/)$", (info / "licenses/BUNDLED").read_text(), re.M)
+    assert sorted(name for name, *_ in listed) == sorted(library.name for library in unpacked.glob("hrex.libs/*"))
+    assert any(name.startswith("libzmq") for name, *_ in listed)
+    for _, licence, folder in listed:
+        assert licence in metadata["License-Expression"].split(" AND ")
+        assert any(file.startswith(folder) for file in files)
+
+
+def test_the_conda_recipe_keeps_up_with_the_wheel(unpacked):
+    recipe = (ROOT / "deploy/conda/recipe.yaml").read_text()
+    [wheel] = map(PathDistribution, unpacked.glob("*.dist-info"))
+    assert f"  version: {wheel.version}\n" in recipe
+    needs = {need.replace("msgpack", "msgpack-python") for need in wheel.requires if "extra" not in need}
+    assert needs
+    assert needs <= {"".join(line.split()).lstrip("-") for line in recipe.splitlines()}

@@ -1,0 +1,3 @@
+c_compiler_version: ["14"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"] # RHEL 8's glibc
