@@ -151,6 +151,8 @@ def test_statistics_and_their_intervals():
         "Ligand,Ki (N M)\nlig_a,100\n",
         "ligand,Delta G (kJ/mol),ddG (kJ/mol)\nlig_a,-39.95,3\n",
         "compound,pIC50\nlig_a,7\n",
+        '{"lig-a": {"dg": {"magnitude": -9.548, "unit": "kilocalories_per_mole"}, "inchikey": "X"}, "b": {"dg": null}}',
+        '\ufeff{\r\n "lig_a": {"dg": {"magnitude": -39.95, "unit": "kilojoule / mole"}, "uncertainty": null}}',
     ],
 )
 def test_an_experiment_as_users_write_it(text, tmp_path):
@@ -175,6 +177,9 @@ def test_an_experiment_as_users_write_it(text, tmp_path):
         ("ligand,Ki (nM)\na,0\n", "must be positive"),
         ("ligand,pKi\na,inf\n", "not a number"),
         ("ligand,pKi\na,7\nA,8\n", "twice"),
+        ('{"a": {"dg": {"magnitude": -9, "unit": "nanomolar"}}}', "'nanomolar' is neither"),
+        ('{"a": -9}', 'a needs a "dg"'),
+        ('{"a": {"dg": ', "Expecting value"),
         ("ligand,pKi\nz,7\n", "none of the campaign's ligands"),
     ],
 )
@@ -193,14 +198,14 @@ def finished(tmp_path_factory):
     rows = "".join(f"{a}\t{b}\tstiff\tsolvent\n" for a, b in (("a", "b"), ("b", ODD), ("a", ODD)))
     (folder / "network.tsv").write_text(f"from\tto\tcomplex\tsolvent\n{rows}")
     (folder / "ligands.sdf").write_text(f"a{METHANOL}b{METHANOL}")
-    carry_out = campaign._carry_out
+    carry_out = campaign.Cards.carry_out
 
     def look_first(*arguments):
         shutil.copytree(folder / "out", folder / "begun")
         return carry_out(*arguments)
 
     with local_client(1, processes=False) as client, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(campaign, "_carry_out", look_first)
+        patch.setattr(campaign.Cards, "carry_out", look_first)
         settings = {"time": "40ps", "repeats": 1, "seed": 1, "ligands": folder / "ligands.sdf", **QUICK}
         return folder, campaign.run(folder / "network.tsv", client, out=folder / "out", **settings)
 

@@ -4,44 +4,67 @@ import argparse
 import contextlib
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from typing_extensions import Unpack
 
-from hrex._client import RunOptions, connect
-from hrex._inputs import FilePath, Quantity, to_fields
+from hrex._client import RunOptions
+from hrex._inputs import Fields, FilePath, Quantity, to_fields
 from hrex._output import check_replaceable, write_file
 from hrex._printable import printable
-from hrex._private import server_address
 from hrex._run_options import OPTIONS, Option
 from hrex._text import complain
+from hrex.campaign._cards import Cards, Route
 from hrex.campaign._conditions import check_conditions
 from hrex.campaign._cycles import Cycle
-from hrex.campaign._folder import check_ranking, read_structures, write_outline, write_ranking
+from hrex.campaign._folder import check_ranking, read_structures, results_of, write_outline, write_ranking
+from hrex.campaign._goal import read_goal
 from hrex.campaign._ligands import CampaignResult, LigandResult, analyze, closure_warnings, ranking_text
-from hrex.campaign._network import open_plan, read_network
-from hrex.campaign._plan import Ledger, Run, plan_leg, refuse_links
-from hrex.campaign._server import ServerCampaign
-from hrex.campaign._table import EdgeResult, Estimate, is_table, summarize, to_text, to_tsv
+from hrex.campaign._network import Edge, open_plan, read_network
+from hrex.campaign._plan import Ledger, Run, plan_run, refuse_links
+from hrex.campaign._rounds import Rounds
+from hrex.campaign._table import EdgeResult, Estimate, is_table, to_text, to_tsv
 from hrex.errors import BadInput, Conflict, HrexError
 
 __all__ = ["CampaignResult", "Cycle", "EdgeResult", "Estimate", "LigandResult", "main", "run", "to_text"]
 
 _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
-_REMARKS = {"seed": "each run gets its own, from this and its name"}
+_REMARKS = {
+    "time": "gives every run this length, in place of a target or a budget",
+    "min_time": "that every leg gets before its error counts (500ps)",
+    "seed": "each run gets its own, from this and its name",
+}
+_USUAL_REPEATS = 3  # of runs of a given time
 
 
-def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each repeat is a job
+class _EqualRuns:
+    """A campaign of one round, in which each repeat of each leg is a job."""
+
+    remark = ""
+
+    def __init__(self, edges: list[Edge], fields: Fields, repeats: int, folder: Path) -> None:
+        self.plans: dict[Edge, list[Run]] = {}
+        for edge in edges:
+            own = fields | ({} if edge.time is None else {"time": edge.time})
+            self.plans[edge] = [plan_run(edge, leg, n + 1, own, folder) for leg in edge.legs for n in range(repeats)]
+
+    def next(self, cards: Cards, causes: Mapping[str, str]) -> list[Run]:
+        return [run for runs in self.plans.values() for run in runs if run.key not in causes and not run.is_done()]
+
+
+def run(  # type: ignore[misc]  # `repeats` is not always the run's option here
     network: FilePath,
     client: Any = None,
     *,
     out: FilePath,
-    time: Quantity,
+    time: Quantity = None,
+    target_error: Quantity = None,
+    budget: Quantity = None,
     server: str | None = None,
     server_key: FilePath | None = None,
-    repeats: int = 3,
+    repeats: int | None = None,
     runs_per_card: int = 4,
     ligands: FilePath | None = None,
     progress: bool | None = None,
@@ -50,59 +73,71 @@ def run(  # type: ignore[misc]  # `repeats` is not the run's option here: each r
     """Carries out the runs that `out` lacks, writes ddg.tsv and ligands.tsv there, and returns each edge's result.
 
     `network` is a table of edges, or the folder that `hrex plan` wrote.
+    Runs grow in rounds, until each ligand's error is within `target_error` (kJ/mol, or text as "0.25kcal") or the
+    `budget` of GPU time (seconds, or text as "45min") is spent. With a `time` instead, all runs have that length.
     `client` is a `distributed.Client` whose workers have a card each. Without one, the runs are jobs of the `server`
     that `hrex.connect` would choose; if there is none, or for "private", this host's first card does it all.
     `ligands` is an SDF file, whose structures the report draws.
     `options` are those of `hrex.run`. A run that fails stops no other, and is among its edge's `failures`.
     """
-    if repeats < 1 or runs_per_card < 1:
+    if (repeats is not None and repeats < 1) or runs_per_card < 1:
         raise BadInput("repeats and runs_per_card must be at least 1")
     if client is not None and server:
         raise BadInput("a campaign runs on a Dask cluster or on a server: give only one of them")
     if unfit := sorted(_OF_ONE_RUN & options.keys()):
         raise BadInput(f"{unfit[0]} cannot be given for a whole campaign")
-    fields, folder = to_fields(time=time, **options), Path(out).resolve()
+    if time is not None and (target_error is not None or budget is not None):
+        raise BadInput("time gives every run one length, so it goes with neither target_error nor budget")
+    if time is None and options.get("until_error") is not None:
+        raise BadInput("until_error is each run's own, and needs a time. For the ligands' errors, give target_error")
+    goal, fields, folder = read_goal(target_error, budget), to_fields(time=time, **options), Path(out).resolve()
     device_fields = {name: fields.pop(name, None) for name in ("device", "precision")}
+    route = Route(client, server, server_key, runs_per_card, device_fields, progress)
     network, planned_ligands = open_plan(Path(network))
-    ligands = ligands or planned_ligands
-    plans = {
-        edge: [each for leg in edge.legs for each in plan_leg(edge, leg, repeats, fields, folder)]
-        for edge in read_network(network)
-    }
+    edges = read_network(network)
     check_replaceable(folder / "ddg.tsv", inputs=[network], recognise=is_table)
     check_ranking(folder, [network])
-    structures = read_structures(ligands) if ligands else {}
+    structures = read_structures(sdf) if (sdf := ligands or planned_ligands) else {}
     with _locked(folder):
-        lacking = {edge: [each for each in runs if each.result() is None] for edge, runs in plans.items()}
-        causes = {}
-        if unfinished := [each for runs in lacking.values() for each in runs]:
-            refuse_links(folder, unfinished)
-            ledger = Ledger(folder)
-            unsent = [edge for edge, runs in lacking.items() if not all(map(ledger.server_of, runs))]
-            if address := None if client is not None else _choose_server(server, ledger, unfinished):
-                ledger.refuse_databases(unfinished)
-                saved = [each for edge, runs in plans.items() for each in runs if each not in lacking[edge]]
-                with connect(address, server_key=server_key, **device_fields) as shared:
-                    check_conditions(unsent, fields)
-                    write_outline(folder, plans, {}, structures)
-                    causes = ServerCampaign(shared, folder, ledger, unfinished, saved).run(progress)
-            else:
-                ledger.refuse_other_servers(unfinished, None)
-                check_conditions(unsent, fields)
-                write_outline(folder, plans, {}, structures)
-                causes = _carry_out(unfinished, client, folder, runs_per_card, device_fields, progress)
-        results = [summarize(edge, runs, causes) for edge, runs in plans.items()]
+        ledger = Ledger(folder)
+        schedule: Rounds | _EqualRuns
+        if time is None:
+            schedule = Rounds(edges, fields, repeats or 1, goal, folder, ledger)
+        else:
+            schedule = _EqualRuns(edges, fields, repeats or _USUAL_REPEATS, folder)
+        causes = _carry_out(schedule, route, folder, ledger, fields, structures)
+        results = results_of(folder, schedule.plans, causes)
         write_file(folder / "ddg.tsv", to_tsv(results), inputs=[network], recognise=is_table)
-        write_outline(folder, plans, causes, structures)
+        write_outline(folder, schedule.plans, causes, structures, schedule.remark)
         write_ranking(folder, results)
     return results
 
 
-def _choose_server(named: str | None, ledger: Ledger, unfinished: list[Run]) -> str | None:
-    """Unless one is named, runs go on where they began."""
-    if not named and any(map(ledger.database_of, unfinished)):
-        return None
-    return server_address(named or next(filter(None, map(ledger.server_of, unfinished)), None), None)
+def _carry_out(
+    schedule: Rounds | _EqualRuns,
+    route: Route,
+    folder: Path,
+    ledger: Ledger,
+    fields: Fields,
+    structures: Mapping[str, str],
+) -> dict[str, str]:
+    """Returns why each run failed that did, by its key."""
+    plans, causes = schedule.plans, dict[str, str]()
+    unchecked = [edge for edge, runs in plans.items() if not all(run.result() or ledger.server_of(run) for run in runs)]
+    with Cards(route, folder, ledger, [run for runs in plans.values() for run in runs]) as cards:
+        while unfinished := schedule.next(cards, causes):
+            refuse_links(folder, unfinished)
+            cards.refuse_elsewhere(unfinished, may_be_here=True)
+            if unchecked:
+                check_conditions(unchecked, fields)
+                unchecked = []
+            write_outline(folder, plans, causes, structures, schedule.remark)
+            others = [run for runs in plans.values() for run in runs if run not in unfinished]
+            causes |= cards.carry_out(unfinished, others)
+            causes |= {
+                run.key: f"{run.folder} is missing" for run in unfinished if run.key not in causes and not run.is_done()
+            }
+    return causes
 
 
 @contextlib.contextmanager
@@ -115,35 +150,6 @@ def _locked(out: Path) -> Iterator[None]:
         except BlockingIOError:
             raise Conflict(f"another campaign is in progress in {out}") from None
         yield
-
-
-@contextlib.contextmanager
-def _local_client() -> Iterator[Any]:
-    """With TLS, since whoever reaches a scheduler can run code as its user."""
-    import dask
-    from distributed import Client, LocalCluster
-
-    no_pages: dict[str, Any] = {f"distributed.{part}.http.routes": [] for part in ("scheduler", "worker")}
-    private: dict[str, Any] = {"host": "127.0.0.1", "security": True, "dashboard_address": None}
-    private["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # or it would take Dask's usual port
-    with (
-        dask.config.set(no_pages),
-        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **private) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
-def _carry_out(
-    runs: list[Run], client: Any, out: Path, runs_per_card: int, device_fields: dict[str, Any], progress: bool | None
-) -> dict[str, str]:
-    try:
-        from hrex.campaign._dispatch import Dispatcher  # a server's campaign, or a finished one, needs no Dask
-    except ModuleNotFoundError as error:
-        raise ImportError(f"{error}: install hrex's `dask` extra, or name a shared hrexd with --server") from error
-
-    with _local_client() if client is None else contextlib.nullcontext(client) as working:
-        return Dispatcher(working, out, runs, runs_per_card, device_fields).run(progress)
 
 
 def _parsing_of(option: Option) -> dict[str, Any]:
@@ -170,12 +176,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--server-key", type=Path, metavar="FILE", help="a tcp server's public key")
     add("--scheduler", metavar="ADDRESS", help="of a Dask cluster with a card for each worker")
     add("--ligands", type=Path, metavar="SDF", help="their structures, for the report (the plan's)")
-    add("--repeats", type=int, metavar="N", help="of each leg (3)")
+    add(
+        "--target-error", metavar="ERROR", help="of every ligand, at which it ends (0.25kcal, unless there is a budget)"
+    )
+    add("--budget", metavar="GPU_TIME", help="such as 45min or 8h (what three times --min-time of every leg costs)")
+    add("--repeats", type=int, metavar="N", help="of each leg (1, or with --time 3)")
     add("--runs-per-card", type=int, metavar="N", help="at one time, with Dask (4)")
     add = parser.add_argument_group("as for hrex run").add_argument
     for name, option in OPTIONS.items():
         if option.in_campaigns:
-            add(option.flag, dest=name, required=name == "time", help=_REMARKS.get(name), **_parsing_of(option))
+            add(option.flag, dest=name, help=_REMARKS.get(name), **_parsing_of(option))
     for flag in ("--temperature", "--pressure"):
         add(flag, type=float, metavar="X")
     add("--device", metavar="auto|cpu|cuda[:N]")

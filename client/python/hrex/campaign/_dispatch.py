@@ -38,10 +38,10 @@ class _Load:
 
 class Dispatcher:
     def __init__(
-        self, client: Any, out: Path, runs: list[Run], runs_per_card: int, device_fields: dict[str, Any]
+        self, client: Any, out: Path, ledger: Ledger, runs: list[Run], runs_per_card: int, device_fields: dict[str, Any]
     ) -> None:
         self._client, self._out, self._runs_per_card, self._device_fields = client, out, runs_per_card, device_fields
-        self._ledger = Ledger(out)
+        self._ledger = ledger
         self._queue: deque[Run] = deque()
         begun: dict[Path, _Load] = {}
         for run in sorted(runs, key=lambda run: -run.cost):  # short runs fill the gaps at the end
@@ -162,14 +162,15 @@ class Dispatcher:
             if cause := news.ended[run.key]:
                 _log.warning("%s failed: %s", run.name, cause)
             self._ended[run.key], self._progress[run.key], load.failures = cause, 1, 0
-            self._ledger.forget(run)
+            self._ledger.end(run, has_failed=bool(cause))
             load.runs.remove(run)
 
     def _even_out(self, load: _Load) -> None:
         """Workers come one by one, and the first may have taken all runs. `load` is between tasks, so none can end."""
         if self._queue or self._orphans:
             return
-        for run in sorted(load.runs, key=lambda run: self._progress[run.key]):
+        unsaved = [run for run in load.runs if not run.folder.exists()]
+        for run in sorted(unsaved, key=lambda run: self._progress[run.key]):
             lightest = min(self._loads.values(), key=lambda other: len(other.runs))
             if len(load.runs) < len(lightest.runs) + 2 or self._progress[run.key] > _YOUNG:
                 return

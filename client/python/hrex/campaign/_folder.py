@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from hrex._inputs import Fields, FilePath
 from hrex._output import check_replaceable, write_file
 from hrex.campaign._ligands import CampaignResult, analyze, is_ranking, ranking_tsv
+from hrex.campaign._moderation import EdgeOutcomes, summarize_all
 from hrex.campaign._network import Edge
-from hrex.campaign._plan import Run
-from hrex.campaign._table import EdgeResult, Outcome, summarize_outcomes
+from hrex.campaign._plan import Run, read_looks
+from hrex.campaign._table import EdgeResult, Outcome
 from hrex.errors import BadInput
 
 _OUTLINE = "outline.json"
@@ -54,12 +55,8 @@ def stored_structures(folder: Path) -> dict[str, str]:
     return dict((_read_outline(folder) or {}).get("structures", {}))
 
 
-def write_outline(
-    folder: Path, plans: Mapping[Edge, list[Run]], causes: Mapping[str, str], structures: Mapping[str, str]
-) -> None:
-    """`causes` says why runs failed, by their keys. Structures that an earlier call was given are kept."""
-    check_replaceable(folder / _OUTLINE, recognise=_is_outline)
-    edges = [
+def _outline_edges(plans: Mapping[Edge, list[Run]], causes: Mapping[str, str]) -> list[Fields]:
+    return [
         {
             "ligand_a": edge.ligand_a,
             "ligand_b": edge.ligand_b,
@@ -68,7 +65,19 @@ def write_outline(
         }
         for edge, runs in plans.items()
     ]
-    outline = {"hrex_campaign": _FORMAT, "edges": edges, "structures": {**stored_structures(folder), **structures}}
+
+
+def write_outline(
+    folder: Path, plans: Mapping[Edge, list[Run]], causes: Mapping[str, str], structures: Mapping[str, str], remark: str
+) -> None:
+    """`causes` says why runs failed, by their keys. Structures that an earlier call was given are kept."""
+    check_replaceable(folder / _OUTLINE, recognise=_is_outline)
+    outline = {
+        "hrex_campaign": _FORMAT,
+        "remark": remark,
+        "edges": _outline_edges(plans, causes),
+        "structures": {**stored_structures(folder), **structures},
+    }
     write_file(folder / _OUTLINE, json.dumps(outline, indent=1), recognise=_is_outline)
 
 
@@ -97,12 +106,30 @@ def _read_outcome(folder: Path, cause: str | None) -> Outcome:
         result = json.loads((folder / "result.json").read_bytes()) if folder.exists() else None
     except (OSError, ValueError) as error:
         result, cause = None, f"it has no sound result.json ({error})"
-    return Outcome(folder, result, cause)
+    return Outcome(folder, result, cause, read_looks(folder, result) if result else ())
+
+
+def _read_runs(folder: Path, edges: Iterable[Fields]) -> list[EdgeOutcomes]:
+    runs = folder.resolve() / "runs"
+    return [
+        (
+            each["ligand_a"],
+            each["ligand_b"],
+            each["legs"],
+            [_read_outcome(runs / name, cause) for name, cause in each["runs"].items()],
+        )
+        for each in edges
+    ]
+
+
+def results_of(folder: Path, plans: Mapping[Edge, list[Run]], causes: Mapping[str, str]) -> list[EdgeResult]:
+    return summarize_all(_read_runs(folder, _outline_edges(plans, causes)))
+
+
+def read_outcomes(folder: Path) -> list[EdgeOutcomes]:
+    outline = _read_outline(folder)
+    return _read_runs(folder, outline["edges"] if outline else _edges_of_finished_runs(folder))
 
 
 def load_campaign(folder: Path) -> CampaignResult:
-    outline, edges = _read_outline(folder), []
-    for edge in outline["edges"] if outline else _edges_of_finished_runs(folder):
-        outcomes = [_read_outcome(folder.resolve() / "runs" / name, cause) for name, cause in edge["runs"].items()]
-        edges.append(summarize_outcomes(edge["ligand_a"], edge["ligand_b"], edge["legs"], outcomes))
-    return analyze(edges)
+    return analyze(summarize_all(read_outcomes(folder)), (_read_outline(folder) or {}).get("remark", ""))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hrex._inputs import Reals
 from hrex._text import align
 from hrex.campaign._cycles import Cycle, find_cycles
 from hrex.campaign._table import (
@@ -41,6 +42,8 @@ class CampaignResult:
     """By part, and then from the lowest ΔG."""
     cycles: list[Cycle]
     """Those that do not close come first."""
+    remark: str = ""
+    """Where a campaign in rounds stands."""
 
     def doubts(self, edge: EdgeResult) -> list[str]:
         """The reasons to distrust an edge."""
@@ -60,6 +63,13 @@ def _names(edges: Iterable[EdgeResult]) -> list[str]:
     return list(dict.fromkeys(name for edge in edges for name in (edge.ligand_a, edge.ligand_b)))
 
 
+def _kinds(edges: Iterable[EdgeResult]) -> dict[str, list[EdgeResult]]:
+    kinds: dict[str, list[EdgeResult]] = {}
+    for edge in edges:
+        kinds.setdefault("-".join(edge.legs), []).append(edge)
+    return kinds
+
+
 def _parts(edges: list[EdgeResult]) -> Iterator[list[EdgeResult]]:
     while edges:
         part, names = [], {edges[0].ligand_a}
@@ -70,8 +80,14 @@ def _parts(edges: list[EdgeResult]) -> Iterator[list[EdgeResult]]:
         yield part
 
 
-def _fit(edges: Sequence[EdgeResult]) -> dict[str, Estimate]:
-    """Weighted least squares over one connected part, with the mean held at zero."""
+def parts_of(edges: Iterable[EdgeResult]) -> list[tuple[str, list[EdgeResult]]]:
+    """The edges with a ΔΔG, in connected parts of one kind, each with the names of its legs."""
+    return [(legs, part) for legs, alike in _kinds(edges).items() for part in _parts([e for e in alike if e.ddg])]
+
+
+def _solve(edges: Sequence[EdgeResult]) -> tuple[dict[str, int], Reals, Reals]:
+    """Weighted least squares over one connected part, with the mean held at zero. Returns each ligand's row, the
+    edges' ΔΔG in units of their errors, and the matrix that takes those to the ligands' ΔG."""
     columns = {name: column for column, name in enumerate(_names(edges))}
     design, targets = np.zeros((len(edges), len(columns))), np.zeros(len(edges))
     for row, edge in enumerate(edges):
@@ -82,16 +98,23 @@ def _fit(edges: Sequence[EdgeResult]) -> dict[str, Estimate]:
         targets[row] = weight * edge.ddg.value
     # Pinning the first ligand leaves a matrix of full rank, so that no weak edge can pass for the free constant.
     solution = np.vstack([np.zeros(len(edges)), np.linalg.pinv(design[:, 1:])])
-    solution -= solution.mean(axis=0)
+    return columns, targets, solution - solution.mean(axis=0)
+
+
+def covariance_of(edges: Sequence[EdgeResult]) -> tuple[dict[str, int], Reals]:
+    """Each ligand's row, and the covariance of the ligands of one connected part."""
+    rows, _, solution = _solve(edges)
+    return rows, solution @ solution.T
+
+
+def _fit(edges: Sequence[EdgeResult]) -> dict[str, Estimate]:
+    rows, targets, solution = _solve(edges)
     values, errors = solution @ targets, np.linalg.norm(solution, axis=1)
-    return {name: Estimate(float(values[column]), float(errors[column])) for name, column in columns.items()}
+    return {name: Estimate(float(values[row]), float(errors[row])) for name, row in rows.items()}
 
 
-def analyze(edges: list[EdgeResult]) -> CampaignResult:
-    kinds: dict[str, list[EdgeResult]] = {}
-    for edge in edges:
-        kinds.setdefault("-".join(edge.legs), []).append(edge)
-    parts = [(legs, part) for legs, alike in kinds.items() for part in _parts([edge for edge in alike if edge.ddg])]
+def analyze(edges: list[EdgeResult], remark: str = "") -> CampaignResult:
+    kinds, parts = _kinds(edges), parts_of(edges)
     fits = [(legs, _fit(part)) for legs, part in parts if len(_names(part)) > 1]
     ligands = [
         LigandResult(name, legs, number, fit[name])
@@ -102,7 +125,8 @@ def analyze(edges: list[EdgeResult]) -> CampaignResult:
     for legs, alike in kinds.items():
         ligands += [LigandResult(name, legs, None, None) for name in _names(alike) if (name, legs) not in placed]
     cycles = [cycle for _, part in parts for cycle in find_cycles(part)]
-    return CampaignResult(edges, ligands, sorted(cycles, key=lambda cycle: (cycle.closes, -abs(cycle.closure.value))))
+    cycles.sort(key=lambda cycle: (cycle.closes, -abs(cycle.closure.value)))
+    return CampaignResult(edges, ligands, cycles, remark)
 
 
 def ligand_notes(result: CampaignResult) -> list[str]:

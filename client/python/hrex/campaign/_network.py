@@ -2,6 +2,8 @@
 
 import csv
 import difflib
+import functools
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -33,6 +35,10 @@ class Leg:
     options: Fields = field(default_factory=dict, hash=False)
     """Of its runs, unless the campaign is given others."""
     changes_charge: bool = False
+
+    @functools.cached_property
+    def checksums(self) -> list[str]:
+        return [hashlib.sha256(path.read_bytes()).hexdigest() for path in (self.system, self.state, self.ladder)]
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,20 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hrex import errors
 from hrex._inputs import Fields
-from hrex._jobs import Job
+from hrex._jobs import Job, JobStatus
 from hrex._output import check_replaceable, write_file
 from hrex.campaign._network import Edge, Leg
 from hrex.errors import BadInput
 
 _FORMAT = 1
+_ROUNDS = "rounds.json"
 FAULTS_OF_A_RUN = (
     errors.BadInput,
     errors.BadRequest,
@@ -27,9 +28,42 @@ FAULTS_OF_A_RUN = (
 )
 
 
+class Look(NamedTuple):
+    """A run as a round left it."""
+
+    time: float
+    """Sampled in each state, in ps, by all its repeats together."""
+    delta_g: float | None
+    error: float | None
+    seconds: float
+    """Its share of the device's time so far. Runs that share a card split its time between them."""
+
+
+def look_at(result: Fields) -> Look:
+    time = result["time"] * result.get("repeats", 1)
+    return Look(time, result["delta_g"], result["delta_g_error"], result.get("device_seconds") or 0)
+
+
+def read_looks(folder: Path, result: Fields) -> list[Look]:
+    """Up to this result. A run that is not of a campaign in rounds has none."""
+    path, last = folder / _ROUNDS, look_at(result)
+    try:
+        earlier = [Look(**each) for each in json.loads(path.read_bytes())["earlier_rounds"]]
+        return [*(look for look in earlier if look.time < last.time), last]
+    except FileNotFoundError:
+        return []
+    except (ValueError, LookupError, TypeError) as error:
+        raise BadInput(f"{path} is not as hrex wrote it ({error}): remove it") from error
+
+
+def _write_looks(folder: Path, looks: list[Look]) -> None:
+    text = json.dumps({"earlier_rounds": [look._asdict() for look in looks]})
+    write_file(folder / _ROUNDS, text, recognise=lambda start: start.startswith(b'{"earlier_rounds": ['))
+
+
 @dataclass(frozen=True)
 class Run:
-    """One repeat of one leg."""
+    """One job of one leg."""
 
     name: str
     leg: Leg
@@ -37,6 +71,8 @@ class Run:
     """As submit takes them. `key` is a hash of the name, the inputs and the other fields."""
     folder: Path
     """Appears, whole, once the run is done."""
+    length: float | None = None
+    """In a campaign in rounds, the time in ps to which its job is to be extended."""
 
     @property
     def key(self) -> str:
@@ -45,7 +81,7 @@ class Run:
     @property
     def cost(self) -> float:
         """Rough, and only to order runs by."""
-        return float(self.leg.state.stat().st_size * self.fields["time"])
+        return float(self.leg.state.stat().st_size * (self.length or self.fields["time"]))
 
     def result(self) -> Fields | None:
         if not self.folder.exists():
@@ -58,9 +94,37 @@ class Run:
             raise BadInput(f"{self.folder} was run with other inputs or settings: remove it, or choose another --out")
         return saved
 
+    def _lack(self, result: Fields) -> float:
+        """The time to add; 0 if that would round to no iteration."""
+        lack: float = (self.length or 0) - result["time"]
+        return lack if lack > 0.51 * result["exchange_every"] else 0
+
+    def is_done(self) -> bool:
+        result = self.result()
+        return result is not None and not self._lack(result)
+
+    def is_saved_from(self, job: JobStatus) -> bool:
+        """Another server, or one that has lost its data, may have another job with this key."""
+        result = self.result()
+        return result is not None and result["submitted"] == job.details["submitted"]
+
+    def lengthen(self, job: Job) -> None:
+        """Asks the job for its length first, so it is safe to repeat."""
+        if self.length and (lack := self._lack(job._result_without_estimate())):
+            job.extend(lack)
+
+    def _update(self, job: Job, saved: Fields, check: Callable[[Fields], None] | None) -> None:
+        if check:
+            check(job._result())
+        _write_looks(self.folder, read_looks(self.folder, saved) or [look_at(saved)])
+        job.save(self.folder)
+
     def save(self, job: Job, draft: Path, check: Callable[[Fields], None] | None = None) -> None:
-        """Fetches a finished job into `draft`, which becomes the run's folder unless `check` refuses its result."""
-        if self.folder.exists():
+        """Fetches a finished job into `draft`, which becomes the run's folder unless `check` refuses its result. The
+        files of a run that has grown replace those in its folder."""
+        if saved := self.result():
+            if self._lack(saved):
+                self._update(job, saved, check)
             return
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(draft, ignore_errors=True)
@@ -69,6 +133,8 @@ class Run:
             job.save(draft)
             if check:
                 check(json.loads((draft / "result.json").read_bytes()))
+            if self.length:
+                _write_looks(draft, [])
             if self.leg.topology and "frame_atoms" not in self.fields:
                 shutil.copyfile(self.leg.topology, draft / self.leg.topology.name)
             draft.rename(self.folder)
@@ -84,17 +150,16 @@ def _escape(name: str) -> str:
     return re.sub(r"[%/,]", lambda found: f"%{ord(found[0]):02X}", name)
 
 
-def plan_leg(edge: Edge, leg: Leg, repeats: int, fields: Fields, out: Path) -> list[Run]:
-    contents = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (leg.system, leg.state, leg.ladder)]
-    runs = []
-    for repeat in range(1, repeats + 1):
-        name = f"{_escape(edge.ligand_a)},{_escape(edge.ligand_b)}/{leg.name}-{repeat}"
-        own = leg.options | fields | ({} if edge.time is None else {"time": edge.time})
-        if "seed" in own:
-            own["seed"] = int(_digest(own["seed"], name)[:15], 16)
-        labels = {"key": _digest(name, contents, own)[:32], "name": f"{edge.ligand_a} {edge.ligand_b} {leg.name}"}
-        runs.append(Run(name, leg, own | labels, out / "runs" / name))
-    return runs
+def leg_name(edge: Edge, leg: Leg) -> str:
+    return f"{_escape(edge.ligand_a)},{_escape(edge.ligand_b)}/{leg.name}"
+
+
+def plan_run(edge: Edge, leg: Leg, number: int, fields: Fields, out: Path) -> Run:
+    name, own = f"{leg_name(edge, leg)}-{number}", leg.options | fields
+    if "seed" in own:
+        own["seed"] = int(_digest(own["seed"], name)[:15], 16)
+    labels = {"key": _digest(name, leg.checksums, own)[:32], "name": f"{edge.ligand_a} {edge.ligand_b} {leg.name}"}
+    return Run(name, leg, own | labels, out / "runs" / name)
 
 
 def refuse_links(out: Path, runs: list[Run]) -> None:
@@ -109,7 +174,8 @@ def _is_ledger(start: bytes) -> bool:
 
 
 class Ledger:
-    """Which database or server has each unfinished run, so that a later call does not start it again."""
+    """Which database or server has each run that is unfinished or may grow, so that a later call does not start it
+    again; and the lengths that the last round asked for."""
 
     def __init__(self, out: Path) -> None:
         self._path = out / "campaign.json"
@@ -160,6 +226,18 @@ class Ledger:
                 f"{len(begun)} unfinished runs have checkpoints in {self._out / 'daemons'}: finish them without "
                 f"--server, or remove {self._path} to start them again"
             )
+
+    def lengths(self) -> Mapping[str, float]:
+        """In ps, by the names of runs."""
+        return dict(self._saved.get("lengths", {}))
+
+    def lengthen(self, lengths: Mapping[str, float]) -> None:
+        self._saved.setdefault("lengths", {}).update(lengths)
+        self._save()
+
+    def end(self, run: Run, has_failed: bool) -> None:
+        if has_failed or not run.length:
+            self.forget(run)
 
     def forget(self, run: Run) -> None:
         self._saved["runs"].pop(run.key, None)

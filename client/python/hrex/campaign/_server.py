@@ -52,6 +52,10 @@ def _check_whole(result: Fields) -> None:
             raise errors.LimitExceeded(warning)
 
 
+def jobs_by_key(client: Client) -> Jobs:
+    return {job.details["key"]: job for job in client.jobs() if job.details["key"]}
+
+
 class ServerCampaign:
     def __init__(self, client: Client, out: Path, ledger: Ledger, runs: list[Run], saved: list[Run]) -> None:
         """`runs` are to be carried out. The jobs of those that are `saved` already may have to make room."""
@@ -67,7 +71,7 @@ class ServerCampaign:
 
     def run(self, progress: bool | None) -> dict[str, str]:
         """Returns why each run failed that did, by its key."""
-        self._find(self._list_jobs())
+        self._find(self._client._persist(lambda: dict(jobs_by_key(self._client))))
         layout, is_away = "{desc} {percentage:3.0f}%|{bar}| {elapsed}", False
         try:
             with tqdm(total=1.0, disable=None if progress is None else not progress, bar_format=layout) as bar:
@@ -91,17 +95,15 @@ class ServerCampaign:
             self._said.add(text)
             _say(text)
 
-    def _list_jobs(self) -> Jobs:
-        return {job.details["key"]: job for job in self._client.jobs() if job.details["key"]}
-
     def _find(self, jobs: Jobs) -> None:
         """Takes up the jobs of earlier calls, which may have reached this server by another address."""
         lost = [run for run in self._unsent if run.key not in jobs and self._ledger.server_of(run)]
         self._ledger.refuse_other_servers(lost, self._client.address)
         if lost:
             _say(f"the server has no job for {len(lost)} of the runs that were sent to it, so they start afresh")
-        self._sent = [run for run in self._unsent if run.key in jobs and not self._needs_resuming(jobs[run.key])]
-        self._unsent = [run for run in self._unsent if run.key not in jobs or self._needs_resuming(jobs[run.key])]
+        found = [run for run in self._unsent if run.key in jobs and not self._needs_resuming(jobs[run.key])]
+        self._sent = [run for run in found if not run.length]  # the others may have to be extended first
+        self._unsent = [run for run in self._unsent if run not in self._sent]
         self._ledger.send(self._sent, self._client.address)
         if self._sent:
             _say(f"{self._client.address} has {len(self._sent)} of the runs already")
@@ -112,7 +114,7 @@ class ServerCampaign:
 
     def _look(self, bar: "tqdm[None]") -> None:
         """Any part may be cut short by an outage, and done again."""
-        jobs = self._list_jobs()
+        jobs = jobs_by_key(self._client)
         for run in list(self._sent):
             self._collect(run, jobs.get(run.key))
         has_started = self._supply(jobs)
@@ -150,7 +152,7 @@ class ServerCampaign:
                 self._say_once(f"{run.name} waits, as job {job.job} is paused: {job.reason or '`hrex resume` goes on'}")
             return
         self._sent.remove(run)
-        self._ledger.forget(run)
+        self._ledger.end(run, has_failed=run.key in self._causes)
 
     def _fetch(self, run: Run, job: JobStatus) -> bool:
         try:
@@ -173,7 +175,7 @@ class ServerCampaign:
             run = self._unsent[0]
             try:
                 self._start(run, jobs.get(run.key))
-            except (*FAULTS_OF_A_RUN, errors.Conflict, errors.StorageFailed) as error:
+            except (*FAULTS_OF_A_RUN, errors.Conflict, errors.NotFound, errors.StorageFailed) as error:
                 if _exceeds(error, "disk_bytes") and self._delete_a_saved_job(jobs):
                     continue
                 if self._will_pass(error):
@@ -188,7 +190,11 @@ class ServerCampaign:
                 self._sent.append(run)
                 has_started = True
             del self._unsent[0]
-        if self._sent:
+        if any(run.length for run in self._sent):
+            self._say_once(
+                "This round is submitted, and goes on without this command. Only the command starts the next"
+            )
+        elif self._sent:
             self._say_once("All is submitted, and goes on without this command. Give it again to fetch the results")
         return has_started
 
@@ -202,9 +208,11 @@ class ServerCampaign:
         self._ledger.send([run], self._client.address)  # first, as the reply may never come
         try:
             if job is None:
-                self._client.submit(run.leg.system, run.leg.state, run.leg.ladder, **run.fields)
-            elif self._needs_resuming(job):
-                self._resume(run, job)
+                run.lengthen(self._client.submit(run.leg.system, run.leg.state, run.leg.ladder, **run.fields))
+            else:
+                if self._needs_resuming(job):
+                    self._resume(run, job)
+                run.lengthen(self._client.job(job.job))
         except _OUTAGES:
             raise
         except errors.HrexError:

@@ -3,18 +3,18 @@
 import csv
 import io
 import math
-import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from hrex._inputs import Fields
 from hrex._results import State, read_states
 from hrex._text import align
 from hrex.campaign._conditions import mismatch
-from hrex.campaign._network import Edge
-from hrex.campaign._plan import Run
+from hrex.campaign._plan import Look, look_at
 
 KJ_PER_KCAL = 4.184
 LEAST_ERROR = 1e-4  # kJ/mol; an edge between identical states has none, and would get an infinite weight
@@ -46,6 +46,10 @@ class EdgeResult:
     """Of its finished runs."""
     unfinished: list[str] = field(default_factory=list, repr=False)
     """The runs that have neither finished nor failed."""
+    times: dict[str, float] = field(default_factory=dict, repr=False)
+    """What each leg has sampled in a state, in ps, over all its repeats."""
+    gpu_seconds: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    """Each leg's share of the device's time, with its scouts and equilibration."""
 
 
 class Outcome(NamedTuple):
@@ -54,17 +58,26 @@ class Outcome(NamedTuple):
     folder: Path
     result: Fields | None
     cause: str | None
+    looks: Sequence[Look] = ()
+    """Only of a run in rounds. It may have both a result and a cause, if it failed while it grew."""
+
+    @property
+    def leg(self) -> str:
+        return self.folder.name.rpartition("-")[0]
 
 
-def combine(repeats: list[Estimate]) -> Estimate | None:
+def combine(repeats: list[Estimate], weights: Sequence[float] | None = None) -> Estimate | None:
     """Their mean. Its error comes from their own or from their scatter, whichever is larger: a motion that is slower
-    than a run shows only in the scatter, and that of a few repeats can be small by chance."""
+    than a run shows only in the scatter, and that of a few repeats can be small by chance. The weights are never made
+    from their errors, which would favour the run that has missed most."""
     if not repeats:
         return None
-    values = [repeat.value for repeat in repeats]
-    own = math.hypot(*(repeat.error for repeat in repeats)) / len(repeats)
-    scatter = statistics.stdev(values) / math.sqrt(len(values)) if len(values) > 1 else 0
-    return Estimate(statistics.fmean(values), max(own, scatter))
+    shares = np.array(weights or [1] * len(repeats), float)
+    shares /= shares.sum()
+    values, errors = np.array([(repeat.value, repeat.error) for repeat in repeats]).T
+    mean = float(shares @ values)
+    scatter = math.sqrt(shares @ (values - mean) ** 2 / max(len(values) - 1, 1))
+    return Estimate(mean, max(math.hypot(*shares * errors), scatter))
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -75,36 +88,36 @@ def is_significant(deviation: Estimate) -> bool:
     return abs(deviation.value) > _SIGNIFICANT_ERRORS * max(deviation.error, LEAST_ERROR)
 
 
-def summarize(edge: Edge, runs: list[Run], causes: Mapping[str, str]) -> EdgeResult:
-    outcomes = [Outcome(run.folder, run.result(), causes.get(run.key, f"{run.folder} is missing")) for run in runs]
-    return summarize_outcomes(edge.ligand_a, edge.ligand_b, [leg.name for leg in edge.legs], outcomes)
-
-
-def summarize_outcomes(ligand_a: str, ligand_b: str, leg_names: list[str], outcomes: list[Outcome]) -> EdgeResult:
+def summarize(ligand_a: str, ligand_b: str, leg_names: list[str], outcomes: list[Outcome]) -> EdgeResult:
     repeats: dict[str, list[Estimate]] = {name: [] for name in leg_names}
+    weights: dict[str, list[float]] = {name: [] for name in leg_names}
+    times, seconds = dict.fromkeys(leg_names, 0.0), dict.fromkeys(leg_names, 0.0)
     failures, warnings, finished, unfinished = [], [], [], []
     ladders: list[tuple[str, list[State]]] = []
-    for folder, result, cause in outcomes:
+    for outcome in outcomes:
+        (folder, result, cause, looks), leg = outcome, outcome.leg
+        if cause and (result is None or looks):
+            failures.append(f"{folder.name}: {cause}")
         if result is None:
-            if cause is None:
-                unfinished.append(folder.name)
-            else:
-                failures.append(f"{folder.name}: {cause}")
+            unfinished += [] if cause else [folder.name]
             continue
         finished.append(folder)
         warnings += [f"{folder.name}: {warning}" for warning in result["warnings"]]
-        if result["delta_g"] is None or result["delta_g_error"] is None:
+        look = look_at(result)
+        seconds[leg] += look.seconds
+        if look.delta_g is None or look.error is None:
             failures.append(f"{folder.name}: its samples do not determine ΔG, or its temperatures differ")
         else:
-            leg = folder.name.rpartition("-")[0]
-            repeats[leg].append(Estimate(result["delta_g"], result["delta_g_error"]))
+            repeats[leg].append(Estimate(look.delta_g, look.error))
+            weights[leg].append(look.time if looks else 1.0)
+            times[leg] += look.time
             ladders.append((leg, read_states(result["states"])))
-    legs = {name: combine(estimates) for name, estimates in repeats.items()}
+    legs = {name: combine(repeats[name], weights[name]) for name in leg_names}
     first, second = legs.values()
     ddg = difference(first, second) if first and second else None
     if cause := mismatch(ladders):
         ddg, failures = None, [*failures, cause]
-    return EdgeResult(ligand_a, ligand_b, ddg, legs, failures, warnings, repeats, finished, unfinished)
+    return EdgeResult(ligand_a, ligand_b, ddg, legs, failures, warnings, repeats, finished, unfinished, times, seconds)
 
 
 def text_cells(*names: str) -> list[str]:

@@ -45,26 +45,30 @@ class _Daemon:
         """A run that the database holds is found by its key. The daemon starts with all of those paused."""
         if run.key not in self._jobs:
             job = self.client.submit(run.leg.system, run.leg.state, run.leg.ladder, **run.fields)
-            if job.status().status in ("paused", "cancelled"):
+            if (status := job.status().status) in ("paused", "cancelled"):
                 job.resume()
+            if status != "failed":
+                run.lengthen(job)
             self._jobs[run.key] = job
         return self._jobs[run.key]
+
+    def _look_at(self, run: Run, news: News) -> None:
+        job = self._job(run)
+        status = job.status()
+        news.progress[run.key] = status.progress
+        if status.status == "done":
+            run.save(job, self.database / f"{run.key}.partial")
+            news.ended[run.key] = None
+        elif status.is_final:
+            news.ended[run.key] = (status.details["error"] or {}).get("message", status.status)
 
     def look(self, runs: Sequence[Run]) -> News:
         news = News()
         for run in runs:
             try:
-                job = self._job(run)
+                self._look_at(run, news)
             except FAULTS_OF_A_RUN as error:
                 news.ended[run.key] = str(error)
-                continue
-            status = job.status()
-            news.progress[run.key] = status.progress
-            if status.status == "done":
-                run.save(job, self.database / f"{run.key}.partial")
-                news.ended[run.key] = None
-            elif status.is_final:
-                news.ended[run.key] = (status.details["error"] or {}).get("message", status.status)
         return news
 
 

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from hrex.campaign._goal import duration_text
 from hrex.campaign._ligands import CampaignResult, ligand_notes
 from hrex.campaign._table import KJ_PER_KCAL, EdgeResult, Estimate, as_text, difference
 from hrex.report import _agreement, _campaign_plots
@@ -37,6 +38,8 @@ def _summary(result: CampaignResult) -> Iterator[Markup]:
     if len({ligand.part for ligand in ranked}) > 1:
         text += " The network is in parts, whose ligands cannot be compared with each other."
     yield tag("p", text, " Each ± is one standard error.")
+    seconds = sum(sum(edge.gpu_seconds.values()) for edge in result.edges)
+    yield tag("p", result.remark or f"The finished runs took {duration_text(seconds)} of GPU time.")
     doubts = [(edge, reasons) for edge in result.edges if (reasons := result.doubts(edge))]
     if doubts:
         doubts.sort(key=lambda each: -len(each[1]))
@@ -144,8 +147,12 @@ def _edges(result: CampaignResult, base: Path) -> Markup:
             "in no cycle": edge.ddg and not any(edge is each for cycle in result.cycles for each in cycle.edges),
         }
         notes = ", ".join(mark for mark, applies in marks.items() if applies)
-        rows.append([_name(edge), _cell(edge.ddg, kcal=False), _cell(edge.ddg), legs, notes, tag("span", *links)])
-    return table("Edges", ["edge", "ΔΔG (kJ/mol)", "(kcal/mol)", "legs (kJ/mol)", "notes", "reports"], rows)
+        times = ",\xa0".join(f"{time / 1000:.3g}" for time in edge.times.values())
+        effort = [times, duration_text(sum(edge.gpu_seconds.values()))]
+        values = [_cell(edge.ddg, kcal=False), _cell(edge.ddg)]
+        rows.append([_name(edge), *values, legs, *effort, notes, tag("span", *links)])
+    header = ["edge", "ΔΔG (kJ/mol)", "(kcal/mol)", "legs (kJ/mol)", "(ns a state)", "GPU time", "notes", "reports"]
+    return table("Edges", header, rows)
 
 
 def write_campaign_page(

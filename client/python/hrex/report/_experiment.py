@@ -1,4 +1,4 @@
-"""Reads a table of measured affinities, as a user types or exports it."""
+"""Reads a table of measured affinities, as a user types or exports it, or as OpenFE's benchmarks have it."""
 
 import csv
 import json
@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hrex._inputs import Fields
 from hrex.campaign._table import KJ_PER_KCAL, Estimate
 from hrex.errors import BadInput
 
@@ -147,6 +148,28 @@ def _read_table(lines: list[str]) -> dict[str, Estimate | None]:
     return found
 
 
+def _energy(quantity: Fields) -> float:
+    """As gufe serialises one."""
+    unit = re.sub(r"s?(_per_| ?/ ?)mole?$", "", quantity["unit"].lower())
+    factor = {"kilocalorie": KJ_PER_KCAL, "kilojoule": 1.0, **_ENERGY_UNITS}.get(unit)
+    if not factor:
+        raise BadInput(f"the unit {quantity['unit']!r} is neither kilocalories_per_mole nor kilojoules_per_mole")
+    return float(quantity["magnitude"]) * factor
+
+
+def _read_benchmark(text: str) -> dict[str, Estimate | None]:
+    """The experimental_binding_data.json of OpenFE's benchmarks."""
+    found: dict[str, Estimate | None] = {}
+    for name, entry in json.loads(text).items():
+        try:
+            value = math.nan if entry["dg"] is None else _energy(entry["dg"])
+            error = abs(_energy(entry["uncertainty"])) if entry.get("uncertainty") else 0
+        except (LookupError, TypeError, ValueError, AttributeError) as cause:
+            raise BadInput(f'{name} needs a "dg" with a "magnitude" and a "unit" ({cause})') from cause
+        found[name] = Estimate(value, error if math.isfinite(error) else 0) if math.isfinite(value) else None
+    return found
+
+
 def _folded(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name).removeprefix("'").casefold())
 
@@ -172,8 +195,10 @@ def _match(table: dict[str, Estimate | None], ligands: Sequence[str]) -> Experim
 def read_experiment(path: Path, ligands: Sequence[str]) -> Experiment:
     content = path.read_bytes()
     try:
-        return _match(_read_table(content.decode(json.detect_encoding(content)).splitlines(keepends=True)), ligands)
+        text = content.decode(json.detect_encoding(content))
+        is_json = re.match(r'\s*\{\s*"', text)
+        return _match(_read_benchmark(text) if is_json else _read_table(text.splitlines(keepends=True)), ligands)
     except UnicodeError as error:
         raise BadInput(f"{path}: save it as UTF-8 text ({error})") from error
-    except (BadInput, csv.Error) as error:
+    except (BadInput, csv.Error, json.JSONDecodeError) as error:
         raise BadInput(f"{path}: {error}") from error

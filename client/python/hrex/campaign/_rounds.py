@@ -1,0 +1,165 @@
+"""A campaign in rounds: after each, its runs' errors and costs decide which of them grow.
+
+The ledger has the length that each run is to reach, so a later call first ends the round that was under way.
+"""
+
+import dataclasses
+import logging
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from hrex._inputs import Fields
+from hrex.campaign._allocation import LegKey, Offer, budget_of, cost_of, largest_error, plan_round, share, spent_on
+from hrex.campaign._cards import Cards
+from hrex.campaign._folder import results_of
+from hrex.campaign._goal import Goal, duration_text
+from hrex.campaign._network import Edge, Leg
+from hrex.campaign._plan import Ledger, Run, leg_name, look_at, plan_run, read_looks
+from hrex.campaign._table import KJ_PER_KCAL, EdgeResult
+from hrex.errors import BadInput
+
+_log = logging.getLogger("hrex")
+_LEAST_TIME = 500.0  # ps
+_FIRST_TIME = 150.0  # ps: enough to measure a run's cost, and not to hurry its scout
+_EQUILIBRATION = 0.2  # of the least time
+_FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and fill the disk as it grows
+_CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
+_WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
+_OUT_OF_REACH = 1000  # times a leg's time
+
+
+class Rounds:
+    def __init__(
+        self, edges: list[Edge], fields: Fields, repeats: int, goal: Goal, folder: Path, ledger: Ledger
+    ) -> None:
+        """`fields` are those of all runs, and may have `min_time`. A run's `repeats` share its job and scout."""
+        self._fields = fields | ({"repeats": repeats} if repeats > 1 else {})
+        self._goal, self._folder, self._ledger = goal, folder, ledger
+        self._min_time: float | None = self._fields.pop("min_time", None)
+        if self._min_time is not None and not 0 < self._min_time < math.inf:
+            raise BadInput("min_time: must be positive")
+        self._edges, self._repeats = edges, repeats
+        self.plans = {edge: [run for leg in edge.legs for run in self._find_runs(edge, leg)] for edge in edges}
+        self.remark = "The first round, which measures each leg's cost, is not finished."
+
+    def _least_time(self, edge: Edge, leg: Leg) -> float:
+        return edge.time or self._min_time or _LEAST_TIME * (_CHARGE_CHANGE if leg.changes_charge else 1)
+
+    def _plan(self, edge: Edge, leg: Leg, number: int) -> Run:
+        """A run is submitted with a first length that no goal changes, so that its key outlasts the goal."""
+        least = self._least_time(edge, leg)
+        usual = _LEAST_TIME * (_CHARGE_CHANGE if leg.changes_charge else 1)
+        defaults = {"equilibrate": _EQUILIBRATION * min(least, usual), "frames_every": _FRAMES_EVERY}
+        given = leg.options | self._fields
+        if "equilibrate" not in given:
+            defaults["find_equilibration"] = True
+        run = plan_run(edge, leg, number, defaults | given | {"time": min(least, _FIRST_TIME)}, self._folder)
+        return dataclasses.replace(run, length=self._ledger.lengths().get(run.name, run.fields["time"]))
+
+    def _find_runs(self, edge: Edge, leg: Leg) -> list[Run]:
+        pair, _, _ = (stem := leg_name(edge, leg)).partition("/")
+        names = [*self._ledger.lengths(), *(f"{pair}/{each.name}" for each in (self._folder / "runs" / pair).glob("*"))]
+        numbers = {int(found[1]) for name in names if (found := re.fullmatch(rf"{re.escape(stem)}-([1-9]\d*)", name))}
+        return [self._plan(edge, leg, number) for number in sorted(numbers) or [1]]
+
+    def _runs(self) -> list[Run]:
+        return [run for runs in self.plans.values() for run in runs]
+
+    def _runs_of(self, key: LegKey) -> list[Run]:
+        return [run for run in self.plans[self._edges[key[0]]] if run.leg.name == key[1]]
+
+    def _unfinished(self, cards: Cards, causes: Mapping[str, str]) -> list[Run]:
+        """A run whose job is gone keeps the length that it has."""
+        unfinished = [run for run in self._runs() if run.key not in causes and not run.is_done()]
+        begun = [run for run in unfinished if run.result()]
+        held = cards.holding(begun)
+        lost = [run for run in begun if run not in held]
+        cards.refuse_elsewhere(lost)
+        self._give_up_growth(lost)
+        return [run for run in unfinished if run not in lost]
+
+    def _give_up_growth(self, runs: list[Run]) -> None:
+        self._set_lengths({run.name: result["time"] for run in runs if (result := run.result())})
+
+    def _set_lengths(self, lengths: Mapping[str, float]) -> None:
+        if lengths:
+            self._ledger.lengthen(lengths)
+            for runs in self.plans.values():
+                runs[:] = [dataclasses.replace(run, length=lengths.get(run.name, run.length)) for run in runs]
+
+    def _offer(self, key: LegKey) -> Offer:
+        """From the newest of the leg's runs. Its last extension shows the pace without the fixed costs."""
+        run = self._runs_of(key)[-1]
+        result = run.result()
+        assert result
+        looks = read_looks(run.folder, result) or [look_at(result)]
+        equilibration = result["equilibrate"] * self._repeats
+        pace = max(looks[-1].seconds, 1e-6) / (looks[-1].time + equilibration)
+        if len(looks) > 1 and looks[-1].seconds > looks[-2].seconds:
+            pace = (looks[-1].seconds - looks[-2].seconds) / (looks[-1].time - looks[-2].time)
+        start = max(looks[0].seconds - pace * looks[0].time, pace * equilibration)
+        return Offer(pace, start, self._least_time(self._edges[key[0]], run.leg) * self._repeats, can_extend=True)
+
+    def _grow(self, times: Mapping[LegKey, float], held: list[Run]) -> None:
+        lengths = {}
+        for key, pooled in times.items():
+            edge, runs, time = self._edges[key[0]], self._runs_of(key), pooled / self._repeats
+            extensible = [(result["time"], run.name) for run in runs if run in held and (result := run.result())]
+            if extensible and time < _WORTH_A_REPEAT * self._least_time(edge, runs[0].leg):
+                length, name = min(extensible)
+                lengths[name] = length + time
+            else:
+                new = self._plan(edge, runs[0].leg, int(runs[-1].name.rpartition("-")[2]) + 1)
+                self.plans[edge].insert(self.plans[edge].index(runs[-1]) + 1, new)
+                lengths[new.name] = time
+        self._set_lengths(lengths)
+
+    def next(self, cards: Cards, causes: Mapping[str, str]) -> list[Run]:
+        """The runs that are to start or grow now; none at the end. `causes` are of those that failed in this call."""
+        self._give_up_growth([run for run in self._runs() if run.key in causes])
+        if unfinished := self._unfinished(cards, causes):
+            if any(run.result() for run in unfinished):
+                self.remark = "A round is not finished, and will change these numbers."
+            return unfinished
+        results = results_of(self._folder, self.plans, causes)
+        keys = [(index, leg) for index, edge in enumerate(results) if edge.ddg for leg in edge.legs]
+        offers = {key: self._offer(key) for key in keys if not any(run.key in causes for run in self._runs_of(key))}
+        if offers and plan_round(results, offers, self._goal):  # a campaign that is at its goal asks no daemon
+            held = cards.holding(self._runs())
+            for key in [key for key in offers if not any(run in held for run in self._runs_of(key))]:
+                offers[key] = dataclasses.replace(offers[key], can_extend=False)
+            self._grow(times := plan_round(results, offers, self._goal), held)
+            if unfinished := self._unfinished(cards, causes):
+                cost = duration_text(cost_of(times, offers))
+                self._remark(f"{_standing(results)} The next round gives {len(unfinished)} runs about {cost} more.")
+                return unfinished
+        self._remark(f"{_standing(results)} {self._verdict(results, offers)}".strip())
+        return []
+
+    def _remark(self, text: str) -> None:
+        self.remark = text
+        _log.warning("%s", text)
+
+    def _verdict(self, results: list[EdgeResult], offers: Mapping[LegKey, Offer]) -> str:
+        if not offers:
+            return ""
+        spent, target, sentences = spent_on(results), self._goal.error, []
+        if any(results[index].times[leg] < 0.8 * offer.least_time for (index, leg), offer in offers.items()):
+            sentences.append("Some legs are short of their least time, so their errors may be too small.")
+        if spent > 1.1 * (budget := budget_of(self._goal, offers)):
+            sentences.append(f"The runs so far have taken more than the budget of {duration_text(budget)}.")
+        if target and largest_error(results) > target:
+            needed = spent + cost_of(share(results, offers, target, math.inf, _OUT_OF_REACH), offers)
+            enough = duration_text(float(f"{1.2 * needed:.2g}"))
+            more = f"--target-error {target / KJ_PER_KCAL:.3g}kcal --budget {enough}"
+            sentences.append(f"The target is missed. The same command with {more} may reach it.")
+        return " ".join(sentences)
+
+
+def _standing(results: list[EdgeResult]) -> str:
+    if not any(edge.ddg for edge in results):
+        return "No edge has a ΔΔG."
+    error, spent = largest_error(results) / KJ_PER_KCAL, duration_text(spent_on(results))
+    return f"After {spent} of GPU time, the largest error of a ligand is {error:.2g} kcal/mol."
