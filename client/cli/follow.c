@@ -118,6 +118,9 @@ static void print_moves(const json_t *moves) {
         printf("Water exchange: %.0f of %.0f proposals accepted, with %.2f waters in the sphere on average\n",
                hx_json_real(moves, "water_accepted"), proposed,
                hx_json_real(moves, "water_inside") / hx_json_real(moves, "water_chains"));
+    if (hx_json_real(moves, "flips_proposed") > 0)
+        printf("Flips of rings: %.0f of %.0f accepted\n", hx_json_real(moves, "flips_accepted"),
+               hx_json_real(moves, "flips_proposed"));
 }
 
 static void print_motions(const json_t *motions) {

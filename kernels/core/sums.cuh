@@ -185,6 +185,14 @@ HX_FN double take_mesh_energy(const hx_launch &launch, int product) {
     return energy;
 }
 
+/* Clears the replica's accumulators. Terms that depend on the state and the box alone are left out. */
+HX_FN double take_energy(const hx_launch &launch) {
+    double energy = take_mesh_energy(launch, 0);
+    for (int force = 0; force < FORCES; force++)
+        energy += take_accumulator(own_accumulators(launch) + force);
+    return energy;
+}
+
 /* ---- Within one block of HX_REPLICA_THREADS, by a fixed tree. Every thread calls these, and gets the result. ---- */
 
 constexpr int REPLICA_WARPS = HX_REPLICA_THREADS / HX_WARP;

@@ -21,14 +21,6 @@ HX_FN hx_rotation no_rotation(void) {
     return {1, {0, 0, 0}};
 }
 
-/* Clears the replica's accumulators. Terms that depend on the state and the box alone are left out. */
-HX_FN double take_energy(const hx_launch &launch) {
-    double energy = take_mesh_energy(launch, 0);
-    for (int force = 0; force < FORCES; force++)
-        energy += take_accumulator(own_accumulators(launch) + force);
-    return energy;
-}
-
 HX_FN real3 position_in_box(const replica *self, int atom) {
     return hx_add(xyz(self->anchor[self->base[atom].tag]), xyz(self->drift[atom]));
 }

@@ -17,6 +17,7 @@ enum {
     HX_RANDOM_LOCAL_REFERENCE = 8,
     HX_RANDOM_LOCAL_SELECTION = 9,
     HX_RANDOM_WATER = 10,
+    HX_RANDOM_FLIP = 16,
 };
 
 typedef struct {

@@ -3,6 +3,7 @@
 #define HX_ENGINE_BACKEND_H
 
 #include "engine/engine.h"
+#include "engine/flip.h"
 #include "engine/frames.h"
 #include "engine/local.h"
 #include "engine/matrix.h"
@@ -36,6 +37,7 @@ typedef struct {
     hx_status (*step_local)(hx_context *, const hx_replica_id *, int32_t, const hx_local_move *, int32_t *, hx_error *);
     hx_status (*exchange_water)(hx_context *, const hx_replica_id *, int32_t, const hx_water_chain *, const int32_t *,
                                 hx_water_outcome *, hx_error *);
+    hx_status (*flip)(hx_context *, const hx_replica_id *, int32_t, const hx_flip *, int32_t, int32_t *, hx_error *);
     hx_status (*neighbours)(hx_context *, const hx_neighbour_search *, hx_neighbours *, hx_error *);
     hx_status (*minimize_begin)(hx_context *, const hx_replica_id *, int32_t, double, int32_t, hx_error *);
     hx_status (*minimize)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_minimize_progress *, hx_error *);

@@ -289,6 +289,17 @@ static hx_status exchange_water(hx_context *context, const hx_replica_id *replic
     return leave(book, book->engine->exchange_water(context, replicas, count, chain, numbers, outcomes, error));
 }
 
+static hx_status flip(hx_context *context, const hx_replica_id *replicas, int32_t count, const hx_flip *ring,
+                      int32_t number, int32_t *accepted, hx_error *error) {
+    ledger *book = enter(context);
+    check_distinct(book, replicas, count);
+    require(ring->atom_count > 0 && ring->atom_count <= HX_FLIP_ATOMS, "a flip has from 1 to HX_FLIP_ATOMS atoms");
+    for (const int32_t *atom = ring->atoms; atom < ring->atoms + ring->atom_count; atom++)
+        require(*atom >= 0 && *atom < context->system->atom_count && context->system->masses[*atom] > 0,
+                "a flip's atoms are the System's, and have a mass");
+    return leave(book, book->engine->flip(context, replicas, count, ring, number, accepted, error));
+}
+
 static hx_status minimize_begin(hx_context *context, const hx_replica_id *replicas, int32_t count, double tolerance,
                                 int32_t max_evaluations, hx_error *error) {
     ledger *book = enter(context);
@@ -359,6 +370,7 @@ void hx_contracts_enforce(hx_context *context) {
     checked->profile = engine->profile ? profile : NULL;
     checked->step_local = step_local;
     checked->exchange_water = exchange_water;
+    checked->flip = flip;
     checked->minimize_begin = minimize_begin;
     checked->minimize = minimize;
     checked->evaluate = evaluate;

@@ -49,17 +49,24 @@ static hx_status read_method(const hx_analysis *analysis, hx_store *reader, hx_e
     return status;
 }
 
-/* The share of a well in each scouted state. */
+/* The mean share of a well in the scouted states from `first` to before `end`. */
+static double mean_share(const json_t *states, int32_t well, size_t first, size_t end) {
+    double sum = 0;
+    for (size_t i = first; i < end; i++)
+        sum += json_number_value(json_array_get(json_object_get(json_array_get(states, i), "shares"), (size_t)well));
+    return sum / (double)(end - first);
+}
+
+/* One state's share is too noisy to compare with another's, so the ladder's two ends take a third of them each. */
 static void read_shares(const json_t *states, int32_t well, hx_slow_motion *motion) {
-    for (size_t i = 0; i < json_array_size(states); i++) {
-        const json_t *state = json_array_get(states, i);
-        const double share = json_number_value(json_array_get(json_object_get(state, "shares"), (size_t)well));
-        motion->wells[well].least_share = i == 0 ? share : fmin(motion->wells[well].least_share, share);
-        if (share > motion->wells[well].most_share) {
-            motion->wells[well].most_share = share;
-            motion->wells[well].fullest_state = (int32_t)json_integer_value(json_object_get(state, "state"));
-        }
-    }
+    const size_t count = json_array_size(states), third = (count + 2) / 3;
+    if (count == 0)
+        return;
+    const double first = mean_share(states, well, 0, third), last = mean_share(states, well, count - third, count);
+    const json_t *fuller = json_array_get(states, first > last ? 0 : count - 1);
+    motion->wells[well].least_share = fmin(first, last);
+    motion->wells[well].most_share = fmax(first, last);
+    motion->wells[well].fullest_state = (int32_t)json_integer_value(json_object_get(fuller, "state"));
 }
 
 static bool read_motion(json_t *description, hx_slow_motion *motion) {

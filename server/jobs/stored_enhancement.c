@@ -30,13 +30,14 @@ static char *to_text(json_t *json) {
 
 /* ---- What the run needs ---- */
 
-#define ENHANCEMENT_FORMAT "{so so si so sb si sf}"
+#define ENHANCEMENT_FORMAT "{so so si so sb si sf so}"
 #define MOTION_FORMAT "{si so sf sf}"
+#define FLIP_FORMAT "{si si s[ii] so}"
 #define TWIN_FORMAT "{si sf sf}"
 
 char *hx_enhancement_to_text(const hx_enhancement *enhancement) {
     const hx_motions *found = &enhancement->motions;
-    json_t *motions = json_array(), *twins = json_array();
+    json_t *motions = json_array(), *twins = json_array(), *flips = json_array();
     for (const hx_motion *motion = found->items; motion < found->items + found->count; motion++)
         motions = append(motions, json_pack(MOTION_FORMAT, "kind", (int)motion->kind, "atoms",
                                             indices_to_json(motion->atoms, HX_MOTION_ATOMS), "scale", motion->scale,
@@ -45,10 +46,14 @@ char *hx_enhancement_to_text(const hx_enhancement *enhancement) {
          twin++)
         twins = append(twins, json_pack(TWIN_FORMAT, "state", twin->state, "heat", twin->heat, "time_in_wells",
                                         twin->time_in_wells));
+    for (const hx_ring_flip *ring = found->flips; ring < found->flips + found->flip_count; ring++)
+        flips = append(flips, json_pack(FLIP_FORMAT, "torsion", ring->torsion, "pivot", ring->flip.pivot, "far",
+                                        ring->flip.far[0], ring->flip.far[1], "atoms",
+                                        indices_to_json(ring->flip.atoms, ring->flip.atom_count)));
     return to_text(json_pack(ENHANCEMENT_FORMAT, "motions", motions, "atoms",
                              indices_to_json(found->atoms, found->atom_count), "left_out", found->left_out, "twins",
                              twins, "in_vacuum", enhancement->twins.in_vacuum, "most_bridges",
-                             enhancement->most_bridges, "scouting_time", enhancement->scouting_time));
+                             enhancement->most_bridges, "scouting_time", enhancement->scouting_time, "flips", flips));
 }
 
 /* Returns their number, or -1 if there are too many. */
@@ -70,14 +75,25 @@ static bool motion_from_json(json_t *json, hx_motion *motion) {
     return indices_from_json(atoms, motion->atoms, HX_MOTION_ATOMS) == HX_MOTION_ATOMS;
 }
 
+static bool flip_from_json(json_t *json, hx_ring_flip *ring) {
+    hx_flip *flip = &ring->flip;
+    json_t *atoms = NULL;
+    if (json_unpack(json, FLIP_FORMAT, "torsion", &ring->torsion, "pivot", &flip->pivot, "far", &flip->far[0],
+                    &flip->far[1], "atoms", &atoms) != 0)
+        return false;
+    flip->atom_count = indices_from_json(atoms, flip->atoms, HX_FLIP_ATOMS);
+    return flip->atom_count > 0;
+}
+
 static bool enhancement_from_json(json_t *json, hx_enhancement *enhancement) {
     hx_motions *found = &enhancement->motions;
-    json_t *motions = NULL, *atoms = NULL, *twins = NULL;
+    json_t *motions = NULL, *atoms = NULL, *twins = NULL, *flips = NULL;
     int in_vacuum = 0;
     if (json_unpack(json, ENHANCEMENT_FORMAT, "motions", &motions, "atoms", &atoms, "left_out", &found->left_out,
                     "twins", &twins, "in_vacuum", &in_vacuum, "most_bridges", &enhancement->most_bridges,
-                    "scouting_time", &enhancement->scouting_time) != 0 ||
-        json_array_size(motions) > HX_MOST_MOTIONS || json_array_size(twins) > HX_MOST_TWINS)
+                    "scouting_time", &enhancement->scouting_time, "flips", &flips) != 0 ||
+        json_array_size(flips) > HX_MOST_FLIPS || json_array_size(motions) > HX_MOST_MOTIONS ||
+        json_array_size(twins) > HX_MOST_TWINS)
         return false;
     found->count = (int)json_array_size(motions);
     found->atom_count = indices_from_json(atoms, found->atoms, HX_MOST_MOTION_ATOMS);
@@ -85,6 +101,9 @@ static bool enhancement_from_json(json_t *json, hx_enhancement *enhancement) {
     bool is_sound = found->atom_count >= 0;
     for (int i = 0; i < found->count; i++)
         is_sound &= motion_from_json(json_array_get(motions, i), &found->items[i]);
+    found->flip_count = (int)json_array_size(flips);
+    for (int i = 0; i < found->flip_count; i++)
+        is_sound &= flip_from_json(json_array_get(flips, i), &found->flips[i]);
     for (int i = 0; i < enhancement->twins.count; i++) {
         hx_twin *twin = &enhancement->twins.items[i];
         is_sound &= json_unpack(json_array_get(twins, i), TWIN_FORMAT, "state", &twin->state, "heat", &twin->heat,

@@ -77,7 +77,7 @@ const hx_handler hx_handle_step_local =
 
 static hx_status plan_water_exchange(hx_request *request, hx_error *error) {
     HX_TRY(read_options(request, "water_", error));
-    const hx_move move = hx_water_exchange_type.of_run(&hx_operation_of(request)->move_options);
+    const hx_move move = hx_water_exchange(&hx_operation_of(request)->move_options);
     return plan_move(request, &move, error);
 }
 

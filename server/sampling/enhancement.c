@@ -1,6 +1,7 @@
 #include "sampling/enhancement.h"
 
 #include "model/motions/perturbed.h"
+#include "sampling/scout/flattening.h"
 #include "sampling/scout/metadynamics.h"
 
 #include <math.h>
@@ -54,6 +55,22 @@ int hx_enhancement_slow_motions(const hx_enhancement *enhancement, int slow[HX_M
             is_slow |= hx_enhancement_profiles(enhancement, twin)[motion].is_slow != 0;
         if (is_slow)
             slow[count++] = motion;
+    }
+    return count;
+}
+
+int hx_enhancement_flips(const hx_enhancement *enhancement, const hx_flip *flips[HX_MOST_FLIPS]) {
+    if (!enhancement || !enhancement->profiles || enhancement->twins.in_vacuum)
+        return 0;
+    const hx_motions *motions = &enhancement->motions;
+    int count = 0;
+    for (const hx_ring_flip *ring = motions->flips; ring < motions->flips + motions->flip_count; ring++) {
+        bool turns = true;
+        for (int32_t twin = 0; twin < enhancement->twins.count; twin++)
+            turns &= hx_turns_half_way(&hx_enhancement_profiles(enhancement, twin)[ring->torsion].free_energy,
+                                       &motions->items[ring->torsion]);
+        if (turns)
+            flips[count++] = &ring->flip;
     }
     return count;
 }

@@ -50,6 +50,10 @@ static inline hx_motion_profile *hx_enhancement_profiles(const hx_enhancement *e
 /* Lists the motions that are slow in any scouted state, and returns their number. */
 int hx_enhancement_slow_motions(const hx_enhancement *enhancement, int slow[HX_MOST_MOTIONS]);
 
+/* Lists the rings that the run flips, and returns their number. In vacuum the twins turn them; elsewhere a barrier may
+ * be the surroundings', which no scout sees. A ring that the scout could not turn separates isomers, and is left. */
+int hx_enhancement_flips(const hx_enhancement *enhancement, const hx_flip *flips[HX_MOST_FLIPS]);
+
 /* Only a run with a slow motion makes its twins. Its states must then be of hx_system_with_bias. */
 static inline bool hx_enhancement_has_bias(const hx_enhancement *enhancement) {
     int slow[HX_MOST_MOTIONS];

@@ -6,6 +6,7 @@
 #include "engine/cuda/forces/pme/mesh_layout.h"
 #include "engine/cuda/integrators/verlet.h"
 #include "engine/cuda/methods/du_dp_layout.h"
+#include "engine/cuda/methods/flip.h"
 #include "engine/cuda/methods/local_md.h"
 #include "engine/cuda/methods/neighbours.h"
 #include "engine/cuda/methods/water_exchange.h"
@@ -88,6 +89,8 @@ static void compile_layout(const hx_system *system, hx_context_options options, 
     compile_steps(&layout, sm);
     compile_du_dp(&layout, sm);
     compile_water(&layout, sm);
+    if (system->barostat.kind != HX_BAROSTAT_NONE)
+        compile_recipe(&layout, &hx_flip_recipe, sm);
     if (!system->velocity_force)
         compile_recipe(&layout, &hx_local_recipe, sm);
     if (system->velocity_force) {

@@ -68,7 +68,7 @@ typedef struct {
 extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[], ewald_split_tests[], contract_tests[];
 extern const test_entry energy_tests[], extreme_tests[], step_tests[], barostat_tests[], independence_tests[],
     fault_tests[], minimize_tests[], memory_tests[];
-extern const test_entry frame_tests[], local_tests[], water_tests[], table_tests[];
+extern const test_entry frame_tests[], local_tests[], water_tests[], flip_tests[], table_tests[];
 
 /* ---- Contexts, which wait for each call. They and scratch memory last until the test ends. ---- */
 
@@ -148,6 +148,13 @@ static inline real3 *as_vectors(const double *numbers) {
 static inline hx_pbc pbc_of(const hx_box *box) {
     const double(*v)[3] = box->vectors;
     return hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
+}
+
+static inline real3 momentum_of(const fixture *f, const hx_replica_data *frame) {
+    real3 momentum = {0, 0, 0};
+    for (int32_t atom = 0; atom < f->system->atom_count; atom++)
+        momentum = hx_add_scaled(momentum, as_vectors(frame->velocities)[atom], f->system->masses[atom]);
+    return momentum;
 }
 
 /* From a sequence that depends on `seed` alone. */

@@ -42,13 +42,6 @@ static double sphere_volume(double radius) {
 
 /* ---- Single chains ---- */
 
-static real3 momentum_of(const fixture *f, const hx_replica_data *frame) {
-    real3 momentum = {0, 0, 0};
-    for (int32_t atom = 0; atom < f->system->atom_count; atom++)
-        momentum = hx_add_scaled(momentum, as_vectors(frame->velocities)[atom], f->system->masses[atom]);
-    return momentum;
-}
-
 /* The two engines take the same decisions, and the forces that follow are those of the new frame: no list is stale. */
 static void chains_match_the_cpu(const fixture *f) {
     const rig device = open_rig(f), cpu = open_cpu_rig(f);

@@ -275,6 +275,7 @@ static const hx_backend backend = {
     .step = hx_cpu_call_step,
     .step_local = hx_cpu_call_step_local,
     .exchange_water = hx_cpu_call_exchange_water,
+    .flip = hx_cpu_call_flip,
     .minimize_begin = hx_cpu_call_minimize_begin,
     .minimize = hx_cpu_call_minimize,
     .evaluate = hx_cpu_call_evaluate,

@@ -81,3 +81,9 @@ void hx_cpu_fill_probe(const hx_system *system, const hx_cpu_replica *replica, c
         memcpy(probe->forces, forces, bytes);
     probe->box = replica->frame->box;
 }
+
+double hx_cpu_energy_at(hx_cpu_workspace *workspace, const hx_cpu_replica *replica, const real3 *positions) {
+    double energy;
+    hx_cpu_forces_energies(workspace->potential, positions, &replica->frame->box, &replica->state, 1, &energy);
+    return energy;
+}

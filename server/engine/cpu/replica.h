@@ -47,6 +47,9 @@ bool hx_cpu_fault(hx_cpu_replica *replica, hx_status fault, int32_t atom);
  * the corrections times `inverse_timestep`. False if the replica faults instead. */
 bool hx_cpu_make_moves(hx_cpu_workspace *workspace, hx_cpu_replica *replica, double tolerance, double inverse_timestep);
 
+/* The potential energy that the replica would have with these positions. */
+double hx_cpu_energy_at(hx_cpu_workspace *workspace, const hx_cpu_replica *replica, const real3 *positions);
+
 real3 hx_cpu_mean_velocity(const hx_system *system, const real3 *velocities);
 void hx_cpu_fill_probe(const hx_system *system, const hx_cpu_replica *replica, const real3 *forces,
                        hx_step_probe *probe);

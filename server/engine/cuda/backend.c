@@ -7,6 +7,7 @@
 #include "engine/cuda/forces/query.h"
 #include "engine/cuda/integrators/minimize.h"
 #include "engine/cuda/integrators/step.h"
+#include "engine/cuda/methods/flip.h"
 #include "engine/cuda/methods/frames.h"
 #include "engine/cuda/methods/local_md.h"
 #include "engine/cuda/methods/water_exchange.h"
@@ -38,6 +39,7 @@ const hx_backend hx_cuda_backend = {
     .step_local = hx_cuda_step_local,
     .profile = hx_cuda_profile,
     .exchange_water = hx_cuda_exchange_water,
+    .flip = hx_cuda_flip,
     .minimize_begin = hx_cuda_minimize_begin,
     .minimize = hx_cuda_minimize,
     .evaluate = hx_cuda_evaluate,

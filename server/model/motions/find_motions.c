@@ -1,6 +1,6 @@
 /* Finds a molecule's motions from its bonds, its masses and one frame. */
 #include "base/lists.h"
-#include "model/motions/motion.h"
+#include "model/motions/find_flips.h"
 #include "model/motions/perturbed.h"
 #include "model/motions/symmetry.h"
 #include "physics/geometry.h"
@@ -296,6 +296,8 @@ static void take_molecule(finder *in, hx_state *const ends[2], const int32_t *at
         add_given(in, atoms, count);
         add_molecule(in, atoms, count);
         in->is_full |= in->ring_tries <= 0;
+        if (!in->is_full)
+            hx_find_flips(in->search, &in->graph, in->classes, before, found);
         hx_scratch_release(in->build, mark);
     }
     found->left_out += in->is_full;

@@ -3,6 +3,7 @@
 #define HX_MODEL_MOTIONS_MOTION_H
 
 #include "model/state.h"
+#include "physics/flip_atoms.h"
 
 typedef enum {
     HX_MOTION_TORSION,   /* about a bond outside small rings */
@@ -11,7 +12,7 @@ typedef enum {
     HX_MOTION_INVERSION, /* of an amine's nitrogen */
 } hx_motion_kind;
 
-enum { HX_MOTION_ATOMS = 6, HX_MOST_MOTIONS = 64, HX_MOST_MOTION_ATOMS = 400 };
+enum { HX_MOTION_ATOMS = 6, HX_MOST_MOTIONS = 64, HX_MOST_MOTION_ATOMS = 400, HX_MOST_FLIPS = 8 };
 
 /* With the atoms numbered from 1, a chair's coordinate is scale (phi_1234 + phi_3456 + phi_5612). Any other's is
  *
@@ -34,11 +35,18 @@ const char *hx_motion_kind_name(hx_motion_kind kind);
 double hx_motion_value(const hx_motion *motion, const double *positions, const hx_box *box);
 
 typedef struct {
+    int torsion; /* the motion that it turns by half a circle */
+    hx_flip flip;
+} hx_ring_flip;
+
+typedef struct {
     int count;
     hx_motion items[HX_MOST_MOTIONS];
     int32_t atom_count;                  /* of the molecules that have them, virtual sites included */
     int32_t atoms[HX_MOST_MOTION_ATOMS]; /* ascending */
     int left_out;                        /* molecules on which the ladder acts, and that are past those limits */
+    int flip_count;
+    hx_ring_flip flips[HX_MOST_FLIPS];
 } hx_motions;
 
 typedef struct {

@@ -14,7 +14,7 @@ typedef struct {
     int32_t well_count;
     struct {
         double from, to; /* radians, upwards and through pi; the wells tile the circle */
-        /* The least and the most of the population that the well has in any scouted state, or 0 if unknown. */
+        /* The well's share of the population, by the scout, at the ladder's two ends; or 0 if unknown. */
         double least_share, most_share;
         int32_t fullest_state;
     } wells[HX_POPULATION_WELLS];

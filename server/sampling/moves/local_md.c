@@ -46,7 +46,8 @@ hx_move hx_local_md(const hx_run_options *options, int64_t steps) {
     };
 }
 
-static hx_move of_run(const hx_run_options *options) {
+static hx_move of_run(const hx_run_spec *spec) {
+    const hx_run_options *options = &spec->options;
     return hx_local_md(options, options->local_atoms.indices ? options->local_steps : 0);
 }
 
@@ -64,8 +65,8 @@ static hx_status check_run(const hx_run_spec *spec, hx_error *error) {
     return HX_OK;
 }
 
-static hx_status queue(const hx_run_options *options, const hx_move_call *call, hx_error *error) {
-    const hx_local_move settings = settings_of(options, call->size);
+static hx_status queue(const hx_move *move, const hx_move_call *call, hx_error *error) {
+    const hx_local_move settings = settings_of(move->options, call->size);
     return hx_context_step_local(call->context, call->replicas, call->count, &settings, call->outcomes, error);
 }
 

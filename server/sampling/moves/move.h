@@ -46,16 +46,17 @@ typedef struct {
     /* Fills in the defaults that depend on other options. May be NULL. */
     void (*complete)(hx_run_options *options, int64_t steps_per_iteration);
 
-    /* The move that a run with these options makes. Its amount is 0 if there is none. */
-    hx_move (*of_run)(const hx_run_options *options);
+    /* The move that a run makes. Its amount is 0 if there is none. */
+    hx_move (*of_run)(const hx_run_spec *spec);
 
-    /* Refuses settings that are out of range, or that the System does not allow. */
+    /* Refuses settings that are out of range, or that the System does not allow. NULL, like the next, for a move that
+     * has no options. */
     hx_status (*check)(const hx_run_options *options, const hx_system *system, hx_error *error);
 
     /* Refuses an amount that does not fit a run's iterations. */
     hx_status (*check_run)(const hx_run_spec *spec, hx_error *error);
 
-    hx_status (*queue)(const hx_run_options *options, const hx_move_call *call, hx_error *error);
+    hx_status (*queue)(const hx_move *move, const hx_move_call *call, hx_error *error);
 
     /* Adds one replica's outcome of one call to its counters. */
     void (*count)(const void *outcome, int32_t size, int64_t counts[HX_MOVE_COUNTERS]);
@@ -63,7 +64,8 @@ typedef struct {
 
 struct hx_move {
     const hx_move_type *type;
-    const hx_run_options *options; /* they have its settings, and must outlive it */
+    const hx_run_options *options;     /* they have its settings, and must outlive it */
+    const hx_enhancement *enhancement; /* likewise, for one that default sampling adds */
     int64_t amount;
     int32_t call_size; /* of every call but the last; at least 1 */
     int32_t interval;  /* in a run, if it takes no steps: it comes at each positive multiple of this step count */

@@ -35,7 +35,7 @@ hx_status hx_mover_queue(hx_mover *mover, hx_context *context, const hx_run_work
         .numbers = mover->numbers + part.first,
         .outcomes = outcome_of(mover, mover->calls, part.first),
     };
-    HX_TRY(mover->move.type->queue(mover->move.options, &call, error));
+    HX_TRY(mover->move.type->queue(&mover->move, &call, error));
     if (part.first + part.count == work->replica_count)
         mover->sizes[mover->calls++] = call.size;
     return HX_OK;

@@ -1,17 +1,19 @@
 #include "sampling/moves/table.h"
 
+#include "sampling/moves/flips.h"
 #include "sampling/moves/local_md.h"
 #include "sampling/moves/water_exchange.h"
 
 const hx_move_type *const hx_move_types[HX_MOST_MOVE_TYPES + 1] = {
     &hx_local_md_type,
     &hx_water_exchange_type,
+    &hx_flips_type,
 };
 
 hx_move_list hx_moves_of_run(const hx_run_spec *spec) {
     hx_move_list moves = {0};
     for (const hx_move_type *const *type = hx_move_types; *type; type++) {
-        const hx_move move = (*type)->of_run(&spec->options);
+        const hx_move move = (*type)->of_run(spec);
         if (move.amount != 0)
             moves.items[moves.count++] = move;
     }
@@ -34,6 +36,8 @@ hx_status hx_move_check(const hx_move *move, const hx_system *system, hx_error *
 hx_status hx_moves_check_run(const hx_run_spec *spec, hx_error *error) {
     const hx_move_list moves = hx_moves_of_run(spec);
     for (const hx_move *move = moves.items; move < moves.items + moves.count; move++) {
+        if (!move->type->check)
+            continue;
         HX_TRY(hx_move_check(move, spec->states[0]->system, error));
         HX_TRY(move->type->check_run(spec, error));
     }

@@ -14,7 +14,7 @@ static hx_water_chain chain_of(const hx_run_options *options, int64_t proposals)
     };
 }
 
-static hx_move of_run(const hx_run_options *options) {
+hx_move hx_water_exchange(const hx_run_options *options) {
     const int32_t call_size = (int32_t)MIN(options->water_chain_proposals, options->water_proposals);
     const double costs[] = {call_size, options->water_radius};
     return (hx_move){
@@ -25,6 +25,10 @@ static hx_move of_run(const hx_run_options *options) {
         .interval = (int32_t)options->water_every,
         .cost_key = XXH3_64bits(costs, sizeof costs),
     };
+}
+
+static hx_move of_run(const hx_run_spec *spec) {
+    return hx_water_exchange(&spec->options);
 }
 
 static hx_status check(const hx_run_options *options, const hx_system *system, hx_error *error) {
@@ -40,8 +44,8 @@ static hx_status check_run(const hx_run_spec *spec, hx_error *error) {
     return HX_OK;
 }
 
-static hx_status queue(const hx_run_options *options, const hx_move_call *call, hx_error *error) {
-    const hx_water_chain chain = chain_of(options, call->size);
+static hx_status queue(const hx_move *move, const hx_move_call *call, hx_error *error) {
+    const hx_water_chain chain = chain_of(move->options, call->size);
     return hx_context_exchange_water(call->context, call->replicas, call->count, &chain, call->numbers, call->outcomes,
                                      error);
 }

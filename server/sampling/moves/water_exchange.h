@@ -15,4 +15,7 @@ enum {
 
 extern const hx_move_type hx_water_exchange_type;
 
+/* It points to the options. */
+hx_move hx_water_exchange(const hx_run_options *options);
+
 #endif

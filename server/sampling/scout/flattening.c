@@ -92,6 +92,15 @@ bool hx_is_slow(const hx_curve *profile, const hx_motion *motion, double thermal
     return hx_slowest_barrier(profile, motion) >= SLOW_BARRIER * thermal_energy;
 }
 
+bool hx_turns_half_way(const hx_curve *profile, const hx_motion *motion) {
+    int longest = 0;
+    for (int point = 0, stretch = 0; point < 2 * HX_CURVE_POINTS; point++) {
+        stretch = at(profile, point) <= HIGHEST_BARRIER ? stretch + 1 : 0;
+        longest = stretch > longest ? stretch : longest;
+    }
+    return motion->scale == 2 || longest > HX_CURVE_POINTS / 2 + 1;
+}
+
 /* Takes off whatever stands more than `margin` above the straight line between two wells' bottoms. */
 static hx_curve lower_barriers(const hx_curve *profile, const passes *over, double margin, double thermal_energy) {
     const double rounding = ROUNDING * thermal_energy;

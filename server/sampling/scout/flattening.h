@@ -25,6 +25,9 @@ double hx_slowest_barrier(const hx_curve *profile, const hx_motion *motion);
 /* Whether plain dynamics would cross that too seldom. */
 bool hx_is_slow(const hx_curve *profile, const hx_motion *motion, double thermal_energy);
 
+/* Whether a torsion gets half way round without a barrier that keeps isomers apart. */
+bool hx_turns_half_way(const hx_curve *profile, const hx_motion *motion);
+
 /* For one state: writes a bias for each motion. It is zero for those that are not slow. The barriers are lowered
  * until a biased replica would have all its motions in wells for about that share of the time, or until they are gone.
  */

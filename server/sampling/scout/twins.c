@@ -5,11 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Past this many atoms, a System is taken for a complex. */
-enum { LARGE_SYSTEM = 10000 };
-
 /* Twins for each state of the ladder. */
-static const double VACUUM_SHARE = 1.4, WATER_SHARE = 0.75, COMPLEX_SHARE = 0.28;
+static const double VACUUM_SHARE = 1.4, WATER_SHARE = 0.75, COMPLEX_SHARE = 0.19;
 
 /* Two torsions that must turn together, as about a urea's nitrogen, are coupled by the molecule's own charges, which no
  * bias on either takes away. In vacuum some heat does, so twins there come in chains. On three pairs of TYK2 ligands,
@@ -20,9 +17,7 @@ enum { CHAIN = sizeof chain / sizeof *chain };
 hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int32_t state_count) {
     hx_twins twins = {.in_vacuum = hx_scout_takes_whole(system, motions)};
     const int length = twins.in_vacuum ? CHAIN : 1;
-    const double share = twins.in_vacuum                     ? VACUUM_SHARE
-                         : system->atom_count > LARGE_SYSTEM ? COMPLEX_SHARE
-                                                             : WATER_SHARE;
+    const double share = twins.in_vacuum ? VACUUM_SHARE : hx_is_complex(system) ? COMPLEX_SHARE : WATER_SHARE;
     const int chains =
         (int)fmin(fmin(fmax(share * state_count / length, 2), state_count), floor((double)HX_MOST_TWINS / length));
     for (int c = 0; c < chains; c++) {
@@ -35,7 +30,7 @@ hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int
 }
 
 int32_t hx_most_bridges(const hx_system *system, int32_t state_count) {
-    const double share = system->atom_count > LARGE_SYSTEM ? 0 : system->periodic ? 0.2 : 0.3;
+    const double share = hx_is_complex(system) ? 0.09 : system->periodic ? 0.2 : 0.3;
     return (int32_t)fmax(1, round(share * state_count));
 }
 

@@ -18,7 +18,12 @@ typedef struct {
     bool in_vacuum; /* the scout's profiles are the run's own, so no bias needs relief */
 } hx_twins;
 
-/* A run then costs under 3 times as much as a plain one in vacuum, twice in water, and 1.3 times in a large System. */
+/* Hidden states are dear in one, and exchanges cheap. */
+static inline bool hx_is_complex(const hx_system *system) {
+    return system->atom_count > 10000;
+}
+
+/* A run then costs under 3 times as much as a plain one in vacuum, twice in water, and 1.3 times in a complex. */
 hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int32_t state_count);
 
 /* The bridges (enhancement.h) that the same budgets leave room for. */

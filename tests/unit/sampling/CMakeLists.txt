@@ -7,7 +7,7 @@ endforeach()
 
 add_library(run_driver OBJECT driver.c late_outputs.c)
 target_link_libraries(run_driver PUBLIC hx_sampling PkgConfig::CMOCKA)
-foreach(call mark poll wait finish read save report energy_rows step_local exchange_water)
+foreach(call mark poll wait finish read save report energy_rows step_local exchange_water flip)
     target_link_options(run_driver INTERFACE LINKER:--wrap=hx_context_${call})
 endforeach()
 foreach(name physics resume faults moves profile hidden)

@@ -3,6 +3,7 @@
  * engine. */
 #include "late_outputs.h"
 #include "check.h"
+#include "engine/flip.h"
 #include "engine/local.h"
 #include "engine/matrix.h"
 #include "engine/water.h"
@@ -117,5 +118,12 @@ WRAP(exchange_water, const hx_replica_id *replicas, int32_t count, const hx_wate
      hx_water_outcome *outcomes, hx_error *error) {
     HX_TRY(__real_hx_context_exchange_water(context, replicas, count, chain, numbers, outcomes, error));
     delay(outcomes, count * sizeof *outcomes);
+    return HX_OK;
+}
+
+WRAP(flip, const hx_replica_id *replicas, int32_t count, const hx_flip *ring, int32_t number, int32_t *accepted,
+     hx_error *error) {
+    HX_TRY(__real_hx_context_flip(context, replicas, count, ring, number, accepted, error));
+    delay(accepted, count * sizeof *accepted);
     return HX_OK;
 }

@@ -52,6 +52,29 @@ static void real_ladders_have_their_motions(void **unused) {
     }
 }
 
+/* TYK2's pyridine turns about either of its two bonds, with the other's amide. Its dichlorophenyl and phenol's ring
+ * have two sides that are alike, and its cyclobutyl is not flat. */
+static void only_flat_rings_with_unlike_sides_flip(void **unused) {
+    (void)unused;
+    hx_case loaded = open_case("rbfe-vacuum");
+    const hx_motions motions = motions_of(&loaded);
+    hx_case_close(&loaded);
+    assert_int_equal(motions.flip_count, 2);
+    const int32_t pivots[] = {13, 17};
+    for (int i = 0; i < 2; i++) {
+        const hx_flip *flip = &motions.flips[i].flip;
+        const int32_t *bond = motions.items[motions.flips[i].torsion].atoms + 1;
+        assert_int_equal(flip->pivot, pivots[i]);
+        assert_true(bond[0] == flip->pivot || bond[1] == flip->pivot);
+        assert_int_equal(flip->far[0], flip->far[1]);
+        for (int k = 0; k < flip->atom_count; k++)
+            assert_int_not_equal(flip->atoms[k], bond[0] + bond[1] - flip->pivot);
+    }
+    loaded = open_case("hydration");
+    assert_int_equal(motions_of(&loaded).flip_count, 0);
+    hx_case_close(&loaded);
+}
+
 /* ---- Made-up molecules: X-A-B-Y in a plane, with a hydrogen on each of A and B that has a mass for one ---- */
 
 typedef struct {
@@ -247,6 +270,7 @@ static void a_bias_adds_its_curves_and_no_bias_nothing(void **unused) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(real_ladders_have_their_motions),
+        cmocka_unit_test(only_flat_rings_with_unlike_sides_flip),
         cmocka_unit_test(double_bonds_have_no_motion),
         cmocka_unit_test(given_torsions_are_taken_or_refused),
         cmocka_unit_test(a_dense_network_is_left_out),

@@ -249,6 +249,61 @@ static void twins_repeat_to_the_bit(void **unused) {
     close_chain(&test);
 }
 
+/* As in a pocket: the scout saw no barrier, so there are no twins, and only flips cross the real one. */
+static void open_chain_with_flip(chain *test, double scouted_barrier) {
+    open_chain(test, SOFT_BOND);
+    hx_enhancement *enhancement = &test->enhancement;
+    enhancement->twins.in_vacuum = false;
+    enhancement->motions.flips[enhancement->motions.flip_count++] = (hx_ring_flip){0, {2, {1, 1}, 3, {1, 2, 3}}};
+    for (int twin = 0; twin < enhancement->twins.count; twin++) {
+        enhancement->profiles[twin].is_slow = false;
+        for (int point = 0; point < HX_CURVE_POINTS; point++)
+            enhancement->profiles[twin].free_energy.at[point] = scouted_barrier * pow(cos(hx_curve_angle(point)), 2);
+    }
+    test->spec.steps_per_iteration = 250;
+}
+
+static void flips_cross_a_barrier_that_the_scout_did_not_see(void **unused) {
+    (void)unused;
+    chain test;
+    open_chain_with_flip(&test, 0);
+    test.spec.iterations = 800;
+    record kept = {0};
+    drive(&test.setup, &test.spec, &(habits){0}, &kept);
+    assert_int_equal(counted(&kept, "twins"), 0);
+    assert_int_equal(counted(&kept, "flips_proposed"), 400 * STATES);
+    for (int32_t k = 1; k < STATES; k++)
+        check_free_energy(&kept, k, exact_free_energy(k), 0.05);
+    record_close(&kept);
+    close_chain(&test);
+}
+
+static void flips_repeat_to_the_bit(void **unused) {
+    (void)unused;
+    chain test;
+    open_chain_with_flip(&test, 0);
+    test.spec.equilibration_iterations = 1;
+    test.spec.iterations = 4;
+    record unbroken = {0};
+    drive(&test.setup, &test.spec, &(habits){0}, &unbroken);
+    assert_true(counted(&unbroken, "flips_accepted") > 0);
+    check_habits(&test.setup, &test.spec, &unbroken);
+    record_close(&unbroken);
+    close_chain(&test);
+}
+
+static void an_atropisomer_never_flips(void **unused) {
+    (void)unused;
+    chain test;
+    open_chain_with_flip(&test, 130);
+    record kept = {0};
+    drive(&test.setup, &test.spec, &(habits){0}, &kept);
+    assert_int_equal(kept.outcome.status, HX_OK);
+    assert_int_equal(counted(&kept, "flips_proposed"), 0);
+    record_close(&kept);
+    close_chain(&test);
+}
+
 /* The bonds break at ten times their thermal stretch, which only a very hot twin reaches. */
 static void a_twin_that_keeps_blowing_up_is_given_up(void **unused) {
     (void)unused;
@@ -425,6 +480,9 @@ int main(void) {
         cmocka_unit_test(twins_keep_each_states_distribution),
         cmocka_unit_test(so_they_do_with_nearby_states_repeats_and_local_moves),
         cmocka_unit_test(twins_repeat_to_the_bit),
+        cmocka_unit_test(flips_cross_a_barrier_that_the_scout_did_not_see),
+        cmocka_unit_test(flips_repeat_to_the_bit),
+        cmocka_unit_test(an_atropisomer_never_flips),
         cmocka_unit_test(a_twin_that_keeps_blowing_up_is_given_up),
         cmocka_unit_test(the_scout_measures_the_barrier),
         cmocka_unit_test(a_scout_that_blows_up_finds_nothing_slow),

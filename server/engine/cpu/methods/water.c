@@ -192,12 +192,6 @@ static bool try_proposal(hx_cpu_water *self, int32_t index, double *change) {
     return true;
 }
 
-static double full_energy(hx_cpu_workspace *workspace, const hx_cpu_replica *replica, const real3 *positions) {
-    double energy;
-    hx_cpu_forces_energies(workspace->potential, positions, &replica->frame->box, &replica->state, 1, &energy);
-    return energy;
-}
-
 static hx_water_outcome run_chain(hx_cpu_workspace *workspace, hx_cpu_replica *replica, const hx_water_chain *chain,
                                   int32_t number) {
     hx_cpu_water *self = workspace->water;
@@ -217,8 +211,8 @@ static hx_water_outcome run_chain(hx_cpu_workspace *workspace, hx_cpu_replica *r
         outcome.passed += try_proposal(self, index, &change);
     if (outcome.passed == 0)
         return outcome;
-    const double full_change =
-        full_energy(workspace, replica, self->positions) - full_energy(workspace, replica, replica->positions);
+    const double full_change = hx_cpu_energy_at(workspace, replica, self->positions) -
+                               hx_cpu_energy_at(workspace, replica, replica->positions);
     if (!hx_water_keeps(&self->rules, full_change, change, temperature))
         return outcome;
     memcpy(replica->positions, self->positions, bytes);
