@@ -1,5 +1,6 @@
 """The absolute binding free energy of the host-guest case, by double decoupling."""
 
+import statistics
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ from setting import Setting
 HOST_ATOMS = 126
 RELEASE_TO_STANDARD_STATE = -42.00  # kJ/mol: of the decoupled guest, from the case's Boresch restraint to 1 mol/L
 REPEATS = 3
+KCAL = 4.184  # kJ
 
 
 def solvent_leg(complex_leg: Case) -> Case:
@@ -26,12 +28,11 @@ def solvent_leg(complex_leg: Case) -> Case:
 
 
 def repeats_agree(leg: str, result: Fields) -> Line:
-    """No repeat may lie further from the mean than three of the errors that a run of its own would have."""
+    """The stated error grows with the repeats' spread, so it cannot be their yardstick."""
     values = result["repeat_delta_g"]
-    one_error = result["delta_g_error"] * REPEATS**0.5
-    found = ", ".join(f"{value:.1f}" for value in values) + f": {delta_g(result)}"
-    passed = all(abs(value - result["delta_g"]) <= 3 * one_error for value in values)
-    return Line(f"host and guest: the repeats of the {leg} leg, kJ/mol", found, "they agree", passed)
+    found = ", ".join(f"{value:.1f}" for value in values) + f"; together {delta_g(result)}"
+    passed = statistics.stdev(values) <= KCAL
+    return Line(f"host and guest: the repeats of the {leg} leg, kJ/mol", found, "a spread under 1 kcal/mol", passed)
 
 
 def double_decoupling(setting: Setting, client: Client) -> Verdict:
