@@ -14,6 +14,7 @@ static const struct {
     const char *arguments;
     const char *help;
 } tools[] = {
+    {"plan", "--ligands SDF", "A network of ligands, set up by OpenFE for a campaign"},
     {"prepare", "INPUT...", "A System and a State from Amber, CHARMM, GROMACS or OpenFE"},
     {"verify", "SYSTEM STATE", "Compare hrexd's energies and forces with OpenMM's"},
     {"campaign", "NETWORK", "Run a network of transformations, and rank its ligands"},

@@ -6,7 +6,7 @@ import importlib
 
 from hrex._text import complain
 
-COMMANDS = ("prepare", "verify", "report", "campaign")
+COMMANDS = ("plan", "prepare", "verify", "report", "campaign")
 
 
 def main() -> object:
