@@ -3,12 +3,13 @@
 #include "engine/waters.h"
 #include "suite.h"
 
+/* In a liquid such a turn is hardly ever accepted, so every eighth water turns about its bisector, onto itself. */
 static hx_flip flip_of_water(const fixture *f, int32_t which) {
     hx_waters waters;
     hx_arena *arena = NULL;
     assert_ok(hx_waters_open(f->system, &waters, &arena, &last_error));
     const int32_t *atoms = waters.atoms + (size_t)(which % waters.count) * waters.size;
-    const hx_flip flip = {atoms[0], {atoms[1], atoms[1]}, 3, {atoms[0], atoms[1], atoms[2]}};
+    const hx_flip flip = {atoms[0], {atoms[1], atoms[which % 8 == 7 ? 2 : 1]}, 3, {atoms[0], atoms[1], atoms[2]}};
     hx_arena_free(arena);
     return flip;
 }
