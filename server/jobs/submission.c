@@ -86,8 +86,8 @@ static hx_status normalise_times(hx_run_options *options, hx_error *error) {
 
 static hx_status check_torsions(const hx_run_options *options, const hx_system *system, hx_error *error) {
     const int32_t *atoms = options->torsions.indices;
-    if (atoms && strcmp(options->sampling, "plain") == 0)
-        return hx_fail_field(error, HX_BAD_INPUT, "torsions", "plain sampling does nothing with them");
+    if (atoms && strcmp(options->sampling, "auto") != 0)
+        return hx_fail_field(error, HX_BAD_INPUT, "torsions", "%s sampling does nothing with them", options->sampling);
     for (int32_t i = 0; i < options->torsions.count; i++) {
         if (atoms[i] >= system->atom_count)
             return hx_fail_field(error, HX_BAD_INPUT, "torsions", "there is no atom %d: the System's are 0 to %d",
@@ -142,7 +142,7 @@ static void fill_columns(hx_job_record *record, const hx_run_options *options) {
 static hx_status choose_enhancement(hx_submission *submission, const hx_run_spec *spec, const hx_limits *limits,
                                     hx_error *error) {
     hx_run_setup *setup = &submission->setup;
-    if (strcmp(setup->options.sampling, "plain") == 0)
+    if (strcmp(setup->options.sampling, "auto") != 0)
         return HX_OK;
     const hx_motion_search search = {
         .states = spec->states,

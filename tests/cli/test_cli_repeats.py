@@ -51,7 +51,7 @@ def test_named_torsions_are_recorded(hrex):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ("--sampling fast", "--sampling: 'fast' is not one of auto|plain"),
+        ("--sampling fast", "--sampling: 'fast' is not one of auto|plain|independent"),
         ("--repeats 0", "--repeats: '0' is not a whole number from 1"),
         ("--replicas 6", "--replicas: a run with a ladder has one replica for each state"),
         ("--torsion 0-1-2", "--torsion: '0-1-2' is not four atoms"),

@@ -175,3 +175,11 @@ def test_a_ladder_with_nothing_to_help_keeps_its_bits(client, table):
     fields = {"table": table, "time": 20, "timestep": 0.01, "equilibrate": 2, "frames_every": 1}
     plain, auto = (client.submit(**spring_run(client, sampling=way, **fields))["job"] for way in ("plain", "auto"))
     assert client.outcome(auto) == client.outcome(plain)
+
+
+def test_independent_states_have_no_twins_and_no_exchanges(client):
+    job = client.submit(**chain_run(client, time=20, sampling="independent"))["job"]
+    result = client.finish(job)
+    states = np.frombuffer(client.fetch_samples(job=job)["states"], "<i4").reshape(-1, len(TILTS))
+    assert (states == range(len(TILTS))).all()
+    assert (result["acceptance"], result["motions"]) == ([0, 0], [])

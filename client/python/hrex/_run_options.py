@@ -129,7 +129,7 @@ OPTIONS = {
     "sampling": Option(
         type="choice",
         flag="--sampling",
-        placeholder="auto|plain",
+        placeholder="auto|plain|independent",
         in_campaigns=True,
     ),
     "torsions": Option(

@@ -422,7 +422,7 @@ static hx_status end_iteration(hx_run *run, hx_error *error) {
         record_replicas(run);
         if (sampler->hidden_count > 0)
             HX_TRY(exchange_with_hidden_states(run, repeat, error));
-        else if (run->spec.sampled_count > 1)
+        else if (run->spec.sampled_count > 1 && strcmp(run->spec.options.sampling, "independent") != 0)
             exchange(run, repeat);
     }
     run->gathered.samples.count += hx_run_next_sample(run) >= 0;

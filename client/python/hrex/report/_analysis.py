@@ -99,7 +99,8 @@ def doubts(run: Run, curves: Convergence | None) -> list[str]:
     found += [sentence[:1].upper() + sentence[1:] for sentence in result["warnings"]]
     if retries := result["retries"]:
         found.append(f"The first retry came when replica {retries[0]['replica']} blew up at step {retries[0]['step']}")
-    if result["state_count"] > 1 and len(run.states) and not round_trips(run.states, result["state_count"]).any():
+    has_exchanges = result["state_count"] > 1 and result.get("sampling") != "independent"
+    if has_exchanges and len(run.states) and not round_trips(run.states, result["state_count"]).any():
         found.append("No replica has crossed the ladder and come back, so exchanges have done little for the sampling")
     if (moves := result.get("moves") or {}).get("water_proposed") and not moves["water_accepted"]:
         found.append("No water exchange was accepted, so the sphere may hold the wrong number of waters")
