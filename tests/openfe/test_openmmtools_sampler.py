@@ -1,6 +1,7 @@
 """The drop-in sampler, against the real openmmtools. .ci/openfe runs these."""
 
 import copy
+import re
 import signal
 import threading
 
@@ -46,6 +47,12 @@ def springs(stiffnesses=STIFFNESSES, energy="stiffness * (x^2 + y^2 + z^2) / 2")
 
 def langevin(n_steps=50, timestep=0.01, **options):
     return mcmc.LangevinDynamicsMove(timestep * unit.picosecond, 5 / unit.picosecond, n_steps, **options)
+
+
+def splitting(order, timestep=0.01, **options):
+    return mcmc.LangevinSplittingDynamicsMove(
+        timestep * unit.picosecond, 5 / unit.picosecond, 10, splitting=order, **options
+    )
 
 
 def make(path, ladder=None, *, start=None, unsampled=None, kind=ReplicaExchangeSampler, report=None, **options):
@@ -103,6 +110,16 @@ def test_each_state_has_its_own_temperature(tmp_path, reassign):
     energies, visited = reporter.read_energies()[0], reporter.read_replica_thermodynamic_states()
     for state in range(3):
         assert energies[visited == state, state].mean() == pytest.approx(1.5 * ATOMS, abs=1)
+
+
+@pytest.mark.parametrize("order", ["V R O R V", "R O R V", "V0 R R O R R V0"])
+def test_a_splitting_that_is_taken_samples_springs_exactly(tmp_path, order):
+    """As in openmmtools, whatever the time step. At this one, O V R V O would give 1.5 times the energy."""
+    move = splitting(order, timestep=0.2)
+    sampler, reporter = make(tmp_path, springs([400] * 4), mcmc_moves=move, number_of_iterations=100)
+    sampler.run()
+    assert reporter.read_energies()[0][1:].mean() == pytest.approx(1.5 * ATOMS, abs=0.6)  # five standard errors
+    assert ReplicaExchangeSampler.from_storage(reporter).mcmc_moves[0].splitting == order
 
 
 def test_the_files_have_the_layout_of_openmmtools_own(tmp_path):
@@ -185,6 +202,28 @@ def test_a_solvated_ladder_agrees_with_openmm(tmp_path):
         last.apply_to_context(context)
         wrapped = context.getState(getPositions=True, enforcePeriodicBox=True).getPositions(asNumpy=True)
         np.testing.assert_allclose(last.positions / unit.nanometer, wrapped / unit.nanometer, atol=1e-9)
+
+
+def test_a_surface_tension_is_in_the_energies_if_all_states_share_it(tmp_path):
+    system, modes = openmm.System(), openmm.MonteCarloMembraneBarostat
+    system.addForce(gas := openmm.NonbondedForce())
+    gas.setNonbondedMethod(gas.CutoffPeriodic)
+    gas.setCutoffDistance(0.3)
+    for _ in range(ATOMS):
+        system.addParticle(12)
+        gas.addParticle(0, 0.3, 0)
+    system.addForce(modes(1, 0, ROOM, modes.XYIsotropic, modes.ZFree))
+
+    def ladder(*tensions):
+        pressure, tension = 20 * unit.bar, unit.bar * unit.nanometer
+        return [states.ThermodynamicState(system, ROOM, pressure, each * tension) for each in tensions]
+
+    start = states.SamplerState(np.eye(ATOMS, 3) * unit.nanometer, box_vectors=2 * np.eye(3) * unit.nanometer)
+    with pytest.raises(hrex.Unsupported, match="surface_tension differs"):
+        make(tmp_path, ladder(10, 20), start=start)
+    sampler, reporter = make(tmp_path, ladder(10, 10), start=start, number_of_iterations=5)
+    sampler.run()
+    assert_stored_energies_fit_positions(reporter, 5)
 
 
 def test_minimize_stores_the_minimum(tmp_path):
@@ -331,7 +370,11 @@ class OwnDynamics(ReplicaExchangeSampler):
     ("name", "options"),
     [
         ("GHMCMove", lambda: {"mcmc_moves": mcmc.GHMCMove()}),
-        ("LangevinSplittingDynamicsMove", lambda: {"mcmc_moves": mcmc.LangevinSplittingDynamicsMove()}),
+        *(
+            (re.escape(f"splitting '{order}'"), lambda order=order: {"mcmc_moves": splitting(order)})
+            for order in ("O V R V O", "R V O V R", "V R O", "V R R O R V", "O { V R V } O", "V0 V1 R O R V1 V0")
+        ),
+        ("measure_heat", lambda: {"mcmc_moves": splitting("V R O R V", measure_heat=True)}),
         ("SequenceMove", lambda: {"mcmc_moves": mcmc.SequenceMove([langevin(), mcmc.MCRotationMove()])}),
         ("n_steps differs", lambda: {"mcmc_moves": [langevin(n) for n in (5, 5, 5, 6)]}),
         ("state 1 has another System", lambda: {"ladder": springs([1]) + springs([1], "stiffness * x^4")}),

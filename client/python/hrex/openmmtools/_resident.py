@@ -15,7 +15,14 @@ from hrex._client import Client, connect
 from hrex._inputs import Integers, Reals, to_xml
 from hrex._private import is_served, server_address
 from hrex._replicas import Ladder, Replicas
-from hrex.openmmtools._translate import Coordinates, Move, read_state, require_one_system
+from hrex.openmmtools._translate import (
+    Coordinates,
+    Move,
+    read_state,
+    require_one_surface_tension,
+    require_one_system,
+    wrap_molecules,
+)
 
 _log = logging.getLogger("hrex")
 
@@ -66,6 +73,7 @@ class Resident:
 
     def __init__(self, choice: ServerChoice, sampled: Sequence[Any], unsampled: Sequence[Any]) -> None:
         require_one_system(sampled)
+        require_one_surface_tension([*sampled, *unsampled])
         self._sampled, self._unsampled = sampled, unsampled
         address = server_address(choice.server, None)
         daemon = None if address else _private_daemon(choice.device)
@@ -155,15 +163,8 @@ class Resident:
         return energies
 
     def wrap(self, coordinates: Coordinates) -> Coordinates:
-        """Moves each molecule's centre into the box, as OpenMM's enforcePeriodicBox does. Any thread may call it."""
+        """Any thread may call it."""
         if self._molecules is None:
             return coordinates
-        sizes = np.bincount(self._molecules)
-        wrapped = np.empty_like(coordinates.positions)
-        for replica, (positions, box) in enumerate(zip(coordinates.positions, coordinates.boxes, strict=True)):
-            centres = np.column_stack([np.bincount(self._molecules, axis) / sizes for axis in positions.T])
-            shifts = np.zeros_like(centres)
-            for axis in (2, 1, 0):
-                shifts += np.outer(np.floor((centres[:, axis] - shifts[:, axis]) / box[axis, axis]), box[axis])
-            wrapped[replica] = positions - shifts.take(self._molecules, axis=0)
-        return replace(coordinates, positions=wrapped)
+        frames = zip(coordinates.positions, coordinates.boxes, strict=True)
+        return replace(coordinates, positions=np.array([wrap_molecules(*frame, self._molecules) for frame in frames]))

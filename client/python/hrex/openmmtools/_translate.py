@@ -1,5 +1,6 @@
 """Turns openmmtools' moves and states into hrexd's terms, and refuses those that have none."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -8,13 +9,13 @@ import numpy as np
 from openmm import unit
 from openmmtools import mcmc, states
 
-from hrex._inputs import Reals, to_real, to_reals
+from hrex._inputs import Integers, Reals, to_real, to_reals
 from hrex.errors import Unsupported
 
 
 @dataclass(frozen=True)
 class Move:
-    """A LangevinDynamicsMove, without units."""
+    """A Langevin move, without units."""
 
     n_steps: int
     timestep: float
@@ -24,10 +25,25 @@ class Move:
     n_restart_attempts: int
 
 
+def _check_splitting(move: Any) -> None:
+    """hrexd's step is V R O R. Kicks (V) at the end of a step join those at the start of the next, and a drift (R) or
+    the thermostat (O) in several parts is the same as in one. So all that match visit positions as that does."""
+    parts = move.splitting.upper().split()
+    has_one_kind_of_kick = len({part for part in parts if part.startswith("V")}) == 1  # else they split the forces
+    order = "".join(re.sub(r"^V\d+$", "V", part) + " " for part in parts)
+    if not (has_one_kind_of_kick and re.fullmatch(r"(?:V )*((?:R )+)(?:O )+\1(?:V )*", order)):
+        raise Unsupported(f"mcmc_moves: the splitting {move.splitting!r} does not sample as hrexd's 'V R O R V' does")
+    for name in ("measure_shadow_work", "measure_heat"):
+        if getattr(move, name):
+            raise Unsupported(f"mcmc_moves: hrexd cannot {name}")
+
+
 def _read_move(move: Any) -> Move:
     if type(move) is mcmc.SequenceMove and len(move.move_list) == 1:
         return _read_move(move.move_list[0])
-    if type(move) is not mcmc.LangevinDynamicsMove:
+    if type(move) is mcmc.LangevinSplittingDynamicsMove:
+        _check_splitting(move)
+    elif type(move) is not mcmc.LangevinDynamicsMove:
         raise Unsupported(f"mcmc_moves: hrexd cannot apply a {type(move).__name__}; use one LangevinDynamicsMove")
     return Move(
         int(move.n_steps),
@@ -71,8 +87,6 @@ def read_state(state: Any, defaults: dict[str, float]) -> dict[str, Any]:
     plain = (states.ThermodynamicState.apply_to_context, states.CompoundThermodynamicState.apply_to_context)
     if type(state).apply_to_context not in plain:
         raise Unsupported(f"{type(state).__name__} overrides apply_to_context, but hrexd has no Context")
-    if state.surface_tension is not None and to_real("surface_tension", state.surface_tension, None) != 0:
-        raise Unsupported("surface_tension must be zero: hrexd's reduced energies have no term for it")
     recorder = _ParameterRecorder(defaults)
     for part in getattr(state, "_composable_states", ()):
         try:
@@ -92,6 +106,11 @@ def require_one_system(sampled: Sequence[Any]) -> None:
             )
 
 
+def require_one_surface_tension(everyone: Sequence[Any]) -> None:
+    if any(state.surface_tension != everyone[0].surface_tension for state in everyone):
+        raise Unsupported("surface_tension differs between states, but on hrexd it belongs to the System")
+
+
 @dataclass(frozen=True, eq=False)
 class Coordinates:
     """Each array has the replica as its first index."""
@@ -99,6 +118,17 @@ class Coordinates:
     positions: Reals
     velocities: Reals
     boxes: Reals
+
+
+def wrap_molecules(positions: Reals, box: Reals, molecules: Integers) -> Reals:
+    """Moves each molecule's centre into the box, as OpenMM's enforcePeriodicBox does. `molecules` has each atom's, and
+    counts from 0 without gaps."""
+    sizes = np.bincount(molecules)
+    centres = np.column_stack([np.bincount(molecules, axis) / sizes for axis in positions.T])
+    shifts = np.zeros_like(centres)
+    for axis in (2, 1, 0):
+        shifts += np.outer(np.floor((centres[:, axis] - shifts[:, axis]) / box[axis, axis]), box[axis])
+    return positions - shifts.take(molecules, axis=0)
 
 
 def read_sampler_states(sampler_states: Sequence[Any]) -> Coordinates:
