@@ -48,6 +48,7 @@ def create_stock(case: Path, folder: Path, device: str) -> Any:
         thermo_settings=DEFAULTS.thermo_settings,
         alchem_settings=DEFAULTS.alchemical_settings,
         platform=get_openmm_platform(device),
+        restart=False,
         dry=True,
     )
     start = states.SamplerState(frame.getPositions(asNumpy=True), box_vectors=frame.getPeriodicBoxVectors())
@@ -56,7 +57,7 @@ def create_stock(case: Path, folder: Path, device: str) -> Any:
 
 
 def create_ours(case: Path, folder: Path, device: str) -> ReplicaExchangeSampler:
-    """On the files that OpenFE's sampler has created, as in hrex.openfe."""
+    """On the files that OpenFE's sampler has created."""
     stock = create_stock(case, folder, "Reference")
     reporter, stock._reporter = stock._reporter, None
     reporter.close()

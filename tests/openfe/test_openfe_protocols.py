@@ -1,228 +1,120 @@
-"""The protocols and their page, against the real OpenFE. .ci/openfe runs these."""
+"""The protocols and their page, through OpenFE's own commands. .ci/openfe runs these."""
 
 import importlib
-import itertools
 import json
-import logging
-import os
 import re
+import runpy
 import shlex
-import subprocess
+import shutil
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 pytest.importorskip("openfecli", reason="needs OpenFE from conda-forge: run .ci/openfe")
 
-import gufe
 import openmm
-from openfe.protocols import openmm_afe, openmm_md, openmm_rfe
-from openfe.protocols.openmm_utils.multistate_analysis import MultistateEquilFEAnalysis
+import yaml
+from click.testing import CliRunner
+from openfe.protocols import openmm_afe, openmm_md, openmm_rfe, openmm_septop
+from openfe.protocols.restraint_utils.settings import BoreschRestraintSettings
+from openfecli.commands import gather_abfe, gather_septop
 from openff.units import unit
 from openmmtools import multistate
-from openmmtools.multistate.utils import SimulationNaNError
 from rdkit import Chem
-from rdkit.Chem import AllChem
 
 import hrex.openfe
 import openfe
-from harness import CASES, DEVICE, ROOT
+from harness import CASES, ROOT
 from hrex.openfe.__main__ import main as convert_files
 from hrex.openmmtools import ReplicaExchangeSampler
 from hrex.prepare import main as prepare
+from openfe_lab import (
+    WINDOWS,
+    acids,
+    assert_energies_are_openmms,
+    blocks,
+    dipeptide,
+    edge,
+    fewer_bootstraps,
+    ligands,
+    open_files,
+    read_results,
+    shell,
+    short_settings,
+    shorten_relative,
+    shrink_box,
+)
 
-PAGE = (ROOT / "docs" / "openfe.md").read_text()
-PLATFORM = DEVICE.split(":")[0]
-
-
-@pytest.fixture(autouse=True)
-def fewer_bootstraps(monkeypatch):
-    """OpenFE's thousand take longer than the sampling."""
-    estimate = MultistateEquilFEAnalysis._get_free_energy
-
-    def quick(analyzer, u_ln, counts, bootstraps, units):
-        return estimate(analyzer, u_ln, counts, min(20, bootstraps), units)
-
-    monkeypatch.setattr(MultistateEquilFEAnalysis, "_get_free_energy", staticmethod(quick))
-
-
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.M | re.S)
-
-
-def molecule(name, smiles):
-    """With charges, so that no test needs AmberTools."""
-    made = Chem.AddHs(Chem.MolFromSmiles(smiles))
-    AllChem.EmbedMolecule(made, randomSeed=1)
-    AllChem.ComputeGasteigerCharges(made)
-    made.SetProp("atom.dprop.PartialCharge", " ".join(atom.GetProp("_GasteigerCharge") for atom in made.GetAtoms()))
-    made.SetProp("_Name", name)
-    return made
+ANCHORS = {"host_restraint_ids": (8, 6, 4), "guest_restraint_ids": (1, 0, 2)}  # OpenFE's search needs a real protein
 
 
 @pytest.fixture(scope="module")
-def ligands(tmp_path_factory):
-    path = tmp_path_factory.mktemp("ligands") / "ligands.sdf"
-    a, b = molecule("methanol", "CO"), molecule("fluoromethane", "CF")
-    AllChem.AlignMol(b, a, atomMap=[(index, index) for index in range(5)])
-    with Chem.SDWriter(str(path)) as writer:
-        writer.write(a)
-        writer.write(b)
-    return path
-
-
-def components(ligands):
-    return [openfe.SmallMoleculeComponent(each) for each in Chem.SDMolSupplier(str(ligands), removeHs=False)]
-
-
-def shorten(simulation, output, each, iterations):
-    simulation.time_per_iteration = each * unit.picosecond
-    simulation.equilibration_length = max(1, iterations // 10) * each * unit.picosecond
-    simulation.production_length = iterations * each * unit.picosecond
-    simulation.real_time_analysis_interval = output.checkpoint_interval = iterations // 2 * each * unit.picosecond
-    output.positions_write_frequency = iterations // 4 * each * unit.picosecond
-
-
-def shorten_relative(settings, iterations=100):
-    settings.protocol_repeats = 2
-    settings.engine_settings.compute_platform = PLATFORM
-    settings.forcefield_settings.nonbonded_method = "nocutoff"
-    settings.lambda_settings.lambda_windows = settings.simulation_settings.n_replicas = 5
-    settings.simulation_settings.minimization_steps = 100
-    shorten(settings.simulation_settings, settings.output_settings, 0.2, iterations)
-    return settings
-
-
-def edge(ligands, protocol, **others):
-    a, b = components(ligands)
-    mapping = next(openfe.KartografAtomMapper().suggest_mappings(a, b))
-    ends = (openfe.ChemicalSystem({"ligand": each, **others}) for each in (a, b))
-    return openfe.Transformation(*ends, protocol, mapping)
-
-
-def execute(transformation, folder):
-    """As quickrun does."""
-    options = {"keep_shared": True, "raise_error": False, "n_retries": 2}
-    done = gufe.protocols.execute_DAG(transformation.create(), shared_basedir=folder, scratch_basedir=folder, **options)
-    assert done.ok(), done.protocol_unit_failures[-1].traceback
-    return transformation.protocol.gather([done])
-
-
-def shell(script, folder):
-    paths = {
-        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
-        "PYTHONPATH": str(ROOT / "client" / "python"),
-    }
-    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=os.environ | paths, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.fixture(scope="module")
-def quickrun(ligands, tmp_path_factory):
-    """The page's example, shortened: its folder, and what it printed."""
+def quickrun(tmp_path_factory):
+    """The page's example, shortened, on a private daemon: its folder, and what it printed."""
     folder = tmp_path_factory.mktemp("quickrun")
     example = blocks("python")[0].replace("Protocol(settings)", "Protocol(shorten_relative(settings))")
+    with Chem.SDWriter(str(folder / "ligands.sdf")) as writer:
+        for acid in acids():
+            writer.write(acid)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        (folder / "ligands.sdf").symlink_to(ligands)
         exec(example, {"shorten_relative": shorten_relative})
     return folder, shell(blocks("sh")[0], folder)
 
 
 def test_gather_lists_each_repeat_of_quickrun(quickrun):
     folder, printed = quickrun
-    assert len(re.findall(r"^vacuum\tmethanol\tfluoromethane\t-?\d", printed, re.M)) == 2
-    assert len(list(folder.glob("work/shared_SamplingUnit*/repeat_?/simulation_real_time_analysis.yaml"))) == 2
+    assert len(re.findall(r"^vacuum\tformic\tfluoroformic\t-?\d", printed, re.M)) == 2
     assert len(list(folder.glob("work/*/structural_analysis.npz"))) == 2
+    assert "Non-CUDA" not in printed
 
 
-def what_was_sampled(trajectory):
-    reporter = multistate.MultiStateReporter(str(trajectory), "r", checkpoint_storage="checkpoint.chk")
-    ladder = reporter.read_thermodynamic_states()[0]
-    return {
-        "states": [(state.temperature, state.pressure, state._composable_states) for state in ladder],
-        "intervals": (reporter.checkpoint_interval, reporter._storage_analysis.PositionInterval),
-        "atoms": reporter.analysis_particle_indices,
-        "iterations": reporter.read_last_iteration(),
-        "moves": reporter.read_dict("mcmc_moves"),
-        "options": reporter.read_dict("options"),
-    }
+def test_the_printed_command_lists_the_jobs(quickrun):
+    folder, printed = quickrun
+    listed = shell(re.search(r"hrex jobs .*", printed)[0], folder)
+    assert len(re.findall(r"done.*formic to fluoroformic repeat \d", listed)) == 2
 
 
-def test_the_run_agrees_with_openfe_on_openmm(quickrun, ligands, tmp_path):
-    settings = shorten_relative(openmm_rfe.RelativeHybridTopologyProtocol.default_settings())
-    settings.protocol_repeats, settings.engine_settings.compute_platform = 1, "cpu"
-    stock = execute(edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
-    ((expected, _),) = stock.get_individual_estimates()
-    saved = json.loads((quickrun[0] / "results" / "edge.json").read_text(), cls=gufe.tokenization.JSON_HANDLER.decoder)
-    ours = gufe.ProtocolResult.from_dict(saved["protocol_result"]).get_individual_estimates()
-    assert len(ours) == 2
-    for estimate, _ in ours:  # each of these short runs has a standard error of 0.12 kcal/mol
-        assert abs(estimate - expected) < 1 * unit.kilocalorie_per_mole
-    files = next(quickrun[0].glob("work/*/repeat_0/simulation.nc")), next(tmp_path.glob("*/simulation.nc"))
-    assert what_was_sampled(files[0]) == what_was_sampled(files[1])
+def test_the_files_hold_the_jobs_with_their_hidden_states(quickrun):
+    folder = quickrun[0]
+    analyses = read_results(folder / "results" / "edge.json")
+    assert len(analyses) == 2
+    for outputs in analyses:
+        repeat = (folder / outputs["trajectory"]).parent
+        with hrex.connect(folder=repeat.parent) as client:
+            result = client.job(json.loads((repeat / "hrexd-job.json").read_text())["job"]).result()
+        assert result.details["hidden_states"]["twins"] > 0
+        with open_files(outputs, folder) as files:
+            assert (files.read_energies()[0][1:] == result.samples.reduced_energies).all()
+            assert (files.read_replica_thermodynamic_states()[1:] == result.samples.states).all()
+            assert (
+                np.diagonal(files.read_mixing_statistics()[0], 1, 1, 2)[2:] == result.samples.swaps_accepted[:-1]
+            ).all()
+            assert_energies_are_openmms(files, range(0, 101, 25), frames_only=True)
+            assert_energies_are_openmms(files, [0, 100])
+        estimate, error = (
+            outputs[name].m_as("kilojoule_per_mole") for name in ("unit_estimate", "unit_estimate_error")
+        )
+        assert estimate == pytest.approx(result.delta_g, abs=4 * error)  # from a part of the same samples
+        latest = yaml.safe_load((repeat / "simulation_real_time_analysis.yaml").read_text())[-1]
+        assert latest["iteration"] == 100
+        assert latest["mbar_analysis"]["free_energy_in_kT"] == result.reduced_free_energies[-1]
 
 
-def nonbonded(system):
-    return next(force for force in system.getForces() if isinstance(force, openmm.NonbondedForce))
-
-
-def pin_grid(system):
-    """To that of OpenMM's CUDA platform, which hrexd has too."""
-    force = nonbonded(system)
-    if force.getNonbondedMethod() == force.PME:
-        tolerance = force.getEwaldErrorTolerance()
-        alpha = np.sqrt(-np.log(2 * tolerance)) / (force.getCutoffDistance() / openmm.unit.nanometer)
-        edges = np.diag([vector / openmm.unit.nanometer for vector in system.getDefaultPeriodicBoxVectors()])
-        least = np.ceil(2 * alpha * edges / (3 * tolerance**0.2)).astype(int).tolist()
-        force.setPMEParameters(alpha, *(next(n for n in itertools.count(size) if 210**n % n == 0) for size in least))
-    return system
-
-
-def background_energy(context):
-    """PME's term for a net charge, as hybrid windows have. OpenMM 8.2 lacks it."""
-    force = nonbonded(context.getSystem())
-    if force.getNonbondedMethod() != force.PME:
-        return 0 * openmm.unit.kilojoule_per_mole
-    offsets = map(force.getParticleParameterOffset, range(force.getNumParticleParameterOffsets()))
-    charge = sum(force.getParticleParameters(atom)[0]._value for atom in range(force.getNumParticles()))
-    charge += sum(context.getParameter(name) * change for name, _, change, *_ in offsets)
-    volume, alpha = context.getState().getPeriodicBoxVolume()._value, force.getPMEParametersInContext(context)[0]
-    return -138.935458 * np.pi * charge**2 / (2 * volume * alpha**2) * openmm.unit.kilojoule_per_mole
-
-
-def assert_energies_are_openmms(trajectory, checkpoint):
-    """Of every replica in every state, at the last checkpoint."""
-    reporter = multistate.MultiStateReporter(str(trajectory), "r", checkpoint_storage=checkpoint)
-    last = reporter.read_last_iteration()
-    assert last > 0
-    ladder, frames = reporter.read_thermodynamic_states()[0], reporter.read_sampler_states(last)
-    system = pin_grid(ladder[0].get_system())
-    context = openmm.Context(system, openmm.VerletIntegrator(0.001), openmm.Platform.getPlatformByName("CPU"))
-    expected = np.empty((len(frames), len(ladder)))
-    for (column, state), (row, frame) in itertools.product(enumerate(ladder), enumerate(frames)):
-        state.apply_to_context(context)
-        frame.apply_to_context(context)
-        expected[row, column] = state.reduced_potential(context) + background_energy(context) / state.kT
-    energies = reporter.read_energies(last)[0]
-    np.testing.assert_allclose(energies, expected, rtol=1e-5, atol=5e-3)  # the file has single precision
-    np.testing.assert_allclose(np.diff(energies), np.diff(expected), rtol=1e-4, atol=5e-3)
-    reporter.close()
-
-
-def test_stored_energies_are_openmms(quickrun):
-    (trajectory,) = quickrun[0].glob("work/*/repeat_1/simulation.nc")
-    assert_energies_are_openmms(trajectory, "checkpoint.chk")
+def test_openmmtools_goes_on_from_the_files(quickrun, tmp_path):
+    repeat = shutil.copytree(next(quickrun[0].glob("work/*/repeat_0")), tmp_path / "repeat")
+    files = multistate.MultiStateReporter(str(repeat / "simulation.nc"), checkpoint_storage="checkpoint.chk")
+    sampler = multistate.ReplicaExchangeSampler.from_storage(files)
+    sampler.extend(1)
+    assert sampler.iteration == 101
 
 
 def test_from_openfe_example_reads_a_real_setup_folder(quickrun, tmp_path, private_hrex):
     setup = next(quickrun[0].glob("work/shared_HybridTopologySetupUnit*"))
     script = shlex.join([sys.executable, str(ROOT / "examples" / "from_openfe.py"), str(setup)])
     inputs = shlex.split(shell(script, tmp_path))[2:6]
-    schedule = openmm_rfe._rfe_utils.lambdaprotocol.LambdaProtocol(windows=5)
+    schedule = openmm_rfe._rfe_utils.lambdaprotocol.LambdaProtocol(windows=WINDOWS)
     table = np.genfromtxt(tmp_path / "ladder.tsv", names=True)
     for name, function in schedule.functions.items():
         np.testing.assert_allclose(table[name], [function(value) for value in schedule.lambda_schedule], atol=1e-12)
@@ -236,7 +128,7 @@ def test_prepare_takes_the_settings_from_quickruns_results(quickrun, tmp_path, c
 
 
 @pytest.mark.parametrize(("leg", "functions"), [("solvent", "namd"), ("vacuum", "quarters")])
-def test_prepare_keeps_the_settings_of_both_legs(ligands, tmp_path, capsys, leg, functions):
+def test_prepare_keeps_the_settings_of_both_legs(tmp_path, capsys, leg, functions):
     settings = openmm_rfe.RelativeHybridTopologyProtocol.default_settings()
     settings.thermo_settings.temperature = 310 * unit.kelvin
     settings.integrator_settings.timestep = 2 * unit.femtosecond
@@ -245,7 +137,7 @@ def test_prepare_keeps_the_settings_of_both_legs(ligands, tmp_path, capsys, leg,
     settings.forcefield_settings.nonbonded_method = "pme" if leg == "solvent" else "nocutoff"
     shrink_box(settings.solvation_settings, settings.forcefield_settings)
     solvent = {"solvent": openfe.SolventComponent(ion_concentration=0.5 * unit.molar)} if leg == "solvent" else {}
-    transformation = edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings), **solvent)
+    transformation = edge(openmm_rfe.RelativeHybridTopologyProtocol(settings), **solvent)
     transformation.to_json(tmp_path / "edge.json")
     (folder := tmp_path / "setup").mkdir()
     setup = next(each for each in transformation.create().protocol_units if "Setup" in type(each).__name__)
@@ -262,106 +154,109 @@ def test_prepare_keeps_the_settings_of_both_legs(ligands, tmp_path, capsys, leg,
     assert [(atom.residue.name, atom.element.symbol) for atom in made.atoms()] == wanted
 
 
-def test_a_failed_repeat_is_sampled_again_alone(ligands, tmp_path, monkeypatch, caplog):
-    caplog.set_level(logging.INFO, "gufekey")
-    running, calls = ReplicaExchangeSampler._running, iter(range(10))
-
-    def fails_once(sampler, n_iterations):
-        if next(calls) == 0:
-            raise SimulationNaNError("on purpose")
-        return running(sampler, n_iterations)
-
-    monkeypatch.setattr(ReplicaExchangeSampler, "_running", fails_once)
-    settings = shorten_relative(hrex.openfe.RelativeHybridTopologyProtocol.default_settings(), iterations=20)
-    settings.simulation_settings.sampler_method = "independent"
-    result = execute(edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings)), tmp_path)
-    files = [repeat[0].outputs["trajectory"] for repeat in result.data.values()]
-    makers = sorted(re.match(r"shared_(\w+)", file.relative_to(tmp_path).parts[0])[1] for file in files)
-    assert makers == ["RelativeRepeatUnit", "SamplingUnit"]
-    assert any(name.endswith("SamplingUnit") and "iteration 20/20" in text for name, _, text in caplog.record_tuples)
-    for file in files:
-        reporter = multistate.MultiStateReporter(str(file), "r", checkpoint_storage="checkpoint.chk")
-        assert (reporter.read_replica_thermodynamic_states() == np.tile(range(5), (21, 1))).all()
-
-
-def shrink_box(solvation, force_field):
-    """To a cube: in a dodecahedron this small, OpenMM 8.2's energy changes as the system is moved."""
-    solvation.box_shape, solvation.solvent_padding = "cube", 0.8 * unit.nanometer
-    force_field.nonbonded_cutoff = 0.6 * unit.nanometer
-
-
-def solvation(ligands):
-    """Only the first stretch of the way: on a short run without overlap, MBAR can take minutes."""
-    settings = hrex.openfe.AbsoluteSolvationProtocol.default_settings()
-    settings.protocol_repeats = 1
-    settings.lambda_settings = type(settings.lambda_settings)(
-        lambda_elec=[0, 0.05, 0.1, 0.15], lambda_vdw=[0] * 4, lambda_restraints=[0] * 4
-    )
-    shrink_box(settings.solvation_settings, settings.solvent_forcefield_settings)
-    for leg in ("solvent", "vacuum"):
-        simulation, plain = (getattr(settings, f"{leg}_{kind}simulation_settings") for kind in ("", "equil_"))
-        simulation.n_replicas, simulation.minimization_steps = 4, 10
-        shorten(simulation, getattr(settings, f"{leg}_output_settings"), 0.008, 20)
-        plain.minimization_steps = 200
-        plain.equilibration_length = plain.production_length = 0.04 * unit.picosecond
-        getattr(settings, f"{leg}_engine_settings").compute_platform = PLATFORM
-    settings.solvent_equil_simulation_settings.equilibration_length_nvt = 0.04 * unit.picosecond
+def solvation():
+    protocol = openmm_afe.AbsoluteSolvationProtocol
+    lambdas = {"lambda_elec": [0, 0.05, 0.1], "lambda_vdw": [0, 0, 0.02], "lambda_restraints": [0, 0, 0]}
+    settings = short_settings(protocol, ("solvent", "vacuum"), **lambdas)
     water = {"solvent": openfe.SolventComponent()}
-    ends = openfe.ChemicalSystem({"ligand": components(ligands)[0], **water}), openfe.ChemicalSystem(water)
-    return openfe.Transformation(*ends, openmm_afe.AbsoluteSolvationProtocol(settings))
+    return protocol(settings), water | {"ligand": ligands()[0]}, water
 
 
-def test_absolute_solvation_through_the_commands(ligands, tmp_path):
-    hrex.openfe.convert(solvation(ligands)).to_json(tmp_path / "methanol.json")
-    printed = shell(blocks("sh")[1], tmp_path)
-    legs = dict(re.findall(r"^(solvent|vacuum)\tmethanol\t(\S+)", printed, re.M))
-    total = json.loads((tmp_path / "solvation" / "methanol.json").read_text())["estimate"]["magnitude"]
-    assert total == pytest.approx(float(legs["vacuum"]) - float(legs["solvent"]), abs=0.01)
-    for leg in legs:
-        (trajectory,) = tmp_path.glob(f"work/shared_SamplingUnit*/repeat_0/{leg}.nc")
-        assert_energies_are_openmms(trajectory, f"{leg}_checkpoint.nc")
+def binding():
+    protocol = openmm_afe.AbsoluteBindingProtocol
+    lambdas = {"lambda_elec": [0, 0.05, 0.1], "lambda_vdw": [0, 0, 0.02], "lambda_restraints": [0.8, 0.9, 1]}
+    settings = short_settings(protocol, ("solvent", "complex"), **lambdas)
+    settings.restraint_settings = BoreschRestraintSettings(**ANCHORS)
+    apo = {"solvent": openfe.SolventComponent(), "protein": dipeptide()}
+    return protocol(settings), apo | {"ligand": ligands()[0]}, apo
 
 
-def test_a_solvated_edge(ligands, tmp_path):
-    settings = shorten_relative(hrex.openfe.RelativeHybridTopologyProtocol.default_settings())
-    settings.protocol_repeats, settings.forcefield_settings.nonbonded_method = 1, "pme"
-    shrink_box(settings.solvation_settings, settings.forcefield_settings)
-    shorten(settings.simulation_settings, settings.output_settings, 0.02, 20)
-    protocol = hrex.openfe.RelativeHybridTopologyProtocol(settings)
-    assert np.isfinite(execute(edge(ligands, protocol, solvent=openfe.SolventComponent()), tmp_path).get_estimate().m)
-    (trajectory,) = tmp_path.glob("shared_SamplingUnit*/repeat_0/simulation.nc")
-    assert_energies_are_openmms(trajectory, "checkpoint.chk")
+def separated_topologies():
+    lambdas = {
+        "lambda_elec_A": [0, 0.05, 0.1],
+        "lambda_elec_B": [1, 1, 1],
+        "lambda_vdw_A": [0, 0, 0],
+        "lambda_vdw_B": [1, 0.995, 0.99],
+        "lambda_restraints_A": [0, 0.01, 0.02],
+        "lambda_restraints_B": [1, 0.9, 0.8],
+    }
+    settings = short_settings(openmm_septop.SepTopProtocol, ("solvent", "complex"), **lambdas)
+    settings.complex_restraint_settings_A = settings.complex_restraint_settings_B = BoreschRestraintSettings(**ANCHORS)
+    apo = {"solvent": openfe.SolventComponent(), "protein": dipeptide()}
+    return openmm_septop.SepTopProtocol(settings), *(apo | {"ligand": each} for each in ligands())
 
 
 @pytest.mark.parametrize(
-    ("group", "name", "value"),
+    ("make", "gather", "legs"),
     [
-        ("engine_settings", "compute_platform", "opencl"),
-        ("engine_settings", "gpu_device_index", [0, 1]),
-        ("simulation_settings", "sampler_method", "sams"),
-        ("alchemical_settings", "endstate_dispersion_correction", True),
+        (solvation, gather_abfe, {"solvent", "vacuum"}),
+        (binding, gather_abfe, {"solvent", "complex"}),
+        (separated_topologies, gather_septop, {"solvent", "complex"}),
+    ],
+    ids=["solvation", "binding", "septop"],
+)
+def test_the_other_protocols_run_through_quickrun(make, gather, legs, tmp_path, start_daemon):
+    protocol, *ends = make()
+    stock = openfe.Transformation(*map(openfe.ChemicalSystem, ends), protocol)
+    hrex.openfe.convert(stock).to_json(tmp_path / "a.json")
+    daemon = start_daemon()
+    variables = f"{fewer_bootstraps(tmp_path)} HREX_SERVER={daemon.address}"
+    shell(f"{variables} openfe quickrun a.json -d work -o results/a.json", tmp_path)
+    with hrex.connect(daemon.address) as client:
+        assert {(job.status, re.search(r"(\w+) leg", job.name)[1]) for job in client.jobs()} == {
+            ("done", leg) for leg in legs
+        }
+    listed = CliRunner().invoke(gather.PLUGIN.command, [str(tmp_path / "results"), "--report", "raw", "--tsv"]).output
+    analyses = read_results(tmp_path / "results" / "a.json")
+    assert {outputs["simtype"] for outputs in analyses} == legs
+    for outputs in analyses:
+        shown = re.search(rf"^{outputs['simtype']}\t[a-z\t]+(\S+)", listed, re.M)[1]
+        assert float(shown) == pytest.approx(outputs["unit_estimate"].m, abs=0.06)
+        assert "structural_analysis_error" not in outputs
+        with open_files(outputs, tmp_path) as files:
+            assert_energies_are_openmms(files, [0, 20])
+
+
+@pytest.mark.parametrize(
+    ("group", "changes"),
+    [
+        ("engine_settings", {"compute_platform": "opencl"}),
+        ("engine_settings", {"gpu_device_index": [0, 1]}),
+        ("simulation_settings", {"sampler_method": "sams"}),
+        ("alchemical_settings", {"endstate_dispersion_correction": True}),
+        ("output_settings", {"velocities_write_frequency": 100 * unit.picosecond}),
+        ("integrator_settings", {"reassign_velocities": True, "langevin_collision_rate": 0 / unit.picosecond}),
     ],
 )
-def test_settings_are_refused_by_name(ligands, group, name, value):
+def test_settings_are_refused_by_name(group, changes):
     settings = hrex.openfe.RelativeHybridTopologyProtocol.default_settings()
-    setattr(getattr(settings, group), name, value)
-    with pytest.raises(hrex.Unsupported, match=f"{group}.{name}"):
-        edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings)).create()
+    for name, value in changes.items():
+        setattr(getattr(settings, group), name, value)
+    with pytest.raises(hrex.Unsupported, match=f"{group}.{next(iter(changes))}"):
+        edge(hrex.openfe.RelativeHybridTopologyProtocol(settings)).create()
 
 
-def test_planned_files_are_converted(ligands, tmp_path):
+def test_a_refusal_names_the_leg():
+    protocol, *ends = binding()
+    settings = protocol.settings.unfrozen_copy()
+    settings.complex_simulation_settings.sampler_method = "sams"
+    with pytest.raises(hrex.Unsupported, match=r"complex_simulation_settings\.sampler_method"):
+        hrex.openfe.convert(openfe.Transformation(*map(openfe.ChemicalSystem, ends), type(protocol)(settings)))
+
+
+def test_planned_files_are_converted(tmp_path):
     (tmp_path / "transformations").mkdir()
     settings = shorten_relative(openmm_rfe.RelativeHybridTopologyProtocol.default_settings())
-    edge(ligands, openmm_rfe.RelativeHybridTopologyProtocol(settings)).to_json(tmp_path / "transformations" / "a.json")
-    shell(blocks("sh")[2], tmp_path)
+    edge(openmm_rfe.RelativeHybridTopologyProtocol(settings)).to_json(tmp_path / "transformations" / "a.json")
+    shell(blocks("sh")[1], tmp_path)
     converted = openfe.Transformation.from_json(tmp_path / "on-hrexd" / "a.json")
-    assert converted == edge(ligands, hrex.openfe.RelativeHybridTopologyProtocol(settings))
+    assert converted == edge(hrex.openfe.RelativeHybridTopologyProtocol(settings))
 
 
 @pytest.mark.parametrize("fault", ["no counterpart of PlainMDProtocol", "not a valid", "exists already"])
-def test_conversion_names_its_fault(ligands, tmp_path, capsys, fault):
+def test_conversion_names_its_fault(tmp_path, capsys, fault):
     file = tmp_path / "a.json"
-    edge(ligands, openmm_md.PlainMDProtocol(openmm_md.PlainMDProtocol.default_settings())).to_json(file)
+    edge(openmm_md.PlainMDProtocol(openmm_md.PlainMDProtocol.default_settings())).to_json(file)
     if fault == "not a valid":
         file.write_text('{"estimate": 1}')
     with pytest.raises(SystemExit, match="2"):
@@ -369,10 +264,12 @@ def test_conversion_names_its_fault(ligands, tmp_path, capsys, fault):
     assert fault in capsys.readouterr().err
 
 
-def test_another_version_of_openfe_is_refused(monkeypatch):
-    monkeypatch.setattr(openfe, "__version__", "1.10.0")
-    with pytest.raises(ImportError, match=r"needs OpenFE 1\.9"):
-        importlib.reload(hrex.openfe)
+def test_another_release_of_openfe_is_judged_by_what_it_has(monkeypatch):
+    monkeypatch.setattr(openfe, "__version__", "2.0.0")
+    runpy.run_module("hrex.openfe._legs")
+    monkeypatch.delattr(openmm_rfe.HybridTopologyMultiStateSimulationUnit, "_run_simulation")
+    with pytest.raises(ImportError, match=r"SimulationUnit\._run_simulation, which OpenFE 1\.13 has and 2\.0\.0 lacks"):
+        runpy.run_module("hrex.openfe._legs")
 
 
 @pytest.mark.parametrize("what", ["host", "speed"])
@@ -388,4 +285,4 @@ def test_the_openmmtools_example_runs(tmp_path, monkeypatch):
     exec(blocks("python")[1], {})
     iterations = [ReplicaExchangeSampler.read_status(path).iteration for path in ("alanine.nc", "repeat2.nc")]
     assert iterations == [100, 50]
-    assert (len(blocks("python")), len(blocks("sh"))) == (2, 3), "each example needs a test"
+    assert (len(blocks("python")), len(blocks("sh"))) == (2, 2), "each example needs a test"
