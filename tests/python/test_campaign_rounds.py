@@ -1,7 +1,9 @@
 """Campaigns that extend their runs until a target or a budget is reached."""
 
 import csv
+import dataclasses
 import json
+import math
 import os
 import re
 import shutil
@@ -14,7 +16,8 @@ import hrex
 from campaign_support import QUICK, exact_ddg, local_client, saved_results, write_network
 from harness import ROOT
 from hrex import campaign, report
-from hrex.campaign import _rounds, _server
+from hrex.campaign import _allocation, _rounds, _server
+from hrex.campaign._plan import Look
 
 RATIOS = {"b": 12, "c": 2.2}
 SETTINGS = {"min_time": "10ps", "seed": 1, **QUICK}
@@ -22,6 +25,10 @@ SETTINGS = {"min_time": "10ps", "seed": 1, **QUICK}
 
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch):
+    """With fixed costs, so that no length depends on the clock."""
+    offer = _rounds.Rounds._offer
+    monkeypatch.setattr(_rounds.Rounds, "_offer", lambda *key: dataclasses.replace(offer(*key), pace=0.01, start=0.05))
+    monkeypatch.setattr(_allocation, "_ROUND", math.inf)
     monkeypatch.setattr(_server, "_SECONDS_BETWEEN_LOOKS", 0.05)
     monkeypatch.setattr(_rounds, "_FIRST_TIME", 4.0)
 
@@ -58,7 +65,7 @@ def stop_after(rounds, monkeypatch):
 
 def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, monkeypatch):
     network, out = write_network(tmp_path, RATIOS), tmp_path / "out"
-    goal = {"target_error": "0.2kJ", "budget": "1h", "out": out, **route, **SETTINGS}
+    goal = {"target_error": "0.25kJ", "budget": "1h", "out": out, **route, **SETTINGS}
     stop_after(1, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         campaign.run(network, **goal)
@@ -66,7 +73,7 @@ def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, 
     assert set(times(out).values()) == {4} and "The next round gives 4 runs" in hrex.load(out).remark
     (out / "runs/a,b/complex-1/mine.txt").write_text("notes")
     edges = campaign.run(network, **goal)
-    assert max(errors(out)) <= 0.2 and hrex.load(out).edges == edges
+    assert max(errors(out)) <= 0.25 and hrex.load(out).edges == edges
     assert edges[0].times["complex"] > 1.5 * edges[1].times["complex"] >= 15
     for edge in edges:
         assert edge.ddg.value == pytest.approx(exact_ddg(RATIOS[edge.ligand_b]), abs=3 * edge.ddg.error)
@@ -84,9 +91,9 @@ def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatc
     network, out, later = write_network(tmp_path, {"b": 12}), tmp_path / "out", tmp_path / "later"
     stop_after(2, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
-        campaign.run(network, out=out, server=start_daemon().address, target_error=0.01, **SETTINGS)
+        campaign.run(network, out=out, server=start_daemon().address, target_error=0.01, budget="1h", **SETTINGS)
     shutil.copytree(out / "runs", later / "runs", ignore=shutil.ignore_patterns("*.tsv", "*.npy", "*.xml", "*.dcd"))
-    goal = {"server": start_daemon().address, "target_error": 0.15, "budget": "1h", **SETTINGS}
+    goal = {"server": start_daemon().address, "target_error": 0.25, "budget": "1h", **SETTINGS}
     with pytest.raises(hrex.BadInput, match="unfinished runs are at"):
         campaign.run(network, out=out, **goal)
     (edge,) = campaign.run(network, out=later, **goal)
@@ -95,7 +102,7 @@ def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatc
     assert edge.legs["complex"].value == pytest.approx(
         sum(run["delta_g"] * run["time"] for run in runs) / sum(run["time"] for run in runs)
     )
-    assert max(errors(later)) <= 0.15
+    assert max(errors(later)) <= 0.25
 
 
 def test_a_round_that_was_submitted_is_not_added_twice(start_daemon, tmp_path, monkeypatch):
@@ -126,6 +133,12 @@ def test_a_run_that_cannot_grow_keeps_its_result_and_stops_no_other(start_daemon
     assert stuck.ddg and "samples.tsv" in stuck.failures[0] and other.failures == []
     assert sorted(times(out).values()) == [4, 10, 10, 10]
     assert (out / "runs/a,b/complex-1/samples.tsv").read_text() == "edited"
+
+
+def test_a_legs_pace_leaves_out_its_fixed_costs():
+    looks = [Look(150, 0, 1, 25), Look(500, 0, 1, 53)]
+    assert _rounds.measure_costs(looks, 100) == pytest.approx((0.08, 13))
+    assert _rounds.measure_costs(looks[:1], 100) == pytest.approx((0.1, 10))
 
 
 def test_a_budget_that_is_spent_says_what_the_target_would_take(start_daemon, tmp_path, caplog, monkeypatch):

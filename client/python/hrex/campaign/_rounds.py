@@ -16,7 +16,7 @@ from hrex.campaign._cards import Cards
 from hrex.campaign._folder import results_of
 from hrex.campaign._goal import Goal, duration_text
 from hrex.campaign._network import Edge, Leg
-from hrex.campaign._plan import Ledger, Run, leg_name, look_at, plan_run, read_looks
+from hrex.campaign._plan import Ledger, Look, Run, leg_name, look_at, plan_run, read_looks
 from hrex.campaign._table import KJ_PER_KCAL, EdgeResult
 from hrex.errors import BadInput
 
@@ -28,6 +28,14 @@ _FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and
 _CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
 _WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
 _OUT_OF_REACH = 1000  # times a leg's time
+
+
+def measure_costs(looks: list[Look], equilibration: float) -> tuple[float, float]:
+    """A run's GPU seconds for a ps, and those before its first sample. Only an extension shows them apart."""
+    pace = max(looks[-1].seconds, 1e-6) / (looks[-1].time + equilibration)
+    if len(looks) > 1 and looks[-1].seconds > looks[-2].seconds:
+        pace = (looks[-1].seconds - looks[-2].seconds) / (looks[-1].time - looks[-2].time)
+    return pace, max(looks[0].seconds - pace * looks[0].time, pace * equilibration)
 
 
 class Rounds:
@@ -90,16 +98,12 @@ class Rounds:
                 runs[:] = [dataclasses.replace(run, length=lengths.get(run.name, run.length)) for run in runs]
 
     def _offer(self, key: LegKey) -> Offer:
-        """From the newest of the leg's runs. Its last extension shows the pace without the fixed costs."""
+        """From the newest of the leg's runs."""
         run = self._runs_of(key)[-1]
         result = run.result()
         assert result
         looks = read_looks(run.folder, result) or [look_at(result)]
-        equilibration = result["equilibrate"] * self._repeats
-        pace = max(looks[-1].seconds, 1e-6) / (looks[-1].time + equilibration)
-        if len(looks) > 1 and looks[-1].seconds > looks[-2].seconds:
-            pace = (looks[-1].seconds - looks[-2].seconds) / (looks[-1].time - looks[-2].time)
-        start = max(looks[0].seconds - pace * looks[0].time, pace * equilibration)
+        pace, start = measure_costs(looks, result["equilibrate"] * self._repeats)
         return Offer(pace, start, self._least_time(self._edges[key[0]], run.leg) * self._repeats, can_extend=True)
 
     def _grow(self, times: Mapping[LegKey, float], held: list[Run]) -> None:
