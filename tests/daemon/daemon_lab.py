@@ -1,7 +1,10 @@
 """Daemons with settings of their own, and their clients."""
 
 import contextlib
+import os
+import pwd
 import sqlite3
+from pathlib import Path
 
 import pytest
 
@@ -42,6 +45,15 @@ class Lab:
         daemon.command += ["--config", config]
         if rig is not None:
             daemon.command[0] = RIGGED
+        return daemon
+
+    def prepare_from_dump(self, name):
+        """With the database of an earlier release, whose jobs become this user's."""
+        daemon = self.prepare(device="cpu")
+        daemon.data.mkdir()
+        with contextlib.closing(sqlite3.connect(daemon.database)) as database:
+            database.executescript(Path(__file__).with_name(name).read_text())
+        query(daemon, "UPDATE jobs SET owner = ?", pwd.getpwuid(os.getuid()).pw_name)
         return daemon
 
     def start(self, *arguments, **options):

@@ -1,15 +1,11 @@
 """Nothing is lost: kills, restarts, damage and a full disk."""
 
-import contextlib
 import os
-import pwd
 import random
 import resource
-import sqlite3
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -126,11 +122,7 @@ def test_a_job_waits_for_the_kind_of_device_that_it_ran_on(lab):
 
 def test_a_database_of_the_first_release_opens_whole(lab):
     """version1.sql is a dump of one, with a run that is done and one that is paused. It must never be made again."""
-    daemon = lab.prepare(device="cpu")
-    daemon.data.mkdir()
-    with contextlib.closing(sqlite3.connect(daemon.database)) as database:
-        database.executescript(Path(__file__).with_name("version1.sql").read_text())
-    query(daemon, "UPDATE jobs SET owner = ?", pwd.getpwuid(os.getuid()).pw_name)
+    daemon = lab.prepare_from_dump("version1.sql")
     ((digest, states),) = query(daemon, "SELECT digest, s.states FROM jobs JOIN samples s ON id = job AND sample = 4")
     client = lab.start_again(daemon)
     result = client.result(job=1)

@@ -1,11 +1,8 @@
 """The data folder: flipped bits, an old schema, a disk that is really full, and a file system without locks."""
 
-import contextlib
 import errno
 import os
-import pwd
 import socket
-import sqlite3
 import subprocess
 from pathlib import Path
 
@@ -95,11 +92,7 @@ def test_a_checkpoint_with_a_wrong_count_is_not_used(lab):
 
 def test_a_database_of_schema_2_opens_whole(lab):
     """version2.sql is a dump of one, with runs that are done, paused, running and queued. Never make it again."""
-    daemon = lab.prepare(device="cpu")
-    daemon.data.mkdir()
-    with contextlib.closing(sqlite3.connect(daemon.database)) as database:
-        database.executescript(Path(__file__).with_name("version2.sql").read_text())
-    query(daemon, "UPDATE jobs SET owner = ?", pwd.getpwuid(os.getuid()).pw_name)
+    daemon = lab.prepare_from_dump("version2.sql")
     query(daemon, "UPDATE jobs SET water_passed = 7 WHERE id = 1")
     energies = query(daemon, "SELECT job, reduced_energies FROM samples ORDER BY job, sample")
     ((positions,),) = query(daemon, "SELECT positions FROM frames WHERE job = 1 AND track = 2")
