@@ -1,9 +1,12 @@
 """Campaigns whose runs are stored jobs of a shared daemon."""
 
 import concurrent.futures
+import contextlib
 import os
+import resource
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 
@@ -50,7 +53,9 @@ def block_the_queue(client, network):
     return client.submit(leg / "system.xml", leg / "state.xml", time="100ns", frames_every=0, device=DEVICE)
 
 
-def test_a_laptop_without_dask_leaves_and_comes_back(start_server, private_hrex, tmp_path, monkeypatch):
+@pytest.fixture
+def remote(start_server, private_hrex, tmp_path, monkeypatch):
+    """A daemon, and the tcp address at which this user is no admin."""
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     with socket.create_server(("127.0.0.1", 0)) as unused:
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
@@ -59,6 +64,11 @@ def test_a_laptop_without_dask_leaves_and_comes_back(start_server, private_hrex,
     (daemon.data / "authorized_keys").write_text(f"{private_hrex.json('keygen')['public_key']} visitor\n")
     daemon.stop()
     Hrex(daemon.start().address)("status")
+    return daemon, address
+
+
+def test_a_laptop_without_dask_leaves_and_comes_back(remote, tmp_path):
+    daemon, address = remote
     network, out, key = write_network(tmp_path, {"b": 6}), tmp_path / "out", daemon.data / "server.pub"
     command = [sys.executable, "-c", WITHOUT_DASK, network, "--out", out, "--server-key", key, "--time", "2ps"]
     command += ["--repeats", "2", "--device", DEVICE, "--no-minimize", "--exchange-every", "0.1ps"]
@@ -177,3 +187,78 @@ def test_a_plan_brings_each_legs_settings_and_topology_and_the_ligands(start_ser
     assert stored_structures(out).keys() == {"b"}
     with pytest.raises(hrex.BadInput, match="holds no network"):
         campaign.run(plan / "b", out=out, **SHORT)
+
+
+def test_a_paused_job_is_named_and_waited_for(start_server, tmp_path, caplog):
+    server, network = start_server(running_jobs=1).address, write_network(tmp_path, {"b": 6})
+    with hrex.connect(server) as client, concurrent.futures.ThreadPoolExecutor() as pool:
+        blocker = block_the_queue(client, network)
+        called = pool.submit(campaign.run, network, out=tmp_path / "out", server=server, **SHORT)
+        _, paused, _ = await_jobs(client, 3)
+        paused.pause()
+        blocker.cancel()
+        wait_until(lambda: saved_results(tmp_path / "out"), "the other run")
+        wait_until(lambda: f"complex-1 waits, as job {paused.id} is paused" in caplog.text, "the pause to be named")
+        assert not called.done()
+        paused.resume()
+        assert called.result(timeout=120)[0].failures == []
+
+
+def test_a_full_disk_is_waited_out(start_server, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(_server, "_SECONDS_BETWEEN_BIDS", 0.05)
+    daemon, network = start_server(), write_network(tmp_path, {"b": 6})
+    Hrex(daemon.address)("status")
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        called = pool.submit(campaign.run, network, out=tmp_path / "out", server=daemon.address, **SHORT)
+        try:
+            wait_until(lambda: "2 runs wait for room" in caplog.text, "the refusal")
+        finally:
+            resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+        assert called.result(timeout=120)[0].failures == []
+    assert "disk is full" in caplog.text
+
+
+def test_a_system_that_passes_the_memory_limit_stops_no_other(start_server, tmp_path):
+    network, system = write_network(tmp_path, {"b": 6, "c": 3}), tmp_path / "c/complex/system.xml"
+    system.write_text(system.read_text() + " " * (9 << 20))
+    good, bad = campaign.run(network, out=tmp_path / "out", server=start_server(host_bytes="8M").address, **SHORT)
+    assert good.failures == [] and bad.legs["solvent"]
+    assert len(bad.failures) == 1 and "host_bytes" in bad.failures[0]
+
+
+def test_a_result_that_lacks_memory_for_its_estimate_is_fetched_later(start_server, tmp_path, monkeypatch):
+    daemon, network = start_server(host_bytes="8M"), write_network(tmp_path, {"b": 6})
+    (tmp_path / "b/complex/ladder.tsv").write_text("k\n" + "".join(f"{1000 + k}\n" for k in range(120)))
+    settings = {"out": tmp_path / "out", "server": daemon.address, **SHORT, "time": "0.2ps"}
+    fetch = _server.ServerCampaign._fetch
+    with hrex.connect(daemon.address) as client, monkeypatch.context() as patch:
+
+        def fetch_without_memory(self, run, job):
+            for each in client.jobs():
+                client.job(each.job).status(timeout=60)
+            with contextlib.suppress(hrex.LimitExceeded):
+                client.call("upload", size=(8 << 20) - 300_000, data=b"")
+            return fetch(self, run, job)
+
+        patch.setattr(_server.ServerCampaign, "_fetch", fetch_without_memory)
+        (edge,) = campaign.run(network, **settings)
+    assert edge.ddg is None and "job 1 is done, but was not fetched" in edge.failures[0]
+    assert "host_bytes" in edge.failures[0]
+    daemon.stop()  # which drops the upload
+    daemon.start()
+    assert campaign.run(network, **settings)[0].ddg
+    assert saved_results(tmp_path / "out")["a,b/complex-1"]["job"] == 1
+
+
+def test_a_quarantined_job_fails_alone(remote, tmp_path):
+    (daemon, address), network = remote, write_network(tmp_path, {"b": 6})
+    settings = {"server": address, "server_key": daemon.data / "server.pub", **SHORT}
+    campaign.run(network, out=tmp_path / "first", **settings)
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.database)) as database, database:
+        database.execute("UPDATE jobs SET status = 'failed', strikes = 3 WHERE id = 1")  # as after it hung a device
+    daemon.start()
+    (edge,) = campaign.run(network, out=tmp_path / "out", **settings)
+    assert edge.legs["solvent"] and len(edge.failures) == 1
+    assert "job 1 cannot be resumed" in edge.failures[0] and "only an admin" in edge.failures[0]
