@@ -165,6 +165,10 @@ static void print_summary(const json_t *result) {
     if (hx_json_real(result, "ns_per_day") > 0)
         printf(", %.1f ns/day in all", hx_json_real(result, "ns_per_day"));
     printf(", seed %" PRId64 "\n", hx_json_int(result, "seed"));
+    const json_t *gap = json_object_get(result, "image_gap");
+    if (json_is_object(gap))
+        printf("Gap between the solute's images: %.2f nm on average, and at least %.2f nm\n", hx_json_real(gap, "mean"),
+               hx_json_real(gap, "least"));
     print_moves(json_object_get(result, "moves"));
     print_motions(json_object_get(result, "motions"));
     print_what_the_estimate_rests_on(result);
@@ -202,7 +206,18 @@ typedef struct {
     hx_progress display;
     int64_t samples; /* that the estimate on display rests on */
     double due;
+    bool has_warned_of_gap;
 } follower;
+
+/* At once, since the rest of the run may be wasted. */
+static void warn_of_image_gap(follower *self, const json_t *job) {
+    const char *warning = json_string_value(json_object_get(json_object_get(job, "image_gap"), "warning"));
+    if (!warning || self->has_warned_of_gap)
+        return;
+    self->has_warned_of_gap = true;
+    hx_progress_end(&self->display);
+    hx_say("warning: %s", warning);
+}
 
 static void refresh_estimate(follower *self, const json_t *job) {
     const double start = hx_now();
@@ -240,6 +255,7 @@ static json_t *await_end(const hx_options *options, int64_t id) {
             hx_progress_end(&self.display);
             return job;
         }
+        warn_of_image_gap(&self, job);
         if (is_first && hx_session_is_private() && hx_job_is(job, "paused")) /* as that daemon starts every job */
             hrex_reply_free(hx_ask(hx_job_request("resume", id)));
         if (needs_other_device(job)) {

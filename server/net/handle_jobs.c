@@ -2,6 +2,7 @@
 #include "net/handlers.h"
 
 #include "base/clock.h"
+#include "sampling/image_watch.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -37,6 +38,25 @@ static double ns_per_day(const hx_job_record *job) {
     return job->sampling_seconds > 0
                ? steps * job->timestep * 1e-3 * (double)job->replicas * 86400 / job->sampling_seconds
                : 0;
+}
+
+static void put_image_gap(hx_writer *writer, const hx_counters *counters) {
+    const hx_image_summary summary = hx_summarize_image_gaps(counters);
+    if (summary.checks == 0) {
+        hx_put_nil(writer, "image_gap");
+        return;
+    }
+    hx_begin_map(writer, "image_gap");
+    hx_put_real(writer, "least", summary.least.distance);
+    hx_begin_list(writer, "atoms");
+    hx_put_int(writer, NULL, summary.least.atoms[0]);
+    hx_put_int(writer, NULL, summary.least.atoms[1]);
+    hx_end(writer);
+    hx_put_real(writer, "mean", summary.mean);
+    hx_put_real(writer, "within_cutoff", summary.share_within_cutoff);
+    hx_put_int(writer, "checks", summary.checks);
+    put_text_or_nil(writer, "warning", summary.warning);
+    hx_end(writer);
 }
 
 void hx_put_job(hx_writer *writer, const hx_job_view *view, const hx_user *user) {
@@ -75,6 +95,7 @@ void hx_put_job(hx_writer *writer, const hx_job_view *view, const hx_user *user)
     hx_put_positive_or_nil(writer, "submitted", job->submitted);
     hx_put_positive_or_nil(writer, "started", job->started);
     hx_put_positive_or_nil(writer, "finished", job->finished);
+    put_image_gap(writer, &job->counters);
 }
 
 /* ---- watch ---- */

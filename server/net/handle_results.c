@@ -5,6 +5,7 @@
 #include "jobs/estimate_json.h"
 #include "jobs/stored_spec.h"
 #include "net/job_reading.h"
+#include "sampling/image_watch.h"
 #include "sampling/moves/table.h"
 
 #include <inttypes.h>
@@ -121,6 +122,9 @@ static void add_warnings(const reporting *state, json_t *estimate) {
             warnings, json_sprintf("the time ran out before the error bar came down to %g kJ/mol", job->until_error));
     for (int i = 0; i < state->warnings.count; i++)
         json_array_append_new(warnings, json_string(state->warnings.sentences[i]));
+    const hx_image_summary gaps = hx_summarize_image_gaps(&job->counters);
+    if (gaps.warning[0])
+        json_array_append_new(warnings, json_string(gaps.warning));
     if (job->retries > 0)
         json_array_append_new(warnings,
                               json_sprintf("a replica blew up and was retried %" PRId64 " time%s, which can bias the "

@@ -50,6 +50,12 @@ class JobStatus:
     def is_final(self) -> bool:
         return self.status in ("done", "failed", "cancelled")
 
+    @property
+    def image_gap_warning(self) -> str | None:
+        """If the solute has come too close to its periodic images so far."""
+        warning: str | None = (self.details.get("image_gap") or {}).get("warning")
+        return warning
+
 
 def read_status(reply: Fields) -> JobStatus:
     texts = {name: printable(reply[name]) for name in ("owner", "name", "reason") if reply.get(name)}
@@ -114,7 +120,7 @@ class Job:
         """Returns the result once the job is done, through any restart of the server, or raises the job's error.
         Ctrl-C stops only the waiting. By default, progress is shown on a terminal and in a notebook."""
         layout = "{desc} {percentage:3.0f}%|{bar}|{postfix}"
-        estimate, estimated_samples, due = "", 0, 0.0
+        estimate, estimated_samples, due, has_warned = "", 0, 0.0, False
         with tqdm(total=1.0, disable=None if progress is None else not progress, bar_format=layout) as bar:
             while True:
                 status = read_status(self._persist(lambda: self._call("watch", timeout=_SECONDS_BETWEEN_LOOKS)))
@@ -125,6 +131,9 @@ class Job:
                 _show(bar, status, "" if status.is_final else estimate)
                 if status.is_final:
                     break
+                if status.image_gap_warning and not has_warned:
+                    _log.warning("%s", status.image_gap_warning)
+                    has_warned = True
         if status.status == "failed" and status.details.get("error"):
             raise errors.from_reply(status.details["error"])
         if status.status == "cancelled":

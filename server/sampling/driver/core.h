@@ -3,6 +3,7 @@
 #ifndef HX_SAMPLING_DRIVER_CORE_H
 #define HX_SAMPLING_DRIVER_CORE_H
 
+#include "sampling/image_watch.h"
 #include "sampling/moves/mover.h"
 #include "sampling/moves/table.h"
 #include "sampling/samplers/sampler.h"
@@ -102,6 +103,7 @@ struct hx_run {
 
     hx_run_moves moves;
     hx_run_profiler profiler;
+    hx_image_watch image_watch;
 
     hx_energy_row *rows;               /* in the order of `live` */
     hx_replica_report *listed_reports; /* in the order of the list that they were asked for */

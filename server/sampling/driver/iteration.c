@@ -113,5 +113,6 @@ hx_status hx_run_observe(hx_run *run, hx_error *error) {
     run->observation_due = false;
     if (run->sampler->observe)
         run->sampler->observe(run);
+    hx_image_watch_observe(&run->image_watch, &run->saved, run->spec.steps_per_iteration);
     return has_frame(run) ? cut_frame(run, error) : HX_OK;
 }

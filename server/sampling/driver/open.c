@@ -70,6 +70,7 @@ static hx_status adopt_spec(hx_run *run, const hx_run_spec *spec, hx_error *erro
     run->walker_count = size.walkers;
     run->state_count = spec->state_count + size.own_states;
     HX_TRY(allocate_arrays(run, error));
+    HX_TRY(hx_image_watch_open(&run->image_watch, run->system, &run->arena, error));
     HX_TRY(copy_frame_atoms(run, error));
     HX_TRY(hx_run_open_moves(run, error));
     run->spec.states = run->states;

@@ -53,6 +53,7 @@ class Dispatcher:
         self._unfit: dict[str, Exception] = {}
         self._progress = dict.fromkeys((run.key for run in runs), 0.0)
         self._ended: dict[str, str | None] = {}
+        self._crowded: set[str] = set()  # the keys of runs whose gap between images has been warned of
 
     def run(self, progress: bool | None) -> dict[str, str]:
         """Returns why each run failed that did, by its key."""
@@ -158,6 +159,10 @@ class Dispatcher:
 
     def _note(self, load: _Load, news: _worker.News) -> None:
         self._progress |= news.progress
+        for run in load.runs:
+            if run.key in news.image_gap_warnings and run.key not in self._crowded:
+                self._crowded.add(run.key)
+                _log.warning("%s: %s", run.name, news.image_gap_warnings[run.key])
         for run in [run for run in load.runs if run.key in news.ended]:
             if cause := news.ended[run.key]:
                 _log.warning("%s failed: %s", run.name, cause)

@@ -66,6 +66,7 @@ class ServerCampaign:
         self._saved = list(saved)
         self._causes: dict[str, str] = {}
         self._said: set[str] = set()
+        self._crowded: set[str] = set()  # the keys of runs whose gap between images has been warned of
         self._refused_with: set[tuple[int, bool]] = set()
         self._next_bid = -math.inf
 
@@ -148,6 +149,9 @@ class ServerCampaign:
                 self._sent.remove(run)  # the ledger goes on saying where its result is
                 return
         else:
+            if job.image_gap_warning and run.key not in self._crowded:
+                self._crowded.add(run.key)
+                _say(f"{run.name}: {job.image_gap_warning}")
             if job.status == "paused":
                 self._say_once(f"{run.name} waits, as job {job.job} is paused: {job.reason or '`hrex resume` goes on'}")
             return

@@ -24,6 +24,7 @@ class News:
     progress: dict[str, float] = field(default_factory=dict)
     ended: dict[str, str | None] = field(default_factory=dict)
     """With why it failed, or None."""
+    image_gap_warnings: dict[str, str] = field(default_factory=dict)
 
 
 class _Daemon:
@@ -56,6 +57,8 @@ class _Daemon:
         job = self._job(run)
         status = job.status()
         news.progress[run.key] = status.progress
+        if status.image_gap_warning:
+            news.image_gap_warnings[run.key] = status.image_gap_warning
         if status.status == "done":
             run.save(job, self.database / f"{run.key}.partial")
             news.ended[run.key] = None

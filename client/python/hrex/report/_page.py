@@ -115,6 +115,7 @@ def _methods(result: Fields) -> dict[str, str]:
 def _facts(run: Run) -> Markup:
     result = run.result
     speed, independent = result["ns_per_day"], result["effective_samples"] if result["state_count"] > 1 else None
+    gap = result.get("image_gap")
     facts = {
         "speed": speed and f"{speed:,.1f} ns/day, summed over replicas",
         "device": result["model"] and f"{result['device']} ({result['model']}), {result['precision']} precision",
@@ -124,6 +125,7 @@ def _facts(run: Run) -> Markup:
         "left out": f"the first {run.dropped_nanoseconds:g} ns, as equilibration" if run.dropped else None,
         "independent": independent and f"about {independent:,.0f}",
         "time step": f"{1000 * result['timestep']:g} fs",
+        "image gap": gap and f"{gap['mean']:.2f} nm on average, and at least {gap['least']:.2f} nm",
         **_methods(result),
         "seed": str(result["seed"]),
         "digest": result["digest"],
