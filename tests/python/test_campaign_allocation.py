@@ -12,7 +12,7 @@ from hrex.campaign._allocation import Offer, budget_of, cost_of, largest_error, 
 from hrex.campaign._goal import Goal, duration_text, read_goal
 from hrex.campaign._ligands import analyze
 from hrex.campaign._table import combine, difference
-from synthetic_campaign import PACES, PAIRS, Campaign
+from synthetic_campaign import PACES, PAIRS, Campaign, Leg
 
 SEEDS = range(40)
 
@@ -57,6 +57,13 @@ def test_a_new_run_is_started_only_where_it_repays_its_fixed_cost():
     assert 950 < sum(times.values()) + 50 <= 1000
 
 
+def test_a_ligand_that_a_failed_leg_keeps_from_the_target_draws_no_time():
+    edges = [edge("a", "b", (4, 4)), edge("a", "c", (1, 1)), edge("a", "d", (1, 1))]
+    offers = {(index, name): Offer(1, 0, 1, True) for index in range(3) for name in PACES}
+    del offers[0, "complex"]
+    assert 0 < cost_of(share(edges, offers, 0.8, 1e6), offers) < 20
+
+
 def misses(edges):
     return [abs(ligand.dg.value) / ligand.dg.error for ligand in analyze(edges).ligands]
 
@@ -98,6 +105,16 @@ def test_the_usual_budget_ends_a_hopeless_campaign_and_buys_the_same_on_a_slow_c
         assert spent_on(edges) <= budget_of(Goal(), campaign.offers) < 3600 * slowness
         times.append([leg.time for leg in campaign.legs.values()])
     assert times[0] == pytest.approx(times[1])
+
+
+def test_a_new_edge_gets_its_least_time_after_a_larger_budget():
+    campaign = Campaign(1)
+    campaign.run(Goal(None, 8000))
+    new = campaign.legs[0, "complex"] = Leg(PAIRS[0], "complex", np.random.default_rng(0), 0)
+    campaign.run(Goal(None, 7000))
+    assert new.time == 150
+    campaign.run(Goal())
+    assert new.time == 500
 
 
 def test_runs_count_by_their_times():

@@ -6,6 +6,7 @@ the ligands' variances most for a GPU second. That approaches the optimum of Xu 
 and also serves where time is already spent, and where a leg has to pay for a new run before it can grow.
 """
 
+import copy
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _LEAST_SHARE = 0.25  # of the mean time of its kind: a leg that never grows coul
 _ROUND = 0.7  # of the GPU time spent so far, at most
 _AIM = 0.96  # of the target, so that noise seldom calls for one more round
 _USUAL_BUDGET = 3  # times each leg's least time
+OUT_OF_REACH = 1000  # times a leg's time
 _CRUMBS = 0.02  # of the budget, which are not worth a round
 
 LegKey = tuple[int, str]
@@ -62,10 +64,21 @@ class _Part:
         self._starts = np.array([[0 if offer.can_extend else offer.start for offer in pair] for pair in own])
         new_runs = np.array([[0 if offer.can_extend else offer.least_time for offer in pair] for pair in own])
         self._first_steps = np.maximum(_FIRST_STEP * self._times, new_runs)
+        self._counts = np.ones(len(columns), bool)
 
     @property
     def variances(self) -> Reals:
-        return self._covariance.diagonal()
+        """Zero for a ligand that is given up."""
+        return self._covariance.diagonal() * self._counts
+
+    def give_up_beyond(self, aim: float) -> None:
+        """A ligand that a failed leg keeps from `aim` would otherwise draw the whole budget to the other legs."""
+        if np.isfinite(self._paces).all():
+            return
+        endless = copy.deepcopy(self)
+        for edge, leg in np.argwhere(np.isfinite(self._paces)):
+            endless.add(edge, leg, OUT_OF_REACH * self._times[edge, leg])
+        self._counts = endless.variances < aim**2
 
     def _weights(self) -> Reals:
         variances: Reals = (self._rates / (self._times + self.added)).sum(axis=1)
@@ -115,6 +128,8 @@ def share(
         seconds -= offers[key].cost(time)
     # Pulling towards a little under the target keeps the last ligand's pull from fading as it arrives.
     aim = _AIM * (target or 0)
+    for part in parts if aim else ():
+        part.give_up_beyond(aim)
     while unmet := [part for part in parts if not target or part.variances.max() > target**2]:
         bids = [(part.best_step(aim, seconds, most_growth), part) for part in unmet]
         (gain, edge, leg, time, cost), part = max(bids, key=lambda bid: bid[0][0])
@@ -150,7 +165,7 @@ def _up_to_least_times(edges: Sequence[EdgeResult], offers: Mapping[LegKey, Offe
     lacking = {(index, leg): offer.least_time - edges[index].times[leg] for (index, leg), offer in offers.items()}
     lacking = {key: time for key, time in lacking.items() if time > _STEP * offers[key].least_time}
     starts = cost_of(dict.fromkeys(lacking, 0), offers)
-    if not lacking or starts > left / 2:
+    if not lacking or starts >= left / 2:
         return {}
     part = min(1, (left - starts) / (cost_of(lacking, offers) - starts))
     return {key: part * time for key, time in lacking.items()}
@@ -168,15 +183,13 @@ def _up_to_least_shares(edges: Sequence[EdgeResult], offers: Mapping[LegKey, Off
 def plan_round(edges: Sequence[EdgeResult], offers: Mapping[LegKey, Offer], goal: Goal) -> dict[LegKey, float]:
     """The time to add to each leg next; none at the goal. `offers` has only legs of edges with a ΔΔG."""
     budget, spent = budget_of(goal, offers), spent_on(edges)
-    left = budget - spent
-    if left < _CRUMBS * budget:
-        return {}
-    left -= _CRUMBS / 2 * budget
+    left = (1 - _CRUMBS / 2) * budget - spent if spent < (1 - _CRUMBS) * budget else 0
     # A pace changes with what shares the card, so a small last round takes up what the one before it misjudged.
     seconds = left if left < _STEP * budget else 0.8 * left
-    if times := _up_to_least_times(edges, offers, seconds):
+    # New edges get their least time even if an earlier call, with a budget of its own, has passed the default one.
+    if times := _up_to_least_times(edges, offers, seconds if goal.seconds else math.inf):
         return times
-    if goal.error and largest_error(edges) <= goal.error:
+    if not left or (goal.error and largest_error(edges) <= goal.error):
         return {}
     seconds = min(seconds, _ROUND * spent)
     given = _up_to_least_shares(edges, offers)

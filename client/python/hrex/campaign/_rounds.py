@@ -11,7 +11,17 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hrex._inputs import Fields
-from hrex.campaign._allocation import LegKey, Offer, budget_of, cost_of, largest_error, plan_round, share, spent_on
+from hrex.campaign._allocation import (
+    OUT_OF_REACH,
+    LegKey,
+    Offer,
+    budget_of,
+    cost_of,
+    largest_error,
+    plan_round,
+    share,
+    spent_on,
+)
 from hrex.campaign._cards import Cards
 from hrex.campaign._folder import results_of
 from hrex.campaign._goal import Goal, duration_text
@@ -27,7 +37,6 @@ _EQUILIBRATION = 0.2  # of the least time
 _FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and fill the disk as it grows
 _CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
 _WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
-_OUT_OF_REACH = 1000  # times a leg's time
 
 
 def measure_costs(looks: list[Look], equilibration: float) -> tuple[float, float]:
@@ -129,7 +138,7 @@ class Rounds:
             return unfinished
         results = results_of(self._folder, self.plans, causes)
         keys = [(index, leg) for index, edge in enumerate(results) if edge.ddg for leg in edge.legs]
-        offers = {key: self._offer(key) for key in keys if not any(run.key in causes for run in self._runs_of(key))}
+        offers = {key: self._offer(key) for key in keys if all(_is_sound(run, causes) for run in self._runs_of(key))}
         if offers and plan_round(results, offers, self._goal):  # a campaign that is at its goal asks no daemon
             held = cards.holding(self._runs())
             for key in [key for key in offers if not any(run in held for run in self._runs_of(key))]:
@@ -155,11 +164,17 @@ class Rounds:
         if spent > 1.1 * (budget := budget_of(self._goal, offers)):
             sentences.append(f"The runs so far have taken more than the budget of {duration_text(budget)}.")
         if target and largest_error(results) > target:
-            needed = spent + cost_of(share(results, offers, target, math.inf, _OUT_OF_REACH), offers)
-            enough = duration_text(float(f"{1.2 * needed:.2g}"))
-            more = f"--target-error {target / KJ_PER_KCAL:.3g}kcal --budget {enough}"
-            sentences.append(f"The target is missed. The same command with {more} may reach it.")
+            more = cost_of(share(results, offers, target, math.inf, OUT_OF_REACH), offers)
+            enough = duration_text(float(f"{1.2 * (spent + more):.2g}"))
+            options = f"--target-error {target / KJ_PER_KCAL:.3g}kcal --budget {enough}"
+            remedy = f"The same command with {options} may reach it." if more else "A run that it needs has failed."
+            sentences.append(f"The target is missed. {remedy}")
         return " ".join(sentences)
+
+
+def _is_sound(run: Run, causes: Mapping[str, str]) -> bool:
+    result = run.result()
+    return run.key not in causes and result is not None and result["delta_g_error"] is not None
 
 
 def _standing(results: list[EdgeResult]) -> str:
