@@ -55,6 +55,15 @@ typedef struct {
     double forceless_bytes;
 } making;
 
+static void check_derivative_by(hx_build *build, const hx_system *system, int global) {
+    for (const hx_force *force = system->forces; force < system->forces + system->force_count; force++)
+        if (hx_model_ops_of(force)->lacks_derivative_by && hx_model_ops_of(force)->lacks_derivative_by(force, global))
+            hx_build_fail(build, HX_UNSUPPORTED,
+                          "there is no derivative by %.80s, since the System's %s reads it. Take a difference of the "
+                          "energies in two states",
+                          system->globals[global].name, force->type);
+}
+
 static void place_globals(hx_build *build, const hx_wanted_parameters *wanted, hx_derivatives *made) {
     const hx_system *system = made->system;
     made->global_places = HX_KEEP(build, system->global_count, ptrdiff_t);
@@ -67,6 +76,7 @@ static void place_globals(hx_build *build, const hx_wanted_parameters *wanted, h
         if (made->global_places[global] != HX_NOT_WANTED)
             hx_build_fail(build, HX_BAD_INPUT, "the derivative by %.80s is asked for twice",
                           system->globals[global].name);
+        check_derivative_by(build, system, global);
         made->global_places[global] = (ptrdiff_t)made->width++;
     }
 }

@@ -73,6 +73,7 @@ static void extract(hx_build *build, void *argument) {
                         .molecules = hx_lists_by_label(build, HX_SCRATCH(build, count, int32_t), count, 1),
                         .global_count = whole->global_count,
                         .globals = whole->globals,
+                        .acts_beyond_terms = whole->acts_beyond_terms,
                         .nonbonded_index = whole->nonbonded_index,
                         .tables = whole->tables};
     part->sizing_box = part->default_box;

@@ -194,6 +194,7 @@ typedef enum {
     HX_FORCE_CENTROIDS,
     HX_FORCE_GBSA,
     HX_FORCE_STRUCTURE,
+    HX_FORCE_COLLECTIVE,
     HX_FORCE_KIND_COUNT,
 } hx_force_kind;
 
@@ -209,7 +210,8 @@ typedef struct {
         hx_pair_force pairs;
         hx_centroid_force centroids;
         hx_gbsa_force gbsa;
-        const struct hx_structure_force *structure; /* forces/structure.h */
+        const struct hx_structure_force *structure;   /* forces/structure.h */
+        const struct hx_collective_force *collective; /* forces/collective.h */
     };
 } hx_force;
 
@@ -318,6 +320,7 @@ typedef struct hx_system {
     hx_lists molecules;     /* what a barostat moves as one, as OpenMM finds it */
     int global_count;
     hx_global *globals;
+    bool *acts_beyond_terms; /* by global: a force has it that is not bonded, external or a CustomCVForce */
     int force_count;
     hx_force *forces;    /* in the XML's order, empty ones included */
     int nonbonded_index; /* of the one NonbondedForce in `forces`, or -1 */

@@ -65,5 +65,27 @@
 		<Force forceGroup="0" name="RGForce" type="RGForce" version="0">
 			<Particles/>
 		</Force>
+		<Force energy="(a-b)^2" forceGroup="0" name="CustomCVForce" type="CustomCVForce" version="0">
+			<GlobalParameters/>
+			<CollectiveVariables>
+				<CollectiveVariable name="a">
+					<Force forceGroup="0" name="RGForce" type="RGForce" version="0">
+						<Particles/>
+					</Force>
+				</CollectiveVariable>
+				<CollectiveVariable name="b">
+					<Force energy="scale*r" forceGroup="0" name="CustomBondForce" type="CustomBondForce" usesPeriodic="0" version="3">
+						<PerBondParameters/>
+						<GlobalParameters>
+							<Parameter default="1" name="scale"/>
+						</GlobalParameters>
+						<Bonds>
+							<Bond p1="0" p2="1"/>
+						</Bonds>
+					</Force>
+				</CollectiveVariable>
+			</CollectiveVariables>
+			<Functions/>
+		</Force>
 	</Forces>
 </System>

@@ -26,6 +26,7 @@ enum {
     FIXED_PAIRS = 1 << 15, /* custom pairs that read no global: over all atoms, and in interaction groups */
     TYPED = 1 << 16,       /* Lennard-Jones is a custom force, with a table by type, as in CHARMM */
     STRUCTURE = 1 << 17,   /* an orientation restraint, an RMSD and a radius of gyration */
+    VARIABLES = 1 << 18,   /* CustomCVForces with each kind of variable; it needs SOLUTES */
     MARKER = 1 << 20,      /* the ions meet nothing */
     SHORT_REACH = 1 << 21, /* a cutoff that leaves nearly all electrostatics to the mesh */
     HERMITS = 1 << 22,     /* the first atoms exclude most others: more clusters than a warp has lanes */

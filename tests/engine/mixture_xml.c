@@ -274,6 +274,45 @@ static void write_structure(FILE *out, const mixture *m, const char *type, int s
     fputs("</Particles></Force>", out);
 }
 
+static void open_collective(FILE *out, const char *energy) {
+    fprintf(out,
+            "<Force type='CustomCVForce' version='0' energy='%s'>" GLOBALS "<Functions>"
+            "<Function name='wave' type='Continuous1DFunction' version='2' min='0' max='3' periodic='0'><Values>",
+            energy);
+    write_waves(out, "<Value v='%g'/>", 8);
+    fputs("</Values></Function></Functions><CollectiveVariables>", out);
+}
+
+#define VARIABLE(name, ...)                                                                                            \
+    (fputs("<CollectiveVariable name='" name "'>", out), __VA_ARGS__, fputs("</CollectiveVariable>", out))
+
+static void write_one_torsion(FILE *out, const mixture *m) {
+    open_terms(out, m, "CustomTorsion", 3, "energy='theta'");
+    fputs("<PerTorsionParameters/><Torsions><Torsion p1='3' p2='2' p3='1' p4='0'/></Torsions></Force>", out);
+}
+
+static void write_contacts(FILE *out, const mixture *m) {
+    const unsigned groups[][2] = {{1 << ETHANOL | 1 << METHANE, 1 << WATER | 1 << METHANE}};
+    open_pairs(out, m, "coupling*(s1+s2)*(.6-r)^2*exp(-4*r)", false);
+    write_groups(out, m, groups, 1);
+}
+
+/* The first force's variables read no global, and one is not read. The second's do. */
+static void write_variables(FILE *out, const mixture *m) {
+    open_collective(out, "200*(rmsd-.2*morph)^2+wave(rg)+5*charging*cos(phi-morph)*rg");
+    VARIABLE("rmsd", write_structure(out, m, "RMSD", 2));
+    VARIABLE("idle", write_centroids(out, m));
+    VARIABLE("phi", write_one_torsion(out, m));
+    VARIABLE("rg", write_structure(out, m, "RG", 1));
+    fputs("</CollectiveVariables></Force>", out);
+    open_collective(out, "sqrt(1+a)*sin(phi)+.1*b+(contacts-morph)^2");
+    VARIABLE("a", write_centroids(out, m));
+    VARIABLE("phi", write_one_torsion(out, m));
+    VARIABLE("contacts", write_contacts(out, m));
+    VARIABLE("b", write_centroids(out, m));
+    fputs("</CollectiveVariables></Force>", out);
+}
+
 /* The ions are large enough to engulf a hydrogen. */
 static void write_gbsa(FILE *out, const mixture *m) {
     fprintf(out,
@@ -314,6 +353,8 @@ static void write_forces(FILE *out, const mixture *m) {
         write_structure(out, m, "RMSD", 2);
         write_structure(out, m, "RG", 5);
     }
+    if (has(m, VARIABLES))
+        write_variables(out, m);
     if (has(m, GBSA))
         write_gbsa(out, m);
 }

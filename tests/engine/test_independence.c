@@ -291,14 +291,14 @@ static void while_shapes_are_searched(const fixture *f) {
 const test_entry independence_tests[] = {
     {"steps/marks", marks_are_reached_in_order, {"droplet"}},
     {"steps/noise_keys", noise_has_three_keys, {"droplet", "solution"}},
-    {"steps/bits_in_batch", in_a_batch, {"droplet solution", "brine cloud structure-box", CASES}},
-    {"steps/bits_in_pieces", in_pieces_with_queries, {"droplet solution", "brine gbsa structure-box", CASES}},
+    {"steps/bits_in_batch", in_a_batch, {"droplet solution", "brine cloud structure-box variables-box", CASES}},
+    {"steps/bits_in_pieces", in_pieces_with_queries, {"droplet solution", "brine gbsa structure-box variables", CASES}},
     {"steps/bits_restored", across_a_snapshot, {"droplet solution", "brine networks", CASES}},
     {"steps/bits_when_tuned", however_it_is_tuned, {"solution", NULL, "rbfe-solvent@5e-4"}},
     {"steps/bits_while_searching", while_shapes_are_searched, {NULL, NULL, "solution rbfe-solvent@5e-4"}},
     {"steps/bits_profiled", while_profiled, {"droplet solution gas-33", NULL, "rbfe-solvent"}},
     {"minimize/bits", minimising_in_pieces, {"droplet solution", "networks", CASES}},
-    {"energy/bits_of_matrix", matrix_entries_stand_alone, {"droplet solution", "brine", CASES}},
+    {"energy/bits_of_matrix", matrix_entries_stand_alone, {"droplet solution", "brine variables-box", CASES}},
     {"energy/bits_repeat", evaluations_repeat, {"solution", "droplet", "rbfe-solvent"}},
     {0},
 };

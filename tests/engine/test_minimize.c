@@ -95,7 +95,7 @@ static void starts_from_a_raw_structure(const fixture *f) {
 const test_entry minimize_tests[] = {
     {"minimize/converges",
      converges,
-     {"droplet solution", "brine restrained sites networks structure", "rbfe-solvent hydration"}},
+     {"droplet solution", "brine restrained sites networks structure variables", "rbfe-solvent hydration"}},
     {"minimize/tightly", converges_tightly, {NULL, "droplet rbfe-vacuum"}},
     {"minimize/coincident", parts_atoms_that_coincide, {"droplet", "solution cloud"}},
     {"minimize/recoupled", recouples_a_decoupled_frame, {NULL, "solution", "hydration rbfe-solvent"}},

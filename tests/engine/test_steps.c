@@ -264,7 +264,7 @@ static void reaches_the_temperature(const fixture *f) {
 
 #define OTHERS                                                                                                         \
     "cloud all-pairs restrained tables centroids gbsa gbsa-cloud typed sites networks anisotropic membrane "           \
-    "membrane-volume structure structure-box"
+    "membrane-volume structure structure-box variables variables-box"
 #define CASES "rbfe-vacuum hydration-vacuum alanine-umbrella rbfe-solvent hydration alanine-rest2 triclinic-charged"
 
 const test_entry step_tests[] = {
@@ -276,7 +276,7 @@ const test_entry step_tests[] = {
     {"steps/momentum", momentum_is_removed_on_time, {"droplet brine"}},
     {"steps/same_physics",
      same_physics_as_cpu,
-     {"droplet solution", "brine cloud sites structure structure-box", CASES " lj-switch"}},
+     {"droplet solution", "brine cloud sites structure structure-box variables variables-box", CASES " lj-switch"}},
     {"steps/no_pair_missed", fast_atoms_miss_no_pair, {"plasma"}},
     {"steps/conservation", energy_is_conserved, {NULL, "restrained networks gbsa sites-vacuum structure"}},
     {"steps/temperature", reaches_the_temperature, {NULL, "droplet networks"}},

@@ -173,7 +173,9 @@ def test_unsampled_states_may_have_other_systems(tmp_path):
 
 def test_openmm_evaluates_an_unsampled_state_that_hrexd_lacks(tmp_path, caplog):
     system, force = springs()[0].get_system(), openmm.CustomCVForce("3 * inner")
-    force.addCollectiveVariable("inner", copy.deepcopy(system.getForce(0)))
+    nested = openmm.CustomCVForce("spring")
+    nested.addCollectiveVariable("spring", copy.deepcopy(system.getForce(0)))
+    force.addCollectiveVariable("inner", nested)
     system.addForce(force)
     sampler, reporter = make(tmp_path, unsampled=[states.ThermodynamicState(system, ROOM)])
     sampler.run()

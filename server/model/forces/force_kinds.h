@@ -39,6 +39,8 @@ typedef struct {
 
     /* The energy's formula, with its table and sides; all zero if it has no derivatives by parameters. */
     hx_derived_force (*formula)(const hx_force *force);
+    /* Whether the energy depends on this global in a way that `formula` does not cover. That derivative is refused. */
+    bool (*lacks_derivative_by)(const hx_force *force, int global);
     /* The table that the long-range correction depends on; NULL without a correction. */
     const hx_parameter_table *(*long_range_table)(const hx_force *force);
     void (*add_volume_du_dp)(hx_build *build, const hx_state *state, const hx_force *force,

@@ -9,6 +9,9 @@ typedef enum { HX_LOAD_TERMS, HX_LOAD_PAIRS, HX_LOAD_ATOMS, HX_LOAD_GRID } hx_lo
 
 enum { HX_MAX_FORCE_LOADS = 3 };
 
+/* How much longer a GPU takes for work that one block does, than for work that is spread over the card. */
+enum { HX_ONE_BLOCK_WEIGHT = 10 };
+
 typedef struct {
     hx_load_kind kind;
     double count;              /* of terms, atoms or grid points; pairs are counted in a frame */

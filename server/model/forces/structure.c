@@ -99,8 +99,7 @@ static void read_orientation(hx_reader *reader, const hx_element *element, hx_fo
 static int list_loads(const hx_system *system, const hx_force *force, bool on_gpu,
                       hx_force_load loads[HX_MAX_FORCE_LOADS]) {
     (void)system;
-    (void)on_gpu;
-    loads[0] = (hx_force_load){HX_LOAD_TERMS, force->structure->count, .weight = 1};
+    loads[0] = (hx_force_load){HX_LOAD_TERMS, force->structure->count, .weight = on_gpu ? HX_ONE_BLOCK_WEIGHT : 1};
     return 1;
 }
 

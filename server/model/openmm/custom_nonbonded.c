@@ -91,9 +91,10 @@ static void find_inert_atoms(hx_reader *reader, const hx_graph *graph, hx_node_i
         force->inert[atom] = classes->inert[classes->of_atom[atom]];
 }
 
-void hx_read_custom_nonbonded(hx_reader *reader, const hx_element *element, hx_force *force) {
+/* ---- The force ---- */
+
+static void read_settings(hx_reader *reader, const hx_element *element, hx_pair_force *pairs) {
     hx_build *build = reader->build;
-    hx_pair_force *pairs = &force->pairs;
     pairs->method = (hx_pair_method)hx_xml_whole(build, element, "method", HX_NO_CUTOFF, HX_CUTOFF_PERIODIC);
     pairs->cutoff = hx_reader_cutoff(reader, element, pairs->method);
     pairs->switch_distance = hx_reader_switch_distance(reader, element, pairs->method, pairs->cutoff);
@@ -108,7 +109,12 @@ void hx_read_custom_nonbonded(hx_reader *reader, const hx_element *element, hx_f
                              hx_reader_numbered(reader, "param", names->child_count), names->child_count);
     hx_reader_atom_pairs(reader, hx_xml_child(build, element, "Exclusions"), &pairs->exclusions);
     read_groups(reader, hx_xml_optional_child(element, "InteractionGroups"), pairs);
+}
 
+void hx_read_custom_nonbonded(hx_reader *reader, const hx_element *element, hx_force *force) {
+    hx_build *build = reader->build;
+    hx_pair_force *pairs = &force->pairs;
+    read_settings(reader, element, pairs);
     const hx_scope *scope = hx_reader_scope(reader, element);
     const hx_node_id energy = parse_energy(reader, scope, element, pairs);
     pairs->formula = hx_formula_compile(scope->graph, energy, &(hx_measure_leaf){0, true}, 1, reader->system);
@@ -118,4 +124,90 @@ void hx_read_custom_nonbonded(hx_reader *reader, const hx_element *element, hx_f
     find_inert_atoms(reader, scope->graph, energy, &classes, pairs);
     if (pairs->long_range_correction)
         pairs->long_range = hx_long_range_prepare(build, reader->system, pairs, &classes);
+}
+
+/* ---- The force as listed terms ---- */
+
+static bool holds(const int32_t *atoms, int32_t count, int32_t atom) {
+    return count > 0 && bsearch(&atom, atoms, count, sizeof atom, hx_compare_indices);
+}
+
+static void list_pair(const hx_pair_force *pairs, int32_t first, int32_t second, hx_term_force *terms) {
+    const size_t term = terms->count++, width = pairs->parameter_count;
+    for (int side = 0; side < 2; side++) {
+        const int32_t atom = terms->atoms[2 * term + side] = side == 0 ? first : second;
+        for (size_t k = 0; k < width; k++)
+            terms->parameters[(2 * term + side) * width + k] = pairs->parameters[atom * width + k];
+    }
+}
+
+/* A pair whose atoms are both in both sets is listed once. */
+static void list_group(const hx_pair_force *pairs, const hx_interaction_group *group, hx_term_force *terms) {
+    const int32_t *starts = pairs->exclusions.starts;
+    for (const int32_t *i = group->sets[0]; i < group->sets[0] + group->sizes[0]; i++) {
+        const bool is_in_both = holds(group->sets[1], group->sizes[1], *i);
+        for (const int32_t *j = group->sets[1]; j < group->sets[1] + group->sizes[1]; j++) {
+            const bool is_repeat = is_in_both && *j <= *i && holds(group->sets[0], group->sizes[0], *j);
+            if (!is_repeat && !holds(pairs->exclusions.items + starts[*i], starts[*i + 1] - starts[*i], *j))
+                list_pair(pairs, *i, *j, terms);
+        }
+    }
+}
+
+static void list_pairs(hx_reader *reader, const hx_element *element, hx_pair_force *pairs, hx_term_force *terms) {
+    enum { MOST_NUMBERS = 1 << 22 };
+    hx_build *build = reader->build;
+    const int32_t atom_count = reader->system->atom_count;
+    if (pairs->group_count == 0) {
+        int32_t *all = HX_SCRATCH(build, atom_count, int32_t);
+        for (int32_t atom = 0; atom < atom_count; atom++)
+            all[atom] = atom;
+        pairs->groups = HX_SCRATCH(build, pairs->group_count = 1, hx_interaction_group);
+        pairs->groups[0] = (hx_interaction_group){{atom_count, atom_count}, {all, all}};
+    }
+    double room = 0;
+    for (const hx_interaction_group *group = pairs->groups; group < pairs->groups + pairs->group_count; group++)
+        room += (double)group->sizes[0] * group->sizes[1];
+    terms->arity = 2;
+    terms->parameter_count = 2 * pairs->parameter_count;
+    reader->listed_pair_size += room * (terms->arity + terms->parameter_count);
+    if (reader->listed_pair_size > MOST_NUMBERS)
+        hx_xml_fail(build, element, HX_LIMIT_EXCEEDED,
+                    "as a collective variable its %.0f pairs are each listed, which is past the limit of %d atoms and "
+                    "parameters in such lists: give it smaller interaction groups",
+                    room, MOST_NUMBERS);
+    terms->atoms = HX_KEEP(build, (size_t)room * terms->arity, int32_t);
+    terms->parameters = HX_KEEP(build, (size_t)room * terms->parameter_count, double);
+    for (const hx_interaction_group *group = pairs->groups; group < pairs->groups + pairs->group_count; group++)
+        list_group(pairs, group, terms);
+}
+
+static hx_node_id cut_off(hx_graph *graph, const hx_pair_force *pairs, hx_node_id energy) {
+    hx_scope scope = {.graph = graph, .limits = &hx_default_model_limits};
+    hx_scope_define(&scope, "energy", energy);
+    hx_scope_define(&scope, "r", hx_graph_leaf(graph, HX_OP_MEASURE, 0));
+    hx_scope_define(&scope, "cutoff", hx_graph_constant(graph, pairs->cutoff));
+    hx_scope_define(&scope, "start", hx_graph_constant(graph, pairs->switch_distance));
+    return hx_scope_parse(&scope, pairs->switch_distance < 0
+                                      ? "select(step(r-cutoff), 0, energy)"
+                                      : "select(step(r-cutoff), 0, energy*(1+t^3*(t*(15-6*t)-10)));"
+                                        "t=max(0, (r-start)/(cutoff-start))");
+}
+
+void hx_read_listed_pairs(hx_reader *reader, const hx_element *element, hx_force *force) {
+    hx_pair_force pairs = {0};
+    read_settings(reader, element, &pairs);
+    if (pairs.long_range_correction)
+        hx_reader_refuse(reader, "a long-range correction in a collective variable");
+    hx_term_force *terms = &force->terms;
+    list_pairs(reader, element, &pairs, terms);
+    terms->periodic = pairs.method == HX_CUTOFF_PERIODIC;
+    terms->measure_count = 1;
+    terms->measures = hx_keep_copy(reader->build, &(hx_measure){HX_MEASURE_DISTANCE, {0, 1}}, 1, sizeof(hx_measure));
+    const hx_scope *scope = hx_reader_scope(reader, element);
+    hx_node_id energy = parse_energy(reader, scope, element, &pairs);
+    if (pairs.method != HX_NO_CUTOFF)
+        energy = cut_off(scope->graph, &pairs, energy);
+    terms->formula = hx_formula_compile(scope->graph, energy, &(hx_measure_leaf){0, true}, 1, reader->system);
+    hx_reader_count_formula(reader, terms->formula);
 }

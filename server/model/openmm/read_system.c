@@ -22,27 +22,21 @@ static const hx_force_type *type_named(const char *name, hx_force_kind *kind) {
     return NULL;
 }
 
-/* NULL, with a refusal noted, if hrexd cannot read the force. */
-static const hx_force_type *find_type(hx_reader *reader, const hx_element *element, hx_force_kind *kind) {
-    const char *name = hx_xml_text(reader->build, element, "type");
-    const hx_force_type *type = type_named(name, kind);
-    if (type) {
-        const int version = hx_xml_whole(reader->build, element, "version", type->newest_version > 0, INT32_MAX);
-        if (version <= type->newest_version)
-            return type;
-        name = hx_scratch_format(reader->build, "%s in XML version %d (the newest known is %d)", name, version,
-                                 type->newest_version);
-    }
-    hx_reader_refuse(reader, name);
-    return NULL;
+static void mark_globals_beyond_terms(hx_reader *reader, const hx_element *element) {
+    const hx_keys names = hx_reader_globals(reader, element);
+    for (int32_t i = 0; i < names.count; i++)
+        reader->system->acts_beyond_terms[names.keys[i].value] = true;
 }
 
-void hx_read_force(hx_reader *reader, const hx_element *element, hx_force *force) {
+void hx_read_force_as(hx_reader *reader, const hx_element *element, const hx_force_type *type, hx_force_kind kind,
+                      hx_force *force) {
     hx_build *build = reader->build;
-    hx_force_kind kind = HX_FORCE_NO_ENERGY;
-    const hx_force_type *type = find_type(reader, element, &kind);
-    if (!type)
+    const int version = hx_xml_whole(build, element, "version", type->newest_version > 0, INT32_MAX);
+    if (version > type->newest_version) {
+        hx_reader_refuse(reader, hx_scratch_format(build, "%s in XML version %d (the newest known is %d)", type->name,
+                                                   version, type->newest_version));
         return;
+    }
     const hx_arena *mark = build->scratch;
     const char *outer_place = build->place;
     force->kind = kind;
@@ -51,8 +45,20 @@ void hx_read_force(hx_reader *reader, const hx_element *element, hx_force *force
     if (hx_xml_find(element, "forceGroup"))
         force->group = hx_xml_whole(build, element, "forceGroup", 0, MAX_FORCE_GROUP);
     type->read(reader, element, force);
+    if (kind != HX_FORCE_TERMS && kind != HX_FORCE_CENTROIDS && kind != HX_FORCE_COLLECTIVE)
+        mark_globals_beyond_terms(reader, element);
     build->place = outer_place;
     hx_scratch_release(build, mark);
+}
+
+void hx_read_force(hx_reader *reader, const hx_element *element, hx_force *force) {
+    const char *name = hx_xml_text(reader->build, element, "type");
+    hx_force_kind kind = HX_FORCE_NO_ENERGY;
+    const hx_force_type *type = type_named(name, &kind);
+    if (type)
+        hx_read_force_as(reader, element, type, kind, force);
+    else
+        hx_reader_refuse(reader, name);
 }
 
 static void read_forces(hx_reader *reader, const hx_element *list) {
@@ -63,6 +69,7 @@ static void read_forces(hx_reader *reader, const hx_element *list) {
                     MAX_FORCES);
     system->forces = HX_KEEP(build, list->child_count, hx_force);
     system->globals = HX_SCRATCH(build, HX_MAX_GLOBALS, hx_global);
+    system->acts_beyond_terms = HX_KEEP(build, HX_MAX_GLOBALS, bool);
     for (const hx_element *item = list->children; item; item = item->next)
         hx_read_force(reader, item, &system->forces[system->force_count++]);
     hx_read_velocity_forces(reader, list);

@@ -14,6 +14,7 @@ typedef struct {
     int64_t formula_size;      /* registers, over all forces */
     int64_t inert_work_left;   /* node visits that the search for inert atoms may still spend */
     int64_t structure_members; /* atoms, over all groups of forces/structure.h */
+    double listed_pair_size;   /* atoms and parameters, over all forces of hx_read_listed_pairs */
     char refusals[HX_ERROR_MESSAGE_BYTES];
 } hx_reader;
 
@@ -73,6 +74,11 @@ typedef struct hx_force_type {
 
 /* Reads a <Force> of any class. One that is refused is left with no energy. */
 hx_force_reader hx_read_force;
+void hx_read_force_as(hx_reader *reader, const hx_element *element, const hx_force_type *type, hx_force_kind kind,
+                      hx_force *force);
+
+/* A CustomNonbondedForce as terms, one for each of its pairs. That is how it serves as a collective variable. */
+hx_force_reader hx_read_listed_pairs;
 
 hx_force_reader hx_read_standard_terms, hx_read_custom_terms, hx_read_cmap, hx_read_external, hx_read_compound,
     hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_isotropic_barostat,

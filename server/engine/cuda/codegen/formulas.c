@@ -72,7 +72,12 @@ void hx_source_print_measure(const hx_measure *measure, int m, FILE *out) {
     }
 }
 
-static void print_formula_term(const hx_term_force *terms, FILE *out) {
+static const char evaluate_head[] =
+    "template <typename Term>\n"
+    "HX_FN real evaluate(Term &self, const real *parameter, const real *global, const real *tables) {\n";
+
+void hx_source_print_evaluate(const hx_term_force *terms, FILE *out) {
+    fputs(evaluate_head, out);
     fprintf(out, "real measure[%1$d], derivative[%1$d], energy;\n", terms->measure_count);
     for (int m = 0; m < terms->measure_count; m++)
         hx_source_print_measure(&terms->measures[m], m, out);
@@ -80,7 +85,7 @@ static void print_formula_term(const hx_term_force *terms, FILE *out) {
     for (int m = 0; m < terms->measure_count; m++)
         for (int k = 0; k < atoms_of(terms->measures[m].kind); k++)
             fprintf(out, "self.push(%d, gradients_%d[%d], derivative[%d]);\n", terms->measures[m].slots[k], m, k, m);
-    fprintf(out, "return energy;\n");
+    fprintf(out, "return energy;\n}\n");
 }
 
 static void print_term_set(const hx_layout *layout, int index, FILE *out) {
@@ -93,15 +98,14 @@ static void print_term_set(const hx_layout *layout, int index, FILE *out) {
             set->force, set->first_pack, set->end_pack, set->arity, set->parameter_count);
     fprintf(out, "static constexpr int ATOMS_AT = %zu, PARAMETERS_AT = %zu;\n", set->atoms_at, set->parameters_at);
     fprintf(out, "static constexpr bool USES_BOX = %s, IN_STATE = %s;\n", truth(set->uses_box), truth(set->in_state));
-    fprintf(out, "template <typename Term>\n"
-                 "HX_FN real evaluate(Term &self, const real *parameter, const real *global, const real *tables) {\n");
     if (set->kind == HX_TERMS_OF_FORMULA)
-        print_formula_term(hx_terms_of(&layout->system->forces[set->force]), out);
+        hx_source_print_evaluate(hx_terms_of(&layout->system->forces[set->force]), out);
     else if (set->kind == HX_TERMS_OF_CUSTOM_PAIRS)
-        fprintf(out, "return custom_pair_term<pair_%d>(self, parameter, global, tables);\n", set->force);
+        fprintf(out, "%sreturn custom_pair_term<pair_%d>(self, parameter, global, tables);\n}\n", evaluate_head,
+                set->force);
     else
-        fprintf(out, "return %s(self, parameter);\n", built_in[set->kind]);
-    fprintf(out, "}\n};\n");
+        fprintf(out, "%sreturn %s(self, parameter);\n}\n", evaluate_head, built_in[set->kind]);
+    fprintf(out, "};\n");
 }
 
 static void print_group_pair_set(const hx_layout *layout, int index, FILE *out) {

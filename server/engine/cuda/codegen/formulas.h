@@ -10,7 +10,10 @@ void hx_source_print_formulas(const hx_layout *layout, FILE *out);
 /* The formula that shares the hot kernel. */
 void hx_source_print_shared_pair(const hx_layout *layout, FILE *out);
 
-/* Statements that set measure[m] and gradients_m from `self`, a term of kernels/forces/term.cuh. */
+/* A struct's function `evaluate`, which gives one term's energy and leaves its forces in the term. */
+void hx_source_print_evaluate(const hx_term_force *terms, FILE *out);
+
+/* Statements that set measure[m] and gradients_m from `self`, a term of kernels/forces/term_atoms.cuh. */
 void hx_source_print_measure(const hx_measure *measure, int m, FILE *out);
 
 /* `shared_table`: where the hot kernel's CustomNonbondedForce has its parameters. */

@@ -125,6 +125,8 @@ static void print_module(const hx_layout *layout, const void *argument, FILE *ou
             fprintf(out, "#include \"%s.cu\"\n", names[file]);
     for (int entry = 0; entry < hx_force_table_size && module == HX_MODULE_SPACE; entry++) {
         const hx_force_kernels *kernels = hx_force_kernels_of(layout, entry);
+        if (kernels && hx_force_table[entry].ops->print_formulas)
+            hx_force_table[entry].ops->print_formulas(layout, layout->of_kind[entry], out);
         if (kernels)
             fprintf(out, "#include \"%s\"\n", kernels->file);
     }

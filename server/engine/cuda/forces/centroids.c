@@ -2,6 +2,7 @@
 #include "engine/cuda/codegen/constants.h"
 #include "engine/cuda/codegen/tables.h"
 #include "engine/cuda/forces/force.h"
+#include "model/forces/collective.h"
 
 enum { CONSTRUCT, PASS_ON_FORCES };
 
@@ -9,30 +10,53 @@ static const hx_term_force *terms_of(const hx_force *force) {
     return &force->centroids.terms;
 }
 
+/* The force itself, or a CustomCVForce's variables in their order. Returns how many there are. */
+static int list_centroid_forces(const hx_force *force, const hx_centroid_force *found[HX_MAX_VARIABLES]) {
+    int count = 0;
+    if (force->kind == HX_FORCE_CENTROIDS)
+        found[count++] = &force->centroids;
+    for (int v = 0; force->kind == HX_FORCE_COLLECTIVE && v < force->collective->variable_count; v++) {
+        const hx_variable *variable = &force->collective->variables[v];
+        if (variable->is_read && variable->force.kind == HX_FORCE_CENTROIDS)
+            found[count++] = &variable->force.centroids;
+    }
+    return count;
+}
+
+/* `end` is the last entry of the starts so far. Returns the new last one. */
+static int32_t *add_groups(hx_layout *layout, const hx_centroid_force *force, int32_t *end) {
+    for (int32_t g = 0, next = *end; g < force->groups.count; g++) {
+        for (int32_t item = force->groups.starts[g]; item < force->groups.starts[g + 1]; item++, next++) {
+            layout->integers[layout->centroid_atoms_at + next] = force->groups.items[item];
+            layout->reals[layout->centroid_weights_at + next] = force->weights[item];
+        }
+        *++end = next;
+    }
+    return end;
+}
+
 static void *lay_out(hx_build *build, hx_layout *layout, hx_force_kind kind) {
+    (void)kind;
     const hx_system *system = layout->system;
+    const hx_centroid_force *forces[HX_MAX_VARIABLES];
     size_t item_count = 0;
     for (int f = 0; f < system->force_count; f++) {
-        const hx_lists *groups = &system->forces[f].centroids.groups;
-        if (system->forces[f].kind == kind && groups->count > 0) {
+        const int count = list_centroid_forces(&system->forces[f], forces);
+        if (count > 0)
             layout->first_points[f] = system->atom_count + layout->centroid_count;
-            layout->centroid_count += groups->count;
-            item_count += groups->starts[groups->count];
+        for (int i = 0; i < count; i++) {
+            layout->centroid_count += forces[i]->groups.count;
+            item_count += forces[i]->groups.starts[forces[i]->groups.count];
         }
     }
     layout->centroid_starts_at = hx_layout_add_integers(build, layout, (size_t)layout->centroid_count + 1, 0);
     layout->centroid_atoms_at = hx_layout_add_integers(build, layout, item_count, 0);
     layout->centroid_weights_at = hx_layout_add_reals(build, layout, item_count);
-    int32_t *end = layout->integers + layout->centroid_starts_at, next = 0;
+    int32_t *end = layout->integers + layout->centroid_starts_at;
     for (int f = 0; f < system->force_count; f++) {
-        const hx_centroid_force *force = &system->forces[f].centroids;
-        for (int32_t g = 0; system->forces[f].kind == kind && g < force->groups.count; g++) {
-            for (int32_t item = force->groups.starts[g]; item < force->groups.starts[g + 1]; item++, next++) {
-                layout->integers[layout->centroid_atoms_at + next] = force->groups.items[item];
-                layout->reals[layout->centroid_weights_at + next] = force->weights[item];
-            }
-            *++end = next;
-        }
+        const int count = list_centroid_forces(&system->forces[f], forces);
+        for (int i = 0; i < count; i++)
+            end = add_groups(layout, forces[i], end);
     }
     return NULL;
 }

@@ -55,6 +55,8 @@ typedef struct {
 
     /* ---- The source ---- */
     void (*print_constants)(const hx_layout *layout, const void *tables, FILE *out);
+    /* What only its own kernels need. It comes just before their file. */
+    void (*print_formulas)(const hx_layout *layout, const void *tables, FILE *out);
     const char *replica_scratch; /* members of `struct replica`: zero at first, and in no snapshot */
     /* Its own kernels, or NULL if this System needs none. A kind with this operation rules out the single launch. */
     const hx_force_kernels *(*kernels)(const hx_layout *layout, const void *tables);

@@ -1,9 +1,9 @@
 /* OrientationRestraintForce, RMSDForce and RGForce (kernels/forces/structure.cu). */
-#include "model/forces/structure.h"
+#include "engine/cuda/forces/structure.h"
+
 #include "engine/cuda/codegen/constants.h"
 #include "engine/cuda/codegen/tables.h"
 #include "engine/cuda/forces/force.h"
-#include "forces/structure_records.h"
 
 #include <string.h>
 
@@ -12,8 +12,8 @@ typedef struct {
     size_t records_at;
 } structure_tables;
 
-static hx_structure_record lay_out_structure(hx_build *build, hx_layout *layout, const hx_structure_force *force,
-                                             int index) {
+hx_structure_record hx_layout_structure(hx_build *build, hx_layout *layout, const hx_structure_force *force,
+                                        int index) {
     const size_t atoms_at = hx_layout_copy_integers(build, layout, force->atoms, force->count);
     const size_t references_at = hx_layout_add_reals(build, layout, 4 * ((size_t)force->count + 1));
     double *next = layout->reals + references_at;
@@ -30,7 +30,7 @@ static void *lay_out(hx_build *build, hx_layout *layout, hx_force_kind kind) {
     hx_structure_record *records = HX_SCRATCH(build, system->force_count, hx_structure_record);
     for (int f = 0; f < system->force_count; f++)
         if (system->forces[f].kind == kind)
-            records[tables->count++] = lay_out_structure(build, layout, system->forces[f].structure, f);
+            records[tables->count++] = hx_layout_structure(build, layout, system->forces[f].structure, f);
     if (tables->count > 0)
         tables->records_at = hx_layout_copy_integers(build, layout, (const int32_t *)records,
                                                      tables->count * (sizeof *records / sizeof(int32_t)));

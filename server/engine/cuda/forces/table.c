@@ -2,14 +2,15 @@
 #include "engine/cuda/forces/force.h"
 
 extern const hx_force_ops hx_nonbonded_ops, hx_custom_pair_ops, hx_term_ops, hx_centroid_ops, hx_gbsa_ops,
-    hx_structure_ops;
+    hx_structure_ops, hx_collective_ops;
 
-/* In the order of their launches within a stage. Centroids pass on what the terms have summed. */
+/* In the order of their launches within a stage. Centroids pass on what terms and variables have summed. */
 /* clang-format off */
 const hx_force_entry hx_force_table[] = {
     {HX_FORCE_NONBONDED, &hx_nonbonded_ops},
     {HX_FORCE_PAIRS, &hx_custom_pair_ops},
     {HX_FORCE_TERMS, &hx_term_ops},
+    {HX_FORCE_COLLECTIVE, &hx_collective_ops},
     {HX_FORCE_CENTROIDS, &hx_centroid_ops},
     {HX_FORCE_GBSA, &hx_gbsa_ops},
     {HX_FORCE_STRUCTURE, &hx_structure_ops},
