@@ -98,7 +98,7 @@ typedef struct {
     double temperature;
     double pressure;
     double volume_coefficient; /* of 1 / V in the energy */
-    double unused;
+    double constant_energy;
 } hx_state_header;
 
 typedef struct {

@@ -143,10 +143,13 @@ struct local_region {
     bool is_free[ATOMS];
 };
 
+struct switch_schedule; /* see switching.cu */
+
 struct replica {
     const state *current_state;
     hx_dynamics_record dynamics;
     step_constants constants;
+    const switch_schedule *schedule; /* or null */
 
     /* ---- A snapshot holds everything from here ---- */
     alignas(128) progress clock;
@@ -158,6 +161,7 @@ struct replica {
     double volume_steps[3];
     int32_t attempted[3], accepted[3];
     hx_fire fire;
+    double work; /* of a switch */
 
     alignas(128) tagged3 base[ATOMS + CENTROIDS]; /* the tag is the atom's slot */
     alignas(128) real4 drift[ATOMS + CENTROIDS];
@@ -176,7 +180,8 @@ struct replica {
     real3 sort_origin, sort_extent;
     volume_trial trial;
     accumulator fire_sums[4];
-    int32_t minimizer_moves; /* it was not done before this evaluation */
+    int32_t minimizer_moves;   /* it was not done before this evaluation */
+    double energy_before_move; /* of a switch */
 
     alignas(128) real4 sorted_xq[HX_LENGTH(SORTED, SLOTS)]; /* anchor + drift, and the charge */
     alignas(128) bounds current_bounds[HX_LENGTH(SORTED, CLUSTERS)];

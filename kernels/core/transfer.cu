@@ -2,6 +2,7 @@
  * kernel but read_frame is one block for each replica, which loops over the atoms. They read and write the host's
  * memory directly. */
 #include "core/frame.cuh"
+#include "core/own_state.cuh"
 #include "integrate/constraint_block.cuh"
 #include "integrate/momentum.cuh"
 
@@ -33,17 +34,6 @@ HX_FN void clear_forces(replica *self, const hx_launch &launch) {
     HX_FOR_OWN(slot, SLOTS) {
         clear_force(forces_of(self, launch), slot, true);
     }
-}
-
-/* Gives the sorted arrays the parameters of a state, or with none takes the alchemical atoms out. */
-HX_FN void load_parameters(replica *self, const hx_topology &topology, const state *in) {
-    HX_FOR_OWN(index, SORTED ? ALCHEMICAL_ATOMS : 0) {
-        const int slot = self->base[topology.alchemical_atoms[index]].tag;
-        const real4 particle = in ? in->particles[index] : real4{0, 0, 0, 0};
-        self->anchor[slot].w = particle.x;
-        self->lj[slot] = {particle.y, particle.z};
-    }
-    load_shared_parameters(self, topology, in);
 }
 
 /* By one thread. */
@@ -108,6 +98,7 @@ HX_FN void read_header(replica *self, const hx_frame_record &record, int astray_
     refresh_pbc(self);
     self->fire = {};
     self->fire.done = true;
+    self->work = 0;
 }
 
 /* A sort must follow before any evaluation. */

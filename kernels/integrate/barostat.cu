@@ -1,16 +1,8 @@
 /* A Monte Carlo volume move, decided on the card. The host queues, in this order: the energy, barostat_propose,
  * barostat_scale, the energy again, barostat_decide and barostat_restore. The first and third of these kernels are one
  * thread for each replica. */
-#include "core/sums.cuh"
+#include "core/own_state.cuh"
 #include "physics/barostat.h"
-
-/* Clears the replica's accumulators. The state's constant energy is left out: a move does not change it. */
-HX_FN double take_potential_energy(const hx_launch &launch, const replica *self) {
-    double energy = self->current_state->header.volume_coefficient / box_volume(self);
-    for (int force = 0; force < FORCES; force++)
-        energy += take_accumulator(own_accumulators(launch) + force);
-    return energy + take_mesh_energy(launch, 0);
-}
 
 HX_FN hx_random_block barostat_draw(const hx_launch &launch, const replica *self) {
     const step_constants &constants = self->constants;

@@ -8,6 +8,7 @@
 #include "engine/local.h"
 #include "engine/matrix.h"
 #include "engine/neighbour_search.h"
+#include "engine/switching.h"
 #include "engine/water.h"
 
 typedef struct {
@@ -38,6 +39,8 @@ typedef struct {
     hx_status (*exchange_water)(hx_context *, const hx_replica_id *, int32_t, const hx_water_chain *, const int32_t *,
                                 hx_water_outcome *, hx_error *);
     hx_status (*flip)(hx_context *, const hx_replica_id *, int32_t, const hx_flip *, int32_t, int32_t *, hx_error *);
+    hx_status (*set_schedule)(hx_context *, hx_replica_id, const hx_schedule *, hx_error *);
+    hx_status (*read_work)(hx_context *, const hx_replica_id *, int32_t, double *, hx_error *);
     hx_status (*neighbours)(hx_context *, const hx_neighbour_search *, hx_neighbours *, hx_error *);
     hx_status (*minimize_begin)(hx_context *, const hx_replica_id *, int32_t, double, int32_t, hx_error *);
     hx_status (*minimize)(hx_context *, const hx_replica_id *, int32_t, int32_t, hx_minimize_progress *, hx_error *);

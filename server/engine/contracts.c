@@ -13,7 +13,9 @@ typedef struct {
     int32_t occupants; /* replicas in the state */
     hx_state_id state; /* of the replica */
     bool is_written;
-    uint64_t named_in; /* the last call that had the replica in its list */
+    bool has_schedule;
+    bool needs_schedule; /* it had one when it was last written or restored */
+    uint64_t named_in;   /* the last call that had the replica in its list */
 } entry;
 
 typedef struct {
@@ -85,6 +87,7 @@ static void check_written(const ledger *book, const hx_replica_id *ids, int32_t 
     for (int32_t i = 0; i < count; i++) {
         check_replica(book, ids[i]);
         require(book->entries[ids[i]].is_written, "a new replica is written or restored before any other use");
+        require(!book->entries[ids[i]].needs_schedule, "a schedule is set again after a write or a restore");
     }
 }
 
@@ -94,6 +97,17 @@ static void check_distinct(ledger *book, const hx_replica_id *ids, int32_t count
         require(book->entries[ids[i]].named_in != book->call, "a call names a replica once");
         book->entries[ids[i]].named_in = book->call;
     }
+}
+
+static void check_unscheduled(ledger *book, const hx_replica_id *ids, int32_t count) {
+    check_distinct(book, ids, count);
+    for (int32_t i = 0; i < count; i++)
+        require(!book->entries[ids[i]].has_schedule, "only steps change a replica that has a schedule");
+}
+
+static void note_written(ledger *book, hx_replica_id id) {
+    book->entries[id].is_written = true;
+    book->entries[id].needs_schedule = book->entries[id].has_schedule;
 }
 
 static void check_dynamics(const hx_dynamics *dynamics) {
@@ -170,7 +184,7 @@ static hx_status add_replica(hx_context *context, hx_state_id state, const hx_dy
     if (status == HX_OK) {
         entry *replica = entry_of(book, *id);
         replica->is_replica = true;
-        replica->is_written = false;
+        replica->is_written = replica->has_schedule = replica->needs_schedule = false;
         replica->state = state;
         book->entries[state].occupants++;
     }
@@ -199,7 +213,7 @@ static hx_status write_replica(hx_context *context, hx_replica_id id, const hx_r
     check_vectors(book, data->positions);
     check_vectors(book, data->velocities);
     check_box(book, &data->box);
-    book->entries[id].is_written = true;
+    note_written(book, id);
     return leave(book, book->engine->write(context, id, data, error));
 }
 
@@ -218,14 +232,14 @@ static hx_status save(hx_context *context, hx_replica_id id, void *snapshot, hx_
 static hx_status restore(hx_context *context, hx_replica_id id, const void *snapshot, hx_error *error) {
     ledger *book = enter(context);
     check_replica(book, id);
-    book->entries[id].is_written = true;
+    note_written(book, id);
     return leave(book, book->engine->restore(context, id, snapshot, error));
 }
 
 static hx_status assign(hx_context *context, const hx_replica_id *replicas, const hx_state_id *states, int32_t count,
                         hx_error *error) {
     ledger *book = enter(context);
-    check_distinct(book, replicas, count);
+    check_unscheduled(book, replicas, count);
     for (int32_t i = 0; i < count; i++)
         check_state(book, states[i]);
     const hx_status status = book->engine->assign(context, replicas, states, count, error);
@@ -272,7 +286,7 @@ static hx_status profile(hx_context *context, const hx_replica_id *replicas, int
 static hx_status step_local(hx_context *context, const hx_replica_id *replicas, int32_t count,
                             const hx_local_move *move, int32_t *free_counts, hx_error *error) {
     ledger *book = enter(context);
-    check_distinct(book, replicas, count);
+    check_unscheduled(book, replicas, count);
     require(move->atom_count > 0 && move->steps > 0 && move->steps <= HX_LOCAL_MOST_STEPS, "a move has been checked");
     return leave(book, book->engine->step_local(context, replicas, count, move, free_counts, error));
 }
@@ -281,7 +295,7 @@ static hx_status exchange_water(hx_context *context, const hx_replica_id *replic
                                 const hx_water_chain *chain, const int32_t *numbers, hx_water_outcome *outcomes,
                                 hx_error *error) {
     ledger *book = enter(context);
-    check_distinct(book, replicas, count);
+    check_unscheduled(book, replicas, count);
     require(chain->atom_count > 0 && chain->proposals > 0 && chain->proposals <= HX_WATER_MOST_PROPOSALS,
             "a chain has been checked");
     for (int32_t i = 0; i < count; i++)
@@ -292,7 +306,7 @@ static hx_status exchange_water(hx_context *context, const hx_replica_id *replic
 static hx_status flip(hx_context *context, const hx_replica_id *replicas, int32_t count, const hx_flip *ring,
                       int32_t number, int32_t *accepted, hx_error *error) {
     ledger *book = enter(context);
-    check_distinct(book, replicas, count);
+    check_unscheduled(book, replicas, count);
     require(ring->atom_count > 0 && ring->atom_count <= HX_FLIP_ATOMS, "a flip has from 1 to HX_FLIP_ATOMS atoms");
     for (const int32_t *atom = ring->atoms; atom < ring->atoms + ring->atom_count; atom++)
         require(*atom >= 0 && *atom < context->system->atom_count && context->system->masses[*atom] > 0,
@@ -300,10 +314,30 @@ static hx_status flip(hx_context *context, const hx_replica_id *replicas, int32_
     return leave(book, book->engine->flip(context, replicas, count, ring, number, accepted, error));
 }
 
+static hx_status set_schedule(hx_context *context, hx_replica_id id, const hx_schedule *schedule, hx_error *error) {
+    ledger *book = enter(context);
+    check_replica(book, id);
+    book->entries[id].has_schedule = true;
+    book->entries[id].needs_schedule = false;
+    check_written(book, &id, 1);
+    require(schedule->timing.interval > 0 && schedule->timing.moves > 0, "a schedule has an interval and moves");
+    require(!book->system->velocity_force, "a System with a velocity force does not switch");
+    for (int32_t i = 0; i <= schedule->timing.moves; i++)
+        check_state(book, schedule->states[i]);
+    return leave(book, book->engine->set_schedule(context, id, schedule, error));
+}
+
+static hx_status read_work(hx_context *context, const hx_replica_id *replicas, int32_t count, double *work,
+                           hx_error *error) {
+    ledger *book = enter(context);
+    check_written(book, replicas, count);
+    return leave(book, book->engine->read_work(context, replicas, count, work, error));
+}
+
 static hx_status minimize_begin(hx_context *context, const hx_replica_id *replicas, int32_t count, double tolerance,
                                 int32_t max_evaluations, hx_error *error) {
     ledger *book = enter(context);
-    check_distinct(book, replicas, count);
+    check_unscheduled(book, replicas, count);
     require(isfinite(tolerance), "a tolerance is finite");
     return leave(book, book->engine->minimize_begin(context, replicas, count, tolerance, max_evaluations, error));
 }
@@ -371,6 +405,8 @@ void hx_contracts_enforce(hx_context *context) {
     checked->step_local = step_local;
     checked->exchange_water = exchange_water;
     checked->flip = flip;
+    checked->set_schedule = set_schedule;
+    checked->read_work = read_work;
     checked->minimize_begin = minimize_begin;
     checked->minimize = minimize;
     checked->evaluate = evaluate;

@@ -89,6 +89,7 @@ typedef enum {
     HX_METHOD_WATER_EXCHANGE,
     HX_METHOD_FLIPS,
     HX_METHOD_NEIGHBOURS,
+    HX_METHOD_SWITCHING,
     HX_METHOD_VELOCITY_FORCES, /* ready from the start, in a System that has one */
     HX_METHODS,
 } hx_method;

@@ -9,6 +9,7 @@
 #include "engine/cuda/methods/flip.h"
 #include "engine/cuda/methods/local_md.h"
 #include "engine/cuda/methods/neighbours.h"
+#include "engine/cuda/methods/switching.h"
 #include "engine/cuda/methods/water_exchange.h"
 #include "engine/waters.h"
 
@@ -91,9 +92,10 @@ static void compile_layout(const hx_system *system, hx_context_options options, 
     compile_water(&layout, sm);
     if (system->barostat.kind != HX_BAROSTAT_NONE)
         compile_recipe(&layout, &hx_flip_recipe, sm);
-    if (!system->velocity_force)
+    if (!system->velocity_force) {
         compile_recipe(&layout, &hx_local_recipe, sm);
-    if (system->velocity_force) {
+        compile_recipe(&layout, &hx_switching_recipe, sm);
+    } else {
         compile_recipe(&layout, &hx_verlet_recipe, sm);
         compile_recipe(&layout, &hx_neighbours_recipe, sm);
     }

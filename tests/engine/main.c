@@ -94,10 +94,11 @@ static void add_cases(const test_entry *entry, const char *fixtures) {
 }
 
 static void list_tests(const char *fixtures) {
-    const test_entry *const areas[] = {
-        energy_tests, step_tests,      barostat_tests,       minimize_tests, independence_tests, extreme_tests,
-        fault_tests,  memory_tests,    frame_tests,          local_tests,    water_tests,        flip_tests,
-        table_tests,  neighbour_tests, velocity_force_tests, large_tests,    ewald_split_tests,  contract_tests};
+    const test_entry *const areas[] = {energy_tests,       step_tests,      barostat_tests,       minimize_tests,
+                                       independence_tests, extreme_tests,   fault_tests,          memory_tests,
+                                       frame_tests,        local_tests,     water_tests,          flip_tests,
+                                       table_tests,        neighbour_tests, velocity_force_tests, large_tests,
+                                       ewald_split_tests,  contract_tests,  switching_tests};
     for (size_t area = 0; area < sizeof areas / sizeof *areas; area++) {
         for (const test_entry *entry = areas[area]; entry->name; entry++) {
             add_cases(entry, fixtures);

@@ -5,6 +5,7 @@
 #include "engine/cpu/integrators/langevin.h"
 #include "engine/cpu/integrators/minimize.h"
 #include "engine/cpu/integrators/verlet.h"
+#include "engine/cpu/methods/switching.h"
 
 #include <stdlib.h>
 
@@ -49,6 +50,8 @@ static void step_one(void *argument, int32_t item, int thread) {
     hx_step_probe *probe = c->probes ? &c->probes[item] : NULL;
     if (workspace->verlet)
         hx_cpu_verlet_step(workspace, replica_at(c, item), c->amount, probe);
+    else if (replica_at(c, item)->schedule)
+        hx_cpu_step_on_schedule(workspace, replica_at(c, item), c->amount, probe);
     else
         hx_cpu_step(workspace, replica_at(c, item), c->amount, probe);
 }

@@ -3,6 +3,7 @@
 #include "engine/cpu/context.h"
 #include "engine/cpu/forces/virtual_sites.h"
 #include "engine/cpu/methods/methods.h"
+#include "engine/cpu/methods/switching.h"
 #include "engine/cpu/vector_isa.h"
 
 #include <gnu/libc-version.h>
@@ -81,8 +82,10 @@ static hx_status open_context(hx_device *device, const hx_system *system, const 
 }
 
 static void free_replica(hx_cpu_replica *replica) {
-    if (replica)
-        free(replica->frame);
+    if (!replica)
+        return;
+    free(replica->frame);
+    free(replica->schedule);
     free(replica);
 }
 
@@ -276,6 +279,8 @@ static const hx_backend backend = {
     .step_local = hx_cpu_call_step_local,
     .exchange_water = hx_cpu_call_exchange_water,
     .flip = hx_cpu_call_flip,
+    .set_schedule = hx_cpu_set_schedule,
+    .read_work = hx_cpu_read_work,
     .minimize_begin = hx_cpu_call_minimize_begin,
     .minimize = hx_cpu_call_minimize,
     .evaluate = hx_cpu_call_evaluate,

@@ -13,12 +13,16 @@ typedef struct {
     int64_t step;
     hx_barostat_tuning barostat;
     hx_fire fire;
+    double work;     /* of a switch */
     real3 vectors[]; /* the positions, then the velocities */
 } hx_cpu_frame;
+
+typedef struct hx_cpu_schedule hx_cpu_schedule;
 
 /* A fault leaves the frame finite: no move is kept until it has succeeded. */
 typedef struct {
     const hx_state *state;
+    hx_cpu_schedule *schedule; /* or NULL; it is one allocation, and the replica's own */
     hx_dynamics dynamics;
     hx_status fault;
     int32_t fault_atom;

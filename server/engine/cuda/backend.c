@@ -10,6 +10,7 @@
 #include "engine/cuda/methods/flip.h"
 #include "engine/cuda/methods/frames.h"
 #include "engine/cuda/methods/local_md.h"
+#include "engine/cuda/methods/switching.h"
 #include "engine/cuda/methods/water_exchange.h"
 #include "engine/cuda/tuning/profile.h"
 
@@ -40,6 +41,8 @@ const hx_backend hx_cuda_backend = {
     .profile = hx_cuda_profile,
     .exchange_water = hx_cuda_exchange_water,
     .flip = hx_cuda_flip,
+    .set_schedule = hx_cuda_set_schedule,
+    .read_work = hx_cuda_read_work,
     .minimize_begin = hx_cuda_minimize_begin,
     .minimize = hx_cuda_minimize,
     .evaluate = hx_cuda_evaluate,

@@ -27,9 +27,17 @@ typedef struct {
     const hx_state *state;
 } hx_cuda_state;
 
+/* See methods/switching.h. */
+typedef struct {
+    CUdeviceptr memory;
+    hx_schedule_timing timing;
+    hx_state_id states[];
+} hx_cuda_schedule;
+
 typedef struct {
     CUdeviceptr memory; /* 0: the id is free */
     hx_state_id state;
+    hx_cuda_schedule *schedule; /* or NULL */
     uint64_t seed;
     bool needs_sort; /* it was written, and not used since */
     /* The host's copies of two counts, which say when to sort and to try a volume move. They keep counting after a
@@ -58,7 +66,7 @@ typedef struct {
 typedef struct {
     const hx_workspace *workspace;
     int32_t batch_size;
-    uint32_t volume_moves; /* a bit for each step */
+    uint32_t volume_moves, switch_moves; /* a bit for each step */
     hx_shapes shapes;
     hx_launch launch;
     CUgraphExec executable; /* NULL if these steps have been asked for just once */

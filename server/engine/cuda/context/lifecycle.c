@@ -126,8 +126,10 @@ void hx_cuda_close_context(hx_context *base) {
             hx_cu.cuGraphExecDestroy(context->graphs[g].executable);
     for (int32_t id = 0; id < context->state_capacity; id++)
         hx_memory_free(&context->states[id].memory, NULL);
-    for (int32_t id = 0; id < context->replica_capacity; id++)
+    for (int32_t id = 0; id < context->replica_capacity; id++) {
         hx_memory_free(&context->replicas[id].memory, NULL);
+        hx_cuda_drop_schedule(&context->replicas[id], NULL);
+    }
     CUdeviceptr topology = context->topology.integers;
     hx_memory_free(&topology, NULL);
     hx_cuda_close_extensions(context);

@@ -38,8 +38,10 @@ size_t hx_cuda_state_bytes(const hx_cuda_context *context) {
 static hx_status upload_state(hx_cuda_context *context, const hx_cuda_state *entry, hx_error *error) {
     const hx_state *state = entry->state;
     hx_state_header header = {.temperature = state->temperature, .pressure = state->pressure};
-    for (int force = 0; force < state->system->force_count; force++)
+    for (int force = 0; force < state->system->force_count; force++) {
         header.volume_coefficient += state->volume_coefficients[force];
+        header.constant_energy += state->constant_energies[force];
+    }
     const size_t count = hx_layout_state_size(&context->layout);
     double *reals = malloc(count * sizeof *reals);
     if (!reals)
@@ -108,9 +110,17 @@ hx_status hx_cuda_add_replica(hx_context *base, hx_state_id state, const hx_dyna
     return status;
 }
 
+void hx_cuda_drop_schedule(hx_cuda_replica *replica, CUstream stream) {
+    if (replica->schedule)
+        hx_memory_free(&replica->schedule->memory, stream);
+    free(replica->schedule);
+    replica->schedule = NULL;
+}
+
 void hx_cuda_remove_replica(hx_context *base, hx_replica_id id) {
     hx_cuda_context *context = (hx_cuda_context *)base;
     release(context, &context->replicas[id].memory, &context->replica_count);
+    hx_cuda_drop_schedule(&context->replicas[id], context->queue.stream);
 }
 
 hx_status hx_cuda_assign(hx_context *base, const hx_replica_id *replicas, const hx_state_id *states, int32_t count,

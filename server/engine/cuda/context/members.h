@@ -15,4 +15,7 @@ hx_status hx_cuda_assign(hx_context *base, const hx_replica_id *replicas, const 
 
 size_t hx_cuda_state_bytes(const hx_cuda_context *context);
 
+/* Frees its schedule, if it has one, in the order of a stream as hx_memory_free does. */
+void hx_cuda_drop_schedule(hx_cuda_replica *replica, CUstream stream);
+
 #endif

@@ -7,6 +7,7 @@
 #include "engine/cuda/forces/sites.h"
 #include "engine/cuda/integrators/barostat.h"
 #include "engine/cuda/integrators/verlet.h"
+#include "engine/cuda/methods/switching.h"
 #include "engine/cuda/tuning/tuner.h"
 
 #include <stdlib.h>
@@ -16,7 +17,7 @@
 typedef struct {
     bool sorts;
     int32_t steps;
-    uint32_t volume_moves; /* a bit for each step */
+    uint32_t volume_moves, switch_moves; /* a bit for each step */
 } step_range;
 
 /* A probe gets the terms along constraints in a pass of their own, and then the very sums that the step reads. */
@@ -54,7 +55,9 @@ static hx_status queue_step_range(hx_batch batch, step_range part, hx_error *err
                                error));
     for (int32_t step = 0; step < part.steps; step++) {
         batch.launch.step_offset = step;
-        batch.follows_step = step > 0 && !(part.volume_moves >> step & 1);
+        batch.follows_step = step > 0 && !((part.volume_moves | part.switch_moves) >> step & 1);
+        if (part.switch_moves >> step & 1)
+            HX_TRY(hx_batch_switch_move(&batch, error));
         if (part.volume_moves >> step & 1) {
             HX_TRY(hx_batch_volume_move(&batch, error));
             HX_STAMP(&batch, HX_PHASE_BAROSTAT);
@@ -90,7 +93,8 @@ static hx_step_graph *find_graph(const hx_batch *batch, step_range part, bool *k
     hx_step_graph *stalest = context->graphs;
     for (hx_step_graph *graph = context->graphs; graph < context->graphs + HX_STEP_GRAPHS_KEPT; graph++) {
         *known = graph->workspace == batch->workspace && graph->batch_size == batch->size &&
-                 graph->volume_moves == part.volume_moves && hx_shapes_launch_alike(&graph->shapes, &context->shapes) &&
+                 graph->volume_moves == part.volume_moves && graph->switch_moves == part.switch_moves &&
+                 hx_shapes_launch_alike(&graph->shapes, &context->shapes) &&
                  memcmp(&graph->launch, &batch->launch, sizeof graph->launch) == 0;
         if (*known)
             return graph;
@@ -102,6 +106,7 @@ static hx_step_graph *find_graph(const hx_batch *batch, step_range part, bool *k
     *stalest = (hx_step_graph){.workspace = batch->workspace,
                                .batch_size = batch->size,
                                .volume_moves = part.volume_moves,
+                               .switch_moves = part.switch_moves,
                                .shapes = context->shapes,
                                .launch = batch->launch};
     return stalest;
@@ -155,15 +160,35 @@ static hx_status attach_probes(hx_batch *batch, hx_step_probe *probes, hx_error 
 
 /* ---- A whole call ---- */
 
+/* The first step of the call from `first` on that begins with a move of a switch, or else `end`. */
+static int32_t next_switch_move(const hx_batch *batch, const hx_step_call *call, int32_t first, int32_t end) {
+    return call->scheduled ? hx_batch_next_switch_move(batch, call->scheduled, first, end) : end;
+}
+
+static uint32_t switch_moves_in(const hx_batch *batch, const hx_step_call *call, int32_t first, int32_t end) {
+    uint32_t moves = 0;
+    for (int32_t step = first; (step = next_switch_move(batch, call, step, end)) < end; step++)
+        moves |= (uint32_t)1 << (step - first);
+    return moves;
+}
+
+/* One launch takes all the steps, unless switches move in between. The batches then take turns. */
 static hx_status step_resident(const hx_batches *all, void *argument, hx_error *error) {
-    hx_step_call *call = argument;
-    for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
-        if (call->probes)
-            HX_TRY(attach_probes(batch, call->probes, error));
-        batch->launch.flags = call->profiled ? HX_LAUNCH_PROFILED : 0;
-        HX_STAMP(batch, -1);
-        HX_LAUNCH(batch, step_resident, .blocks = 1, .arguments = {&call->steps});
-        HX_STAMP(batch, HX_PHASE_SINGLE_LAUNCH);
+    const hx_step_call *call = argument;
+    for (int32_t first = 0, end = 0; first < call->steps; first = end) {
+        end = call->steps;
+        for (const hx_batch *batch = all->batches; batch < all->batches + all->count; batch++)
+            end = next_switch_move(batch, call, first + 1, end);
+        for (hx_batch *batch = all->batches; batch < all->batches + all->count; batch++) {
+            batch->launch.flags = call->profiled ? HX_LAUNCH_PROFILED : 0;
+            HX_STAMP(batch, -1);
+            if (switch_moves_in(batch, call, first, first + 1))
+                HX_TRY(hx_batch_switch_move(batch, error));
+            if (call->probes && end == call->steps)
+                HX_TRY(attach_probes(batch, call->probes, error));
+            HX_LAUNCH(batch, step_resident, .blocks = 1, .arguments = {&(int32_t){end - first}});
+            HX_STAMP(batch, HX_PHASE_SINGLE_LAUNCH);
+        }
     }
     return HX_OK;
 }
@@ -182,6 +207,8 @@ static hx_status step_in_periods(const hx_batches *all, void *argument, hx_error
             step_range part = {.sorts = first == period_start, .steps = (int32_t)(end - first)};
             for (int32_t step = 0; step < part.steps && frequency > 0; step++)
                 part.volume_moves |= (uint32_t)((first + step) % frequency == 0) << step;
+            part.switch_moves =
+                switch_moves_in(batch, call, (int32_t)(first - batch->phase), (int32_t)(end - batch->phase));
             if (call->probes && end == last)
                 HX_TRY(attach_probes(batch, call->probes, error));
             batch->launch.flags = call->profiled ? HX_LAUNCH_PROFILED : call->local ? HX_LAUNCH_LOCAL : 0;
@@ -229,8 +256,11 @@ static hx_status queue_call(hx_cuda_context *context, const hx_replica_id *repli
     if (!phases)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no host memory for a batch");
     const int64_t cycle = cycle_of(&context->layout, call.local);
-    for (int32_t i = 0; i < count; i++)
+    for (int32_t i = 0; i < count; i++) {
         phases[i] = context->replicas[replicas[i]].step % cycle;
+        if (context->replicas[replicas[i]].schedule)
+            call.scheduled = replicas;
+    }
 
     call.steps = tuned.steps;
     hx_status status = hx_tuner_begin(context, tuned, error);
@@ -240,8 +270,12 @@ static hx_status queue_call(hx_cuda_context *context, const hx_replica_id *repli
                             context->layout.resident && !call.local ? step_resident : step_in_periods, &call, error);
     hx_tuner_end(context, status == HX_OK);
     free(phases);
-    for (int32_t i = 0; i < count && status == HX_OK; i++)
-        context->replicas[replicas[i]].step += call.steps;
+    for (int32_t i = 0; i < count && status == HX_OK; i++) {
+        hx_cuda_replica *replica = &context->replicas[replicas[i]];
+        replica->step += call.steps;
+        if (replica->schedule)
+            hx_cuda_follow_schedule(replica);
+    }
     return status;
 }
 

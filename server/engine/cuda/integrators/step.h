@@ -12,7 +12,8 @@ typedef struct {
     int32_t steps;
     hx_step_probe *probes;
     bool profiled;
-    const hx_local_kernels *local; /* for the steps of a move of local MD */
+    const hx_local_kernels *local;  /* for the steps of a move of local MD */
+    const hx_replica_id *scheduled; /* hx_cuda_queue_steps sets it to its replicas, if any of them has a schedule */
 } hx_step_call;
 
 hx_status hx_cuda_queue_steps(hx_cuda_context *context, const hx_replica_id *replicas, int32_t count, hx_step_call call,
