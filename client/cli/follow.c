@@ -123,6 +123,14 @@ static void print_moves(const json_t *moves) {
                hx_json_real(moves, "flips_proposed"));
 }
 
+static void print_switches(const json_t *result) {
+    const json_t *switches = json_object_get(result, "switches");
+    if (hx_json_int(switches, "used") > 0)
+        printf("Switches: %" PRId64 " of %s each way, with a mean work of %.2f kJ/mol forward and %.2f in reverse\n",
+               hx_json_int(switches, "used"), hx_time_text(hx_json_real(result, "switch_time")).text,
+               item_of(switches, "mean_work", 0), item_of(switches, "mean_work", 1));
+}
+
 static void print_motions(const json_t *motions) {
     size_t i = 0;
     const json_t *motion = NULL;
@@ -153,7 +161,8 @@ static void print_what_the_estimate_rests_on(const json_t *result) {
 static void print_summary(const json_t *result) {
     const int64_t samples = hx_json_int(result, "samples");
     const bool has_ladder = hx_json_int(result, "state_count") > 1;
-    if (has_ladder && json_is_array(json_object_get(result, "reduced_free_energies")))
+    if (has_ladder && json_is_array(json_object_get(result, "reduced_free_energies")) &&
+        !json_object_get(result, "switch_time"))
         print_states(result);
     puts(hx_conditions_text(json_object_get(result, "states")).text);
     const json_t *notes = json_object_get(result, "notes");
@@ -170,6 +179,7 @@ static void print_summary(const json_t *result) {
         printf("Gap between the solute's images: %.2f nm on average, and at least %.2f nm\n", hx_json_real(gap, "mean"),
                hx_json_real(gap, "least"));
     print_moves(json_object_get(result, "moves"));
+    print_switches(result);
     print_motions(json_object_get(result, "motions"));
     print_what_the_estimate_rests_on(result);
     const double delta = hx_json_real(result, "delta_g"), error = hx_json_real(result, "delta_g_error");

@@ -8,6 +8,7 @@
 #include "trajectory.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,6 +67,31 @@ static void save_paths(const hx_saver *saver) {
             fprintf(output.stream, "\t%d", saver->paths[sample * saver->replica_count + replica]);
     }
     fputc('\n', output.stream);
+    hx_output_close(&output);
+}
+
+/* A row for each pair of switches, with the time of the frames that they started from. */
+static void save_work(const hx_saver *saver) {
+    const double gas_constant = 0.00831446261815324; /* kJ/mol/K */
+    const json_t *result = saver->result;
+    const double thermal_energy =
+        gas_constant * hx_json_real(json_array_get(json_object_get(result, "states"), 0), "temperature");
+    const size_t lag =
+        1 + (size_t)llround(hx_json_real(result, "switch_time") / hx_json_real(result, "exchange_every"));
+    const size_t repeats = saver->replica_count / 2;
+    hx_output output = hx_saver_open(saver, hx_format(HX_WORK_FILE));
+    fputs(HX_WORK_HEADER, output.stream);
+    for (size_t first = 0, count = 0; first < saver->sample_count; first += count) {
+        hrex_value *page =
+            hx_fetch_page(saver, (hx_source){.op = "fetch_samples"}, first, saver->sample_count - first, &count);
+        double(*work)[2] = hx_reply_array(hrex_get(page, "series"), "reduced_work", count * repeats * sizeof *work);
+        for (size_t i = 0; i < count * repeats; i++)
+            if (!isnan(work[i][0]))
+                fprintf(output.stream, "%.12g\t%zu\t%.12g\t%.12g\n", time_of_sample(saver, first + i / repeats - lag),
+                        i % repeats, thermal_energy * work[i][0], thermal_energy * work[i][1]);
+        free(work);
+        hrex_reply_free(page);
+    }
     hx_output_close(&output);
 }
 
@@ -145,6 +171,8 @@ void hx_results_save(const hx_options *options, json_t *result) {
     saver.paths = hx_must_allocate(calloc(saver.sample_count * saver.replica_count, sizeof *saver.paths));
     save_samples(&saver);
     save_paths(&saver);
+    if (json_object_get(result, "switch_time"))
+        save_work(&saver);
     hx_trajectories_save(&saver);
     for (size_t track = 0; track < saver.replica_count; track++)
         save_last_frame(&saver, track);

@@ -60,6 +60,11 @@ static bool is_paths_table(const char *start, size_t size) {
     return starts_with(start, "time\treplica_0");
 }
 
+static bool is_work_table(const char *start, size_t size) {
+    (void)size;
+    return starts_with(start, HX_WORK_HEADER);
+}
+
 /* As `python -m hrex report` writes it. */
 static bool is_report(const char *start, size_t size) {
     (void)size;
@@ -85,6 +90,8 @@ static hx_recogniser *recogniser_of(const char *name) {
         return is_samples_table;
     if (strcmp(name, HX_PATHS_FILE) == 0)
         return is_paths_table;
+    if (strcmp(name, HX_WORK_FILE) == 0)
+        return is_work_table;
     name = without_repeat(name);
     if (!starts_with(name, "state-") && !starts_with(name, "replica-"))
         return NULL;
@@ -233,6 +240,8 @@ void hx_results_check(const hx_options *options, const json_t *job) {
     static const char *const names[] = {HX_RESULT_FILE, HX_ENERGIES_FILE, HX_SAMPLES_FILE, HX_PATHS_FILE};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         claim(options, &found, names[i]);
+    if (json_object_get(job, "switch_time") || hx_has(options, HX_RUN_FLAG(switch_time)))
+        claim(options, &found, HX_WORK_FILE);
     for (size_t track = 0; track < (size_t)hx_json_int(job, "replicas"); track++) {
         char *last_frame = hx_last_frame_name(job, track), *trajectory = hx_trajectory_name(options, job, track);
         claim(options, &found, last_frame);

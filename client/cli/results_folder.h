@@ -9,6 +9,8 @@
 #define HX_ENERGIES_FILE "reduced_energies.npy"
 #define HX_SAMPLES_FILE "samples.tsv"
 #define HX_PATHS_FILE "replica_states.tsv"
+#define HX_WORK_FILE "work.tsv"
+#define HX_WORK_HEADER "time\trepeat\tforward\treverse\n"
 
 /* The file of one of a job's tracks, such as "state-03.dcd" or "repeat-1-state-03.dcd". The caller frees each. */
 char *hx_trajectory_name(const hx_options *options, const json_t *job, size_t track);

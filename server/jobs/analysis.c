@@ -36,14 +36,15 @@ static hx_status charge_owner(void *context, double bytes, hx_error *error) {
 
 /* ---- What the job's spec and its scout say ---- */
 
-static hx_status read_method(const hx_analysis *analysis, hx_store *reader, hx_estimate_options *method,
-                             hx_error *error) {
+static hx_status read_method(hx_analysis *analysis, hx_store *reader, hx_estimate_options *method, hx_error *error) {
     hx_run_options options = {0};
     const hx_status status = hx_stored_spec_read_options(reader, analysis->record, &options, error);
     if (status == HX_OK) {
         /* Choosing the samples that give the least error calls for the wider error bar, even with plain sampling. */
         method->finds_equilibration = options.find_equilibration;
         method->allows_for_slow_modes = options.find_equilibration || strcmp(options.sampling, "plain") != 0;
+        if (hx_is_switching(&options))
+            analysis->protocol = hx_switch_protocol_of(&options);
     }
     hx_run_options_close(&options);
     return status;
@@ -141,7 +142,10 @@ hx_status hx_analysis_estimate(hx_analysis *analysis, hx_error *error) {
     hx_estimate_options options = {0};
     HX_TRY(open_source(analysis, &source, error));
     HX_TRY(read_options(analysis, source.motion_count, &options, error));
-    const hx_status status = hx_estimate_from_source(&source, &options, &analysis->estimate, error);
+    const hx_status status = analysis->protocol.moves > 0
+                                 ? hx_estimate_from_switches(&source, &analysis->protocol, &options,
+                                                             &analysis->estimate, &analysis->switches, error)
+                                 : hx_estimate_from_source(&source, &options, &analysis->estimate, error);
     hx_sample_source_close(&source);
     return status;
 }

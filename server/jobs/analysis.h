@@ -2,7 +2,7 @@
 #ifndef HX_JOBS_ANALYSIS_H
 #define HX_JOBS_ANALYSIS_H
 
-#include "sampling/estimators/estimate.h"
+#include "sampling/switching/estimate.h"
 #include "service/budget.h"
 #include "store/store.h"
 
@@ -20,6 +20,8 @@ typedef struct {
     json_t *motions;              /* the stored description of the job's slow motions, or NULL */
     hx_slow_motion *slow_motions; /* the same, for the estimators */
     hx_estimate estimate;
+    hx_switch_protocol protocol; /* all zero unless the job switches, like the next */
+    hx_switch_counts switches;
 } hx_analysis;
 
 /* Fills analysis->estimate. The job needs at least one sample. Close the analysis whether or not this succeeds. */

@@ -110,6 +110,12 @@ json_t *hx_estimate_to_json(const hx_estimate *estimate, const json_t *motions, 
     /* clang-format on */
 }
 
+json_t *hx_switch_counts_to_json(const hx_switch_counts *counts, hx_thermal_energies thermal) {
+    return json_pack("{sI sI sI so}", "ended", (json_int_t)counts->ended, "used", (json_int_t)counts->used, "blown_up",
+                     (json_int_t)counts->blown_up, "mean_work",
+                     numbers(counts->mean_work, HX_END_STATES, thermal.of_ends));
+}
+
 /* Sets `key` from the last item of the list `reduced_key`. */
 static int set_from_reduced(json_t *fields, const char *key, const char *reduced_key, double thermal_energy) {
     const json_t *list = json_object_get(fields, reduced_key);

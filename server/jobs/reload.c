@@ -6,14 +6,17 @@
 #include "jobs/job_run.h"
 #include "jobs/stored_enhancement.h"
 #include "jobs/stored_spec.h"
+#include "sampling/switching/protocol.h"
 #include "service/device_choice.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct hx_reload {
     hx_piece inputs[HX_INPUT_COUNT];
     char *states;
+    hx_piece path;
     hx_stored_spec spec;
     hx_piece frame_atoms;
     hx_system *system;
@@ -98,6 +101,7 @@ static hx_status read_stored(hx_job *job) {
         HX_TRY(read_optional(job, hx_input_names[input], &reload->inputs[input]));
     HX_TRY(read_optional(job, "override_values", &reload->inputs[HX_INPUT_OVERRIDE_VALUES]));
     HX_TRY(read_optional(job, "frame_atoms", &reload->frame_atoms));
+    HX_TRY(read_optional(job, HX_PATH_INPUT, &reload->path));
     HX_TRY(read_enhancement(job));
     return hx_stored_spec_fetch(store, id, &reload->spec, &job->error);
 }
@@ -133,14 +137,26 @@ static void read_options(hx_task *async_call) {
                        (hx_bytes){values->data, values->size}, &limits, &job->error);
 }
 
+static hx_status build_ladder(hx_job *job) {
+    hx_run_setup *setup = &job->setup;
+    const hx_system *system = setup->loaded->system;
+    const hx_reload *reload = job->reload;
+    if (!hx_is_switching(&setup->options))
+        return hx_ladder_from_json(system, reload->states, &reload->tables, &setup->ladder, &job->error);
+    char *path = strndup(reload->path.data ? reload->path.data : "", reload->path.size);
+    const hx_status status = path ? hx_ladder_from_json(system, path, &reload->tables, &setup->ladder, &job->error)
+                                  : hx_fail(&job->error, HX_OUT_OF_MEMORY, "no memory to read the job back");
+    free(path);
+    return status == HX_OK ? hx_ladder_to_switch_path(&setup->ladder, &setup->options, &job->error) : status;
+}
+
 static void build_states(hx_task *async_call) {
     hx_job *job = hx_job_of(async_call);
     hx_run_setup *setup = &job->setup;
     const hx_system *system = setup->loaded->system;
     const hx_piece *options = &job->reload->spec.text;
     if (hx_fit_from_options(system, options->data, options->size, &job->reload->fit, &job->error) != HX_OK ||
-        hx_ladder_from_json(system, job->reload->states, &job->reload->tables, &setup->ladder, &job->error) != HX_OK ||
-        setup->checkpoint.portable)
+        build_ladder(job) != HX_OK || setup->checkpoint.portable)
         return;
     const hx_model_limits limits = widest_model_limits();
     hx_inputs inputs = {0};
@@ -167,6 +183,7 @@ static void finish(hx_job *job) {
     hx_stored_spec_close(&job->reload->spec);
     free(job->reload->frame_atoms.data);
     free(job->reload->states);
+    free(job->reload->path.data);
     free(job->reload);
     job->reload = NULL;
     job->owner->job_queue.is_reloading = false;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "jobs/stored_enhancement.h"
 #include "sampling/samplers/scout.h"
+#include "sampling/switching/protocol.h"
 #include "scheduler/activity_cost.h"
 #include "service/footprint.h"
 
@@ -27,8 +28,10 @@ void hx_run_setup_close(hx_run_setup *setup) {
 }
 
 hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setup) {
-    hx_run_spec spec = hx_run_spec_default(setup->ladder.states, setup->ladder.count);
     const hx_run_options *options = &setup->options;
+    const hx_ladder sampled = hx_sampled_ladder(&setup->ladder, options);
+    hx_run_spec spec = hx_run_spec_default(sampled.states, sampled.count);
+    spec.path = sampled.states + sampled.count;
     spec.options = *options;
     spec.replica_count = (int32_t)(options->replicas * options->repeats);
     spec.timestep = options->timestep;

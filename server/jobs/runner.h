@@ -8,6 +8,9 @@
 #include "sampling/enhancement.h"
 #include "service/systems.h"
 
+/* The stored input with the user's whole ladder, if the job switches. Its own ladder then has only the end states. */
+#define HX_PATH_INPUT "path"
+
 /* What a scout has in place of its run's own, with the atoms numbered as in its System. */
 typedef struct {
     hx_enhancement enhancement;
@@ -17,7 +20,7 @@ typedef struct {
 /* All that a run needs to begin or go on. */
 typedef struct {
     hx_loaded_system *loaded;
-    hx_ladder ladder;
+    hx_ladder ladder; /* or the path of its switches */
     hx_run_options options;
     hx_enhancement *enhancement; /* or NULL */
     hx_scout_setup *scout; /* NULL, unless this is the setup of the run's scout, whose System and ladder it then has */

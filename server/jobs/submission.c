@@ -6,6 +6,7 @@
 #include "jobs/stored_spec.h"
 #include "sampling/moves/table.h"
 #include "sampling/samplers/replica_exchange.h"
+#include "sampling/switching/protocol.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -65,7 +66,8 @@ static hx_status normalise_target(hx_run_options *options, const hx_ladder *ladd
 
 static hx_status normalise_times(hx_run_options *options, hx_error *error) {
     if (!options->given.exchange_every)
-        options->exchange_every = fmin(options->exchange_every, options->time);
+        options->exchange_every =
+            fmin(options->exchange_every, hx_is_switching(options) ? options->switch_time : options->time);
     const double steps = hx_steps_per_iteration(options);
     if (steps > INT32_MAX)
         return hx_fail_field(error, HX_BAD_INPUT, "exchange_every", "an iteration has at most %d steps", INT32_MAX);
@@ -101,9 +103,10 @@ static hx_status check_torsions(const hx_run_options *options, const hx_system *
 
 /* All but the default of frames_every, which takes a spec that has been checked. */
 static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_error *error) {
+    const int32_t sampled_count = hx_sampled_ladder(ladder, options).count;
     if (!options->given.replicas)
-        options->replicas = ladder->count;
-    if (ladder->count > 1 && options->replicas != ladder->count)
+        options->replicas = sampled_count;
+    if (ladder->count > 1 && options->replicas != sampled_count)
         return hx_fail_field(error, HX_BAD_INPUT, "replicas", "a run with a ladder has one replica for each state");
     if (ladder->count == 1 && options->repeats > 1)
         return hx_fail_field(error, HX_BAD_INPUT, "repeats", "it needs a ladder; a single state takes replicas");
@@ -116,7 +119,27 @@ static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_
     HX_TRY(normalise_target(options, ladder, error));
     HX_TRY(normalise_times(options, error));
     hx_moves_complete_options(options, (int64_t)hx_steps_per_iteration(options));
+    return hx_switch_options_complete(options, ladder, error);
+}
+
+static hx_status check_switch_limits(const hx_run_setup *setup, const hx_limits *limits, hx_error *error) {
+    const hx_run_options *options = &setup->options;
+    const int32_t moves = hx_switch_protocol_of(options).moves;
+    if (HX_CHECK_LIMIT(limits, replicas, options->replicas * options->repeats + hx_switches_at_once(options), error))
+        return hx_error_blame_part(error, "switch_every", "each switch that is under way is a replica");
+    if (HX_CHECK_LIMIT(limits, states, moves + 1, error) ||
+        HX_CHECK_LIMIT(limits, table_bytes, hx_ladder_table_bytes(setup->loaded->system, moves + 1), error))
+        return hx_error_blame_part(error, "switch_hold", "each move of a switch has a state");
     return HX_OK;
+}
+
+static hx_status make_switch_path(hx_submission *submission, const hx_limits *limits, hx_error *error) {
+    hx_run_setup *setup = &submission->setup;
+    HX_TRY(check_switch_limits(setup, limits, error));
+    if (!(submission->path = hx_ladder_to_text(&setup->ladder)))
+        return no_memory(error);
+    add_input(submission, HX_PATH_INPUT, submission->path, strlen(submission->path));
+    return hx_ladder_to_switch_path(&setup->ladder, &setup->options, error);
 }
 
 /* The job's row repeats some options for queries, and has the run's length, which may change. */
@@ -152,7 +175,10 @@ static hx_status choose_enhancement(hx_submission *submission, const hx_run_spec
         .given = (const int32_t(*)[HX_TORSION_ATOMS])setup->options.torsions.indices,
     };
     hx_enhancement chosen;
-    HX_TRY(hx_enhancement_choose(spec, &search, limits->replicas - spec->replica_count, &chosen, error));
+    const int64_t spare_replicas = limits->replicas - spec->replica_count - hx_switches_at_once(&setup->options);
+    HX_TRY(hx_enhancement_choose(spec, &search, spare_replicas, &chosen, error));
+    if (hx_is_switching(&setup->options)) /* its end states need not swap */
+        chosen.most_bridges = 0;
     submission->record.hidden_replicas = (int64_t)hx_run_spec_repeats(spec) * hx_enhancement_hidden_states(&chosen);
     if (submission->record.hidden_replicas == 0)
         return HX_OK;
@@ -176,7 +202,9 @@ static hx_status read_options(hx_submission *submission, const hx_value *fields,
     options->exchange_every = exchange_every;
     HX_TRY(hx_run_options_read(options, fields, error));
     HX_TRY(normalise(options, &submission->setup.ladder, error));
-    record->state_count = submission->setup.ladder.count;
+    if (hx_is_switching(options))
+        HX_TRY(make_switch_path(submission, limits, error));
+    record->state_count = hx_sampled_ladder(&submission->setup.ladder, options).count;
     fill_columns(record, options);
     HX_TRY(HX_CHECK_LIMIT(limits, replicas, record->replicas, error));
     const hx_run_spec spec = hx_run_spec_of(record, &submission->setup);
@@ -195,9 +223,12 @@ static hx_status read_spec(hx_submission *submission, const hx_value *fields, co
     HX_TRY(read_options(submission, fields, hx_run_options_default().exchange_every, limits, error));
     const hx_run_spec spec = hx_run_spec_of(record, setup);
     HX_TRY(choose_enhancement(submission, &spec, limits, error));
-    /* Local MD counts its steps within an iteration, which must therefore stay as long as its user expects. */
-    if (setup->enhancement && hx_is_complex(setup->loaded->system) && !setup->options.local_atoms.indices)
+    /* Local MD counts its steps within an iteration, which must therefore stay as long as its user expects. In a run
+     * that switches, no replica has a ladder to cross. */
+    if (setup->enhancement && hx_is_complex(setup->loaded->system) && !setup->options.local_atoms.indices &&
+        !hx_is_switching(&setup->options))
         HX_TRY(read_options(submission, fields, exchange_interval_of_a_complex, limits, error));
+    record->hidden_replicas += hx_switches_at_once(&setup->options);
     record->stage_iterations = record->least_iterations; /* only now: the checks are of the whole run */
     return HX_OK;
 }
@@ -218,6 +249,8 @@ static void estimate_disk_use(hx_submission *submission) {
         record->sample_bytes += (int64_t)hx_series_bytes(walkers, motions) + (motions > 0 ? 2 : 1) * (int64_t)ROW_BYTES;
         record->fixed_bytes += 3 * record->hidden_replicas * motions * (int64_t)sizeof(hx_curve);
     }
+    if (submission->path)
+        record->sample_bytes += record->replicas * (int64_t)sizeof(double) + ROW_BYTES;
     for (int i = 0; i < submission->input_count; i++)
         record->fixed_bytes += (int64_t)submission->inputs[i].size;
 }
@@ -228,7 +261,8 @@ static hx_status gather_inputs(hx_submission *submission, const hx_value *fields
     const hx_atom_list *frame_atoms = &setup->options.frame_atoms;
     submission->spec =
         hx_stored_spec_text(&setup->options, hx_find(fields, "overrides"), setup->loaded->system, &submission->fit);
-    submission->states = hx_ladder_to_text(&setup->ladder);
+    const hx_ladder sampled = hx_sampled_ladder(&setup->ladder, &setup->options);
+    submission->states = hx_ladder_to_text(&sampled);
     submission->molecules = calloc((size_t)record->atoms + 1, sizeof(int32_t));
     if (!submission->spec || !submission->states || !submission->molecules)
         return no_memory(error);
@@ -260,8 +294,8 @@ hx_status hx_submission_prepare(hx_submission *submission, const hx_value *field
                           &setup->ladder, error));
     HX_TRY(read_spec(submission, fields, limits, error));
     HX_TRY(gather_inputs(submission, fields, error));
-    return hx_run_identify(record, setup, submission->states, &submission->tables, &submission->fit) ? HX_OK
-                                                                                                     : no_memory(error);
+    const char *states = submission->path ? submission->path : submission->states;
+    return hx_run_identify(record, setup, states, &submission->tables, &submission->fit) ? HX_OK : no_memory(error);
 }
 
 bool hx_submission_is_job(const hx_submission *submission, const hx_job_record *job) {
@@ -278,6 +312,7 @@ void hx_submission_close(hx_submission *submission) {
     hx_run_setup_close(&submission->setup);
     free(submission->enhancement);
     free(submission->spec);
+    free(submission->path);
     free(submission->states);
     free(submission->molecules);
 }

@@ -7,17 +7,18 @@
 #include "jobs/job_record.h"
 #include "jobs/runner.h"
 
-/* A request's large fields, but its XML, then the System, its molecules, the frames' atoms, the spec and the
- * enhancement. */
-enum { HX_SUBMITTED_INPUTS = HX_INPUT_COUNT + 4 };
+/* A request's large fields, but its XML, then the System, its molecules, the frames' atoms, the spec, the
+ * enhancement and the path. */
+enum { HX_SUBMITTED_INPUTS = HX_INPUT_COUNT + 5 };
 
 typedef struct {
     hx_job_record record;
     hx_run_setup setup;
     hx_own_tables tables;
     hx_fit fit;   /* for the caller to adopt */
-    char *states; /* JSON, as the next two */
+    char *states; /* JSON, as the next three */
     char *spec;
+    char *path;                          /* or NULL */
     char *enhancement;                   /* or NULL */
     hx_biased_system biased;             /* for the caller to make and adopt, if the run may have twins */
     char old_fingerprint[HX_HASH_BYTES]; /* that a job of schema 1 or 2 would have */

@@ -70,8 +70,11 @@ static hx_status copy_estimate(hx_request *request, const hx_analysis *analysis,
     hx_stored_estimate *copy = &state->estimate;
     HX_TRY(hx_request_charge(request, hx_populations_json_bytes(&estimate->populations), "the populations", error));
     const size_t overlap_bytes = (size_t)estimate->state_count * (size_t)estimate->state_count * sizeof(double);
-    json_t *json = hx_estimate_to_json(estimate, analysis->motions, hx_stored_thermal_energies(state->states));
-    copy->json = json_dumps(json, JSON_COMPACT);
+    const hx_thermal_energies thermal = hx_stored_thermal_energies(state->states);
+    json_t *json = hx_estimate_to_json(estimate, analysis->motions, thermal);
+    if (analysis->protocol.moves == 0 ||
+        json_object_set_new(json, "switches", hx_switch_counts_to_json(&analysis->switches, thermal)) == 0)
+        copy->json = json_dumps(json, JSON_COMPACT);
     json_decref(json);
     copy->overlap = malloc(overlap_bytes);
     if (!copy->json || !copy->overlap)

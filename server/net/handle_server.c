@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* Capabilities that are options of a request, and not requests of their own. */
-static const char *const features[] = {"overrides", "nearby_states", "run_moves"};
+static const char *const features[] = {"overrides", "nearby_states", "run_moves", "switch_time"};
 
 static void put_devices(hx_request *request, bool with_figures) {
     hx_writer *reply = &request->reply;

@@ -128,12 +128,12 @@ static hx_status try_device(hx_request *request, hx_error *error) {
     if (state->exists)
         return HX_OK;
     HX_TRY(hx_biased_system_adopt(&state->submission.biased, &state->submission.setup, request->user, error));
-    HX_TRY(hx_run_check_bytes(request->user, record, state->submission.setup.loaded->system, error));
-    HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.device_index, state->place.precision,
-                              &resident, error));
     hx_activity *probe = &state->probe.activity;
     state->spec = hx_run_spec_of(record, &state->submission.setup);
     hx_run_setup_describe(&state->submission.setup, &state->spec, probe);
+    HX_TRY(hx_run_check_bytes(request->user, record, state->submission.setup.loaded->system, probe->new_states, error));
+    HX_TRY(hx_system_resident(state->submission.setup.loaded, state->place.device_index, state->place.precision,
+                              &resident, error));
     hx_request_probe(request, &state->probe, resident, probe->new_replicas, probe->new_states);
     return HX_OK;
 }
@@ -152,9 +152,9 @@ static hx_status store_job(hx_request *request, hx_error *error) {
     return HX_OK;
 }
 
-static void put_conditions(hx_writer *reply, const hx_ladder *ladder) {
+static void put_conditions(hx_writer *reply, const hx_ladder *ladder, int64_t count) {
     hx_begin_list(reply, "states");
-    for (int32_t i = 0; i < ladder->count; i++) {
+    for (int32_t i = 0; i < count; i++) {
         const hx_state *state = ladder->states[i];
         hx_begin_map(reply, NULL);
         hx_put_real(reply, "temperature", state->temperature);
@@ -171,7 +171,7 @@ static hx_status acknowledge(hx_request *request, hx_error *error) {
     (void)error;
     submitting *state = request->state;
     if (!state->exists) {
-        put_conditions(&request->reply, &state->submission.setup.ladder);
+        put_conditions(&request->reply, &state->submission.setup.ladder, state->submission.record.state_count);
         hx_jobs_add(request->service, &state->submission.record, &state->submission.setup);
     }
     hx_jobs_view(request->service, state->view.record.id, &state->view);

@@ -35,9 +35,10 @@ hx_status hx_run_check(const hx_run_spec *spec, hx_error *error);
 
 /* The most that a run puts into its context. */
 typedef struct {
-    int32_t walkers;
+    int32_t replicas;
     int32_t states;
-    int32_t row_states; /* in which one walker is evaluated */
+    int32_t row_states;      /* in which one walker is evaluated */
+    double step_evaluations; /* of the energy, that a step takes besides its forces, on average */
 } hx_run_size;
 
 hx_run_size hx_run_size_of(const hx_run_spec *spec);
@@ -50,9 +51,9 @@ typedef struct {
     hx_box box;
 } hx_run_start;
 
-/* Both add the run's states and replicas to the context, and copy their arguments, except that the spec's hx_states
- * and the atoms of its moves must outlive the run. A resumed spec may differ from the first in `iterations` and
- * `max_retries` only. A checkpoint that is damaged or does not fit the spec is HX_STORAGE_FAILED; one from a later
+/* Both add the run's states and replicas to the context, and copy their arguments, except that the spec's hx_states,
+ * its path and the atoms of its moves must outlive the run. A resumed spec may differ from the first in `iterations`
+ * and `max_retries` only. A checkpoint that is damaged or does not fit the spec is HX_STORAGE_FAILED; one from a later
  * release is HX_UNSUPPORTED. */
 hx_status hx_run_open(hx_context *context, const hx_run_spec *spec, const hx_run_start *start, hx_run **run,
                       hx_error *error);

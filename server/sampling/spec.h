@@ -19,6 +19,9 @@ typedef struct {
     int32_t sampled_count;
     int32_t replica_count; /* a multiple of sampled_count: of a ladder, each set is an independent repeat */
 
+    /* With a switch_time, the ladder is the two end states, and these lie between them: see switching/protocol.h. */
+    hx_state *const *path;
+
     double timestep; /* ps */
     double friction; /* 1/ps */
     double constraint_tolerance;
@@ -41,7 +44,7 @@ typedef struct {
      * other reduced energies are NaN. 0: in all. */
     int32_t nearby_states;
 
-    const hx_sampler_type *sampler;    /* NULL: replica exchange */
+    const hx_sampler_type *sampler;    /* NULL: replica exchange, or switching if the options ask for it */
     const hx_enhancement *enhancement; /* or NULL. It must outlive the run */
 
     bool is_profiled; /* now and then, on an engine that can; it changes no bit */

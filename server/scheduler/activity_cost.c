@@ -1,5 +1,6 @@
 #include "scheduler/activity_cost.h"
 
+#include "sampling/switching/protocol.h"
 #include "scheduler/worker_state.h"
 
 #include <stdlib.h>
@@ -38,11 +39,14 @@ hx_status hx_resident_check_frame(const hx_resident *resident, const hx_coordina
 void hx_activity_describe_run(hx_activity *activity, const hx_run_spec *spec, const hx_run_start *start) {
     const hx_run_size size = hx_run_size_of(spec);
     const hx_move_list moves = hx_moves_of_run(spec);
-    activity->new_replicas = size.walkers;
+    activity->new_replicas = size.replicas;
     activity->new_states = size.states;
-    activity->workload = (hx_workload){.row_states = size.row_states, .moves = moves};
+    activity->workload =
+        (hx_workload){.row_states = size.row_states, .moves = moves, .step_evaluations = size.step_evaluations};
     for (int i = 0; i < moves.count; i++)
         activity->methods |= HX_METHOD_BIT(moves.items[i].type->method);
+    if (hx_is_switching(&spec->options))
+        activity->methods |= HX_METHOD_BIT(HX_METHOD_SWITCHING);
     if (start)
         activity->frame = (hx_coordinates_view){.positions = start->positions, .box = start->box};
     else
@@ -67,6 +71,8 @@ double hx_activity_unit_cost(const hx_activity *activity) {
     case HX_WORK_ENERGIES:
     case HX_WORK_REQUEST:
         return hx_cost_of_row(&activity->cost, &activity->workload);
+    case HX_WORK_STEPS:
+        return (1 + activity->workload.step_evaluations) * activity->cost.step_seconds;
     default:
         return activity->cost.step_seconds;
     }

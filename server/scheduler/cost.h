@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
     int32_t row_states;        /* in which one frame is evaluated */
     hx_move_list moves;        /* one call of each */
+    double step_evaluations;   /* of the energy, that a step takes besides its forces, on average */
     int32_t profiled_replicas; /* whose steps are timed together */
 } hx_workload;
 

@@ -49,9 +49,8 @@ double hx_run_bytes(const hx_job_record *record) {
 }
 
 hx_status hx_run_check_bytes(const hx_user *user, const hx_job_record *record, const hx_system *system,
-                             hx_error *error) {
-    const double bytes =
-        hx_run_bytes(record) + hx_ladder_bytes(system, (int32_t)(record->state_count + 2 * record->hidden_replicas));
+                             int32_t state_count, hx_error *error) {
+    const double bytes = hx_run_bytes(record) + hx_ladder_bytes(system, state_count);
     return hx_budget_check_size(&user->budget, bytes, "the run", error);
 }
 

@@ -24,7 +24,7 @@ double hx_run_bytes(const hx_job_record *record);
 
 /* Refuses a run that its user's whole budget could not hold. */
 hx_status hx_run_check_bytes(const hx_user *user, const hx_job_record *record, const hx_system *system,
-                             hx_error *error);
+                             int32_t state_count, hx_error *error);
 
 /* On the loop: whether a queued job may start. Its owner's further runs leave room for requests. */
 bool hx_user_has_room_for_run(const hx_user *user, const hx_job_record *record);

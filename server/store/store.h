@@ -64,7 +64,7 @@ typedef struct {
 
     char system[HX_HASH_BYTES];
     int64_t atoms, periodic, degrees_of_freedom, replicas, state_count;
-    int64_t hidden_replicas; /* the most that it may have besides */
+    int64_t hidden_replicas; /* the most that it may have besides, in hidden states and in switches */
     char wanted_device[HX_WORD_BYTES];
     char precision[HX_WORD_BYTES];
     char device[HX_WORD_BYTES];

@@ -23,7 +23,7 @@ def test_every_request_and_limit_is_documented(client):
     assert hello["protocol"] == 1
     protocol = "".join(page.read_text() for page in (ROOT / "proto").glob("*.md"))
     requests = {op for heading in re.findall(r"^### ([a-z].*)", protocol, re.MULTILINE) for op in heading.split(", ")}
-    assert requests | {"overrides", "nearby_states", "run_moves"} == set(hello["capabilities"])
+    assert requests | {"overrides", "nearby_states", "run_moves", "switch_time"} == set(hello["capabilities"])
     manual = (ROOT / "docs" / "server.md").read_text()
     assert [name for name in hello["limits"] if f"`{name}`" not in manual] == []
 

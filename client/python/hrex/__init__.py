@@ -17,6 +17,7 @@ from hrex._replicas import Evaluation, Ladder, Minimization, Replicas, Snapshot,
 from hrex._results import Frames, LastFrame, Result, Samples, State
 from hrex._system import System
 from hrex._tables import Override, ParameterTable
+from hrex._work import Work
 from hrex.errors import (
     BadInput,
     BadRequest,
@@ -83,6 +84,7 @@ __all__ = [
     "Unreachable",
     "Unsupported",
     "WaterExchange",
+    "Work",
     "choose_ladder",
     "connect",
     "free_particles",

@@ -76,7 +76,8 @@ def join_pages(fetch: Callable[..., Fields], start: int = 0, stop: int | None = 
         if start >= stop or page["count"] == 0:
             break
     joined = {name: b"".join(each[name] for each in pages) for name in page if isinstance(page[name], bytes)}
-    return {**page, **joined, "count": sum(each["count"] for each in pages)}
+    series = {name: b"".join(each["series"][name] for each in pages) for name in page.get("series", ())}
+    return {**page, **joined, "series": series, "count": sum(each["count"] for each in pages)}
 
 
 class Pending(Generic[T]):

@@ -19,6 +19,7 @@ from hrex._inputs import Fields, FilePath, Quantity, array, to_fields
 from hrex._output import refuse_inputs_among_results
 from hrex._printable import printable
 from hrex._results import Frames, LastFrame, Result, Samples, build, read_result, read_states
+from hrex._work import read_work
 
 _log = logging.getLogger("hrex")
 _SECONDS_BETWEEN_LOOKS = 0.5
@@ -159,7 +160,7 @@ class Job:
             swaps_accepted=array(pages, "swaps_accepted", count, len(ladder) - 1, dtype="<i4"),
             **{name: array(pages, name, count, replicas) for name in reals},
         )
-        return read_result(reply, samples)
+        return read_result(reply, samples, read_work(reply, pages["series"].get("reduced_work", b"")))
 
     def frames(self, track: int, start: int = 0, stop: int | None = None) -> Frames:
         """Track k follows state k of a ladder, or copy k in plain dynamics. With K states, track n * K + k follows

@@ -8,6 +8,7 @@ import numpy as np
 
 from hrex._inputs import FilePath
 from hrex._results import Result, Samples, read_result, read_states
+from hrex._work import load_work
 from hrex.errors import BadInput
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def _load_run(folder: Path) -> Result:
         swaps_proposed=no_swaps,
         swaps_accepted=no_swaps,
     )
-    return read_result(details, samples)
+    return read_result(details, samples, load_work(details, folder))
 
 
 def load(folder: FilePath) -> "Result | CampaignResult":

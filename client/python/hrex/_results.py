@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hrex._inputs import Fields, Indices, Integers, Reals, to_indices
+from hrex._work import Work
 from hrex.errors import BadInput
 
 if TYPE_CHECKING:
@@ -168,12 +169,14 @@ class Result:
     digest: str | None
     states: list[State] = field(repr=False)
     samples: Samples = field(repr=False)
+    work: Work | None = field(repr=False)
+    """Of each switch, in a run with `switch_time`. Its `states` and `samples` are those of the two end states."""
     details: Fields = field(repr=False)
     """The server's whole reply: what result.json holds."""
 
     @property
     def estimator(self) -> str | None:
-        """mbar, or bar for the sum between neighbours that a run with `nearby_states` has."""
+        """mbar; bar for the sum between neighbours that a run with `nearby_states` has; or switching."""
         return self.details.get("estimator")
 
     @property
@@ -203,9 +206,9 @@ class Result:
         return dict(self.details.get("moves") or {})
 
 
-def read_result(reply: Fields, samples: Samples) -> Result:
+def read_result(reply: Fields, samples: Samples, work: Work | None) -> Result:
     lists = ("free_energies", "free_energy_errors", "reduced_free_energies", "reduced_free_energy_errors")
     arrays = {
         name: np.array(reply[name], float) for name in (*lists, "acceptance", "overlap") if reply[name] is not None
     }
-    return build(Result, reply, **arrays, states=samples.ladder, samples=samples, details=reply)
+    return build(Result, reply, **arrays, states=samples.ladder, samples=samples, work=work, details=reply)

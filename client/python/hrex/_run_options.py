@@ -33,6 +33,9 @@ class RunKeywords(TypedDict, total=False):
     torsions: Sequence[Sequence[int]] | NDArray[Any] | None
     find_equilibration: bool | None
     repeats: int | None
+    switch_time: Any
+    switch_every: Any
+    switch_hold: int | None
     local_atoms: Sequence[int] | NDArray[Any] | None
     local_steps: int | None
     local_move_steps: int | None
@@ -146,6 +149,23 @@ OPTIONS = {
         type="int",
         flag="--repeats",
         placeholder="N",
+    ),
+    "switch_time": Option(
+        type="real",
+        flag="--switch-time",
+        placeholder="T",
+        unit="ps",
+    ),
+    "switch_every": Option(
+        type="real",
+        flag="--switch-every",
+        placeholder="T",
+        unit="ps",
+    ),
+    "switch_hold": Option(
+        type="int",
+        flag="--switch-hold",
+        placeholder="STEPS",
     ),
     "local_atoms": Option(
         type="atoms",

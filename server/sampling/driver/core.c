@@ -54,11 +54,13 @@ void hx_run_rewind_iteration(hx_run *run) {
     run->steps_done = 0;
     run->rows_done = 0;
     run->active.count = 0;
+    run->companions.wait = true;
     memset(run->moves.calls_made, 0, sizeof run->moves.calls_made);
 }
 
 void hx_run_begin_iteration(hx_run *run) {
     hx_run_rewind_iteration(run);
+    run->companions.wait = false;
     for (int32_t i = 0; i < run->live.count; i++)
         hx_run_activate(run, run->live.walkers[i]);
 }

@@ -46,6 +46,23 @@ typedef struct {
     hx_profile mean;
 } hx_run_profiler;
 
+/* For companions.c. */
+typedef enum { HX_COMPANION_IDLE, HX_COMPANION_STEPPING, HX_COMPANION_FAULTED } hx_companion_stage;
+
+typedef struct {
+    hx_companion_stage stage;
+    hx_replica_id id;   /* while it is stepping */
+    int64_t first_step; /* unless it is idle */
+} hx_companion;
+
+typedef struct {
+    int32_t count;
+    hx_companion *items;
+    bool wait;              /* at the iteration's end, while walkers are retried */
+    hx_replica_id *offered; /* the active walkers, and then those that step with them */
+    void *sampler_data;     /* for a sampler that builds on another, which has the run's */
+} hx_run_companions;
+
 typedef struct {
     int32_t count;
     int32_t *walkers; /* ascending */
@@ -102,6 +119,7 @@ struct hx_run {
     hx_mark observation_mark; /* the read_mark of the iteration that is to be observed */
 
     hx_run_moves moves;
+    hx_run_companions companions;
     hx_run_profiler profiler;
     hx_image_watch image_watch;
 

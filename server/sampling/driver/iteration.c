@@ -13,6 +13,8 @@ hx_status hx_run_queue_energies(hx_run *run, int32_t rows, hx_error *error) {
     if (run->rows_done < run->live.count)
         return HX_OK;
     HX_TRY(hx_context_report(run->context, run->live.ids, run->live.count, run->listed_reports, error));
+    if (run->companions.count > 0)
+        HX_TRY(run->sampler->measure_companions(run, error));
     return hx_run_await(run, HX_STAGE_MEASURED, error);
 }
 

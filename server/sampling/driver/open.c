@@ -1,17 +1,22 @@
 /* Building a run, from a start or from a checkpoint, and taking it down. */
 #include "base/build.h"
 #include "base/clock.h"
+#include "sampling/driver/companions.h"
 #include "sampling/driver/minimization.h"
 #include "sampling/driver/output.h"
 #include "sampling/driver/schedule.h"
 #include "sampling/samplers/replica_exchange.h"
+#include "sampling/switching/protocol.h"
+#include "sampling/switching/sampler.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
-static const hx_sampler_type *sampler_of(const hx_run_spec *spec) {
-    return spec->sampler ? spec->sampler : &hx_replica_exchange;
+static hx_sampler_type sampler_of(const hx_run_spec *spec) {
+    if (spec->sampler)
+        return *spec->sampler;
+    return hx_is_switching(&spec->options) ? hx_switching_sampler() : hx_replica_exchange;
 }
 
 hx_status hx_run_check(const hx_run_spec *spec, hx_error *error) {
@@ -20,9 +25,11 @@ hx_status hx_run_check(const hx_run_spec *spec, hx_error *error) {
 }
 
 hx_run_size hx_run_size_of(const hx_run_spec *spec) {
-    const hx_sampler_size size = sampler_of(spec)->size(spec);
+    const hx_sampler_size size = sampler_of(spec).size(spec);
     /* Each of the sampler's states may have its predecessor beside it. */
-    return (hx_run_size){size.walkers, spec->state_count + 2 * size.own_states, size.row_states};
+    return (hx_run_size){size.walkers + size.companions,
+                         spec->state_count + 2 * size.own_states + size.companion_states, size.row_states,
+                         size.companion_evaluations};
 }
 
 static hx_status allocate_arrays(hx_run *run, hx_error *error) {
@@ -63,7 +70,10 @@ static hx_status adopt_spec(hx_run *run, const hx_run_spec *spec, hx_error *erro
     HX_TRY(hx_run_check(spec, error));
     run->spec = *spec;
     run->system = spec->states[0]->system;
-    run->sampler = sampler_of(spec);
+    hx_sampler_type *sampler = hx_run_allocate(run, 1, sizeof *sampler);
+    HX_TRY(hx_run_check_memory(run, error));
+    *sampler = sampler_of(spec);
+    run->sampler = sampler;
     if (spec->nearby_states >= spec->state_count - 1)
         run->spec.nearby_states = 0;
     const hx_sampler_size size = run->sampler->size(spec);
@@ -73,6 +83,8 @@ static hx_status adopt_spec(hx_run *run, const hx_run_spec *spec, hx_error *erro
     HX_TRY(hx_image_watch_open(&run->image_watch, run->system, &run->arena, error));
     HX_TRY(copy_frame_atoms(run, error));
     HX_TRY(hx_run_open_moves(run, error));
+    HX_TRY(hx_run_open_companions(run, size.companions, error));
+    run->spec.is_profiled &= size.companions == 0; /* a profile steps only the walkers */
     run->spec.states = run->states;
     for (int32_t i = 0; i < spec->state_count; i++) {
         HX_TRY(hx_context_add_state(run->context, spec->states[i], &run->state_ids[i], error));
@@ -181,6 +193,10 @@ static void leave_context(hx_run *run) {
     for (int32_t i = 0; i < run->walker_count; i++)
         if (run->walker_ids[i] != HX_NONE)
             hx_run_remove_walker(run, i);
+    for (int32_t i = 0; i < run->companions.count; i++)
+        hx_run_stop_companion(run, i, HX_COMPANION_IDLE);
+    if (run->sampler->close)
+        run->sampler->close(run);
     for (int32_t i = 0; i < run->state_count; i++) {
         remove_state(run, run->states[i], run->state_ids[i], i >= run->spec.state_count);
         remove_state(run, run->replaced[i].state, run->replaced[i].id, true);

@@ -1,14 +1,16 @@
-/* The engine part of a checkpoint is a header, a record for each walker that is in use, their snapshots, then any moves
- * in progress. Only the build that wrote that part reads it, so its layout is free to change. */
+/* The engine part of a checkpoint is a header, a record for each walker that is in use, their snapshots, any moves
+ * in progress, and then the companions. Only the build that wrote that part reads it, so its layout is free to change.
+ */
 #include "sampling/driver/output.h"
 
+#include "sampling/driver/companions.h"
 #include "sampling/driver/minimization.h"
 #include "sampling/driver/schedule.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LAYOUT = 2, ALIGNMENT = 16 };
+enum { LAYOUT = 3, ALIGNMENT = 16 };
 
 /* All of it must match. */
 typedef struct {
@@ -23,6 +25,8 @@ typedef struct {
     engine_identity identity;
     int32_t steps_done;
     int32_t evaluations_done;
+    int32_t companion_count;
+    int32_t companions_wait;
 } engine_header;
 
 typedef struct {
@@ -52,16 +56,21 @@ static size_t snapshot_offset(const hx_run *run, const engine_identity *identity
            index * aligned(identity->snapshot_bytes);
 }
 
+static size_t companions_offset(const hx_run *run, const engine_identity *identity) {
+    return aligned(snapshot_offset(run, identity, run->live.count) + hx_run_moves_bytes(run));
+}
+
 static hx_status save_walkers(hx_run *run, hx_checkpoint *checkpoint, hx_error *error) {
     const engine_identity identity = identify(run);
     const size_t moves_offset = snapshot_offset(run, &identity, run->live.count);
-    const size_t size = moves_offset + hx_run_moves_bytes(run);
+    const int32_t companion_count = hx_run_companions_to_save(run);
+    const size_t size = companions_offset(run, &identity) + hx_run_companions_bytes(run, companion_count);
     engine_header *header = calloc(1, size);
     if (!header)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for a checkpoint of %zu bytes", size);
     checkpoint->engine = header;
     checkpoint->engine_size = size;
-    *header = (engine_header){identity, run->steps_done, run->evaluations_done};
+    *header = (engine_header){identity, run->steps_done, run->evaluations_done, companion_count, run->companions.wait};
     hx_run_save_moves(run, (char *)header + moves_offset);
     engine_walker *records = (engine_walker *)(header + 1);
     for (int32_t i = 0, next_active = 0; i < run->live.count; i++) {
@@ -76,18 +85,19 @@ static hx_status save_walkers(hx_run *run, hx_checkpoint *checkpoint, hx_error *
         else
             HX_TRY(hx_context_report(run->context, &id, 1, &records[i].report, error));
     }
-    return HX_OK;
+    return hx_run_save_companions(run, (char *)header + companions_offset(run, &identity), error);
 }
 
 bool hx_run_can_restore(const hx_run *run, const hx_checkpoint *checkpoint) {
     const engine_identity identity = identify(run);
-    const size_t size = snapshot_offset(run, &identity, run->live.count) + hx_run_moves_bytes(run);
-    if (!checkpoint->engine || checkpoint->engine_size != size)
-        return false;
     engine_header header;
+    if (!checkpoint->engine || checkpoint->engine_size < sizeof header)
+        return false;
     memcpy(&header, checkpoint->engine, sizeof header);
     return memcmp(&header.identity, &identity, sizeof identity) == 0 && header.steps_done >= 0 &&
-           header.steps_done <= run->spec.steps_per_iteration;
+           header.steps_done <= run->spec.steps_per_iteration && header.companion_count >= 0 &&
+           checkpoint->engine_size ==
+               companions_offset(run, &identity) + hx_run_companions_bytes(run, header.companion_count);
 }
 
 hx_status hx_run_restore(hx_run *run, const hx_checkpoint *checkpoint, hx_error *error) {
@@ -103,6 +113,8 @@ hx_status hx_run_restore(hx_run *run, const hx_checkpoint *checkpoint, hx_error 
                 return hx_run_begin(run, error);
             run->resumed_faults[walker] = record.report;
             HX_TRY(hx_run_load(run, walker, error));
+            if (record.active && header.companion_count > 0) /* they must end the iteration even if no walker can */
+                hx_run_activate(run, walker);
             continue;
         }
         HX_TRY(hx_context_restore(run->context, run->live.ids[i], bytes + snapshot_offset(run, &header.identity, i),
@@ -110,6 +122,9 @@ hx_status hx_run_restore(hx_run *run, const hx_checkpoint *checkpoint, hx_error 
         if (record.active)
             hx_run_activate(run, walker);
     }
+    HX_TRY(hx_run_restore_companions(run, bytes + companions_offset(run, &header.identity), header.companion_count,
+                                     error));
+    run->companions.wait = header.companions_wait;
     run->evaluations_done = header.evaluations_done;
     run->stage = run->saved.prepared ? HX_STAGE_STEPPING : HX_STAGE_MINIMIZING;
     hx_run_stepped(run, run->active.count > 0 ? header.steps_done : run->spec.steps_per_iteration);

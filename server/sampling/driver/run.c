@@ -1,5 +1,6 @@
 /* A run's state machine: it takes in what the device has finished, and offers the next work. */
 #include "base/clock.h"
+#include "sampling/driver/companions.h"
 #include "sampling/driver/iteration.h"
 #include "sampling/driver/minimization.h"
 #include "sampling/driver/output.h"
@@ -66,6 +67,7 @@ static hx_run_work offer(const hx_run *run) {
     } else if (run->stage == HX_STAGE_STEPPING) {
         hx_run_offer_dynamics(run, &work);
         hx_run_offer_profile(run, &work);
+        hx_run_offer_companions(run, &work);
     } else {
         work.kind = HX_WORK_ENERGIES;
         work.amount = run->live.count - run->rows_done;
@@ -114,7 +116,7 @@ hx_status hx_run_queue(hx_run *run, hx_part part, int32_t amount, hx_error *erro
     case HX_WORK_PROFILE:
         return hx_run_queue_profile(run, error);
     default:
-        HX_TRY(hx_context_step(run->context, run->active.ids, run->active.count, amount, NULL, error));
+        HX_TRY(hx_context_step(run->context, run->offered.replicas, run->offered.replica_count, amount, NULL, error));
         hx_run_stepped(run, amount);
         return HX_OK;
     }

@@ -60,6 +60,16 @@ static hx_status warn_of_gaps(hx_estimate *estimate, int32_t count, hx_error *er
     return HX_OK;
 }
 
+static void warn_of_gap_in_work(hx_estimate *estimate, int64_t switches) {
+    enum { FEWEST_IN_OVERLAP = 10 };
+    const double overlap = estimate->overlap[1], in_overlap = 2 * overlap * (double)switches;
+    if (overlap < LEAST_OVERLAP || in_overlap < FEWEST_IN_OVERLAP)
+        warn(estimate,
+             "the work of the forward and the reverse switches barely overlaps, with about %.0f of each %lld in "
+             "common: use %s",
+             in_overlap, (long long)switches, overlap < 2 * LEAST_OVERLAP ? "a longer switch_time" : "more switches");
+}
+
 static void warn_of_motion(hx_estimate *estimate, const hx_slow_motion *motion, const hx_motion_populations *found) {
     char why[HX_WARNING_BYTES];
     const double first = 100 * found->shares[0], second = 100 * found->shares[1];
@@ -101,7 +111,10 @@ static hx_status add_warnings(const analysis *work, hx_estimate *estimate, hx_er
     if (work->is_drifting)
         warn(estimate, "the free energy drifted through the first half of the run, and may not have settled since: "
                        "run for longer");
-    HX_TRY(warn_of_gaps(estimate, count, error));
+    if (work->options->is_of_switches)
+        warn_of_gap_in_work(estimate, (work->whole.length - estimate->dropped_samples) * estimate->repeat_count);
+    else
+        HX_TRY(warn_of_gaps(estimate, count, error));
     warn_of_motions(estimate);
     for (int32_t state = count; state < estimate->state_count; state++)
         if (work->solution.reweighted_counts[state] < LEAST_EFFECTIVE_SAMPLES)

@@ -12,6 +12,7 @@ enum { HX_ESTIMATE_WARNINGS = 20, HX_WARNING_BYTES = 256 };
 typedef struct {
     bool finds_equilibration;
     bool allows_for_slow_modes;
+    bool is_of_switches; /* the energies are work (sampling/switching/estimate.h), so a gap has another remedy */
     const hx_slow_motion *motions; /* NULL, or as many as the source has; they must outlive the estimate */
 } hx_estimate_options;
 

@@ -10,6 +10,10 @@ typedef struct {
     int32_t walkers;
     int32_t own_states; /* they are numbered after the spec's */
     int32_t row_states; /* the most in which one walker is evaluated */
+    /* See driver/companions.h. */
+    int32_t companions;
+    int32_t companion_states;     /* that the sampler puts into the context itself */
+    double companion_evaluations; /* of the energy, that one of their steps takes besides its forces, on average */
 } hx_sampler_size;
 
 struct hx_sampler_type {
@@ -17,6 +21,9 @@ struct hx_sampler_type {
 
     /* Makes run->sampler_data, with hx_run_allocate, and sets run->origins. */
     hx_status (*open)(hx_run *run, hx_error *error);
+
+    /* Takes out what `open` put into the context, even if that failed. No replica is left by then. May be NULL. */
+    void (*close)(hx_run *run);
 
     /* One of these follows `open`, and makes the sampler's own states. `start` also gives walkers their first states
      * and replicas' numbers, in run->saved. `restore` finds those there, and checks them. */
@@ -40,6 +47,11 @@ struct hx_sampler_type {
     /* A walker has a fault in one of the sampler's own states. It is retried, or taken out of use if `*retries` is
      * false on return. On entry that says whether a retry could help. */
     hx_status (*take_fault)(hx_run *run, int32_t walker, bool *retries, hx_error *error);
+
+    /* Only with companions. The first follows each time that one is written or restored. The second queues what
+     * `end_iteration` needs to know of them. */
+    hx_status (*direct_companion)(hx_run *run, int32_t index, hx_error *error);
+    hx_status (*measure_companions)(hx_run *run, hx_error *error);
 
     /* The run has finished or failed: adds what it has learned to run->gathered.findings. NULL if all is in the
      * samples, which the estimators read from the store. */

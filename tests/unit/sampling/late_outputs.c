@@ -6,6 +6,7 @@
 #include "engine/flip.h"
 #include "engine/local.h"
 #include "engine/matrix.h"
+#include "engine/switching.h"
 #include "engine/water.h"
 
 #include <stdlib.h>
@@ -104,6 +105,12 @@ WRAP(energy_rows, const hx_energy_row *rows, int32_t count, hx_error *error) {
     HX_TRY(__real_hx_context_energy_rows(context, rows, count, error));
     for (int32_t i = 0; i < count; i++)
         delay(rows[i].energies, rows[i].state_count * sizeof(double));
+    return HX_OK;
+}
+
+WRAP(read_work, const hx_replica_id *replicas, int32_t count, double *work, hx_error *error) {
+    HX_TRY(__real_hx_context_read_work(context, replicas, count, work, error));
+    delay(work, count * sizeof *work);
     return HX_OK;
 }
 

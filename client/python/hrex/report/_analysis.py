@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hrex._inputs import Integers, Reals
+from hrex._work import GAS_CONSTANT
 from hrex.report._run import FEWEST_SAMPLES, Run
-
-GAS_CONSTANT = 0.00831446261815324  # kJ/mol/K
 
 _PARTS = FEWEST_SAMPLES
 _PERIODS = 20
@@ -60,7 +59,7 @@ class Convergence:
 
 def convergence(run: Run) -> Convergence | None:
     f, errors = run.result["reduced_free_energies"], run.result["reduced_free_energy_errors"]
-    if run.result["state_count"] < 2 or len(run.states) < _PARTS or not f or None in f or None in errors:
+    if not run.samples_a_ladder or len(run.states) < _PARTS or not f or None in f or None in errors:
         return None
     energies, estimate = run.reduced_energies, mbar
     if run.result.get("estimator") == "bar":
@@ -99,7 +98,7 @@ def doubts(run: Run, curves: Convergence | None) -> list[str]:
     found += [sentence[:1].upper() + sentence[1:] for sentence in result["warnings"]]
     if retries := result["retries"]:
         found.append(f"The first retry came when replica {retries[0]['replica']} blew up at step {retries[0]['step']}")
-    has_exchanges = result["state_count"] > 1 and result.get("sampling") != "independent"
+    has_exchanges = run.samples_a_ladder and result.get("sampling") != "independent"
     if has_exchanges and len(run.states) and not round_trips(run.states, result["state_count"]).any():
         found.append("No replica has crossed the ladder and come back, so exchanges have done little for the sampling")
     if (moves := result.get("moves") or {}).get("water_proposed") and not moves["water_accepted"]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from hrex._inputs import Fields
-from hrex.report import _analysis, _plots
+from hrex.report import _analysis, _plots, _switching
 from hrex.report._html import HEAD, Markup, picture, table, tag
 from hrex.report._run import Run
 
@@ -28,6 +28,8 @@ def _answer(run: Run) -> list[Markup]:
         headline, detail = "Plain dynamics", "There is one state, and so no free energy."
     elif result["states"][0]["temperature"] != result["states"][-1]["temperature"]:
         headline, detail = "A ladder of temperatures", "Free energies are in units of each state's own kT."
+    elif run.work is not None and not len(run.work.times):
+        headline, detail = "ΔG is unknown", "No switch has ended yet."
     elif value is None or error is None:
         headline, detail = "ΔG is unknown", "The samples do not tie the last state to the first."
     else:
@@ -50,6 +52,9 @@ def _verdict(doubts: list[str]) -> Markup:
 def _pictures(run: Run, curves: _analysis.Convergence | None) -> Iterable[Markup]:
     if run.result["state_count"] == 1:
         yield picture("Potential energy", _plots.energies(run), "Of up to eight copies.")
+        return
+    if run.work is not None:
+        yield from _switching.pictures(run.result, run.work)
         return
     if curves:
         caption = "From the first and from the last samples. Grey is the error to expect of so many."
@@ -97,6 +102,8 @@ def _methods(result: Fields) -> dict[str, str]:
     moves, facts = result.get("moves") or {}, {}
     if result.get("estimator") == "bar":
         facts["estimator"] = f"BAR between neighbours; states within {result['nearby_states']} were evaluated"
+    if "switch_time" in result:
+        facts |= _switching.facts(result)
     if result.get("overrides"):
         facts["own tables"] = ", ".join(dict.fromkeys(part["table"] for part in result["overrides"]))
     if moves.get("local_moves"):

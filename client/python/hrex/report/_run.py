@@ -13,6 +13,7 @@ from hrex._inputs import Fields, Integers, Reals, array
 from hrex._jobs import Job
 from hrex._private import in_progress, server_address
 from hrex._results import Result
+from hrex._work import Work, load_work, read_work
 from hrex.errors import BadInput
 
 FEWEST_SAMPLES = 10  # that thinning leaves
@@ -27,6 +28,12 @@ class Run:
     reduced_energies: Reals  # [every `stride`th sample, replica, state]
     states: Integers  # [sample, replica]
     potential_energies: Reals  # [sample, each of the first few replicas]
+    work: Work | None = None
+
+    @property
+    def samples_a_ladder(self) -> bool:
+        """Neither plain dynamics nor switching."""
+        return self.result["state_count"] > 1 and self.work is None
 
     @property
     def stride(self) -> int:
@@ -59,7 +66,7 @@ def _stride(result: Fields) -> int:
 def from_result(result: Result) -> Run:
     samples = result.samples
     energies = samples.reduced_energies[:: _stride(result.details)]
-    return Run(result.details, energies, samples.states, samples.potential_energies[:, :_COPIES_SHOWN])
+    return Run(result.details, energies, samples.states, samples.potential_energies[:, :_COPIES_SHOWN], result.work)
 
 
 def _blocks(result: Fields) -> Iterator[tuple[int, int]]:
@@ -82,14 +89,17 @@ def _from_job(job: Job) -> Run:
     result = job._result()
     states = np.empty((result["samples"], result["replicas"]), np.int32)
     potentials = np.empty(states[:, :_COPIES_SHOWN].shape)
+    work = bytearray()
 
     def download(start: int, stop: int) -> Reals:
         pages = job._pages("fetch_samples", start, stop)
         states[start:stop] = array(pages, "states", stop - start, -1, dtype="<i4")
         potentials[start:stop] = array(pages, "potential_energies", stop - start, -1)[:, :_COPIES_SHOWN]
+        work.extend(pages["series"].get("reduced_work", b""))
         return array(pages, "reduced_energies")
 
-    return Run(result, _thin(result, (download(*block) for block in _blocks(result))), states, potentials)
+    energies = _thin(result, (download(*block) for block in _blocks(result)))
+    return Run(result, energies, states, potentials, read_work(result, bytes(work)))
 
 
 def _read_energies(path: Path, result: Fields) -> Reals:
@@ -117,7 +127,7 @@ def _from_files(folder: Path) -> Run:
     try:
         result = json.loads((folder / "result.json").read_text(encoding="utf-8"))
         energies = _read_energies(folder / "reduced_energies.npy", result)
-        return Run(result, energies, *_read_table(folder / "samples.tsv", result))
+        return Run(result, energies, *_read_table(folder / "samples.tsv", result), load_work(result, folder))
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         advice = f"write them with: hrex results JOB --out {folder}"
         raise BadInput(f"{folder} does not hold the files of one run ({error}); {advice}") from None
