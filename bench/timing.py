@@ -40,8 +40,9 @@ def server_run(setting: Setting, case: Case, copies: int | None = None, steps: i
     iterations, iteration = 200_000, steps * case.timestep
     lengths = {"time": iterations * iteration, "equilibrate": 0, "exchange_every": iteration}
     with serve(setting.target) as client:
-        job = client.submit(case, replicas=copies, minimize=len(case.ladder) > 1, **lengths, **fields)
-        while client.watch(job)["phase"] != "sampling":
+        job = client.submit(case, replicas=copies, **{"minimize": len(case.ladder) > 1} | lengths | fields)
+        filled = fields.get("switch_time", 0) / lengths["time"]  # the progress at which all switches are under way
+        while (now := client.watch(job))["phase"] != "sampling" or now["progress"] < filled:
             time.sleep(0.02)
         time.sleep(0.1 * SECONDS * setting.scale if setting.platform == "CPU" else SEARCH_SECONDS)
         began, first = next_progress(client, job)
