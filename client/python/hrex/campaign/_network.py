@@ -1,25 +1,21 @@
 """The network file: a row for each edge, with the folders of its two legs. A plan is a folder that has one."""
 
-import csv
 import difflib
 import functools
 import hashlib
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hrex._edge_table import LIGANDS, name_cells, naming, read_table
 from hrex._inputs import Fields, suggestion, to_fields, to_real
 from hrex._run_options import OPTIONS
 from hrex.errors import BadInput
 
-_LIGANDS = ("ligand_a", "ligand_b")
 _LEGS = ("complex", "solvent", "vacuum")  # ΔΔG is an earlier one's ΔG minus the next one's
-_COLUMNS = (*_LIGANDS, *_LEGS, "time")
-_ALIASES = {"from": "ligand_a", "to": "ligand_b", "liganda": "ligand_a", "ligandb": "ligand_b"}
+_COLUMNS = (*LIGANDS, *_LEGS, "time")
 _IGNORED = ("", "notes", "note", "comment", "comments", "remarks", "description")
-_LONGEST_NAME = 100  # bytes; two must fit in a file's name
 _SETTINGS_FORMAT = 1
 _OF_THE_CAMPAIGN = {"time", "min_time", "until_error", "repeats", "replicas", "seed"}
 _OPTIONS_OF_A_LEG = sorted({*OPTIONS, "temperature", "pressure", "set"} - _OF_THE_CAMPAIGN)
@@ -48,27 +44,6 @@ class Edge:
     legs: tuple[Leg, Leg]
     time: float | None
     """In ps, if it has its own."""
-
-
-def _column(cell: str) -> str:
-    name = re.sub(r"[\s-]+", "_", cell.strip("# \t").lower())
-    return _ALIASES.get(name, name)
-
-
-def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        yield reader.line_num, [cell.strip() for cell in cells]
-
-
-def _find_header(lines: list[str]) -> tuple[int, str]:
-    """Its line, and the separator. Titles may stand above it."""
-    for index, line in enumerate(lines):
-        for separator in "\t,; ":
-            _, cells = next(_rows([line], separator))
-            if set(_LIGANDS) <= set(map(_column, cells)):
-                return index, separator
-    raise BadInput("no line is a header with the columns ligand_a and ligand_b")
 
 
 def _check_header(columns: list[str]) -> None:
@@ -115,14 +90,7 @@ def _read_leg(name: str, folder: Path) -> Leg:
 
 
 def _read_edge(columns: list[str], cells: list[str], base: Path) -> Edge:
-    if any(cells[len(columns) :]):
-        raise BadInput(f"the row has {len(cells)} cells, but the header has {len(columns)}")
-    row = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
-    for name in _LIGANDS:
-        if name not in row:
-            raise BadInput(f"{name} is empty")
-        if len(row[name].encode()) > _LONGEST_NAME or re.search(r"[\x00-\x1f\x7f-\x9f]", row[name]):
-            raise BadInput(f"{name} must have at most {_LONGEST_NAME} bytes, and no control characters")
+    row = name_cells(columns, cells)
     named = tuple(name for name in _LEGS if name in row)
     if named not in (_LEGS[:2], _LEGS[1:]):
         raise BadInput(f"an edge needs complex and solvent, or solvent and vacuum, but has {list(named) or 'no leg'}")
@@ -131,25 +99,6 @@ def _read_edge(columns: list[str], cells: list[str], base: Path) -> Edge:
         raise BadInput(f"{first.name} and {second.name} are the same folder")
     time = to_real("time", row["time"], "picosecond") if "time" in row else None
     return Edge(row["ligand_a"], row["ligand_b"], (first, second), time)
-
-
-def _read_edges(lines: list[str], base: Path) -> list[Edge]:
-    start, separator = _find_header(lines)
-    edges: dict[tuple[str, str], Edge] = {}
-    columns: list[str] = []
-    for number, cells in _rows(lines[start:], separator):
-        try:
-            if not columns:
-                _check_header(columns := list(map(_column, cells)))
-            elif any(cells) and not cells[0].startswith("#") and list(map(_column, cells)) != columns:
-                edge = _read_edge(columns, cells, base)
-                if edges.setdefault((edge.ligand_a, edge.ligand_b), edge) is not edge:
-                    raise BadInput(f"{edge.ligand_a} to {edge.ligand_b} is there twice; for repeats, give --repeats")
-        except BadInput as error:
-            raise BadInput(f"line {start + number}: {error}") from error
-    if not edges:
-        raise BadInput("there is no edge under the header")
-    return list(edges.values())
 
 
 def open_plan(path: Path) -> tuple[Path, Path | None]:
@@ -163,11 +112,16 @@ def open_plan(path: Path) -> tuple[Path, Path | None]:
 
 
 def read_network(path: Path) -> list[Edge]:
-    content = path.read_bytes()
-    try:
-        text = content.decode(json.detect_encoding(content))
-        return _read_edges(text.splitlines(keepends=True), path.absolute().parent)
-    except UnicodeError as error:
-        raise BadInput(f"{path}: save it as UTF-8 text ({error})") from error
-    except (BadInput, csv.Error) as error:
-        raise BadInput(f"{path}: {error}") from error
+    edges: dict[tuple[str, str], Edge] = {}
+    with naming(path):
+        (line, columns), rows = read_table(path)
+        with naming(f"line {line}"):
+            _check_header(columns)
+        for line, cells in rows:
+            with naming(f"line {line}"):
+                edge = _read_edge(columns, cells, path.absolute().parent)
+                if edges.setdefault((edge.ligand_a, edge.ligand_b), edge) is not edge:
+                    raise BadInput(f"{edge.ligand_a} to {edge.ligand_b} is there twice; for repeats, give --repeats")
+        if not edges:
+            raise BadInput("there is no edge under the header")
+    return list(edges.values())

@@ -52,7 +52,7 @@ def run_tasks(tasks: Mapping[Key, Callable[[], Any]], jobs: int, label: str) -> 
     waiting, context = list(tasks), multiprocessing.get_context("fork")
     running: dict[Any, tuple[Key, Any]] = {}
     tqdm.monitor_interval = 0  # no thread may be running at a fork
-    with tqdm(total=len(tasks), desc=label, unit="", leave=False, disable=None if tasks else True) as bar:
+    with tqdm(total=len(tasks), desc=label, leave=False, disable=None if tasks else True) as bar:
         try:
             while waiting or running:
                 while waiting and len(running) < jobs:
@@ -72,8 +72,8 @@ def run_tasks(tasks: Mapping[Key, Callable[[], Any]], jobs: int, label: str) -> 
                 process.join()
                 del running[ready]
                 ready.close()
-                bar.update()
                 yield key, outcome
+                bar.update()
         finally:
             for _, process in running.values():
                 process.kill()
