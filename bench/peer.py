@@ -24,7 +24,7 @@ BAROSTAT_PARAMETERS = {"temperature": "MonteCarloTemperature", "pressure": "Mont
 
 @dataclass(frozen=True)
 class Plan:
-    """Replica exchange if the case has a ladder, whose states must share a temperature and pressure."""
+    """Replica exchange if the case has a ladder. Under a barostat, its states must share a temperature and pressure."""
 
     platform: str  # CUDA or CPU
     copies: int = 1  # of a single state
@@ -86,6 +86,13 @@ class Replica:
         for name in row.keys() - BAROSTAT_PARAMETERS.keys():
             self.context.setParameter(name, row[name])
 
+    def take_temperature(self, row: Row) -> None:
+        ratio = row["temperature"] / self.integrator.getTemperature()._value
+        if ratio != 1:
+            self.integrator.setTemperature(row["temperature"])
+            velocities = self.context.getState(velocities=True).getVelocities(asNumpy=True)._value
+            self.context.setVelocities(velocities * math.sqrt(ratio))
+
     def walk_to(self, state: int, timestep: float) -> None:
         """Goes down the ladder in short steps, so that atoms which appear have time to make room."""
         self.integrator.setStepSize(timestep / 4)
@@ -95,6 +102,7 @@ class Replica:
                 self.integrator.step(20)
         self.integrator.setStepSize(timestep)
         self.enter(self.ladder[state])
+        self.take_temperature(self.ladder[state])
 
     def record(self, trace: Trace) -> None:
         state = self.context.getState(energy=True)
@@ -103,12 +111,16 @@ class Replica:
         trace.volumes.append(state.getPeriodicBoxVolume()._value)
 
     def reduced_energies(self) -> Array:
-        """Without pV, which is the same in all states."""
-        energies = []
+        """Without pV, which is the same in all states. States that differ only in temperature share an evaluation."""
+        energies: dict[tuple[float, ...], float] = {}
+        reduced = []
         for row in self.ladder:
-            self.enter(row)
-            energies.append(self.context.getState(energy=True).getPotentialEnergy()._value)
-        return np.array(np.divide(energies, GAS_CONSTANT * self.ladder[0]["temperature"]))
+            parameters = tuple(value for name, value in row.items() if name != "temperature")
+            if parameters not in energies:
+                self.enter(row)
+                energies[parameters] = self.context.getState(energy=True).getPotentialEnergy()._value
+            reduced.append(energies[parameters] / (GAS_CONSTANT * row["temperature"]))
+        return np.array(reduced)
 
 
 shared: dict[str, Any] = {}  # in each process: a barrier, and a board for the energy matrix and the time
@@ -140,6 +152,7 @@ def sample(case: Case, plan: Plan, index: int) -> Trace:
         barrier.wait()
         exchange(reduced, states, random)
         replica.enter(case.ladder[states[index]])
+        replica.take_temperature(case.ladder[states[index]])
     trace.steps_per_second = iterations * plan.steps / (time.perf_counter() - began)
     return trace
 

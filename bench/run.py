@@ -98,6 +98,7 @@ MAIN = {
 EVERYDAY = {
     "allbonds": Row("dhfr-allbonds, 12 replicas", partial(plain, "dhfr-allbonds", 12, 12), MPS, 4),
     "gbsa": Row("dhfr-gbsa, 12 replicas", partial(plain, "dhfr-gbsa", 12, 12), MPS, 2.5),
+    "gbn2": Row("villin-gbn2, 12 temperatures", partial(ladder, "villin-gbn2"), MPS, 2),
     "popc": Row("popc-charmm36, 8 replicas", partial(plain, "popc-charmm36", 8, 8), MPS, 3),
     "four-site": Row("dhfr in four-site water, 12 replicas", partial(plain, "dhfr-four-site", 12, 12), MPS, 2.5),
     "prime-grid": Row("dhfr on a grid of 59 points, 12 replicas", prime_grid, MPS, 2.5),

@@ -1,19 +1,19 @@
-/* GBSAOBCForce in a small System, or in a box; gbsa_tiles.cu has the rest. In each of the three passes of
+/* GBSAOBCForce in a small System without a box; gbsa_tiles.cu has the rest. In each of the three passes of
  * physics/gbsa.h a warp takes one atom, and its lanes share out all the others. Every pair is so met twice, which
  * spares all atomics but one for each atom. */
 #include "core/sums.cuh"
-#include "forces/gbsa_records.h"
+#include "forces/gb_records.h"
 #include "physics/gbsa.h"
 
 struct solvation {
     const replica *self;
-    const hx_gbsa_record &force;
+    const hx_gb_record &force;
     const real4 *particles; /* charge, radius, core and sphere */
     int atom;
 };
 
-HX_FN solvation own_solvation(const hx_launch &launch, const hx_gbsa_record &force) {
-    return {own_replica(launch), force, (const real4 *)(launch.topology.reals + force.particles_at),
+HX_FN solvation own_solvation(const hx_launch &launch, const hx_gb_record &force) {
+    return {own_replica(launch), force, (const real4 *)(launch.topology.reals + force.parameters_at),
             thread_in_replica() / HX_WARP};
 }
 
@@ -21,18 +21,15 @@ HX_FN solvation own_solvation(const hx_launch &launch, const hx_gbsa_record &for
 template <typename Visit> HX_FN void for_neighbours(const solvation &own, Visit visit) {
     const tagged3 base = own.self->base[own.atom];
     const real4 drift = own.self->drift[own.atom];
-    const hx_pbc pbc = own.self->pbc;
     for (int other = hx_lane(); other < ATOMS; other += HX_WARP) {
-        real3 d = displacement(own.self->base[other], own.self->drift[other], base, drift);
-        if (PERIODIC && own.force.uses_box)
-            d = hx_minimum_image(&pbc, d);
+        const real3 d = displacement(own.self->base[other], own.self->drift[other], base, drift);
         const real r2 = hx_norm2(d);
-        if (other != own.atom && r2 < (real)own.force.cutoff_squared)
+        if (other != own.atom && r2 < hx_gb_real(own.force.cutoff_squared))
             visit(other, d, r2);
     }
 }
 
-HX_KERNEL(HX_TERM_THREADS) gbsa_radii(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) force) {
+HX_KERNEL(HX_TERM_THREADS) gbsa_radii(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gb_record) force) {
     const solvation own = own_solvation(launch, force);
     if (own.atom >= ATOMS)
         return;
@@ -50,14 +47,14 @@ HX_KERNEL(HX_TERM_THREADS) gbsa_radii(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT
 
 /* For forces, it turns the Born radius's derivative by the screening sum into the energy's. */
 HX_KERNEL(HX_TERM_THREADS)
-gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) force, int32_t for_energy) {
+gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gb_record) force, int32_t for_energy) {
     replica *const self = own_replica(launch);
     const solvation own = own_solvation(launch, force);
     if (own.atom >= ATOMS)
         return;
     const real4 particle = own.particles[own.atom];
-    const real born = self->born_radii[own.atom], charge = particle.x * (real)force.prefactor,
-               inverse_cutoff = (real)force.inverse_cutoff;
+    const real born = self->born_radii[own.atom], charge = particle.x * hx_gb_real(force.prefactor),
+               inverse_cutoff = hx_gb_real(force.inverse_cutoff);
     real energy = 0, derivative = 0;
     real3 sum = hx_real3(0, 0, 0);
     for_neighbours(own, [&](int other, real3 d, real r2) {
@@ -69,7 +66,7 @@ gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) for
         derivative = hx_fma(du_dproduct, other_born, derivative);
         sum = hx_add_scaled(sum, d, pair.force_over_r);
     });
-    const hx_gbsa_term alone = hx_gbsa_self(charge * particle.x, particle.y, born, (real)force.surface_energy);
+    const hx_gbsa_term alone = hx_gbsa_self(charge * particle.x, particle.y, born, hx_gb_real(force.surface_energy));
     if (for_energy) {
         add_warp_to_accumulator(own_accumulators(launch) + force.index, hx_lane() == 0 ? energy + alone.value : energy);
         return;
@@ -82,7 +79,7 @@ gbsa_polarisation(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) for
     }
 }
 
-HX_KERNEL(HX_TERM_THREADS) gbsa_screening_forces(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gbsa_record) force) {
+HX_KERNEL(HX_TERM_THREADS) gbsa_screening_forces(HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gb_record) force) {
     replica *const self = own_replica(launch);
     const solvation own = own_solvation(launch, force);
     if (own.atom >= ATOMS)

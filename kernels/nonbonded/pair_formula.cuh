@@ -70,6 +70,16 @@ template <bool for_energy, bool has_lj> HX_FN real pair_value(real r2, real qq, 
     return hx_fma(hx_fma(scaled, x, -scaled), inverse_r2, value);
 }
 
+/* Adds a pair's force over r to `sum`, in fewer instructions than it takes to find it and add it. */
+HX_FN real add_pair_force(real sum, real r2, real qq, real r_min, real strength) {
+    if (SWITCHED)
+        return sum + pair_value<false, true>(r2, qq, r_min, strength);
+    const real inverse_r = inverse_root(r2), x = sixth_power<false>(r_min, inverse_r), scaled = strength * x;
+    if (force_screen(0) != 0) /* a reaction field, for which this is known at compile time */
+        sum = hx_fma(-qq, force_screen(r2), sum);
+    return hx_fma(hx_fma(qq, inverse_r, hx_fma(scaled, x, -scaled)), inverse_r * inverse_r, sum);
+}
+
 /* ---- Lennard-Jones from a table by atom type: energy = c12 / r^12 - c6 / r^6, with the switch of `Pair` ---- */
 
 struct alignas(2 * sizeof(real)) lennard_jones_coefficients {

@@ -185,6 +185,17 @@ typedef struct {
     hx_gbsa_particle *particles; /* [atom_count] */
 } hx_gbsa_force;
 
+/* ---- CustomGBForce ---- */
+
+typedef struct {
+    hx_pair_method method; /* never HX_PME */
+    double cutoff;
+    int parameter_count;
+    double *parameters; /* [atom_count][parameter_count] */
+    hx_lists exclusions;
+    const struct hx_gb_formulas *formulas; /* see forces/gb_formulas.h */
+} hx_custom_gb_force;
+
 /* Code that serves every kind goes through the table in forces/force_kinds.h. */
 typedef enum {
     HX_FORCE_NO_ENERGY, /* a barostat, thermostat, CMMotionRemover or VelocityForce: it keeps its place in the list */
@@ -193,6 +204,7 @@ typedef enum {
     HX_FORCE_PAIRS,
     HX_FORCE_CENTROIDS,
     HX_FORCE_GBSA,
+    HX_FORCE_CUSTOM_GB,
     HX_FORCE_STRUCTURE,
     HX_FORCE_COLLECTIVE,
     HX_FORCE_KIND_COUNT,
@@ -210,6 +222,7 @@ typedef struct {
         hx_pair_force pairs;
         hx_centroid_force centroids;
         hx_gbsa_force gbsa;
+        hx_custom_gb_force custom_gb;
         const struct hx_structure_force *structure;   /* forces/structure.h */
         const struct hx_collective_force *collective; /* forces/collective.h */
     };
@@ -324,7 +337,7 @@ typedef struct hx_system {
     int force_count;
     hx_force *forces;    /* in the XML's order, empty ones included */
     int nonbonded_index; /* of the one NonbondedForce in `forces`, or -1 */
-    /* Of every force with per-term or per-particle parameters but CMAP and GBSA, in the forces' order. */
+    /* Of every force with per-term or per-particle parameters but CMAP and implicit solvent, in the forces' order. */
     int parameter_table_count;
     const hx_parameter_table **parameter_tables;
     size_t parameter_row_count, parameter_value_count; /* of all the tables */

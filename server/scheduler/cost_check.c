@@ -40,7 +40,8 @@ static void explain(const hx_cost_item *item, int32_t atoms, char text[TEXT_BYTE
         break;
     case HX_COST_PAIRS_DESPITE_CUTOFF:
         snprintf(text, TEXT_BYTES,
-                 "the %s meets all %.2g pairs of atoms, even with a cutoff. Use fewer atoms, or explicit solvent",
+                 "the %s meets all %.2g pairs of atoms despite its cutoff. Make it periodic if the other pair forces "
+                 "are, and only then",
                  force, item->count);
         break;
     case HX_COST_PME_GRID:

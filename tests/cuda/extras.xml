@@ -27,6 +27,27 @@
 				<Particle q="0" r=".15" scale=".8"/>
 			</Particles>
 		</Force>
+		<Force cutoff="1" forceGroup="0" method="0" name="CustomGBForce" type="CustomGBForce" version="2">
+			<PerParticleParameters/>
+			<GlobalParameters/>
+			<EnergyParameterDerivatives/>
+			<ComputedValues>
+				<Value expression="log(r)" name="B" type="1"/>
+			</ComputedValues>
+			<EnergyTerms>
+				<Term expression="exp(-B1*B2*r)" type="2"/>
+			</EnergyTerms>
+			<Particles>
+				<Particle/>
+				<Particle/>
+				<Particle/>
+				<Particle/>
+			</Particles>
+			<Exclusions>
+				<Exclusion p1="0" p2="1"/>
+			</Exclusions>
+			<Functions/>
+		</Force>
 		<Force energy="distance(g1,g2)" forceGroup="0" groups="2" name="CustomCentroidBondForce" type="CustomCentroidBondForce" usesPeriodic="0" version="3">
 			<PerBondParameters/>
 			<GlobalParameters/>

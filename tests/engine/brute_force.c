@@ -1,5 +1,6 @@
 /* Energies from their definitions. This shares no search, transform or formula with the engines; it takes only a
  * System's compiled expressions and a state's constants from the model, whose own tests check them. */
+#include "model/forces/gb_formulas.h"
 #include "suite.h"
 
 #include <complex.h>
@@ -274,6 +275,42 @@ static double gbsa_energy(const scene *s, const hx_gbsa_force *force) {
     return energy;
 }
 
+/* The first two passes, with the formula for any distance. Returns the energy. */
+static double custom_gb_pass(const scene *s, const hx_custom_gb_force *force, hx_gb_pass_id id, double *sums) {
+    const int32_t count = s->system->atom_count;
+    const hx_gb_pass *pass = &force->formulas->passes[id];
+    double *work =
+        scratch(hx_formula_scratch_size(pass->of_atom) + hx_formula_scratch_size(pass->of_pair), sizeof *work);
+    double(*outputs)[HX_GB_FIRST_TERM + HX_GB_MOST_TERMS] = scratch(count, sizeof *outputs), energy = 0;
+    for (int32_t i = 0; i < count; i++) {
+        const double measures[] = {sums[i], s->x[i].x, s->x[i].y, s->x[i].z};
+        const hx_formula_inputs inputs = {measures, force->parameters + (size_t)i * force->parameter_count,
+                                          s->state->globals};
+        energy += hx_formula_evaluate(pass->of_atom, &inputs, outputs[i], work);
+    }
+    for (int32_t i = 0; i < count; i++) {
+        for (int32_t j = id == HX_GB_ENERGY ? i + 1 : 0; j < count; j++) {
+            const double r = pair_distance(s, i, j, force->method, force->cutoff, NULL);
+            if (j == i || isinf(r))
+                continue;
+            const double measures[] = {
+                r * r, r, 1 / r, !isinf(pair_distance(s, i, j, force->method, force->cutoff, &force->exclusions))};
+            double terms[2 * HX_GB_MOST_TERMS], derivatives[1 + 2 * HX_GB_MOST_CARRIED_VALUES];
+            for (int k = 0; k < 2 * pass->term_count; k++)
+                terms[k] = outputs[k % 2 ? j : i][HX_GB_FIRST_TERM + k / 2];
+            *(id == HX_GB_ENERGY ? &energy : &sums[i]) +=
+                hx_formula_evaluate(pass->of_pair, &(hx_formula_inputs){measures, terms, NULL}, derivatives, work);
+        }
+    }
+    return energy;
+}
+
+static double custom_gb_energy(const scene *s, const hx_custom_gb_force *force) {
+    double *sums = scratch(s->system->atom_count, sizeof *sums);
+    custom_gb_pass(s, force, HX_GB_SCREENING, sums);
+    return custom_gb_pass(s, force, HX_GB_ENERGY, sums);
+}
+
 static real3 site_position(const hx_virtual_site *site, const real3 *x) {
     real3 origin = {0, 0, 0}, ex = {0, 0, 0}, ey = {0, 0, 0};
     for (int k = 0; k < site->parent_count; k++) {
@@ -310,6 +347,7 @@ evaluation brute_force(const fixture *f, const hx_replica_data *frame, int32_t r
                              : force->kind == HX_FORCE_PAIRS     ? pairs_energy(&s, &force->pairs)
                              : force->kind == HX_FORCE_CENTROIDS ? centroids_energy(s, &force->centroids)
                              : force->kind == HX_FORCE_GBSA      ? gbsa_energy(&s, &force->gbsa)
+                             : force->kind == HX_FORCE_CUSTOM_GB ? custom_gb_energy(&s, &force->custom_gb)
                                                                  : 0;
         result.by_force[k] += s.state->constant_energies[k];
         result.by_force[k] += system->periodic ? s.state->volume_coefficients[k] / (v[0][0] * v[1][1] * v[2][2]) : 0;

@@ -27,9 +27,11 @@ enum {
     TYPED = 1 << 16,       /* Lennard-Jones is a custom force, with a table by type, as in CHARMM */
     STRUCTURE = 1 << 17,   /* an orientation restraint, an RMSD and a radius of gyration */
     VARIABLES = 1 << 18,   /* CustomCVForces with each kind of variable; it needs SOLUTES */
+    CUSTOM_GB = 1 << 19,   /* a model like GBn, with salt, that follows the globals */
     MARKER = 1 << 20,      /* the ions meet nothing */
     SHORT_REACH = 1 << 21, /* a cutoff that leaves nearly all electrostatics to the mesh */
     HERMITS = 1 << 22,     /* the first atoms exclude most others: more clusters than a warp has lanes */
+    ODD_GB = 1 << 28,      /* a CustomGBForce with exclusions, positions, two values for pairs, and no box */
 };
 
 typedef struct {

@@ -326,6 +326,48 @@ static void write_gbsa(FILE *out, const mixture *m) {
     fputs("</Particles></Force>", out);
 }
 
+static void write_custom_gb(FILE *out, const mixture *m, int method, const char *values, const char *terms) {
+    fprintf(out,
+            "<Force type='CustomGBForce' version='2' method='%d' cutoff='%g'>" GLOBALS
+            "<PerParticleParameters><Parameter name='q'/><Parameter name='a'/><Parameter name='s'/>"
+            "<Parameter name='type'/></PerParticleParameters>"
+            "<ComputedValues>%s</ComputedValues><EnergyTerms>%s</EnergyTerms><Particles>",
+            method, m->cutoff, values, terms);
+    FOR_ATOMS(i) {
+        const double radius = 0.1 + 0.003 * m->atoms[i].mass;
+        fprintf(out, "<Particle param1='%g' param2='%g' param3='%g' param4='%d'/>", m->atoms[i].nonbonded.charge,
+                radius, radius * (0.7 + 0.05 * (i % 4)), i % 2);
+    }
+    fputs("</Particles><Exclusions>", out);
+    FOR_PAIRS(i, j) {
+        if (is_exception(m, i, j) || (i * j) % 31 == 7)
+            fprintf(out, "<Exclusion p1='%d' p2='%d'/>", i, j);
+    }
+    fputs("</Exclusions><Functions><Function name='neck' type='Discrete2DFunction' version='1' xsize='2' ysize='2'>"
+          "<Values><Value v='1'/><Value v='2'/><Value v='3'/><Value v='5'/></Values></Function></Functions></Force>",
+          out);
+}
+
+static void write_born_model(FILE *out, const mixture *m) {
+    write_custom_gb(out, m, custom_method(m),
+                    "<Value name='I' type='2' expression='(1-.3*morph*type2)*step(r+s2-a1)*"
+                    ".5*(1/L-1/U+.25*(r-s2^2/r)*(1/U^2-1/L^2)+.5*log(L/U)/r)+step(gap)*neck(type1,type2)*gap^3;"
+                    "U=r+s2; L=max(a1,abs(r-s2)); gap=a1+a2+.1-r'/>"
+                    "<Value name='B' type='0' expression='1/(1/a-tanh(p-.8*p^2+4.85*p^3)/(a+.009)); p=I*a'/>",
+                    "<Term type='0' expression='-69*(1-exp(-B)/70)*charging*q^2/B+2*(a/B)^6'/>"
+                    "<Term type='2' expression='-138*(1-exp(-f)/70)*charging*q1*q2*(1/f-1/.6);"
+                    "f=sqrt(r^2+B1*B2*exp(-r^2/(4*B1*B2)))'/>");
+}
+
+static void write_odd_model(FILE *out, const mixture *m) {
+    write_custom_gb(out, m, m->recipe->method == NO_CUTOFF ? NO_CUTOFF : CUTOFF_NONPERIODIC,
+                    "<Value name='n' type='1' expression='20*a2*max(.6-r,0)^2'/>"
+                    "<Value name='u' type='0' expression='tanh(n)+.1*sin(x-z)'/>",
+                    "<Term type='0' expression='3*u*cos(y)'/>"
+                    "<Term type='1' expression='30*(n1*u2+n2*u1)*s1*s2*max(.6-r,0)^2'/>"
+                    "<Term type='2' expression='9*q1*q2*u1*u2*max(.6-r,0)^2'/>");
+}
+
 static void write_forces(FILE *out, const mixture *m) {
     write_bonded(out, m);
     fputs(m->recipe->movers, out);
@@ -357,6 +399,10 @@ static void write_forces(FILE *out, const mixture *m) {
         write_variables(out, m);
     if (has(m, GBSA))
         write_gbsa(out, m);
+    if (has(m, ODD_GB))
+        write_odd_model(out, m);
+    if (has(m, CUSTOM_GB))
+        write_born_model(out, m);
 }
 
 char *mixture_xml(const mixture *m, size_t *size) {

@@ -169,15 +169,19 @@ static void matches_openmm(const fixture *f) {
 }
 
 #define OTHER_FORCES                                                                                                   \
-    "all-pairs restrained tables centroids gbsa gbsa-periodic gbsa-droplet gbsa-cloud typed typed-cloud sites "        \
+    "all-pairs restrained tables centroids gbsa gbsa-periodic gbsa-droplet gbsa-cloud gb gb-cloud gb-brine typed "     \
+    "typed-cloud sites "                                                                                               \
     "sites-vacuum"
 
 const test_entry energy_tests[] = {
     {"energy/reads_back", reads_back_what_was_written, {"solution droplet", "sites"}},
     {"energy/brute_force",
      matches_brute_force,
-     {"droplet brine solution hermits", "cloud many-groups gas-1 vapour-1 vapour-32 vapour-33 " OTHER_FORCES}},
-    {"energy/skewed_boxes", in_skewed_boxes, {"gas-33 brine solution", "gas-1 gas-31 gas-32 gas-65 all-pairs plasma"}},
+     {"droplet brine solution hermits",
+      "cloud many-groups gas-1 vapour-1 vapour-32 vapour-33 gbsa-hermits " OTHER_FORCES}},
+    {"energy/skewed_boxes",
+     in_skewed_boxes,
+     {"gas-33 brine solution", "gas-1 gas-31 gas-32 gas-65 all-pairs plasma gbsa-periodic"}},
     {"energy/sparse_box", in_a_sparse_box, {"brine", "gas-65"}},
     {"energy/slopes",
      forces_are_gradients,
@@ -188,6 +192,6 @@ const test_entry energy_tests[] = {
     {"energy/openmm",
      matches_openmm,
      {NULL, "alanine-vacuum alanine-umbrella hydration-vacuum rbfe-vacuum lj-switch reaction-field triclinic-charged "
-            "alanine-rest2 hydration rbfe-solvent"}},
+            "alanine-rest2 hydration rbfe-solvent villin-gbn2"}},
     {0},
 };

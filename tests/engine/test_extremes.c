@@ -100,7 +100,7 @@ static void decoupled_atoms_may_coincide(const fixture *f) {
 const test_entry extreme_tests[] = {
     {"extremes/one_point",
      all_atoms_at_one_point,
-     {"droplet solution", "cloud brine gas-65 gbsa sites", "rbfe-solvent"}},
+     {"droplet solution", "cloud brine gas-65 gbsa gb-cloud sites", "rbfe-solvent"}},
     {"extremes/huge", huge_coordinates, {"droplet solution", "cloud brine tables gbsa-periodic sites", "rbfe-solvent"}},
     {"extremes/overflow", overflow_never_wraps, {"droplet solution", "brine gas-33"}},
     {"extremes/decoupled", decoupled_atoms_may_coincide, {"droplet solution", "brine"}},

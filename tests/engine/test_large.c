@@ -6,9 +6,23 @@
 enum { SIDE = 22, IONS = SIDE * SIDE * SIDE };
 static const double SPACING = 0.25;
 
-static real3 lattice_point(int32_t ion) {
-    const int x = ion / (SIDE * SIDE), y = ion / SIDE % SIDE, z = ion % SIDE;
+static real3 lattice_point(int32_t ion, int side) {
+    const int x = ion / (side * side), y = ion / side % side, z = ion % side;
     return hx_real3(x, y, z);
+}
+
+/* Frees the fixture. */
+static void assert_lattice_matches_the_cpu(const char *what, fixture *f, int side) {
+    add_particle_state(f, 300, NULL);
+    real3 *x = as_vectors(f->start.positions);
+    for (int32_t ion = 0; ion < f->system->atom_count; ion++)
+        x[ion] = hx_scale(hx_add_scaled(lattice_point(ion, side), random_fractions(3, ion), 0.2), SPACING);
+
+    const rig device = open_rig(f), cpu = open_cpu_rig(f);
+    const evaluation expected = evaluate_frame(&cpu, &f->start, 0), found = evaluate_frame(&device, &f->start, 0);
+    assert_energies(what, f, found, expected, suite.energy);
+    assert_forces(what, f, found.forces, expected.forces);
+    free_particles(f);
 }
 
 /* The share of ions with Lennard-Jones rises from none to all along x, so that clusters hold every number of them. */
@@ -20,7 +34,7 @@ static char *salt_force_xml(void) {
           "ewaldTolerance='.0005' rfDielectric='1' dispersionCorrection='0'><Particles>",
           out);
     for (int32_t ion = 0; ion < IONS; ion++) {
-        const real3 point = lattice_point(ion);
+        const real3 point = lattice_point(ion, SIDE);
         const bool is_positive = (int)(point.x + point.y + point.z) % 2;
         const bool has_lennard_jones = random_fractions(2, ion).x * (SIDE - 1) < point.x;
         fprintf(out, "<Particle q='%g' sig='0.24' eps='%g'/>", is_positive ? 0.4 : -0.4, has_lennard_jones ? 0.5 : 0);
@@ -37,16 +51,43 @@ static void matches_the_cpu(const fixture *unused) {
     fixture *f = make_particles(
         &(particle_recipe){.count = IONS, .box = {{{side, 0, 0}, {0, side, 0}, {0, 0, side}}}, .forces = xml});
     free(xml);
-    add_particle_state(f, 300, NULL);
-    real3 *x = as_vectors(f->start.positions);
-    for (int32_t ion = 0; ion < IONS; ion++)
-        x[ion] = hx_scale(hx_add_scaled(lattice_point(ion), random_fractions(3, ion), 0.2), SPACING);
+    assert_lattice_matches_the_cpu("a large salt", f, SIDE);
+}
 
-    const rig device = open_rig(f), cpu = open_cpu_rig(f);
-    const evaluation expected = evaluate_frame(&cpu, &f->start, 0), found = evaluate_frame(&device, &f->start, 0);
-    assert_energies("a large salt", f, found, expected, suite.energy);
-    assert_forces("a large salt", f, found.forces, expected.forces);
-    free_particles(f);
+/* ---- Implicit solvent, with more regions than a warp has lanes, and more neighbours than its lists hold ---- */
+
+enum { BRINE_SIDE = 26, BRINE_IONS = BRINE_SIDE * BRINE_SIDE * BRINE_SIDE };
+
+static char *brine_forces_xml(void) {
+    char *xml = NULL;
+    size_t size;
+    FILE *out = open_memstream(&xml, &size);
+    fputs("<Force type='NonbondedForce' version='4' method='2' cutoff='1.4' ewaldTolerance='.0005' rfDielectric='1' "
+          "dispersionCorrection='0'><Particles>",
+          out);
+    for (int32_t ion = 0; ion < BRINE_IONS; ion++)
+        fprintf(out, "<Particle q='%g' sig='0.24' eps='0.5'/>", ion % 2 ? 0.1 : -0.1);
+    fputs("</Particles><Exceptions>", out);
+    for (int32_t ion = 0; ion + BRINE_SIDE * BRINE_SIDE < BRINE_IONS; ion++)
+        fprintf(out, "<Exception p1='%d' p2='%d' q='0' sig='1' eps='0'/>", ion, ion + BRINE_SIDE * BRINE_SIDE);
+    fputs("</Exceptions></Force><Force type='GBSAOBCForce' version='2' method='2' cutoff='1.4' soluteDielectric='1' "
+          "solventDielectric='70'><Particles>",
+          out);
+    for (int32_t ion = 0; ion < BRINE_IONS; ion++)
+        fprintf(out, "<Particle q='%g' r='0.13' scale='0.8'/>", ion % 2 ? 0.1 : -0.1);
+    fputs("</Particles></Force>", out);
+    fclose(out);
+    return xml;
+}
+
+static void brine_matches_the_cpu(const fixture *unused) {
+    (void)unused;
+    const double side = BRINE_SIDE * SPACING;
+    char *xml = brine_forces_xml();
+    fixture *f = make_particles(
+        &(particle_recipe){.count = BRINE_IONS, .box = {{{side, 0, 0}, {0, side, 0}, {0, 0, side}}}, .forces = xml});
+    free(xml);
+    assert_lattice_matches_the_cpu("a large brine", f, BRINE_SIDE);
 }
 
 /* ---- Constraint networks: a long branched chain with rings, and then short ones ---- */
@@ -118,5 +159,6 @@ const test_entry large_tests[] = {
     {"large/network", chains_in_shared_memory, {"own"}},
     {"large/huge_network", chains_in_global_memory, {NULL, "own"}},
     {"large/energy", matches_the_cpu, {"own"}},
+    {"large/implicit_solvent", brine_matches_the_cpu, {NULL, NULL, "own"}},
     {0},
 };

@@ -203,8 +203,10 @@ static void bad_moves_are_refused(const fixture *f) {
 const test_entry local_tests[] = {
     {"local/rule",
      a_step_follows_the_rule,
-     {"solution", "brine sites droplet networks centroids structure-box variables-box", "gbsa all-pairs"}},
-    {"local/repeats", moves_repeat_and_match_the_cpu, {"solution", "brine sites droplet networks", "gbsa all-pairs"}},
+     {"solution", "brine sites droplet networks centroids structure-box variables-box", "gbsa gb-cloud all-pairs"}},
+    {"local/repeats",
+     moves_repeat_and_match_the_cpu,
+     {"solution", "brine sites droplet networks", "gbsa gb-cloud all-pairs"}},
     {"local/ideal_gas", an_ideal_gas_stays_uniform, {NULL, "ideal-still"}},
     {"local/refusals", bad_moves_are_refused, {NULL, "sites"}},
     {0},

@@ -263,8 +263,8 @@ static void reaches_the_temperature(const fixture *f) {
 }
 
 #define OTHERS                                                                                                         \
-    "cloud all-pairs restrained tables centroids gbsa gbsa-cloud typed sites networks anisotropic membrane "           \
-    "membrane-volume structure structure-box variables variables-box"
+    "cloud all-pairs restrained tables centroids gbsa gbsa-cloud gb gb-cloud gb-brine typed sites networks "           \
+    "anisotropic membrane membrane-volume structure structure-box variables variables-box"
 #define CASES "rbfe-vacuum hydration-vacuum alanine-umbrella rbfe-solvent hydration alanine-rest2 triclinic-charged"
 
 const test_entry step_tests[] = {
@@ -278,7 +278,7 @@ const test_entry step_tests[] = {
      same_physics_as_cpu,
      {"droplet solution", "brine cloud sites structure structure-box variables variables-box", CASES " lj-switch"}},
     {"steps/no_pair_missed", fast_atoms_miss_no_pair, {"plasma"}},
-    {"steps/conservation", energy_is_conserved, {NULL, "restrained networks gbsa sites-vacuum structure"}},
+    {"steps/conservation", energy_is_conserved, {NULL, "restrained networks gbsa gb sites-vacuum structure"}},
     {"steps/temperature", reaches_the_temperature, {NULL, "droplet networks"}},
     {0},
 };

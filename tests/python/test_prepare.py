@@ -58,6 +58,9 @@ def test_options_reach_the_system(prepare, out, tmp_path):
     system = load(out, "system.xml")
     assert force_of(system, openmm.GBSAOBCForce).getNumParticles() == 6
     assert system.getParticleMass(1) == 3 * unit.dalton
+    prepare(*amber(tmp_path), "--nonbonded", "obc1", "--salt", 0.15, "--overwrite")
+    system = load(out, "system.xml")
+    assert "kappa=0.93" in force_of(system, openmm.CustomGBForce).getEnergyTermParameters(0)[0]
     box = ["--box", 3, 3, 3, 60, 60, 90]
     prepare(*charmm(tmp_path), *box, "--nonbonded", "reaction-field", "--cutoff", 0.9, "--switch", 0, "--overwrite")
     nonbonded = force_of(load(out, "system.xml"), openmm.NonbondedForce)
@@ -153,6 +156,7 @@ def test_a_file_that_is_cut_short_is_named(write, which, prepare, out, tmp_path)
         (lambda folder: gromacs(folder)[:2], "forcefield.itp"),
         (lambda folder: [*charmm(folder), "--nonbonded", "pme"], "give --box"),
         (lambda folder: [*charmm(folder), "--nonbonded", "obc2"], "needs Amber"),
+        (lambda folder: [*amber(folder), "--salt", 0.1], "is for implicit solvent"),
         (lambda folder: [*charmm(folder), "--box", 3, 3], "three lengths"),
         (lambda folder: [*gromacs(folder, edge=30), "--box", 30, 30, 30], "ten times the files' box"),
         (lambda folder: [*amber(folder, edge=30), "--box", 30, 30, 30], "ten times the files' box"),

@@ -15,11 +15,16 @@ static const hx_force_type no_energy_types[] = {
 static const hx_model_force_ops no_energy_ops = {.types = no_energy_types};
 
 extern const hx_model_force_ops hx_model_terms_ops, hx_model_nonbonded_ops, hx_model_custom_pairs_ops,
-    hx_model_centroids_ops, hx_model_gbsa_ops, hx_model_structure_ops, hx_model_collective_ops;
+    hx_model_centroids_ops, hx_model_gbsa_ops, hx_model_custom_gb_ops, hx_model_structure_ops, hx_model_collective_ops;
 
 const hx_model_force_ops *const hx_force_kinds[HX_FORCE_KIND_COUNT] = {
-    [HX_FORCE_NO_ENERGY] = &no_energy_ops,          [HX_FORCE_TERMS] = &hx_model_terms_ops,
-    [HX_FORCE_NONBONDED] = &hx_model_nonbonded_ops, [HX_FORCE_PAIRS] = &hx_model_custom_pairs_ops,
-    [HX_FORCE_CENTROIDS] = &hx_model_centroids_ops, [HX_FORCE_GBSA] = &hx_model_gbsa_ops,
-    [HX_FORCE_STRUCTURE] = &hx_model_structure_ops, [HX_FORCE_COLLECTIVE] = &hx_model_collective_ops,
+    [HX_FORCE_NO_ENERGY] = &no_energy_ops,
+    [HX_FORCE_TERMS] = &hx_model_terms_ops,
+    [HX_FORCE_NONBONDED] = &hx_model_nonbonded_ops,
+    [HX_FORCE_PAIRS] = &hx_model_custom_pairs_ops,
+    [HX_FORCE_CENTROIDS] = &hx_model_centroids_ops,
+    [HX_FORCE_GBSA] = &hx_model_gbsa_ops,
+    [HX_FORCE_CUSTOM_GB] = &hx_model_custom_gb_ops,
+    [HX_FORCE_STRUCTURE] = &hx_model_structure_ops,
+    [HX_FORCE_COLLECTIVE] = &hx_model_collective_ops,
 };

@@ -7,7 +7,7 @@
 
 typedef enum { HX_LOAD_TERMS, HX_LOAD_PAIRS, HX_LOAD_ATOMS, HX_LOAD_GRID } hx_load_kind;
 
-enum { HX_MAX_FORCE_LOADS = 3 };
+enum { HX_MAX_FORCE_LOADS = 6 };
 
 /* How much longer a GPU takes for work that one block does, than for work that is spread over the card. */
 enum { HX_ONE_BLOCK_WEIGHT = 10 };

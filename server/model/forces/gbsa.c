@@ -1,4 +1,6 @@
 /* GBSAOBCForce: implicit solvent. States cannot set its parameters, and it has no terms beside its pairs. */
+#include "model/forces/gbsa.h"
+
 #include "model/forces/extraction.h"
 #include "model/openmm/reader.h"
 
@@ -29,13 +31,20 @@ static bool cut_gbsa(hx_extraction *from, int index, hx_force *force) {
     return true;
 }
 
+bool hx_gb_meets_all_pairs(const hx_system *system, hx_pair_method method) {
+    if (method != HX_CUTOFF_PERIODIC)
+        return method == HX_CUTOFF_NONPERIODIC && system->periodic_cutoff > 0;
+    const hx_force *nonbonded = system->nonbonded_index >= 0 ? &system->forces[system->nonbonded_index] : NULL;
+    return nonbonded && nonbonded->nonbonded.method < HX_CUTOFF_PERIODIC;
+}
+
 static int list_loads(const hx_system *system, const hx_force *force, bool on_gpu,
                       hx_force_load loads[HX_MAX_FORCE_LOADS]) {
     static const double cpu_pair_seconds = 100e-9, gpu_pair_seconds = 150e-12; /* on the devices of scheduler/cost.c */
-    (void)system;
+    const bool ignores_cutoff = on_gpu && hx_gb_meets_all_pairs(system, force->gbsa.method);
     loads[0] = (hx_force_load){HX_LOAD_PAIRS, .pairs = {.method = force->gbsa.method,
                                                         .cutoff = force->gbsa.cutoff,
-                                                        .ignores_cutoff = on_gpu,
+                                                        .ignores_cutoff = ignores_cutoff,
                                                         .seconds_each = on_gpu ? gpu_pair_seconds : cpu_pair_seconds}};
     return 1;
 }

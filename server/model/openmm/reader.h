@@ -81,7 +81,7 @@ void hx_read_force_as(hx_reader *reader, const hx_element *element, const hx_for
 hx_force_reader hx_read_listed_pairs;
 
 hx_force_reader hx_read_standard_terms, hx_read_custom_terms, hx_read_cmap, hx_read_external, hx_read_compound,
-    hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_isotropic_barostat,
+    hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_custom_gb, hx_read_isotropic_barostat,
     hx_read_anisotropic_barostat, hx_read_membrane_barostat, hx_read_thermostat, hx_read_motion_remover;
 
 /* A VelocityForce is read in two passes: its globals in their turn, and the rest once all other forces are known. */

@@ -40,7 +40,9 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("OpenFE").add_argument
     add("--windows", type=int, metavar="N", help="(the transformation's)")
     add = parser.add_argument_group("Amber, CHARMM and GROMACS").add_argument
-    add("--nonbonded", choices=["pme", "reaction-field", "vacuum", "obc2"], help="(pme with a box, else vacuum)")
+    methods = ["pme", "reaction-field", "vacuum", "hct", "obc1", "obc2", "gbn", "gbn2"]
+    add("--nonbonded", choices=methods, help="(pme with a box, else vacuum)")
+    add("--salt", type=_positive, metavar="MOLAR", help="in implicit solvent (none)")
     add("--cutoff", type=_positive, metavar="NM", help="(1.0; CHARMM 1.2)")
     add("--switch", type=float, metavar="NM", help="where Lennard-Jones starts to fade, or 0 (0; CHARMM cutoff - 0.2)")
     add("--constraints", choices=["none", "hbonds", "allbonds"], help="(hbonds)")

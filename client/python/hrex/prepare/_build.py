@@ -19,6 +19,7 @@ from hrex.prepare import _coordinates
 from hrex.prepare._files import STATE, SYSTEM, TOPOLOGY, Prepared, make_state, reading
 from hrex.prepare._readers import Structure, read, read_coordinates
 
+IMPLICIT_SOLVENTS = {"hct": app.HCT, "obc1": app.OBC1, "obc2": app.OBC2, "gbn": app.GBn, "gbn2": app.GBn2}
 _CONSTRAINTS = {"none": None, "hbonds": app.HBonds, "allbonds": app.AllBonds}
 _MOST_STRETCH = 0.3  # nm, of a bond in coordinates that have no names to check
 
@@ -33,6 +34,7 @@ class Settings:
     define: Sequence[str] = ()
     reference: Path | None = None
     nonbonded: str | None = None
+    salt: float | None = None
     cutoff: float | None = None
     switch: float | None = None
     constraints: str = "hbonds"
@@ -49,8 +51,12 @@ def _choose_method(structure: Structure, settings: Settings) -> str:
     waters = _coordinates.count_waters(structure.topology)
     if not has_box and not settings.nonbonded and waters >= _coordinates.FEWEST_WATERS_OF_A_SOLVENT:
         raise BadInput(f"the files have {waters} waters but no box: give --box, or --nonbonded vacuum for a droplet")
-    if settings.nonbonded == "obc2" and structure.kind != "Amber":
-        raise BadInput("obc2 needs Amber files: OpenMM's other readers give no implicit solvent that hrexd has")
+    if settings.nonbonded in IMPLICIT_SOLVENTS and structure.kind != "Amber":
+        raise BadInput(f"{settings.nonbonded} needs Amber files, whose radii and charges it was made for")
+    if settings.salt and settings.nonbonded not in IMPLICIT_SOLVENTS:
+        raise BadInput(
+            "--salt is for implicit solvent: name a model with --nonbonded, or build the ions into the files"
+        )
     return settings.nonbonded or ("pme" if has_box else "vacuum")
 
 
@@ -84,8 +90,9 @@ def _create_system(structure: Structure, settings: Settings, positions: Reals) -
         options |= _periodic_options(method, structure, settings)
     elif settings.cutoff or settings.switch or settings.pressure:
         raise BadInput(f"--cutoff, --switch and --pressure are for periodic systems, and this one is {method}")
-    if method == "obc2":
-        options["implicitSolvent"] = app.OBC2
+    if method in IMPLICIT_SOLVENTS:
+        options["implicitSolvent"] = IMPLICIT_SOLVENTS[method]
+        options["implicitSolventSaltConc"] = (settings.salt or 0) * unit.molar
     if settings.hydrogen_mass:
         options["hydrogenMass"] = settings.hydrogen_mass * unit.dalton
     if settings.reference:

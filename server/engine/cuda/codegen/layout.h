@@ -81,6 +81,7 @@ typedef struct {
     bool sorted;        /* atoms are sorted into clusters, for pairs that are searched for */
     bool wrapped;       /* the sort and the search are periodic */
     bool cluster_pairs; /* the hot kernel runs */
+    bool pair_forces_in_gb; /* but only for energies: a pass of implicit solvent gives its forces */
     bool pme;
     bool charged, has_lennard_jones;
     int shared_force;        /* the CustomNonbondedForce that the hot kernel also runs, or -1 */

@@ -92,13 +92,14 @@ static int barostat_frequency(const hx_barostat *barostat) {
     return moves ? barostat->frequency : 0;
 }
 
-/* Columns are as wide as a cubic cluster would be, and a layer holds four atoms. */
+/* Columns are as wide as a cubic cluster would be, and a layer holds four atoms. Without a box, atoms fill under half
+ * of the brick around them. */
 static void size_sort(hx_layout *layout) {
     const hx_system *system = layout->system;
     const double clusters = (double)system->atom_count / HX_CLUSTER;
     for (int axis = 0; axis < 2; axis++) {
         const double aspect =
-            layout->wrapped ? system->sizing_box.vectors[axis][axis] / cbrt(hx_sizing_volume(system)) : 1;
+            layout->wrapped ? system->sizing_box.vectors[axis][axis] / cbrt(hx_sizing_volume(system)) : 1.3;
         layout->sort_columns[axis] = (int32_t)fmax(1, fmin(round(aspect * cbrt(clusters)), sqrt(clusters)));
     }
     layout->sort_layers = hx_divide_up(system->atom_count, 4 * layout->sort_columns[0] * layout->sort_columns[1]);

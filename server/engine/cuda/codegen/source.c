@@ -114,7 +114,7 @@ static void print_module(const hx_layout *layout, const void *argument, FILE *ou
     const hx_module_id module = *(const hx_module_id *)argument;
 #define FILE_NAME(folder, name, module, needed) #folder "/" #name,
     static const char *const names[] = {HX_KERNEL_FILES(FILE_NAME)};
-    if (module == HX_MODULE_PAIRS || module == HX_MODULE_TERMS || module == HX_MODULE_PROLATE)
+    if (module != HX_MODULE_MOTION)
         hx_screening_print(layout->nonbonded, layout->precision, out);
     if (module == HX_MODULE_TERMS || (module == HX_MODULE_PAIRS && layout->resident))
         hx_source_print_formulas(layout, out);

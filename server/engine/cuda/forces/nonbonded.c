@@ -98,7 +98,8 @@ static hx_status finish_forces(const hx_force_call *call, hx_error *error) {
     const hx_kernel *pairs = batch->local                        ? &batch->local->pair_forces
                              : batch->context->shapes.slim_pairs ? &split.kernels->slim_pair_forces
                                                                  : &split.kernels->pair_forces;
-    HX_TRY(hx_batch_launch(batch, pairs, (hx_shape){.threads = pair_threads(layout), .stream = call->stream}, error));
+    const int32_t threads = layout->pair_forces_in_gb ? 0 : pair_threads(layout);
+    HX_TRY(hx_batch_launch(batch, pairs, (hx_shape){.threads = threads, .stream = call->stream}, error));
     HX_STAMP(batch, layout->cluster_pairs ? HX_PHASE_PAIRS : -1);
     if (!layout->pme)
         return HX_OK;

@@ -149,8 +149,9 @@ static hx_shape_search *search_for(hx_cuda_context *context, int32_t replicas) {
     const hx_layout *layout = &context->layout;
     hx_shape_search *search = &context->tuner->searches[context->tuner->size];
     if (search->problem.replicas == 0) {
-        const hx_shape_problem problem = {replicas,    !layout->listed,     layout->sorted, layout->cluster_pairs,
-                                          layout->pme, can_overlap(context)};
+        const hx_shape_problem problem = {replicas,       !layout->listed,
+                                          layout->sorted, layout->cluster_pairs && !layout->pair_forces_in_gb,
+                                          layout->pme,    can_overlap(context)};
         const hx_shapes usual = guess(context, replicas);
         *search = hx_shape_search_begin(&problem, &usual);
     }
