@@ -63,11 +63,14 @@ static hx_status warn_of_gaps(hx_estimate *estimate, int32_t count, hx_error *er
 static void warn_of_gap_in_work(hx_estimate *estimate, int64_t switches) {
     enum { FEWEST_IN_OVERLAP = 10 };
     const double overlap = estimate->overlap[1], in_overlap = 2 * overlap * (double)switches;
-    if (overlap < LEAST_OVERLAP || in_overlap < FEWEST_IN_OVERLAP)
+    const bool is_few = in_overlap < FEWEST_IN_OVERLAP;
+    if (overlap < (is_few ? 2 : 1) * LEAST_OVERLAP)
         warn(estimate,
-             "the work of the forward and the reverse switches barely overlaps, with about %.0f of each %lld in "
-             "common: use %s",
-             in_overlap, (long long)switches, overlap < 2 * LEAST_OVERLAP ? "a longer switch_time" : "more switches");
+             "the work of the forward and the reverse switches barely overlaps (%.2g): use a longer switch_time",
+             overlap);
+    else if (is_few)
+        warn(estimate, "only about %.0f switches each way have work that the other direction shares: use more switches",
+             in_overlap);
 }
 
 static void warn_of_motion(hx_estimate *estimate, const hx_slow_motion *motion, const hx_motion_populations *found) {
