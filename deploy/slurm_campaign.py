@@ -75,8 +75,14 @@ def main() -> int:
     parser.add_argument("--partition", default="gpu")
     parser.add_argument("--interface", help="the network that joins this host and the nodes, such as ib0")
     parser.add_argument("--device", default="cuda", help="(cuda, so that a node with a broken card is left out)")
-    parser.add_argument("--time", default="5ns")
+    parser.add_argument("--target-error", help="as for hrex campaign")
+    parser.add_argument("--budget", help="likewise")
+    parser.add_argument("--time", help="(5ns for a table with neither of those)")
     options = parser.parse_args()
+    settings: dict[str, Any] = {"target_error": options.target_error, "budget": options.budget}
+    if not Path(options.network).is_dir():  # a plan's legs bring their own settings
+        options.time = options.time or (None if any(settings.values()) else "5ns")
+        settings |= {"timestep": "4fs", "exchange_every": "2.5ps", "constraint_tolerance": 1e-6}
 
     logs = Path(options.out, "slurm").absolute()
     logs.mkdir(parents=True, exist_ok=True)
@@ -109,9 +115,7 @@ def main() -> int:
                 out=options.out,
                 device=options.device,
                 time=options.time,
-                timestep="4fs",
-                exchange_every="2.5ps",
-                constraint_tolerance=1e-6,
+                **settings,
             )
     print(hrex.campaign.to_text(edges))
     return 1 if any(edge.failures for edge in edges) else 0

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import water_files
-from campaign_support import local_client, saved_results, write_leg
+from campaign_support import local_client, saved_results, write_leg, write_network
 from harness import BIN, DEVICE, ROOT, wait_until
 from test_prepare_openfe import make_openfe_folder
 
@@ -61,6 +61,7 @@ def network(tmp_path):
     (tmp_path / "network.tsv").write_text(text)
     for folder in re.findall(r"\S+/\S+", text):
         write_leg(tmp_path / folder, 2)
+    write_network(tmp_path / "plan", {"b": 2.2})
 
 
 def test_prepare_and_verify(execute, tmp_path):
@@ -73,17 +74,19 @@ def test_prepare_and_verify(execute, tmp_path):
 
 def test_a_campaign_from_the_shell(network, execute, tmp_path):
     script = example("campaigns.md", "sh").replace("2ps", "2ps --exchange-every 0.1ps")
-    assert execute(script, "sh").count("complex-solvent") == 2
-    results = saved_results(tmp_path / "tyk2")
+    script = script.replace("--out tyk2", "--out tyk2 --min-time 2ps --exchange-every 0.1ps").replace("3h", "0.00001s")
+    assert execute(script, "sh").count("complex-solvent") == 1 + 1 + 2
+    assert saved_results(tmp_path / "tyk2").keys() >= {"a,b/complex-1", "a,b/solvent-1"}
+    results = saved_results(tmp_path / "equal")
     assert len(results) == 12
     assert [results[f"ejm_31,ejm_{n}/solvent-3"]["time"] for n in (47, 50)] == pytest.approx([2, 4])
 
 
 def test_a_campaign_from_python(network, execute):
     with local_client(1, processes=False) as client:
-        script = example("campaigns.md", "python").replace('"2ps"', '"2ps", exchange_every=0.1, repeats=1')
+        script = example("campaigns.md", "python").replace('"8h"', '"0.00001s", min_time=2, exchange_every=0.1')
         said = execute(f"scheduler_address = {client.scheduler.address!r}\n{script}", "python")
-    assert said.count("Estimate(") == 4
+    assert said.count("Estimate(") == 2
 
 
 @pytest.fixture
