@@ -1,5 +1,6 @@
 """`hrex plan` against the real OpenFE, with a few residues for a protein. .ci/openfe runs these."""
 
+import copy
 import gzip
 import io
 import itertools
@@ -37,7 +38,8 @@ def read_xml(path):
 
 
 def force_of(system, kind):
-    return next((force for force in system.getForces() if isinstance(force, kind)), None)
+    """A copy, since a force dies with its System."""
+    return next((copy.deepcopy(force) for force in system.getForces() if isinstance(force, kind)), None)
 
 
 def frame_of(leg):
@@ -301,6 +303,30 @@ def test_what_fails_costs_the_others_nothing_and_a_plan_goes_on(plan, monkeypatc
         table.write("# my remark\n")
     assert "network.tsv is in the way" in plan(*words, "--overwrite", status=2)
     assert before == {path: path.stat().st_mtime_ns for path in before}
+
+
+def test_a_ligand_without_charges_gets_them_once(plan, monkeypatch):
+    own, bare = molecule("benzene", "c1ccccc1"), molecule("phenol", "c1ccccc1O")
+    bare.ClearProp("atom.dprop.PartialCharge")
+    Path("ligands.sdf").write_text(sdf(own, bare))
+
+    def stand_in(offmol, method, **_):
+        if offmol.partial_charges is None:
+            with open("calls", "a") as calls:
+                print(method, file=calls)
+            offmol.assign_partial_charges("mmff94")
+
+    monkeypatch.setattr(_openfe, "_assign_charges", stand_in)
+    plan("--ligands", "ligands.sdf", "--charges", "nagl")
+    assert Path("calls").read_text() == "nagl\n"
+    written = _molecules.read_ligands([Path("plan/ligands.sdf")]).usable["phenol"].to_openff().partial_charges.m
+    assert written[6] == pytest.approx(-0.5325)  # MMFF94's, of a phenol's oxygen
+    for leg in Path("plan/legs").glob("*/*"):
+        nonbonded = force_of(read_xml(leg / "system.xml.gz"), openmm.NonbondedForce)
+        offsets = map(nonbonded.getParticleParameterOffset, range(nonbonded.getNumParticleParameterOffsets()))
+        change = {atom: charge for _, atom, charge, *_ in offsets}
+        last = [nonbonded.getParticleParameters(atom)[0]._value + charge for atom, charge in change.items()]
+        assert min(last) == pytest.approx(written[6], abs=1e-4)
 
 
 def test_a_failed_edge_is_replaced(plan, monkeypatch):

@@ -5,7 +5,6 @@ import csv
 import json
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from hrex.errors import BadInput
 
@@ -58,9 +57,8 @@ def naming(place: object) -> Iterator[None]:
         raise BadInput(f"{place}: {error}") from error
 
 
-def read_table(path: Path) -> tuple[Row, list[Row]]:
+def read_table(content: bytes) -> tuple[Row, list[Row]]:
     """The header, with its names in lower case, and the rows that are neither blank, remarks nor the header again."""
-    content = path.read_bytes()
     lines = content.decode(json.detect_encoding(content)).splitlines(keepends=True)
     start, separator = _find_header(lines)
     (line, titles), *rows = ((start + number, cells) for number, cells in _rows(lines[start:], separator))

@@ -114,7 +114,7 @@ def open_plan(path: Path) -> tuple[Path, Path | None]:
 def read_network(path: Path) -> list[Edge]:
     edges: dict[tuple[str, str], Edge] = {}
     with naming(path):
-        (line, columns), rows = read_table(path)
+        (line, columns), rows = read_table(path.read_bytes())
         with naming(f"line {line}"):
             _check_header(columns)
         for line, cells in rows:

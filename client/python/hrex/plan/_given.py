@@ -36,8 +36,7 @@ class GivenEdge:
     """Whose atoms the map numbers, if not those of the SDF file."""
 
 
-def _load(path: Path) -> Any:
-    content = read_file(path)
+def _load(path: Path, content: bytes) -> Any:
     try:
         text = content.decode(json.detect_encoding(content))
         if text.lstrip().startswith("<"):
@@ -55,9 +54,9 @@ def _read_map(text: str) -> AtomMap:
     return atom_map
 
 
-def _read_table(path: Path) -> Iterator[GivenEdge]:
+def _read_table(path: Path, content: bytes) -> Iterator[GivenEdge]:
     with naming(path):
-        (_, columns), rows = read_table(path)
+        (_, columns), rows = read_table(content)
         for line, cells in rows:
             with naming(f"line {line}"):
                 row = name_cells(columns, cells)
@@ -66,8 +65,9 @@ def _read_table(path: Path) -> Iterator[GivenEdge]:
 
 
 def read_edges(path: Path) -> list[GivenEdge]:
-    if read_file(path).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"[[", b"[\n", b"[\r", b"{", b"<")):
-        if not isinstance(network := _load(path), gufe.LigandNetwork):
+    content = read_file(path)
+    if content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"[[", b"[\n", b"[\r", b"{", b"<")):
+        if not isinstance(network := _load(path, content), gufe.LigandNetwork):
             raise BadInput(f"{path} holds no LigandNetwork. For what OpenFE has planned, give --transformations")
         edges = []
         for each in network.edges:
@@ -75,7 +75,7 @@ def read_edges(path: Path) -> list[GivenEdge]:
             edges.append(GivenEdge((a.name, b.name), each.componentA_to_componentB, (a, b)))
         edges.sort(key=lambda edge: edge.pair)
     else:
-        edges = list(_read_table(path))
+        edges = list(_read_table(path, content))
     if not edges:
         raise BadInput(f"{path} has no edge")
     return edges
@@ -175,7 +175,7 @@ def read_transformations(paths: Sequence[Path]) -> list[Leg]:
         if not files:
             raise BadInput(f"{path} holds no JSON file of a transformation")
         for file in files:
-            loaded = _load(file)
+            loaded = _load(file, read_file(file))
             with naming(file):
                 if isinstance(loaded, gufe.AlchemicalNetwork):
                     legs += legs_of(loaded)
