@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from cases import Array
 
@@ -50,3 +50,16 @@ def log_ratio_slope(first: Array, second: Array) -> float:
         p = special.expit(design @ line)
         line += np.linalg.solve(design.T * (p * (1 - p)) @ design, design.T @ (is_second - p))
     return float(line[1] / x.std())
+
+
+def mbar_weights(reduced: Array) -> Array:
+    """Each sample's weight in a state whose reduced energy is 0, from [sample][state] with equally many from each."""
+
+    def objective(free_energies: Array) -> tuple[float, Array]:
+        mixtures = special.logsumexp(free_energies - reduced, axis=1)
+        shares = np.exp(free_energies - reduced - mixtures[:, None]).mean(axis=0)
+        return float(mixtures.mean() - free_energies.mean()), shares - 1 / len(shares)
+
+    solution = optimize.minimize(objective, np.zeros(reduced.shape[1]), jac=True, method="BFGS", tol=1e-7)
+    weights: Array = special.softmax(-special.logsumexp(solution.x - reduced, axis=1))
+    return weights

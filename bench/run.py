@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import rest2
 import synthetic
 import timing
 from cases import Case, Fields, pin_mesh
@@ -24,6 +25,10 @@ def side_by_side(setting: Setting, case: Case, copies: int | None, processes: in
 
 def ladder(name: str, setting: Setting) -> Fields:
     return side_by_side(setting, setting.library.load(name), None, 1, timing.STEPS)
+
+
+def solute_tempering(setting: Setting) -> Fields:
+    return side_by_side(setting, rest2.heated(setting, "--windows", "8"), None, 1, timing.STEPS)
 
 
 def plain(name: str, copies: int, processes: int, setting: Setting) -> Fields:
@@ -103,7 +108,7 @@ EVERYDAY = {
     "four-site": Row("dhfr in four-site water, 12 replicas", partial(plain, "dhfr-four-site", 12, 12), MPS, 2.5),
     "prime-grid": Row("dhfr on a grid of 59 points, 12 replicas", prime_grid, MPS, 2.5),
     "binding": Row("host-guest, 30 states", partial(ladder, "host-guest"), MPS, 2.5),
-    "rest2": Row("alanine-rest2", partial(ladder, "alanine-rest2"), MPS, 2.5),
+    "rest2": Row("alanine-water under hrex prepare --rest, 8 states", solute_tempering, MPS, 2.5),
 }
 MORE = {
     "dhfr-1": Row("dhfr, 1 replica", partial(plain, "dhfr", 1, 1), "OpenMM", 2),

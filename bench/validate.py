@@ -8,6 +8,7 @@ from functools import partial
 
 import binding
 import checks
+import rest2
 from cases import Fields
 from hrexd import Client, serve
 from setting import Setting, attempt, keep, parse_options, print_table, trouble
@@ -29,6 +30,7 @@ MORE: dict[str, Check] = {
     "hydration": checks.hydration,
     "umbrella": checks.umbrella,
     "binding": binding.double_decoupling,
+    "rest2": rest2.populations,
     "error-bars": checks.error_bars,
 }
 CHECKS = MAIN | MORE

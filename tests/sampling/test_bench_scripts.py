@@ -44,3 +44,12 @@ def test_the_boltzmann_slope_and_its_error():
         misses.append((slope.value - (1 / 2.5 - 1 / 2.8)) / slope.error)
     assert np.mean(misses) == pytest.approx(0, abs=0.4)
     assert np.std(misses) == pytest.approx(1.1, abs=0.3)
+
+
+def test_umbrellas_are_reweighted_to_the_exact_distribution():
+    """Springs of unit stiffness on a standard normal coordinate."""
+    centres = np.linspace(-6, 6, 7)
+    x = np.random.default_rng(1).normal(centres / 2, 0.5**0.5, (4000, len(centres))).ravel()
+    weights = estimators.mbar_weights((x[:, None] - centres) ** 2 / 2)
+    assert weights[x > 3].sum() == pytest.approx(0.00135, rel=0.1)
+    assert weights @ x**2 == pytest.approx(1, abs=0.04)

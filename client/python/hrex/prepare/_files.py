@@ -13,9 +13,10 @@ import numpy as np
 
 from hrex._inputs import Reals, read_file
 from hrex._output import check_replaceable, write_files
-from hrex.errors import BadInput
+from hrex.errors import BadInput, HrexError
 
 SYSTEM, STATE, LADDER, TOPOLOGY = "system.xml", "state.xml", "ladder.tsv", "topology.pdb"
+MOST_STATES = 2048
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def reading(*paths: Path) -> Iterator[None]:
     """Names the files in what a reader raises, which for a malformed file can be any exception."""
     try:
         yield
-    except (BadInput, FileNotFoundError, PermissionError, MemoryError):
+    except (HrexError, ImportError, FileNotFoundError, PermissionError, MemoryError):
         raise
     except Exception as error:
         raise BadInput(f"cannot read {', '.join(map(str, paths))}: {_cause(error)}") from error

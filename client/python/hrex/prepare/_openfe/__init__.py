@@ -10,12 +10,11 @@ import numpy as np
 
 from hrex._inputs import Reals, read_file
 from hrex.errors import BadInput
-from hrex.prepare._files import LADDER, STATE, SYSTEM, TOPOLOGY, Prepared, make_state, reading
+from hrex.prepare._files import LADDER, MOST_STATES, STATE, SYSTEM, TOPOLOGY, Prepared, make_state, reading
 from hrex.prepare._openfe._settings import Settings, Setup, find_settings, read_settings
 from hrex.prepare._openfe._topology import make_pdb
 
 HYBRID_SYSTEM, _POSITIONS = "hybrid_system.xml.bz2", "hybrid_positions.npy"
-_MOST_WINDOWS = 2048
 
 # In each of OpenFE's schedules, a parameter rises from 0 to 1 over this stretch of the transformation. No atom is ever
 # charged without its Lennard-Jones core: the old atoms lose their charges first, and the new atoms gain theirs last.
@@ -53,8 +52,8 @@ def _find_setup(folder: Path) -> Path:
 
 
 def _make_ladder(system: Element, settings: Settings) -> str:
-    if not 2 <= settings.windows <= _MOST_WINDOWS:
-        raise BadInput(f"there must be from 2 to {_MOST_WINDOWS} windows, not {settings.windows}")
+    if not 2 <= settings.windows <= MOST_STATES:
+        raise BadInput(f"there must be from 2 to {MOST_STATES} windows, not {settings.windows}")
     if not (schedule := _SCHEDULES.get(settings.schedule)):
         raise BadInput(f"{settings.source}: lambda_functions is {settings.schedule}, not {' or '.join(_SCHEDULES)}")
     present = {parameter.get("name") for parameter in system.findall("Forces/Force/GlobalParameters/Parameter")}
