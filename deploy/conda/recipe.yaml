@@ -61,6 +61,8 @@ requirements:
     - cuda-version >=12,<14
     - cuda-nvrtc
     - libcufft
+  run_constraints:
+    - openfe >=1.13
   ignore_run_exports:
     from_package:
       - python
