@@ -24,8 +24,8 @@ from hrex.campaign._table import KJ_PER_KCAL, Outcome
 
 DATA = Path(__file__).resolve().parents[1] / "docs" / "data"
 LEGS = ["complex", "solvent"]
-OF_A_LEG = ("dg_kcal_mol", "error_kcal_mol", "ns", "runs", "gpu_seconds")
-HEADER = ["ligand_a", "ligand_b", "ddg_kcal_mol", "error_kcal_mol", "warnings"]
+OF_A_LEG = ("dg_kcal_mol", "error_kcal_mol", "ns", "runs")
+HEADER = ["ligand_a", "ligand_b", "ddg_kcal_mol", "error_kcal_mol", "gpu_seconds", "warnings"]
 
 Point = tuple[Estimate, Estimate]
 """The reference and hrexd's value, in kcal/mol."""
@@ -52,10 +52,10 @@ def write_table(path: Path, edges: list[EdgeResult]) -> None:
         table = csv.writer(stream, lineterminator="\n")
         table.writerow(HEADER + [f"{leg}_{name}" for leg in LEGS for name in OF_A_LEG])
         for edge in edges:
-            row: list[object] = [edge.ligand_a, edge.ligand_b, *in_kcal(edge.ddg), len(edge.warnings)]
+            row: list[object] = [edge.ligand_a, edge.ligand_b, *in_kcal(edge.ddg)]
+            row += [f"{sum(edge.gpu_seconds.values()):.1f}", len(edge.warnings)]
             for leg in LEGS:
-                effort = f"{edge.times[leg] / 1000:.3f}", len(edge.repeats[leg]), f"{edge.gpu_seconds[leg]:.1f}"
-                row += [*in_kcal(edge.legs[leg]), *effort]
+                row += [*in_kcal(edge.legs[leg]), f"{edge.times[leg] / 1000:.3f}", len(edge.repeats[leg])]
             table.writerow(row)
 
 
@@ -91,7 +91,7 @@ def draw(axes: Any, points: list[Point], quantity: str, reference: str) -> None:
 
 def compare(rows: list[dict[str, str]]) -> dict[tuple[str, str], list[Point]]:
     """Prints the figures, and returns the points of each plot. Only the largest connected part has ligands in them."""
-    seconds = sum(float(row[f"{leg}_gpu_seconds"]) for row in rows for leg in LEGS)
+    seconds = sum(float(row["gpu_seconds"]) for row in rows)
     ddg = {
         (row["ligand_a"], row["ligand_b"]): estimate_in(row, HEADER[2], HEADER[3])
         for row in rows

@@ -1,7 +1,6 @@
 """Campaigns that extend their runs until a target or a budget is reached."""
 
 import csv
-import dataclasses
 import json
 import math
 import os
@@ -17,6 +16,7 @@ from campaign_support import QUICK, exact_ddg, local_client, saved_results, writ
 from harness import ROOT
 from hrex import campaign, report
 from hrex.campaign import _allocation, _rounds, _server
+from hrex.campaign._costs import Cost, measure_costs
 from hrex.campaign._plan import Look
 
 RATIOS = {"b": 12, "c": 2.2}
@@ -26,8 +26,7 @@ SETTINGS = {"min_time": "10ps", "seed": 1, **QUICK}
 @pytest.fixture(autouse=True)
 def short_rounds(monkeypatch):
     """With fixed costs, so that no length depends on the clock."""
-    offer = _rounds.Rounds._offer
-    monkeypatch.setattr(_rounds.Rounds, "_offer", lambda *key: dataclasses.replace(offer(*key), pace=0.01, start=0.05))
+    monkeypatch.setattr(_rounds, "measure_costs", lambda runs: [Cost(0.01, 0.05)] * len(runs))
     monkeypatch.setattr(_allocation, "_ROUND", math.inf)
     monkeypatch.setattr(_server, "_SECONDS_BETWEEN_LOOKS", 0.05)
     monkeypatch.setattr(_rounds, "_FIRST_TIME", 4.0)
@@ -135,10 +134,19 @@ def test_a_run_that_cannot_grow_keeps_its_result_and_stops_no_other(start_daemon
     assert (out / "runs/a,b/complex-1/samples.tsv").read_text() == "edited"
 
 
-def test_a_legs_pace_leaves_out_its_fixed_costs():
-    looks = [Look(150, 0, 1, 25), Look(500, 0, 1, 53)]
-    assert _rounds.measure_costs(looks, 100) == pytest.approx((0.08, 13))
-    assert _rounds.measure_costs(looks[:1], 100) == pytest.approx((0.1, 10))
+def test_costs_follow_the_legs_sizes_however_the_card_was_split():
+    """The legs take 0.06 and 0.01 s for a ps, and 2 s for a scout. Each is charged half."""
+    common = {"timestep": 0.004, "replicas": 11, "equilibrate": 100}
+    sizes = [(17500, 1), (1000, 13)]
+    results = [common | {"atoms": atoms, "hidden_states": {"twins": twins, "bridges": 0}} for atoms, twins in sizes]
+    looks = [Look(150, 0, 1, 2 + 250 * 0.035), Look(500, 0, 1, 2 + 600 * 0.035)]
+    assert measure_costs([(result, looks) for result in results]) == [
+        pytest.approx((0.06, 8)),
+        pytest.approx((0.01, 3)),
+    ]
+    first = measure_costs([(result, looks[:1]) for result in results])
+    assert first[0].pace == pytest.approx(6 * first[1].pace)
+    assert sum(cost.start + 150 * cost.pace for cost in first) == pytest.approx(2 * looks[0].seconds)
 
 
 def test_a_budget_that_is_spent_says_what_the_target_would_take(start_daemon, tmp_path, caplog, monkeypatch):

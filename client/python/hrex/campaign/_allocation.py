@@ -184,14 +184,13 @@ def plan_round(edges: Sequence[EdgeResult], offers: Mapping[LegKey, Offer], goal
     """The time to add to each leg next; none at the goal. `offers` has only legs of edges with a ΔΔG."""
     budget, spent = budget_of(goal, offers), spent_on(edges)
     left = (1 - _CRUMBS / 2) * budget - spent if spent < (1 - _CRUMBS) * budget else 0
-    # A pace changes with what shares the card, so a small last round takes up what the one before it misjudged.
-    seconds = left if left < _STEP * budget else 0.8 * left
     # New edges get their least time even if an earlier call, with a budget of its own, has passed the default one.
-    if times := _up_to_least_times(edges, offers, seconds if goal.seconds else math.inf):
+    if times := _up_to_least_times(edges, offers, left if goal.seconds else math.inf):
         return times
     if not left or (goal.error and largest_error(edges) <= goal.error):
         return {}
-    seconds = min(seconds, _ROUND * spent)
+    # A pace changes with what shares the card, so a small last round takes up what the one before it misjudged.
+    seconds = min(left if left < _STEP * budget else 0.8 * left, _ROUND * spent)
     given = _up_to_least_shares(edges, offers)
     if cost_of(given, offers) > seconds:
         given = {}

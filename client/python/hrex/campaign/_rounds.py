@@ -23,10 +23,11 @@ from hrex.campaign._allocation import (
     spent_on,
 )
 from hrex.campaign._cards import Cards
+from hrex.campaign._costs import measure_costs
 from hrex.campaign._folder import results_of
 from hrex.campaign._goal import Goal, duration_text
 from hrex.campaign._network import Edge, Leg
-from hrex.campaign._plan import Ledger, Look, Run, leg_name, look_at, plan_run, read_looks
+from hrex.campaign._plan import Ledger, Run, leg_name, look_at, plan_run, read_looks
 from hrex.campaign._table import KJ_PER_KCAL, EdgeResult
 from hrex.errors import BadInput
 
@@ -37,14 +38,6 @@ _EQUILIBRATION = 0.2  # of the least time
 _FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and fill the disk as it grows
 _CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
 _WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
-
-
-def measure_costs(looks: list[Look], equilibration: float) -> tuple[float, float]:
-    """A run's GPU seconds for a ps, and those before its first sample. Only an extension shows them apart."""
-    pace = max(looks[-1].seconds, 1e-6) / (looks[-1].time + equilibration)
-    if len(looks) > 1 and looks[-1].seconds > looks[-2].seconds:
-        pace = (looks[-1].seconds - looks[-2].seconds) / (looks[-1].time - looks[-2].time)
-    return pace, max(looks[0].seconds - pace * looks[0].time, pace * equilibration)
 
 
 class Rounds:
@@ -106,14 +99,17 @@ class Rounds:
             for runs in self.plans.values():
                 runs[:] = [dataclasses.replace(run, length=lengths.get(run.name, run.length)) for run in runs]
 
-    def _offer(self, key: LegKey) -> Offer:
-        """From the newest of the leg's runs."""
-        run = self._runs_of(key)[-1]
-        result = run.result()
-        assert result
-        looks = read_looks(run.folder, result) or [look_at(result)]
-        pace, start = measure_costs(looks, result["equilibrate"] * self._repeats)
-        return Offer(pace, start, self._least_time(self._edges[key[0]], run.leg) * self._repeats, can_extend=True)
+    def _offers(self, results: list[EdgeResult], causes: Mapping[str, str]) -> dict[LegKey, Offer]:
+        """For the legs of edges with a ΔΔG, unless a run has failed."""
+        saved = {run.name: (result, run.folder) for run in self._runs() if (result := run.result())}
+        runs = [(result, read_looks(folder, result) or [look_at(result)]) for result, folder in saved.values()]
+        costs, offers = dict(zip(saved, measure_costs(runs) if runs else [], strict=True)), {}
+        for key in [(index, leg) for index, edge in enumerate(results) if edge.ddg for leg in edge.legs]:
+            if all(_is_sound(run, causes) for run in self._runs_of(key)):
+                newest = self._runs_of(key)[-1]
+                least_time = self._least_time(self._edges[key[0]], newest.leg) * self._repeats
+                offers[key] = Offer(*costs[newest.name], least_time, can_extend=True)
+        return offers
 
     def _grow(self, times: Mapping[LegKey, float], held: list[Run]) -> None:
         lengths = {}
@@ -137,8 +133,7 @@ class Rounds:
                 self.remark = "A round is not finished, and will change these numbers."
             return unfinished
         results = results_of(self._folder, self.plans, causes)
-        keys = [(index, leg) for index, edge in enumerate(results) if edge.ddg for leg in edge.legs]
-        offers = {key: self._offer(key) for key in keys if all(_is_sound(run, causes) for run in self._runs_of(key))}
+        offers = self._offers(results, causes)
         if offers and plan_round(results, offers, self._goal):  # a campaign that is at its goal asks no daemon
             held = cards.holding(self._runs())
             for key in [key for key in offers if not any(run in held for run in self._runs_of(key))]:
@@ -146,9 +141,11 @@ class Rounds:
             self._grow(times := plan_round(results, offers, self._goal), held)
             if unfinished := self._unfinished(cards, causes):
                 cost = duration_text(cost_of(times, offers))
-                self._remark(f"{_standing(results)} The next round gives {len(unfinished)} runs about {cost} more.")
+                self._remark(
+                    f"{_standing(results, offers)} The next round gives {len(unfinished)} runs about {cost} more."
+                )
                 return unfinished
-        self._remark(f"{_standing(results)} {self._verdict(results, offers)}".strip())
+        self._remark(f"{_standing(results, offers)} {self._verdict(results, offers)}".strip())
         return []
 
     def _remark(self, text: str) -> None:
@@ -159,8 +156,6 @@ class Rounds:
         if not offers:
             return ""
         spent, target, sentences = spent_on(results), self._goal.error, []
-        if any(results[index].times[leg] < 0.8 * offer.least_time for (index, leg), offer in offers.items()):
-            sentences.append("Some legs are short of their least time, so their errors may be too small.")
         if spent > 1.1 * (budget := budget_of(self._goal, offers)):
             sentences.append(f"The runs so far have taken more than the budget of {duration_text(budget)}.")
         if target and largest_error(results) > target:
@@ -177,8 +172,11 @@ def _is_sound(run: Run, causes: Mapping[str, str]) -> bool:
     return run.key not in causes and result is not None and result["delta_g_error"] is not None
 
 
-def _standing(results: list[EdgeResult]) -> str:
+def _standing(results: list[EdgeResult], offers: Mapping[LegKey, Offer]) -> str:
     if not any(edge.ddg for edge in results):
         return "No edge has a ΔΔG."
     error, spent = largest_error(results) / KJ_PER_KCAL, duration_text(spent_on(results))
-    return f"After {spent} of GPU time, the largest error of a ligand is {error:.2g} kcal/mol."
+    text = f"After {spent} of GPU time, the largest error of a ligand is {error:.2g} kcal/mol."
+    if any(results[index].times[leg] < 0.8 * offer.least_time for (index, leg), offer in offers.items()):
+        text += " Some legs are short of their least time, so their errors may be too small."
+    return text
