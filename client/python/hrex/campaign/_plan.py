@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hrex import errors
+from hrex._edge_table import folder_name
 from hrex._inputs import Fields
 from hrex._jobs import Job, JobStatus
 from hrex._output import check_replaceable, write_file
@@ -146,12 +147,8 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def _escape(name: str) -> str:
-    return re.sub(r"[%/,]", lambda found: f"%{ord(found[0]):02X}", name)
-
-
 def leg_name(edge: Edge, leg: Leg) -> str:
-    return f"{_escape(edge.ligand_a)},{_escape(edge.ligand_b)}/{leg.name}"
+    return f"{folder_name(edge.ligand_a, edge.ligand_b)}/{leg.name}"
 
 
 def plan_run(edge: Edge, leg: Leg, number: int, fields: Fields, out: Path) -> Run:
