@@ -104,6 +104,24 @@ def test_passes_without_work(rng, agree, terms):
     agree(sample, rows=ROWS)
 
 
+def random_choices(rng, depth):
+    """An expression of r whose choices change at distances that depend on the parameters, of either sign."""
+    if depth == 0:
+        return rng.choice(["r", "(r - 3*a1)", "(a2 + b1 - r)", "r*b2", "(0.7 - r*a2)", "(s - r)", "b1"])
+    form = rng.choice(["step({})*{}", "abs({}) - {}", "min({}, {})", "max({}, {})", "select(step({}), {}, a1)"])
+    return f"({form.format(random_choices(rng, depth - 1), random_choices(rng, depth - 1))})"
+
+
+@pytest.mark.parametrize("number", range(3))
+def test_far_pairs_take_the_right_branches(rng, agree, number):
+    sample = make_sample(rng, "NoCutoff")
+    sample.positions *= 1.6
+    force = add_plain_force(sample, "NoCutoff")
+    force.addComputedValue("n", " + ".join(random_choices(rng, 3) for _ in range(4)), ALL)
+    force.addEnergyTerm("b*n", ALONE)
+    agree(sample, rows=ROWS)
+
+
 def test_forces_that_differ_in_their_method(rng, agree):
     sample = make_sample(rng, "CutoffPeriodic")
     for method in METHODS:

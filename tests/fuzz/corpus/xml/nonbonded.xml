@@ -35,6 +35,21 @@
 <Particle q="1" r=".2" scale="1"/>
 </Particles>
 </Force>
+<Force cutoff="1" forceGroup="0" method="1" name="CustomGBForce" type="CustomGBForce" version="2">
+<PerParticleParameters><Parameter name="a"/></PerParticleParameters>
+<GlobalParameters><Parameter default="1" name="salt"/></GlobalParameters>
+<ComputedValues>
+<Value expression="step(a1+a2-r)*log(max(a1,abs(r-a2)))" name="I" type="1"/>
+<Value expression="1/(1/a-tanh(I))+z" name="B" type="0"/>
+</ComputedValues>
+<EnergyTerms>
+<Term expression="salt/B" type="0"/>
+<Term expression="exp(-salt*r)/sqrt(r^2+B1*B2)" type="2"/>
+</EnergyTerms>
+<Particles><Particle param1=".2"/><Particle param1=".1"/></Particles>
+<Exclusions><Exclusion p1="0" p2="1"/></Exclusions>
+<Functions/>
+</Force>
 <Force forceGroup="0" frequency="25" name="MonteCarloBarostat" pressure="1" randomSeed="0" rigidScaling="1" temperature="300" type="MonteCarloBarostat" version="1"/>
 </Forces>
 </System>
