@@ -80,6 +80,7 @@ enum {
     HX_LAUNCH_PROFILED = 1 << 4,
     HX_LAUNCH_LOCAL = 1 << 5,   /* its steps are local MD's */
     HX_LAUNCH_PROLATE = 1 << 6, /* its forces take the prolate split */
+    HX_LAUNCH_SHADOWS = 1 << 7, /* its replicas are an ATMForce's displaced frames: see forces/atm.cu */
 };
 
 typedef struct {

@@ -91,6 +91,9 @@ struct state {
 struct accumulator {
     int64_t fine, whole;
     int32_t overflowed;
+#if HAS_ATM
+    int64_t vast[6];
+#endif
 };
 
 /* The list of one work item of the pair kernel: see pair_list.cuh. */

@@ -30,11 +30,28 @@ struct force_sums {
     int64_t *wide;
     int32_t *wide_used;
     real narrow_limit;
+#if HAS_ATM
+    real weight; /* of every share; at 0, a share may be anything */
+#else
+    static constexpr real weight = 1;
+#endif
 };
 
 HX_FN force_sums forces_of(replica *self, const hx_launch &launch) {
     const real limit = launch.flags & HX_LAUNCH_WIDE_FORCES ? 0 : NARROW_LIMIT;
-    return {self->narrow_forces, self->wide_forces, &self->wide_forces_used, limit};
+    force_sums sums = {self->narrow_forces, self->wide_forces, &self->wide_forces_used, limit};
+#if HAS_ATM
+    sums.weight = launch.flags & HX_LAUNCH_SHADOWS ? self->shadow_weight : 1;
+#endif
+    return sums;
+}
+
+/* For a force that is read from the sums, and so has their weight already. */
+HX_FN force_sums without_weight(force_sums sums) {
+#if HAS_ATM
+    sums.weight = 1;
+#endif
+    return sums;
 }
 
 /* A replica's atoms as bonded terms and the integrator see them, by atom. */
@@ -62,6 +79,8 @@ HX_FN void add_narrow(int32_t *sums, int stride, real3 scaled_force) {
 
 /* The force comes multiplied by `given_scale`, a power of two: the hot kernel has that done for nothing. */
 HX_FN void add_force(const force_sums &sums, uint32_t slot, real3 force, real given_scale = 1) {
+    if (HAS_ATM)
+        force = sums.weight == 0 ? hx_real3(0, 0, 0) : hx_scale(force, sums.weight);
     real size = force_size(force);
     if (MIXED && __builtin_expect(size < sums.narrow_limit * given_scale, 1)) {
         add_narrow(sums.narrow + slot, FORCE_SLOTS,
@@ -142,9 +161,43 @@ constexpr real FINE_SCALE = 1 << 30;
 constexpr real FINE_LIMIT = 1 << 15;
 constexpr real WHOLE_LIMIT = (real)((int64_t)1 << 44);
 
+#if HAS_ATM
+/* An ATMForce's soft core needs the value of a worse clash. Each vast part takes the shares of 14 powers of two, and
+ * keeps 32 bits of the least. */
+constexpr int VAST_POWERS = 14, LEAST_VAST_POWER = 44;
+
+HX_FN real vast_unit(int part, int sign) {
+    return __int_as_float((127 + sign * (LEAST_VAST_POWER - 32 + VAST_POWERS * part)) << 23);
+}
+
+static __device__ __noinline__ void add_past_whole_limit(accumulator *sum, real share) {
+    if (!(hx_abs(share) < (real)1e38)) {
+        atomicOr(&sum->overflowed, 1);
+        return;
+    }
+    const int part = ((__float_as_int((float)share) >> 23 & 0xff) - 127 - LEAST_VAST_POWER) / VAST_POWERS;
+    hx_atomic_add64(sum->vast + part, to_int64(share * vast_unit(part, -1)));
+}
+
+HX_FN double with_vast_parts(const accumulator &sum, double total) {
+    HX_UNROLL
+    for (int part = 0; part < 6; part++)
+        total += (double)sum.vast[part] * (double)vast_unit(part, 1);
+    return total;
+}
+#else
+HX_FN void add_past_whole_limit(accumulator *sum, real) {
+    atomicOr(&sum->overflowed, 1);
+}
+
+HX_FN double with_vast_parts(const accumulator &, double total) {
+    return total;
+}
+#endif
+
 HX_FN void add_to_accumulator(accumulator *sum, real share) {
     if (!(hx_abs(share) < WHOLE_LIMIT)) {
-        atomicOr(&sum->overflowed, 1);
+        add_past_whole_limit(sum, share);
         return;
     }
     if (hx_abs(share) >= FINE_LIMIT) {
@@ -165,9 +218,9 @@ HX_FN void add_warp_to_accumulator(accumulator *sum, real share) {
 /* Clears the accumulator. An overflow gives +infinity. */
 HX_FN double take_accumulator(accumulator *sum) {
     const accumulator value = *sum;
-    *sum = {0, 0, 0};
+    *sum = {};
     const double total = (double)value.whole + (double)value.fine * (1.0 / (double)FINE_SCALE);
-    return value.overflowed ? (double)__int_as_float(0x7f800000) : total;
+    return value.overflowed ? (double)__int_as_float(0x7f800000) : with_vast_parts(value, total);
 }
 
 /* A replica has an accumulator for each force, and then one for each state of a launch. */
@@ -176,10 +229,10 @@ HX_FN accumulator *own_accumulators(const hx_launch &launch) {
 }
 
 /* Clears one of the replica's reciprocal energies. */
-HX_FN double take_mesh_energy(const hx_launch &launch, int product) {
+HX_FN double take_mesh_energy(const hx_launch &launch, int product, int member = blockIdx.y) {
     if (!PME)
         return 0;
-    int64_t *const sum = launch.mesh_energies + blockIdx.y * HX_MESH_PRODUCTS + product;
+    int64_t *const sum = launch.mesh_energies + member * HX_MESH_PRODUCTS + product;
     const double energy = (double)*sum / (double)((int64_t)1 << HX_MESH_ENERGY_BITS);
     *sum = 0;
     return energy;

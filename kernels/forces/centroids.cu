@@ -33,7 +33,7 @@ HX_KERNEL(HX_WARP) construct_centroids(HX_ARGUMENT(hx_launch) launch) {
 HX_KERNEL(HX_WARP) pass_on_centroid_forces(HX_ARGUMENT(hx_launch) launch) {
     replica *const self = own_replica(launch);
     const centroid own = own_centroid(launch.topology);
-    const force_sums sums = forces_of(self, launch);
+    const force_sums sums = without_weight(forces_of(self, launch));
     const real3 force = force_to_pass_on(launch, sums, SLOTS + own.index);
     __syncwarp();
     if (hx_lane() == 0)

@@ -101,7 +101,7 @@ HX_FN void add_term_forces(const term_inputs &inputs, const int (&atom)[arity], 
     HX_UNROLL
     for (int k = 0; k < arity; k++)
         size += force_size(self.force[k]);
-    if (!MIXED || !(size < sums.narrow_limit)) {
+    if (!MIXED || !(size * hx_abs(sums.weight) < sums.narrow_limit)) {
         HX_UNROLL
         for (int k = 0; k < arity; k++)
             add_large_force(sums, self.base[k].tag, self.force[k]);
@@ -110,10 +110,11 @@ HX_FN void add_term_forces(const term_inputs &inputs, const int (&atom)[arity], 
     HX_UNROLL
     for (int k = 0; k < arity; k++) {
         const uint32_t in_window = atom[k] - inputs.window.first_atom;
+        const real3 scaled = hx_scale(self.force[k], NARROW_SCALE * sums.weight);
         if (inputs.window.sums && in_window < HX_TERM_WINDOW)
-            add_narrow(inputs.window.sums + in_window, HX_TERM_WINDOW, hx_scale(self.force[k], NARROW_SCALE));
+            add_narrow(inputs.window.sums + in_window, HX_TERM_WINDOW, scaled);
         else
-            add_narrow(sums.narrow + self.base[k].tag, FORCE_SLOTS, hx_scale(self.force[k], NARROW_SCALE));
+            add_narrow(sums.narrow + self.base[k].tag, FORCE_SLOTS, scaled);
     }
 }
 

@@ -13,10 +13,10 @@ HX_FN void with_set_of_i_atom(set_list<Set, Rest...>, int i_index, Run run) {
         with_set_of_i_atom(set_list<Rest...>(), i_index, run);
 }
 
-HX_KERNEL(GROUP_PAIR_THREADS) group_pair_forces(HX_ARGUMENT(hx_launch) launch) {
+HX_KERNEL(GROUP_PAIR_THREADS) group_pair_forces(HX_ARGUMENT(hx_launch) launch, int32_t first_i_atom) {
     __shared__ group_pair_memory sm_warps[GROUP_PAIR_WARPS];
     group_pair_memory &memory = *hx_warp_uniform_shared(sm_warps + hx_warp_in_block());
-    const int i_index = blockIdx.x;
+    const int i_index = first_i_atom + blockIdx.x;
     hx_follow_previous_kernel();
     with_set_of_i_atom(force_group_pair_sets(), i_index,
                        [&](auto set) { add_group_pair_forces<decltype(set)>(launch, memory, i_index); });

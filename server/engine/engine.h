@@ -247,7 +247,7 @@ typedef struct {
     hx_replica_id replica; /* whose frame */
     hx_state_id state;     /* any state, not just its own */
     double *energy;
-    double *energy_by_force; /* [force_count], or NULL */
+    double *energy_by_force; /* [hx_system_outer_force_count], or NULL */
     double *forces;          /* or NULL; a component that overflows is NaN */
 } hx_query;
 

@@ -2,6 +2,7 @@
 
 #include "base/lists.h"
 #include "engine/backend.h"
+#include "model/forces/atm.h"
 
 #include <stdlib.h>
 
@@ -29,6 +30,7 @@ static hx_status check_references(const hx_system *system, const hx_local_move *
 }
 
 hx_status hx_local_check(const hx_system *system, const hx_local_move *move, hx_error *error) {
+    HX_TRY(hx_refuse_atm(system, "local MD", error));
     if (system->velocity_force)
         return hx_fail(error, HX_UNSUPPORTED, "local MD does not take a System with a force that depends on velocity");
     if (move->steps < 1 || move->steps > HX_LOCAL_MOST_STEPS)

@@ -2,6 +2,7 @@
 
 #include "engine/backend.h"
 #include "engine/waters.h"
+#include "model/forces/atm.h"
 
 static const double LEAST_RADIUS = 0.01, LARGEST_RADIUS = 1000;
 
@@ -23,6 +24,7 @@ static hx_status check_atoms(const hx_system *system, const hx_waters *waters, c
 }
 
 hx_status hx_water_check(const hx_system *system, const hx_water_chain *chain, hx_error *error) {
+    HX_TRY(hx_refuse_atm(system, "water exchange", error));
     if (system->velocity_force)
         return hx_fail(error, HX_UNSUPPORTED,
                        "water exchange does not take a System with a force that depends on velocity");

@@ -1,6 +1,7 @@
 #include "model/derivatives.h"
 
 #include "model/expression/program.h"
+#include "model/forces/atm.h"
 #include "model/forces/force_kinds.h"
 
 #include <math.h>
@@ -209,6 +210,7 @@ hx_status hx_derivatives_create(const hx_system *system, const hx_wanted_paramet
                                 const hx_state *const *states, int32_t state_count, hx_derivatives **derivatives,
                                 hx_error *error) {
     *derivatives = NULL;
+    HX_TRY(hx_refuse_atm(system, "du/dp", error));
     making m = {.made = calloc(1, sizeof *m.made), .wanted = wanted, .states = states};
     if (!m.made)
         return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");

@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-/* A force that is left out keeps its place in the list. */
+/* A force that is left out keeps its place in the list. An ATMForce is, and its inner forces act where the atoms are.
+ */
 static void cut_forces(hx_extraction *from) {
     hx_system *part = from->part;
     part->force_count = from->whole->force_count;
@@ -15,6 +16,7 @@ static void cut_forces(hx_extraction *from) {
     from->origins = hx_scratch(from->build, part->force_count, sizeof *from->origins);
     for (int f = 0; f < part->force_count; f++) {
         hx_force *force = &part->forces[f];
+        force->in_atm = false;
         if (!hx_model_ops_of(force)->cut || !hx_model_ops_of(force)->cut(from, f, force))
             *force = (hx_force){.kind = HX_FORCE_NO_ENERGY, .type = force->type, .name = force->name};
     }

@@ -27,6 +27,13 @@ int hx_system_find_global(const hx_system *system, const char *name) {
     return -1;
 }
 
+int hx_system_outer_force_count(const hx_system *system) {
+    int count = 0;
+    for (int f = 0; f < system->force_count; f++)
+        count += !system->forces[f].in_atm;
+    return count;
+}
+
 int64_t hx_system_degrees_of_freedom(const hx_system *system) {
     int64_t count = -(int64_t)system->constraints.count - (system->centre_of_mass_frequency > 0 ? 3 : 0);
     for (int32_t atom = 0; atom < system->atom_count; atom++)

@@ -207,6 +207,7 @@ typedef enum {
     HX_FORCE_CUSTOM_GB,
     HX_FORCE_STRUCTURE,
     HX_FORCE_COLLECTIVE,
+    HX_FORCE_ATM, /* its data is system->atm */
     HX_FORCE_KIND_COUNT,
 } hx_force_kind;
 
@@ -335,7 +336,7 @@ typedef struct hx_system {
     hx_global *globals;
     bool *acts_beyond_terms; /* by global: a force has it that is not bonded, external or a CustomCVForce */
     int force_count;
-    hx_force *forces;    /* in the XML's order, empty ones included */
+    hx_force *forces;    /* in the XML's order, empty ones included; then an ATMForce's inner forces */
     int nonbonded_index; /* of the one NonbondedForce in `forces`, or -1 */
     /* Of every force with per-term or per-particle parameters but CMAP and implicit solvent, in the forces' order. */
     int parameter_table_count;
@@ -371,6 +372,9 @@ void hx_system_free(hx_system *system);
 
 /* The index of a global parameter, or -1. */
 int hx_system_find_global(const hx_system *system, const char *name);
+
+/* Those that are not inside an ATMForce. Clients know of no others. */
+int hx_system_outer_force_count(const hx_system *system);
 
 /* Particles with mass, times three, less constraints and any removed momentum. */
 int64_t hx_system_degrees_of_freedom(const hx_system *system);

@@ -15,7 +15,7 @@ static const int64_t most_steps = INT64_C(1000000000000);
 /* ---- evaluate ---- */
 
 static size_t force_count(const hx_operation *op) {
-    return (size_t)op->replica_set->loaded->system->force_count;
+    return (size_t)hx_system_outer_force_count(op->replica_set->loaded->system);
 }
 
 static hx_status plan_evaluation(hx_request *request, hx_error *error) {

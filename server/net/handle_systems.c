@@ -185,7 +185,7 @@ static hx_status describe_system(hx_request *request, hx_error *error) {
     hx_end(reply);
     put_parameter_tables(reply, system);
     hx_begin_list(reply, "forces");
-    for (int i = 0; i < system->force_count; i++) {
+    for (int i = 0; i < system->force_count && !system->forces[i].in_atm; i++) {
         hx_begin_map(reply, NULL);
         hx_put_text(reply, "type", system->forces[i].type);
         hx_put_text(reply, "name", system->forces[i].name);

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 hx_status hx_stage_evaluate(hx_operation *op, hx_run_work *work, hx_error *error) {
-    const int force_count = hx_operation_system(op)->force_count;
+    const int force_count = hx_system_outer_force_count(hx_operation_system(op));
     for (int32_t i = 0; op->cursor == 0 && i < op->count; i++)
         op->queries[i] = (hx_query){
             .replica = op->ids[i],

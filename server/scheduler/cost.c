@@ -2,10 +2,13 @@
 #include "scheduler/cost.h"
 
 #include "model/expression/program.h"
+#include "model/forces/atm.h"
 #include "model/forces/force_kinds.h"
 #include "model/forces/velocity_force.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* Seconds for one of each. */
@@ -181,26 +184,62 @@ static void count_pair_sums(estimate *sum, const char *type, const hx_force_load
         sum->pair_sums += MAX(1, load->pairs.group_count);
 }
 
-static void visit_loads(estimate *sum, void (*visit)(estimate *, const char *type, const hx_force_load *)) {
+static void visit_loads(estimate *sum, bool in_atm,
+                        void (*visit)(estimate *, const char *type, const hx_force_load *)) {
     const hx_system *system = sum->system;
     for (const hx_force *force = system->forces; force < system->forces + system->force_count; force++) {
         const hx_model_force_ops *ops = hx_model_ops_of(force);
         hx_force_load loads[HX_MAX_FORCE_LOADS];
-        const int count = ops->list_loads ? ops->list_loads(system, force, sum->model->is_gpu, loads) : 0;
+        const int count =
+            ops->list_loads && force->in_atm == in_atm ? ops->list_loads(system, force, sum->model->is_gpu, loads) : 0;
         for (int i = 0; i < count; i++)
             visit(sum, force->type, &loads[i]);
     }
 }
 
+/* The frame's positions as doubles, with room after them for as many more. NULL if memory ran out. */
+static double *copy_positions(const hx_coordinates_view *frame, size_t count) {
+    double *positions = calloc(2 * count, sizeof *positions);
+    if (positions && !frame->is_single)
+        memcpy(positions, frame->positions, count * sizeof *positions);
+    for (size_t i = 0; positions && frame->is_single && i < count; i++) {
+        float position;
+        memcpy(&position, (const char *)frame->positions + i * sizeof position, sizeof position);
+        positions[i] = position;
+    }
+    return positions;
+}
+
+/* An ATMForce's inner forces, in each of its frames: displacements may crowd atoms that were far apart. */
+static void add_inner_forces(estimate *sum) {
+    const hx_coordinates_view *frame = sum->frame;
+    const size_t count = 3 * (size_t)sum->system->atom_count;
+    double *positions = frame ? copy_positions(frame, count) : NULL;
+    hx_coordinates_view displaced;
+    for (int which = 0; which < HX_ATM_FRAMES; which++) {
+        if (positions) {
+            hx_atm_displace(sum->system, which, positions, positions + count);
+            displaced = (hx_coordinates_view){.positions = positions + count, .box = frame->box};
+            sum->frame = &displaced;
+        }
+        visit_loads(sum, true, add_load);
+    }
+    sum->frame = frame;
+    free(positions);
+}
+
 hx_cost hx_cost_estimate(const hx_cost_model *model, const hx_system *system, const hx_coordinates_view *frame) {
     estimate sum = {.model = model, .system = system, .frame = frame, .rates = rates_of(model), .pair_sums = 1};
-    visit_loads(&sum, count_pair_sums);
+    visit_loads(&sum, false, count_pair_sums);
+    visit_loads(&sum, true, count_pair_sums);
     const hx_lists *networks = &system->constraints.networks;
     add(&sum, (hx_cost_item){HX_COST_ATOMS, .count = system->atom_count}, sum.rates->atom, 0);
     if (networks->count > 0)
         add(&sum, (hx_cost_item){HX_COST_TERMS, "constraints", .count = networks->starts[networks->count]},
             sum.rates->constraint, 0);
-    visit_loads(&sum, add_load);
+    visit_loads(&sum, false, add_load);
+    if (system->atm)
+        add_inner_forces(&sum);
     if (system->velocity_force)
         add_velocity_force(&sum, system->velocity_force);
     return sum.cost;

@@ -98,7 +98,7 @@ static void list_tests(const char *fixtures) {
                                        independence_tests, extreme_tests,   fault_tests,          memory_tests,
                                        frame_tests,        local_tests,     water_tests,          flip_tests,
                                        table_tests,        neighbour_tests, velocity_force_tests, large_tests,
-                                       ewald_split_tests,  contract_tests,  switching_tests};
+                                       ewald_split_tests,  contract_tests,  switching_tests,      atm_tests};
     for (size_t area = 0; area < sizeof areas / sizeof *areas; area++) {
         for (const test_entry *entry = areas[area]; entry->name; entry++) {
             add_cases(entry, fixtures);

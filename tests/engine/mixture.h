@@ -32,6 +32,11 @@ enum {
     SHORT_REACH = 1 << 21, /* a cutoff that leaves nearly all electrostatics to the mesh */
     HERMITS = 1 << 22,     /* the first atoms exclude most others: more clusters than a warp has lanes */
     ODD_GB = 1 << 28,      /* a CustomGBForce with exclusions, positions, two values for pairs, and no box */
+    /* An ATMForce holds all but the bonded forces. It moves the methane into the water, under a soft core. */
+    TRANSFER = 1 << 23,
+    /* The same, but it swaps the methane with an ion, by a formula that is not one in
+     * u1 - u0. With TRANSFER too, the NonbondedForce stays outside. */
+    SWAP = 1 << 24,
 };
 
 typedef struct {

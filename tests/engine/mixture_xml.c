@@ -2,6 +2,9 @@
  * with 3-2-1-0-4 along its backbone. */
 #include "mixture.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define FOR_ATOMS(i) for (int i = 0; i < m->atom_count; i++)
 #define FOR_PAIRS(i, j) FOR_ATOMS(i) for (int j = i + 1; j < m->atom_count; j++)
@@ -368,10 +371,7 @@ static void write_odd_model(FILE *out, const mixture *m) {
                     "<Term type='2' expression='9*q1*q2*u1*u2*max(.6-r,0)^2'/>");
 }
 
-static void write_forces(FILE *out, const mixture *m) {
-    write_bonded(out, m);
-    fputs(m->recipe->movers, out);
-    write_nonbonded(out, m);
+static void write_other_forces(FILE *out, const mixture *m) {
     if (has(m, ALCHEMY))
         write_alchemy(out, m);
     if (has(m, CUSTOM_PAIRS)) {
@@ -403,6 +403,56 @@ static void write_forces(FILE *out, const mixture *m) {
         write_odd_model(out, m);
     if (has(m, CUSTOM_GB))
         write_born_model(out, m);
+}
+
+/* Wraps each force in a <Force> of its own. No force of a mixture holds another. */
+static void write_inner_forces(FILE *out, const mixture *m, void (*write)(FILE *, const mixture *)) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *inner = open_memstream(&text, &size);
+    assert_non_null(inner);
+    write(inner, m);
+    fclose(inner);
+    for (const char *start = text, *end = NULL; (end = strstr(start, "</Force>")); start = end + strlen("</Force>"))
+        fprintf(out, "<Force>%.*s</Force></Force>", (int)(end - start), start);
+    free(text);
+}
+
+static void write_displacements(FILE *out, const mixture *m) {
+    const int carbon = m->atom_count - 5, ion = carbon - 1;
+    FOR_ATOMS(i) {
+        if (has(m, SWAP) && i >= ion)
+            fprintf(out, "<Particle type='offset' pi0='-1' pj0='-1' pi1='%d' pj1='%d'/>", i == ion ? ion : carbon,
+                    i == ion ? carbon : ion);
+        else
+            fprintf(out, "<Particle type='fixed' d0x='%g' d0y='0' d0z='0' d1x='%g' d1y='%g' d1z='0'/>",
+                    i >= carbon ? 0.02 : 0, i >= carbon ? 0.57 : 0, i >= carbon ? -3.3 : 0);
+    }
+}
+
+static void write_atm(FILE *out, const mixture *m) {
+    fprintf(out,
+            "<Force type='ATMForce' version='0' energy='%s+(.05+.2*morph)*usc+2*coupling*log(1+exp(-usc/20)); "
+            "usc=select(step(u-100), 100+100*(z^.0625-1)/(z^.0625+1), u); z=1+2*y+2*y^2; y=(u-100)/6.25; "
+            "u=u1-(u0+charging)'>" GLOBALS "<Forces>",
+            has(m, SWAP) ? "u0+5*sin(u0/90)" : "u0");
+    if (!(has(m, SWAP) && has(m, TRANSFER)))
+        write_inner_forces(out, m, write_nonbonded);
+    write_inner_forces(out, m, write_other_forces);
+    fputs("</Forces><Particles>", out);
+    write_displacements(out, m);
+    fputs("</Particles></Force>", out);
+}
+
+static void write_forces(FILE *out, const mixture *m) {
+    write_bonded(out, m);
+    fputs(m->recipe->movers, out);
+    if (has(m, SWAP) == has(m, TRANSFER))
+        write_nonbonded(out, m);
+    if (has(m, SWAP | TRANSFER))
+        write_atm(out, m);
+    else
+        write_other_forces(out, m);
 }
 
 char *mixture_xml(const mixture *m, size_t *size) {

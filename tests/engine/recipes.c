@@ -75,6 +75,13 @@ static const recipe recipes[] = {
     {"membrane", 20, 2, CUTOFF_PERIODIC, 0, MEMBRANE(2, 0, 0), {0}},
     {"membrane-volume", 20, 2, CUTOFF_PERIODIC, 0, MEMBRANE(2, 1, 2), {0}},
 
+    {"transfer", 48, 2, PME, SOLUTES | TRANSFER, ISOTROPIC(10) REMOVER(1), {20, 21, 18}},
+    {"transfer-typed", 30, 6, PME, SOLUTES | TRANSFER | TYPED | SWITCHED, "", {20, 20, 20}},
+    {"transfer-vacuum", 8, 2, NO_CUTOFF, SOLUTES | TRANSFER | GBSA | SITES | RESTRAINTS, "", {0}},
+    {"transfer-born", 8, 2, NO_CUTOFF, SOLUTES | TRANSFER | CUSTOM_GB, "", {0}},
+    {"swap", 30, 4, PME, SOLUTES | SWAP | ALCHEMY | CENTROIDS | PERIODIC_TERMS, ISOTROPIC(7), {18, 18, 18}},
+    {"swap-custom", 20, 2, PME, SOLUTES | SWAP | TRANSFER | FIXED_PAIRS, "", {18, 18, 18}},
+
     {"ideal", 10, 30, CUTOFF_PERIODIC, IDEAL, ISOTROPIC(1), {0}},
     {"ideal-y", 10, 30, CUTOFF_PERIODIC, IDEAL, ANISOTROPIC(1, 0, 1, 0), {0}},
     {"ideal-membrane", 10, 30, CUTOFF_PERIODIC, IDEAL, MEMBRANE(1, 0, 1), {0}},

@@ -68,7 +68,8 @@ typedef struct {
 extern const test_entry neighbour_tests[], velocity_force_tests[], large_tests[], ewald_split_tests[], contract_tests[];
 extern const test_entry energy_tests[], extreme_tests[], step_tests[], barostat_tests[], independence_tests[],
     fault_tests[], minimize_tests[], memory_tests[];
-extern const test_entry frame_tests[], local_tests[], water_tests[], flip_tests[], table_tests[], switching_tests[];
+extern const test_entry frame_tests[], local_tests[], water_tests[], flip_tests[], table_tests[], switching_tests[],
+    atm_tests[];
 
 /* ---- Contexts, which wait for each call. They and scratch memory last until the test ends. ---- */
 

@@ -45,6 +45,7 @@ static const hx_force_type types[] = {
 
 const hx_model_force_ops hx_model_custom_gb_ops = {
     .types = types,
+    .may_be_in_atm = true,
     .lacks_derivative_by = lacks_derivative_by,
     .is_tied_to_space = is_tied_to_space,
     .cut = cut_custom_gb,

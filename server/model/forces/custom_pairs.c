@@ -91,6 +91,7 @@ static const hx_force_type types[] = {
 
 const hx_model_force_ops hx_model_custom_pairs_ops = {
     .types = types,
+    .may_be_in_atm = true,
     .describe_tables = describe_tables,
     .on_rows_vary = on_rows_vary,
     .set_state_terms = set_state_terms,

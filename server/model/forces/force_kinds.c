@@ -15,7 +15,8 @@ static const hx_force_type no_energy_types[] = {
 static const hx_model_force_ops no_energy_ops = {.types = no_energy_types};
 
 extern const hx_model_force_ops hx_model_terms_ops, hx_model_nonbonded_ops, hx_model_custom_pairs_ops,
-    hx_model_centroids_ops, hx_model_gbsa_ops, hx_model_custom_gb_ops, hx_model_structure_ops, hx_model_collective_ops;
+    hx_model_centroids_ops, hx_model_gbsa_ops, hx_model_custom_gb_ops, hx_model_structure_ops, hx_model_collective_ops,
+    hx_model_atm_ops;
 
 const hx_model_force_ops *const hx_force_kinds[HX_FORCE_KIND_COUNT] = {
     [HX_FORCE_NO_ENERGY] = &no_energy_ops,
@@ -27,4 +28,5 @@ const hx_model_force_ops *const hx_force_kinds[HX_FORCE_KIND_COUNT] = {
     [HX_FORCE_CUSTOM_GB] = &hx_model_custom_gb_ops,
     [HX_FORCE_STRUCTURE] = &hx_model_structure_ops,
     [HX_FORCE_COLLECTIVE] = &hx_model_collective_ops,
+    [HX_FORCE_ATM] = &hx_model_atm_ops,
 };

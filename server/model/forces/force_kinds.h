@@ -25,6 +25,8 @@ typedef struct {
 typedef struct {
     /* The OpenMM classes that are read as this kind, up to one without a name. */
     const struct hx_force_type *types;
+    /* An ATMForce may hold it (atm.h). The CUDA engine's kind must then launch only what hx_call_takes. */
+    bool may_be_in_atm;
 
     /* Fills in the force's parameter tables. Lists in `settable` those that states may change, and returns how many. */
     int (*describe_tables)(hx_build *build, hx_system *system, int index, const char *name,

@@ -56,6 +56,7 @@ static const hx_force_type types[] = {
 
 const hx_model_force_ops hx_model_gbsa_ops = {
     .types = types,
+    .may_be_in_atm = true,
     .cut = cut_gbsa,
     .list_loads = list_loads,
 };

@@ -229,6 +229,7 @@ static const hx_force_type types[] = {
 
 const hx_model_force_ops hx_model_nonbonded_ops = {
     .types = types,
+    .may_be_in_atm = true,
     .describe_tables = describe_tables,
     .unmet_rule = unmet_rule,
     .set_state_terms = set_state_terms,

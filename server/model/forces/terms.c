@@ -143,6 +143,7 @@ static const hx_force_type types[] = {
 
 const hx_model_force_ops hx_model_terms_ops = {
     .types = types,
+    .may_be_in_atm = true,
     .describe_tables = describe_tables,
     .unmet_rule = unmet_rule,
     .formula = energy_formula,
@@ -159,6 +160,7 @@ static const hx_force_type centroid_types[] = {
 
 const hx_model_force_ops hx_model_centroids_ops = {
     .types = centroid_types,
+    .may_be_in_atm = true,
     .describe_tables = describe_tables,
     .formula = energy_formula,
     .is_tied_to_space = is_tied_to_space,

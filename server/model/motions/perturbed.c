@@ -1,5 +1,7 @@
 #include "model/motions/perturbed.h"
 
+#include "model/forces/atm.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -106,6 +108,11 @@ static void mark_pairs(search *in, const hx_pair_force *pairs) {
     }
 }
 
+static void mark_displaced(search *in, const hx_atm_force *atm) {
+    for (int32_t i = 0; i < atm->displaced_count; i++)
+        in->perturbed[atm->displaced[i].atom] = true;
+}
+
 bool *hx_find_perturbed_atoms(hx_build *build, hx_state *const *states, int32_t state_count) {
     const hx_system *system = states[0]->system;
     search in = {.build = build,
@@ -123,6 +130,8 @@ bool *hx_find_perturbed_atoms(hx_build *build, hx_state *const *states, int32_t 
         else if (force->kind == HX_FORCE_PAIRS)
             mark_pairs(&in, &force->pairs);
     }
+    if (system->atm && reads_varying_global(&in, system->atm->formula))
+        mark_displaced(&in, system->atm);
     /* Beside a change of charges or sizes, other terms that change are restraints, and would bring in the receptor. */
     const bool has_any = memchr(in.perturbed, true, system->atom_count);
     for (const hx_force *force = system->forces; force < system->forces + system->force_count && !has_any; force++)

@@ -61,6 +61,31 @@ void hx_read_force(hx_reader *reader, const hx_element *element, hx_force *force
         hx_reader_refuse(reader, name);
 }
 
+/* OpenMM wraps each in a <Force> of its own. */
+static void read_inner_forces(hx_reader *reader) {
+    hx_build *build = reader->build;
+    hx_system *system = reader->system;
+    const hx_element *list = reader->inner_forces;
+    const int count = system->force_count + list->child_count;
+    build->place = "ATMForce";
+    if (count > MAX_FORCES)
+        hx_xml_fail(build, list, HX_LIMIT_EXCEEDED, "%d forces are past the limit of %d", count, MAX_FORCES);
+    hx_force *forces = HX_KEEP(build, count, hx_force);
+    system->forces = memcpy(forces, system->forces, system->force_count * sizeof *forces);
+    for (const hx_element *item = list->children; item; item = item->next) {
+        build->place = "ATMForce";
+        hx_force *force = &system->forces[system->force_count++];
+        const hx_element *element = hx_xml_child(build, item, "Force");
+        hx_read_force(reader, element, force);
+        if (force->type)
+            mark_globals_beyond_terms(reader, element);
+        force->in_atm = true;
+        if (force->type && !hx_model_ops_of(force)->may_be_in_atm)
+            hx_reader_refuse(reader, hx_scratch_format(build, "%s inside an ATMForce", force->type));
+    }
+    build->place = NULL;
+}
+
 static void read_forces(hx_reader *reader, const hx_element *list) {
     hx_build *build = reader->build;
     hx_system *system = reader->system;
@@ -72,7 +97,11 @@ static void read_forces(hx_reader *reader, const hx_element *list) {
     system->acts_beyond_terms = HX_KEEP(build, HX_MAX_GLOBALS, bool);
     for (const hx_element *item = list->children; item; item = item->next)
         hx_read_force(reader, item, &system->forces[system->force_count++]);
+    if (system->atm)
+        read_inner_forces(reader);
     hx_read_velocity_forces(reader, list);
+    if (system->atm && system->velocity_force)
+        hx_reader_refuse(reader, "a velocity force beside an ATMForce");
     system->globals = hx_keep_copy(build, system->globals, system->global_count, sizeof(hx_global));
 }
 

@@ -11,10 +11,11 @@ typedef struct {
     hx_system *system;
     int32_t *molecules; /* disjoint sets of atoms */
     hx_table_store tables;
-    int64_t formula_size;      /* registers, over all forces */
-    int64_t inert_work_left;   /* node visits that the search for inert atoms may still spend */
-    int64_t structure_members; /* atoms, over all groups of forces/structure.h */
-    double listed_pair_size;   /* atoms and parameters, over all forces of hx_read_listed_pairs */
+    int64_t formula_size;           /* registers, over all forces */
+    int64_t inert_work_left;        /* node visits that the search for inert atoms may still spend */
+    int64_t structure_members;      /* atoms, over all groups of forces/structure.h */
+    double listed_pair_size;        /* atoms and parameters, over all forces of hx_read_listed_pairs */
+    const hx_element *inner_forces; /* the <Forces> of the ATMForce, which are read after the System's own */
     char refusals[HX_ERROR_MESSAGE_BYTES];
 } hx_reader;
 
@@ -81,8 +82,9 @@ void hx_read_force_as(hx_reader *reader, const hx_element *element, const hx_for
 hx_force_reader hx_read_listed_pairs;
 
 hx_force_reader hx_read_standard_terms, hx_read_custom_terms, hx_read_cmap, hx_read_external, hx_read_compound,
-    hx_read_centroids, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_custom_gb, hx_read_isotropic_barostat,
-    hx_read_anisotropic_barostat, hx_read_membrane_barostat, hx_read_thermostat, hx_read_motion_remover;
+    hx_read_centroids, hx_read_atm, hx_read_nonbonded, hx_read_custom_nonbonded, hx_read_custom_gb,
+    hx_read_isotropic_barostat, hx_read_anisotropic_barostat, hx_read_membrane_barostat, hx_read_thermostat,
+    hx_read_motion_remover;
 
 /* A VelocityForce is read in two passes: its globals in their turn, and the rest once all other forces are known. */
 hx_force_reader hx_read_velocity_globals;

@@ -3,7 +3,7 @@ pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 add_library(model_samples STATIC samples.c random_expression.c)
 target_link_libraries(model_samples PUBLIC hx_model)
 
-foreach(topic expression lennard_jones_form system state ladder parameters)
+foreach(topic expression lennard_jones_form system state ladder parameters atm)
     hx_unit_test(test_model_${topic} SOURCES test_${topic}.c LIBRARIES model_samples)
 endforeach()
 hx_unit_test(test_model_cases SOURCES test_cases.c LIBRARIES model_samples PkgConfig::ARCHIVE)

@@ -35,6 +35,20 @@ static inline void hx_pass_add_to_all(const hx_pass *pass, double energy) {
         pass->energies[s] += energy;
 }
 
+static inline double hx_cpu_box_volume(const hx_box *box) {
+    return box->vectors[0][0] * box->vectors[1][1] * box->vectors[2][2];
+}
+
+/* The parts of a force's energy that each state holds, and that exert no force. */
+static inline void hx_pass_add_state_terms(const hx_pass *pass, int force) {
+    for (int32_t s = 0; s < pass->state_count; s++) {
+        const hx_state *state = pass->states[s];
+        pass->energies[s] += state->constant_energies[force];
+        if (state->system->periodic)
+            pass->energies[s] += state->volume_coefficients[force] / hx_cpu_box_volume(pass->box);
+    }
+}
+
 /* xi - xj */
 static inline real3 hx_pass_displacement(const hx_pass *pass, int32_t i, int32_t j, bool periodic) {
     const real3 d = hx_sub(pass->positions[i], pass->positions[j]);

@@ -10,6 +10,7 @@
 #include "engine/cuda/forces/pme/prolate_split.h"
 #include "engine/engine.h"
 #include "engine/pair_classes.h"
+#include "model/forces/atm.h"
 
 enum {
     HX_PACK = 32,            /* terms or constraint groups that a warp takes */
@@ -84,6 +85,7 @@ typedef struct {
     bool pair_forces_in_gb; /* but only for energies: a pass of implicit solvent gives its forces */
     bool pme;
     bool charged, has_lennard_jones;
+    bool pairs_in_atm;       /* the hot kernel and PME serve an ATMForce's inner forces */
     int shared_force;        /* the CustomNonbondedForce that the hot kernel also runs, or -1 */
     int32_t pair_type_count; /* if that force is a table of Lennard-Jones coefficients; else 0 */
     size_t pair_types_at, pair_coefficients_at;
@@ -109,6 +111,7 @@ typedef struct {
     size_t tables_at, velocity_parameters_at;
     size_t *pair_parameters_at; /* by force, like the next */
     hx_varying_atoms *varying_atoms;
+    bool pairs_by_difference; /* the displaced atoms' group pairs stand in for the hot kernel in u1 - u0 */
     bool varies_widely; /* so many atoms have their own parameters in states that each energy is a whole evaluation */
 
     /* Packs of forces along constraints, which steps leave out, come first; then those that are the same in every
@@ -119,10 +122,10 @@ typedef struct {
     size_t term_windows_at;
 
     /* Likewise for the i-atoms of group pairs. The hot kernel's atoms that vary come last, and serve only the energy
-     * matrix. */
+     * matrix. Before all others come its atoms that an ATMForce displaces, which serve only for u1 - u0. */
     int group_pair_set_count;
     hx_group_pair_set *group_pair_sets;
-    int32_t first_varying_i_atom, first_alchemical_i_atom, i_atom_count, group_pair_warps;
+    int32_t first_common_i_atom, first_varying_i_atom, first_alchemical_i_atom, i_atom_count, group_pair_warps;
 
     int shake_arms;
     int32_t shake_threads, water_threads, lone_threads, resident_threads;
@@ -152,6 +155,16 @@ typedef struct {
 static inline double hx_sizing_volume(const hx_system *system) {
     const double(*box)[3] = system->sizing_box.vectors;
     return box[0][0] * box[1][1] * box[2][2];
+}
+
+/* A replica, and the shadows that an ATMForce gives it (forces/atm.h). */
+static inline int hx_copies_of_a_replica(const hx_layout *layout) {
+    return layout->system->atm ? 1 + HX_ATM_FRAMES : 1;
+}
+
+/* All the shadows of a batch fit one launch. */
+static inline int32_t hx_largest_batch(const hx_layout *layout) {
+    return layout->system->atm ? HX_MAX_BATCH_SIZE / HX_ATM_FRAMES : HX_MAX_BATCH_SIZE;
 }
 
 /* Sorted atoms, with the padding of the last cluster. */

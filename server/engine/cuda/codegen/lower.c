@@ -26,7 +26,7 @@ static bool needs_own_kernels(const hx_system *system) {
     for (int f = 0; f < system->force_count; f++)
         if (hx_force_ops_of(&system->forces[f])->kernels)
             return true;
-    return system->site_count > 0 || system->constraints.networks.count > 0 || system->velocity_force;
+    return system->site_count > 0 || system->constraints.networks.count > 0 || system->velocity_force || system->atm;
 }
 
 static bool searches_alike(const hx_nonbonded_force *nonbonded, const hx_pair_force *pairs, int32_t atom_count) {
@@ -47,6 +47,7 @@ static void choose_shared_force(hx_build *build, hx_layout *layout) {
             hx_formula_varies(system, pairs->formula))
             continue;
         if (!layout->nonbonded) {
+            layout->pairs_in_atm = system->forces[f].in_atm;
             const hx_nonbonded_force empty = {.method = pairs->method,
                                               .cutoff = pairs->cutoff,
                                               .switch_distance = -1,
@@ -55,7 +56,8 @@ static void choose_shared_force(hx_build *build, hx_layout *layout) {
                                               .exclusions = pairs->exclusions};
             layout->nonbonded = hx_keep_copy(build, &empty, 1, sizeof empty);
         }
-        if (searches_alike(layout->nonbonded, pairs, system->atom_count))
+        if (system->forces[f].in_atm == layout->pairs_in_atm &&
+            searches_alike(layout->nonbonded, pairs, system->atom_count))
             layout->shared_force = f;
     }
 }
@@ -174,6 +176,7 @@ hx_status hx_layout_make(const hx_system *system, const hx_context_options *opti
     *layout = (hx_layout){
         .system = system,
         .nonbonded = system->nonbonded_index >= 0 ? &system->forces[system->nonbonded_index].nonbonded : NULL,
+        .pairs_in_atm = system->nonbonded_index >= 0 && system->forces[system->nonbonded_index].in_atm,
         .precision = options->precision,
         .path = options->path,
         .shared_force = -1,

@@ -26,6 +26,7 @@
     X(spread_charge_basis, spread_gather)                                                                    \
     X(barostat_propose, barostat) X(barostat_scale, barostat) X(barostat_decide, barostat)                   \
     X(barostat_restore, barostat)                                                                            \
+    X(place_shadows, atm) X(count_shadows_boxes, atm) X(weigh_shadows, atm) X(collect_shadow_forces, atm)    \
     X(construct_sites, sites) X(pass_on_site_forces, sites)
 
 /* Those that there are twice under the prolate split. */

@@ -32,6 +32,7 @@ typedef enum {
     X(nonbonded, sorted_positions, SPACE, layout->sorted)         \
     X(pme, spread_gather, SPACE, layout->pme)                     \
     X(integrate, barostat, SPACE, layout->barostat_frequency > 0) \
+    X(forces, atm, SPACE, layout->system->atm)                    \
     X(forces, sites, SPACE, layout->system->site_count > 0)
 /* clang-format on */
 

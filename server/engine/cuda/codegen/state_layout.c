@@ -56,6 +56,9 @@ hx_status hx_layout_fill_state(const hx_layout *layout, const hx_state *state, d
         reals[globals_at(layout) + global] = state->globals[global];
     double *parameters = reals + parameters_at(layout);
     fill_pair_tables(layout, state, parameters);
+    for (int entry = 0; entry < hx_force_table_size; entry++)
+        if (hx_force_table[entry].ops->fill_state)
+            hx_force_table[entry].ops->fill_state(layout->of_kind[entry], state, parameters);
     bool nonbonded_varies = layout->alchemical_count > 0;
     for (const hx_term_set *set = layout->term_sets; set < layout->term_sets + layout->term_set_count; set++) {
         if (set->nonbonded)

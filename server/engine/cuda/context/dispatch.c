@@ -13,7 +13,7 @@ static hx_status sort_new_frames(hx_cuda_context *context, const hx_replica_id *
         if (context->replicas[replicas[i]].needs_sort)
             unsorted[batch_size++] = replicas[i];
         context->replicas[replicas[i]].needs_sort = false;
-        if (batch_size == HX_MAX_BATCH_SIZE || (batch_size > 0 && i == count - 1)) {
+        if (batch_size == hx_largest_batch(&context->layout) || (batch_size > 0 && i == count - 1)) {
             const hx_batch batch = hx_plain_batch(context, unsorted, batch_size);
             HX_TRY(hx_batch_sort(&batch, error));
             batch_size = 0;
@@ -39,7 +39,8 @@ static int compare_members(const void *first, const void *second) {
 /* Each run of one phase is cut into equal batches, as many as it takes to give every stream the same number. */
 static int32_t cut_batches(hx_cuda_context *context, const member *members, int32_t count, int streams,
                            hx_batch *batches) {
-    const int32_t rounds = hx_divide_up(count, streams * context->shapes.batch_size);
+    const int32_t largest = hx_least(context->shapes.batch_size, hx_largest_batch(&context->layout));
+    const int32_t rounds = hx_divide_up(count, streams * largest);
     const int32_t batch_size = hx_divide_up(count, streams * rounds);
     int32_t made = 0;
     for (int32_t first = 0, end = 0; first < count; first = end) {

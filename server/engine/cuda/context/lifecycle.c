@@ -153,12 +153,12 @@ hx_context_info hx_cuda_describe(const hx_context *base) {
     const size_t replica_bytes = hx_workspace_replica_bytes(context);
     hx_context_info info = {
         .fixed_bytes = topology_bytes(context),
-        .replica_bytes = context->sizes.replica_bytes + replica_bytes,
+        .replica_bytes = hx_cuda_replica_bytes(context) + replica_bytes,
         .state_bytes = hx_cuda_state_bytes(context),
         .snapshot_bytes = hx_cuda_snapshot_bytes(context),
         .step_quantum = HX_SORT_PERIOD,
     };
-    info.bytes_in_use = info.fixed_bytes + context->replica_count * context->sizes.replica_bytes +
+    info.bytes_in_use = info.fixed_bytes + context->replica_count * hx_cuda_replica_bytes(context) +
                         context->state_count * info.state_bytes;
     for (int w = 0; w < HX_WORKSPACES; w++)
         info.bytes_in_use += context->workspaces[w].replica_capacity * replica_bytes;

@@ -35,10 +35,16 @@ size_t hx_cuda_state_bytes(const hx_cuda_context *context) {
     return sizeof(hx_state_header) + hx_layout_state_size(&context->layout) * hx_cuda_real_bytes(context);
 }
 
+size_t hx_cuda_replica_bytes(const hx_cuda_context *context) {
+    return hx_copies_of_a_replica(&context->layout) * context->sizes.replica_bytes;
+}
+
 static hx_status upload_state(hx_cuda_context *context, const hx_cuda_state *entry, hx_error *error) {
     const hx_state *state = entry->state;
     hx_state_header header = {.temperature = state->temperature, .pressure = state->pressure};
     for (int force = 0; force < state->system->force_count; force++) {
+        if (state->system->forces[force].in_atm)
+            continue;
         header.volume_coefficient += state->volume_coefficients[force];
         header.constant_energy += state->constant_energies[force];
     }
@@ -93,7 +99,7 @@ hx_status hx_cuda_add_replica(hx_context *base, hx_state_id state, const hx_dyna
     HX_TRY(hx_cuda_enter(base, &context, error));
     void *table = context->replicas;
     hx_status status = claim_entry(&table, &context->replica_capacity, sizeof(hx_cuda_replica),
-                                   context->sizes.replica_bytes, id, error);
+                                   hx_cuda_replica_bytes(context), id, error);
     context->replicas = table;
     if (status != HX_OK)
         return status;
@@ -101,7 +107,7 @@ hx_status hx_cuda_add_replica(hx_context *base, hx_state_id state, const hx_dyna
     hx_cuda_replica *replica = &context->replicas[*id];
     *replica = (hx_cuda_replica){.memory = replica->memory, .state = state};
     status =
-        hx_cuda_check(hx_cu.cuMemsetD8Async(replica->memory, 0, context->sizes.replica_bytes, context->queue.stream),
+        hx_cuda_check(hx_cu.cuMemsetD8Async(replica->memory, 0, hx_cuda_replica_bytes(context), context->queue.stream),
                       "clearing a replica", error);
     if (status == HX_OK)
         status = hx_cuda_set_dynamics(base, *id, dynamics, error);

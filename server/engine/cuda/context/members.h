@@ -18,4 +18,7 @@ size_t hx_cuda_state_bytes(const hx_cuda_context *context);
 /* Frees its schedule, if it has one, in the order of a stream as hx_memory_free does. */
 void hx_cuda_drop_schedule(hx_cuda_replica *replica, CUstream stream);
 
+/* With any shadows. */
+size_t hx_cuda_replica_bytes(const hx_cuda_context *context);
+
 #endif

@@ -1,5 +1,6 @@
 #include "engine/cuda/context/transfer.h"
 
+#include "engine/cuda/forces/atm.h"
 #include "engine/cuda/forces/sites.h"
 
 #include <string.h>
@@ -80,14 +81,18 @@ hx_status hx_cuda_read(hx_context *base, hx_replica_id id, hx_replica_data *data
     return HX_OK;
 }
 
-/* ---- Snapshots: what the host knows of a replica, and then a range of its memory ---- */
+/* ---- Snapshots: what the host knows of a replica, and then a range of its memory and of any shadows' ---- */
 
 typedef struct {
     int64_t step, evaluations, needs_sort;
 } snapshot_header;
 
 size_t hx_cuda_snapshot_bytes(const hx_cuda_context *context) {
-    return sizeof(snapshot_header) + context->sizes.snapshot_bytes;
+    return sizeof(snapshot_header) + hx_copies_of_a_replica(&context->layout) * context->sizes.snapshot_bytes;
+}
+
+static CUdeviceptr saved_range(const hx_cuda_context *context, const hx_cuda_replica *replica, int copy) {
+    return replica->memory + copy * context->sizes.replica_bytes + context->sizes.snapshot_start;
 }
 
 static void deliver_bytes(const hx_staging_buffer *staging) {
@@ -103,8 +108,10 @@ hx_status hx_cuda_save(hx_context *base, hx_replica_id id, void *snapshot, hx_er
     HX_TRY(hx_queue_stage(&context->queue, hx_cuda_snapshot_bytes(context), sizeof(destination), &staging, error));
     snapshot_header *header = staging->host;
     *header = (snapshot_header){replica->step, replica->evaluations, replica->needs_sort};
-    HX_CUDA(hx_cu.cuMemcpyDtoHAsync(header + 1, replica->memory + context->sizes.snapshot_start,
-                                    context->sizes.snapshot_bytes, context->queue.stream));
+    const size_t bytes = context->sizes.snapshot_bytes;
+    for (int copy = 0; copy < hx_copies_of_a_replica(&context->layout); copy++)
+        HX_CUDA(hx_cu.cuMemcpyDtoHAsync((char *)(header + 1) + copy * bytes, saved_range(context, replica, copy), bytes,
+                                        context->queue.stream));
     *(destination *)staging->note = (destination){snapshot, hx_cuda_snapshot_bytes(context)};
     staging->deliver = deliver_bytes;
     return HX_OK;
@@ -117,13 +124,20 @@ hx_status hx_cuda_restore(hx_context *base, hx_replica_id id, const void *snapsh
     hx_staging_buffer *staging = NULL;
     HX_TRY(hx_queue_stage(&context->queue, hx_cuda_snapshot_bytes(context), 0, &staging, error));
     const snapshot_header *header = memcpy(staging->host, snapshot, hx_cuda_snapshot_bytes(context));
-    HX_CUDA(hx_cu.cuMemcpyHtoDAsync(replica->memory + context->sizes.snapshot_start, header + 1,
-                                    context->sizes.snapshot_bytes, context->queue.stream));
+    const size_t bytes = context->sizes.snapshot_bytes;
+    for (int copy = 0; copy < hx_copies_of_a_replica(&context->layout); copy++)
+        HX_CUDA(hx_cu.cuMemcpyHtoDAsync(saved_range(context, replica, copy), (const char *)(header + 1) + copy * bytes,
+                                        bytes, context->queue.stream));
     replica->step = header->step;
     replica->evaluations = header->evaluations;
     replica->needs_sort = header->needs_sort;
     const hx_batch batch = hx_plain_batch(context, &id, 1);
     HX_LAUNCH(&batch, adopt_snapshot, .blocks = 1);
+    if (!context->layout.system->atm)
+        return HX_OK;
+    const hx_batch shadows = hx_shadow_batch(&batch);
+    HX_TRY(hx_batch_place_shadows(&batch, false, error));
+    HX_LAUNCH(&shadows, adopt_snapshot, .blocks = 1);
     return HX_OK;
 }
 

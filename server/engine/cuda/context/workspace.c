@@ -59,6 +59,11 @@ static void lay_out(const hx_cuda_context *context, int32_t batch_size, size_t s
         bytes[MESH_SCRATCH] = MAX(grids * hx_mesh_scratch_bytes(context->mesh),
                                   layout->prolate ? hx_mesh_scratch_bytes(context->prolate_mesh) : 0);
     }
+    /* An ATMForce's shadows have sums beside their replicas'. Only one of the two uses the mesh. */
+    bytes[ACCUMULATORS] *= hx_copies_of_a_replica(layout);
+    bytes[MESH_ENERGIES] *= hx_copies_of_a_replica(layout);
+    for (int part = MESH_BOXES; layout->pairs_in_atm && part < PARTS; part++)
+        bytes[part] *= HX_ATM_FRAMES;
     starts[0] = 0;
     for (int part = 0; part < PARTS; part++)
         starts[part + 1] = starts[part] + (bytes[part] * batch_size + 255) / 256 * 256;

@@ -1,10 +1,13 @@
 /* One evaluation for each replica, with the atoms that vary hidden from the hot kernel, gives the part that no state
  * changes. The terms and pairs that do depend on the state are then evaluated in each. PME's reciprocal energy is
  * quadratic in the globals that move charges, so its few coefficients serve all states; only where states have charges
- * of their own does each take a transform. */
+ * of their own does each take a transform. An ATMForce's two shadows go through the same, and the host applies its
+ * formula. */
 #include "engine/cuda/forces/energy_matrix.h"
 
+#include "engine/atm_energy.h"
 #include "engine/cuda/context/dispatch.h"
+#include "engine/cuda/forces/atm.h"
 #include "engine/cuda/forces/evaluation.h"
 #include "engine/cuda/forces/nonbonded.h"
 #include "engine/cuda/forces/query.h"
@@ -38,6 +41,7 @@ typedef struct {
     const hx_layout *layout;
     int32_t batch_size, replica_length;
     hx_energy_row rows[HX_MAX_BATCH_SIZE];
+    double *scratch;        /* of an ATMForce's formula; it follows the entries */
     matrix_entry entries[]; /* row after row */
 } matrix_note;
 
@@ -75,12 +79,28 @@ static double reciprocal_energy(const hx_layout *layout, const hx_state *state, 
     return energy;
 }
 
-static double entry_energy(const hx_layout *layout, const matrix_entry *entry, const double *records) {
-    double energy = records[entry->accumulator_at] +
-                    (has_own_charges(layout) ? records[entry->mesh_at]
-                                             : reciprocal_energy(layout, entry->state, records + products_at(layout)));
+/* From the records of a replica, or of a shadow. */
+static double sum_records(const hx_layout *layout, const matrix_entry *entry, const double *records, bool of_shadow) {
+    double energy = records[entry->accumulator_at];
+    if (layout->pairs_in_atm == of_shadow)
+        energy += has_own_charges(layout) ? records[entry->mesh_at]
+                                          : reciprocal_energy(layout, entry->state, records + products_at(layout));
     for (int force = 0; force < layout->system->force_count; force++)
-        energy += records[1 + force] + hx_state_energy(entry->state, force, records[0]);
+        if (layout->system->forces[force].in_atm == of_shadow)
+            energy += records[1 + force] + hx_state_energy(entry->state, force, records[0]);
+    return energy;
+}
+
+static double entry_energy(const matrix_note *note, const matrix_entry *entry, const double *records) {
+    const hx_layout *layout = note->layout;
+    double energy = sum_records(layout, entry, records, false);
+    if (layout->system->atm) {
+        const size_t to_shadow = (size_t)note->batch_size * note->replica_length;
+        const double u[HX_ATM_FRAMES] = {sum_records(layout, entry, records + to_shadow, true),
+                                         sum_records(layout, entry, records + 2 * to_shadow, true)};
+        double weights[HX_ATM_FRAMES];
+        energy += hx_atm_energy(layout->system->atm, entry->state->globals, u, weights, note->scratch);
+    }
     return isfinite(energy) ? energy : INFINITY;
 }
 
@@ -90,7 +110,7 @@ static void deliver_rows(const hx_staging_buffer *staging) {
     for (int32_t batch_index = 0; batch_index < note->batch_size; batch_index++) {
         const double *records = (const double *)staging->host + (size_t)batch_index * note->replica_length;
         for (int32_t k = 0; k < note->rows[batch_index].state_count; k++)
-            note->rows[batch_index].energies[k] = entry_energy(note->layout, entry++, records);
+            note->rows[batch_index].energies[k] = entry_energy(note, entry++, records);
     }
 }
 
@@ -108,11 +128,17 @@ static hx_status expect_rows(hx_batch *batch, const matrix_call *call, hx_error 
     size_t entry_count = 0;
     for (int32_t batch_index = 0; batch_index < batch->size; batch_index++)
         entry_count += call->rows[batch->items[batch_index]].state_count;
+    const hx_layout *layout = &batch->context->layout;
+    const size_t record_bytes = call->replica_length * sizeof(double);
+    const size_t scratch_size = layout->system->atm ? hx_formula_scratch_size(layout->system->atm->formula) : 0;
     hx_staging_buffer *staging = NULL;
-    HX_TRY(hx_batch_records(batch, call->replica_length * sizeof(double),
-                            sizeof(matrix_note) + entry_count * sizeof(matrix_entry), &staging, error));
+    HX_TRY(hx_batch_records(batch, hx_copies_of_a_replica(layout) * record_bytes,
+                            sizeof(matrix_note) + entry_count * sizeof(matrix_entry) + scratch_size * sizeof(double),
+                            &staging, error));
+    batch->launch.record_bytes = record_bytes;
     matrix_note *note = staging->note;
-    note->layout = &batch->context->layout;
+    note->layout = layout;
+    note->scratch = (double *)(note->entries + entry_count);
     note->batch_size = batch->size;
     note->replica_length = call->replica_length;
     matrix_entry *entry = note->entries;
@@ -168,7 +194,7 @@ static hx_status write_record(const hx_batch *batch, int32_t record_at, int32_t 
  * energy is ignored. */
 static hx_status pass_over_mesh(const hx_batch *batch, state_group group, hx_error *error) {
     int32_t for_good = false;
-    for (int32_t pass = 0; pass < group.mesh_passes; pass++) {
+    for (int32_t pass = 0; pass < group.mesh_passes && hx_batch_takes_pairs(batch); pass++) {
         hx_state_list visited = {batch->size, {0}};
         for (int32_t batch_index = 0; batch_index < batch->size; batch_index++) {
             uint64_t *left = &group.picks.wanted[batch_index];
@@ -182,14 +208,12 @@ static hx_status pass_over_mesh(const hx_batch *batch, state_group group, hx_err
     return HX_OK;
 }
 
-static hx_status fill_rows(hx_batch *batch, matrix_call *call, hx_error *error) {
+static hx_status write_records(hx_batch *batch, const matrix_call *call, hx_error *error) {
     const hx_cuda_context *context = batch->context;
     const hx_layout *layout = &context->layout;
     const bool hides =
         layout->i_atom_count > layout->first_alchemical_i_atom || (layout->sorted && layout->alchemical_count > 0);
     int32_t no = false;
-    group_states(batch, call);
-    HX_TRY(expect_rows(batch, call, error));
     HX_LAUNCH(batch, show_alchemical_atoms, .blocks = hides, .arguments = {&no});
     HX_TRY(hx_batch_common_energies(batch, error));
     for (const state_group *group = call->groups; group < call->groups + call->group_count; group++) {
@@ -203,6 +227,18 @@ static hx_status fill_rows(hx_batch *batch, matrix_call *call, hx_error *error) 
             context->states[context->replicas[call->rows[batch->items[batch_index]].replica].state].memory;
     HX_LAUNCH(batch, enter_states, .blocks = hides, .arguments = {&own, &no});
     return HX_OK;
+}
+
+static hx_status fill_rows(hx_batch *batch, matrix_call *call, hx_error *error) {
+    group_states(batch, call);
+    HX_TRY(expect_rows(batch, call, error));
+    HX_TRY(write_records(batch, call, error));
+    if (!batch->context->layout.system->atm)
+        return HX_OK;
+    hx_batch shadows = hx_shadow_batch(batch);
+    group_states(&shadows, call); /* the same groups, with a pick for each shadow */
+    HX_TRY(hx_batch_place_shadows(batch, false, error));
+    return write_records(&shadows, call, error);
 }
 
 static hx_status fill_batches(const hx_batches *all, void *call, hx_error *error) {

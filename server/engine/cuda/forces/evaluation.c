@@ -1,7 +1,9 @@
 #include "engine/cuda/forces/evaluation.h"
 
+#include "engine/cuda/forces/atm.h"
 #include "engine/cuda/forces/nonbonded.h"
 #include "engine/cuda/forces/terms.h"
+#include "model/forces/force_kinds.h"
 
 static const hx_state_picks own_state = {0};
 
@@ -24,6 +26,8 @@ static hx_status queue_kind(int entry, hx_force_stage stage, const hx_force_call
                             hx_error *error) {
     hx_force_launches *const launches = hx_force_table[entry].ops->launches[stage];
     const hx_force_call own = call_for(entry, *call, open);
+    if (hx_is_of_shadows(call->batch) && !hx_force_kinds[hx_force_table[entry].kind]->may_be_in_atm)
+        return HX_OK;
     return launches ? launches(&own, error) : HX_OK;
 }
 
@@ -38,6 +42,8 @@ static hx_status write_sorted_positions(const hx_force_call *call, hx_error *err
     const hx_layout *layout = &batch->context->layout;
     if (!layout->sorted)
         return HX_OK;
+    if (!hx_batch_takes_pairs(batch))
+        return hx_batch_positions_off_grid(batch, error);
     /* Frozen atoms keep their sorted positions from one step to the next, but must enter PME's tiles anew. */
     const bool only_free = batch->local && batch->follows_step && !layout->pme;
     const hx_kernel *kernel =
@@ -83,13 +89,47 @@ static hx_status join_branches(const hx_batch *batch, const branches *open, hx_e
     return HX_OK;
 }
 
-hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *error) {
+static hx_status sum_energies(hx_force_call call, hx_error *error) {
+    branches open = no_branches;
+    call.wanted = HX_WANT_ENERGIES;
+    call.states = &own_state;
+    HX_TRY(write_sorted_positions(&call, error));
+    HX_TRY(fork_branches(&call, &open, error));
+    for (hx_force_stage stage = 0; stage < HX_STAGES; stage++)
+        HX_TRY(queue_stage(stage, &call, &open, error));
+    return join_branches(call.batch, &open, error);
+}
+
+static hx_force_call whole_call(const hx_batch *batch) {
     const hx_layout *layout = &batch->context->layout;
-    const hx_force_call call = {.batch = batch,
-                                .wanted = HX_WANT_FORCES,
-                                .first_pack = first_pack,
-                                .end_pack = layout->pack_count,
-                                .end_i_atom = layout->first_alchemical_i_atom};
+    return (hx_force_call){.batch = batch,
+                           .end_pack = layout->pack_count,
+                           .first_i_atom = layout->first_common_i_atom,
+                           .end_i_atom = layout->first_alchemical_i_atom};
+}
+
+/* Places an ATMForce's shadows, and finds the weights of their forces. Where those follow from u1 - u0, most of what
+ * the two frames share is left out. */
+static hx_status prepare_shadows(const hx_batch *batch, const hx_batch *shadows, hx_error *error) {
+    const hx_layout *layout = &batch->context->layout;
+    hx_force_call call = whole_call(shadows);
+    if (layout->pairs_by_difference) {
+        call.first_pack = layout->first_stepped_pack;
+        call.first_i_atom = 0;
+        call.skips_hot_kernel = true;
+    }
+    HX_TRY(hx_batch_place_shadows(batch, false, error));
+    HX_TRY(sum_energies(call, error));
+    HX_TRY(hx_batch_weigh_shadows(batch, false, error));
+    HX_STAMP(batch, HX_PHASE_ROWS);
+    return HX_OK;
+}
+
+static hx_status sum_forces(const hx_batch *batch, int32_t first_pack, hx_error *error) {
+    const hx_layout *layout = &batch->context->layout;
+    hx_force_call call = whole_call(batch);
+    call.wanted = HX_WANT_FORCES;
+    call.first_pack = first_pack;
     branches open = no_branches;
     HX_TRY(write_sorted_positions(&call, error));
     HX_TRY(fork_branches(&call, &open, error));
@@ -102,16 +142,34 @@ hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *e
     }
     HX_STAMP(batch, HX_PHASE_TERMS);
     HX_TRY(queue_stage(HX_STAGE_FINISH, &call, &open, error));
-    HX_TRY(join_branches(batch, &open, error));
-    HX_LAUNCH(batch, pass_on_site_forces, .threads = layout->system->site_count);
+    return join_branches(batch, &open, error);
+}
+
+static hx_status sum_terms_before(const hx_batch *batch, int32_t end_pack, hx_error *error) {
+    HX_TRY(hx_batch_positions_off_grid(batch, error));
+    return hx_sum_terms(&(hx_force_call){.batch = batch, .wanted = HX_WANT_FORCES, .end_pack = end_pack}, error);
+}
+
+typedef hx_status force_sum(const hx_batch *batch, int32_t pack, hx_error *error);
+
+static hx_status with_shadows(force_sum *sum, const hx_batch *batch, int32_t pack, hx_error *error) {
+    HX_TRY(sum(batch, pack, error));
+    if (!batch->context->layout.system->atm)
+        return HX_OK;
+    const hx_batch shadows = hx_shadow_batch(batch);
+    HX_TRY(prepare_shadows(batch, &shadows, error));
+    HX_TRY(sum(&shadows, pack, error));
+    return hx_batch_collect_shadow_forces(batch, error);
+}
+
+hx_status hx_batch_forces(const hx_batch *batch, int32_t first_pack, hx_error *error) {
+    HX_TRY(with_shadows(sum_forces, batch, first_pack, error));
+    HX_LAUNCH(batch, pass_on_site_forces, .threads = batch->context->layout.system->site_count);
     return HX_OK;
 }
 
 hx_status hx_batch_constrained_forces(const hx_batch *batch, hx_error *error) {
-    const hx_force_call call = {
-        .batch = batch, .wanted = HX_WANT_FORCES, .end_pack = batch->context->layout.first_stepped_pack};
-    HX_TRY(hx_batch_positions_off_grid(batch, error));
-    return hx_sum_terms(&call, error);
+    return with_shadows(sum_terms_before, batch, batch->context->layout.first_stepped_pack, error);
 }
 
 hx_status hx_batch_prepare_positions(const hx_batch *batch, bool with_potential, hx_error *error) {
@@ -121,31 +179,24 @@ hx_status hx_batch_prepare_positions(const hx_batch *batch, bool with_potential,
                                                         : hx_batch_positions_off_grid(batch, error);
 }
 
-static hx_status own_energies(const hx_batch *batch, int32_t end_pack, int32_t end_i_atom, bool of_charge_basis,
-                              hx_error *error) {
-    const hx_force_call call = {.batch = batch,
-                                .wanted = HX_WANT_ENERGIES,
-                                .end_pack = end_pack,
-                                .end_i_atom = end_i_atom,
-                                .states = &own_state,
-                                .of_charge_basis = of_charge_basis};
-    branches open = no_branches;
-    HX_TRY(write_sorted_positions(&call, error));
-    HX_TRY(fork_branches(&call, &open, error));
-    for (hx_force_stage stage = 0; stage < HX_STAGES; stage++)
-        HX_TRY(queue_stage(stage, &call, &open, error));
-    return join_branches(batch, &open, error);
-}
-
 hx_status hx_batch_energies(const hx_batch *batch, hx_error *error) {
-    const hx_layout *layout = &batch->context->layout;
-    return own_energies(batch, layout->pack_count, layout->first_alchemical_i_atom, false, error);
+    HX_TRY(sum_energies(whole_call(batch), error));
+    if (!batch->context->layout.system->atm)
+        return HX_OK;
+    const hx_batch shadows = hx_shadow_batch(batch);
+    HX_TRY(hx_batch_place_shadows(batch, false, error));
+    HX_TRY(sum_energies(whole_call(&shadows), error));
+    return hx_batch_weigh_shadows(batch, true, error);
 }
 
 hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error) {
     const hx_layout *layout = &batch->context->layout;
     batch->launch.flags |= HX_LAUNCH_ALL_ON_GRID;
-    return own_energies(batch, layout->first_varying_pack, layout->first_varying_i_atom, true, error);
+    hx_force_call call = whole_call(batch);
+    call.end_pack = layout->first_varying_pack;
+    call.end_i_atom = layout->first_varying_i_atom;
+    call.of_charge_basis = true;
+    return sum_energies(call, error);
 }
 
 hx_status hx_batch_state_energies(const hx_batch *batch, const hx_state_picks *states, hx_error *error) {

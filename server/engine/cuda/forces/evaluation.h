@@ -14,7 +14,7 @@ hx_status hx_batch_constrained_forces(const hx_batch *batch, hx_error *error);
 hx_status hx_batch_energies(const hx_batch *batch, hx_error *error);
 
 /* The same for the part that no state changes; PME yields the products of the charge basis. The alchemical atoms must
- * be hidden. */
+ * be hidden. This call and the next leave an ATMForce out: the caller makes them for its shadows too. */
 hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error);
 
 /* After that, adds the rest to the accumulator of each state that a replica picks. */

@@ -13,15 +13,30 @@ typedef struct {
     const hx_batch *batch;
     hx_wanted wanted;
     int32_t first_pack, end_pack;     /* which terms */
-    int32_t first_i_atom, end_i_atom; /* which group pairs; forces start from 0 */
+    int32_t first_i_atom, end_i_atom; /* which group pairs */
     const hx_state_picks *states;     /* of energies; an empty list is each replica's own state */
     bool of_charge_basis;             /* PME yields the products of the charge basis, and not one energy */
+    bool skips_hot_kernel;            /* of energies: the displaced atoms' group pairs stand in for it */
 
     /* Those of the kind that is called: */
     const void *tables;       /* what its lay_out returned */
     const hx_kernel *kernels; /* in the order of its hx_force_kernels */
     CUstream stream;          /* of its branch; NULL is the workspace's */
 } hx_force_call;
+
+static inline bool hx_is_of_shadows(const hx_batch *batch) {
+    return batch->launch.flags & HX_LAUNCH_SHADOWS;
+}
+
+/* An ATMForce's inner forces act on the shadows (atm.h), and all others on the replicas themselves. */
+static inline bool hx_call_takes(const hx_force_call *call, int force) {
+    return call->batch->context->layout.system->forces[force].in_atm == hx_is_of_shadows(call->batch);
+}
+
+/* The same for the hot kernel and PME. */
+static inline bool hx_batch_takes_pairs(const hx_batch *batch) {
+    return batch->context->layout.pairs_in_atm == hx_is_of_shadows(batch);
+}
 
 typedef hx_status hx_force_launches(const hx_force_call *call, hx_error *error);
 
@@ -52,6 +67,8 @@ typedef struct {
     void (*ask_for_sort)(hx_layout *layout, const hx_force *force);
     /* Lowers all the System's forces of this kind, which may be none. The result is the `tables` of later calls. */
     void *(*lay_out)(hx_build *build, hx_layout *layout, hx_force_kind kind);
+    /* Writes its share of a state's parameters, if it took any with hx_layout_add_state_parameters. */
+    void (*fill_state)(const void *tables, const hx_state *state, double *parameters);
 
     /* ---- The source ---- */
     void (*print_constants)(const hx_layout *layout, const void *tables, FILE *out);

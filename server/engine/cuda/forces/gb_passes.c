@@ -88,6 +88,8 @@ static hx_status evaluate(const hx_force_call *call, hx_gb_force_layout *force, 
 /* In the energy matrix, a force that reads no global belongs to the common part. One that does is evaluated whole in
  * each state, and a replica's states take turns, since they share its scratch. */
 static int32_t turn_count(const hx_force_call *call, const hx_gb_force_layout *force) {
+    if (!hx_call_takes(call, force->record.index))
+        return 0;
     if (call->wanted == HX_WANT_FORCES || call->states->list.count == 0)
         return !(force->reads_globals && call->of_charge_basis);
     int32_t turns = 0;

@@ -93,7 +93,8 @@ static hx_status sum(const hx_force_call *call, hx_error *error) {
     if (call->batch->context->layout.sorted)
         return hx_gb_sum(call, error);
     for (hx_gb_force_layout *force = tables->forces; force < tables->forces + tables->count; force++)
-        HX_TRY(sum_by_atom(call, &force->record, error));
+        if (hx_call_takes(call, force->record.index))
+            HX_TRY(sum_by_atom(call, &force->record, error));
     return HX_OK;
 }
 

@@ -84,16 +84,41 @@ static void add_custom_forces(hx_build *build, hx_layout *layout, bool varying) 
     }
 }
 
-static void add_alchemical_pairs(hx_build *build, hx_layout *layout) {
-    enum { ORDINARY = 1, ALCHEMICAL, CLASSES };
+/* Those of the hot kernel's pairs that have a marked atom, for one of its two forces. */
+static void add_marked_pairs(hx_build *build, hx_layout *layout, int force, const bool *is_marked) {
+    enum { ORDINARY = 1, MARKED, CLASSES };
     const int32_t atom_count = layout->system->atom_count;
-    int32_t weights[CLASSES][CLASSES] = {
-        [ORDINARY][ALCHEMICAL] = 1, [ALCHEMICAL][ORDINARY] = 1, [ALCHEMICAL][ALCHEMICAL] = 1};
+    int32_t weights[CLASSES][CLASSES] = {[ORDINARY][MARKED] = 1, [MARKED][ORDINARY] = 1, [MARKED][MARKED] = 1};
     const hx_pair_classes classes = {CLASSES, HX_SCRATCH(build, atom_count, int32_t), (int32_t *)weights};
     for (int32_t atom = 0; atom < atom_count; atom++)
-        classes.of_atom[atom] = hx_layout_is_alchemical(layout, atom) ? ALCHEMICAL : ORDINARY;
-    add_set(build, layout, (hx_group_pair_set){.force = layout->system->nonbonded_index, .uses_box = layout->wrapped},
-            &classes, &layout->nonbonded->exclusions);
+        classes.of_atom[atom] = is_marked[atom] ? MARKED : ORDINARY;
+    add_set(build, layout, (hx_group_pair_set){.force = force, .uses_box = layout->wrapped}, &classes,
+            &layout->nonbonded->exclusions);
+}
+
+static void add_alchemical_pairs(hx_build *build, hx_layout *layout) {
+    bool *is_alchemical = HX_SCRATCH(build, layout->system->atom_count, bool);
+    for (int32_t atom = 0; atom < layout->system->atom_count; atom++)
+        is_alchemical[atom] = hx_layout_is_alchemical(layout, atom);
+    add_marked_pairs(build, layout, layout->system->nonbonded_index, is_alchemical);
+}
+
+/* The hot kernel's other pairs are the same in both of an ATMForce's frames. With many displaced atoms, it is faster to
+ * run it whole. */
+static void add_displaced_pairs(hx_build *build, hx_layout *layout) {
+    const hx_system *system = layout->system;
+    const hx_atm_force *atm = system->atm;
+    layout->pairs_by_difference =
+        layout->pairs_in_atm && atm->follows_difference && atm->displaced_count <= system->atom_count / 4;
+    if (!layout->pairs_by_difference)
+        return;
+    bool *is_displaced = HX_SCRATCH(build, system->atom_count, bool);
+    for (int32_t i = 0; i < atm->displaced_count; i++)
+        is_displaced[atm->displaced[i].atom] = true;
+    if (system->nonbonded_index >= 0)
+        add_marked_pairs(build, layout, system->nonbonded_index, is_displaced);
+    if (layout->shared_force >= 0)
+        add_marked_pairs(build, layout, layout->shared_force, is_displaced);
 }
 
 /* A quarter of the atoms are in nearly half of the pairs, and the hot kernel does all pairs faster than the kernel of
@@ -114,6 +139,8 @@ void hx_layout_group_pairs(hx_build *build, hx_layout *layout) {
     layout->group_pair_warps = 4;
     if (!layout->sorted)
         return;
+    add_displaced_pairs(build, layout);
+    layout->first_common_i_atom = layout->i_atom_count;
     add_custom_forces(build, layout, false);
     layout->first_varying_i_atom = layout->i_atom_count;
     add_custom_forces(build, layout, true);

@@ -74,13 +74,15 @@ const hx_split_kernels *hx_split_kernels_for(const hx_force_call *call) {
 
 /* PME takes the workspace's stream; without it, the pair kernel does. */
 static bool needs_branch(const hx_force_call *call) {
-    return call->batch->context->layout.pme;
+    return call->batch->context->layout.pme && hx_batch_takes_pairs(call->batch) && !call->skips_hot_kernel;
 }
 
 static hx_status spread(const hx_force_call *call, hx_error *error) {
     const hx_batch *batch = call->batch;
     const ewald_split split = split_for(call);
     int32_t gather_follows = call->wanted == HX_WANT_FORCES;
+    if (!hx_batch_takes_pairs(batch))
+        return HX_OK;
     if (call->of_charge_basis)
         HX_LAUNCH(batch, spread_charge_basis, .blocks = split.tiles);
     else
@@ -114,7 +116,8 @@ static hx_status finish_forces(const hx_force_call *call, hx_error *error) {
 static hx_status finish_energies(const hx_force_call *call, hx_error *error) {
     const hx_batch *batch = call->batch;
     const hx_layout *layout = &batch->context->layout;
-    HX_LAUNCH(batch, pair_energies, .threads = pair_threads(layout), .stream = call->stream);
+    if (!call->skips_hot_kernel)
+        HX_LAUNCH(batch, pair_energies, .threads = pair_threads(layout), .stream = call->stream);
     if (!layout->pme)
         return HX_OK;
     const int32_t group_size = call->of_charge_basis ? layout->charge_basis_count : 1;
@@ -123,6 +126,8 @@ static hx_status finish_energies(const hx_force_call *call, hx_error *error) {
 }
 
 static hx_status finish(const hx_force_call *call, hx_error *error) {
+    if (!hx_batch_takes_pairs(call->batch))
+        return HX_OK;
     return call->wanted == HX_WANT_FORCES ? finish_forces(call, error) : finish_energies(call, error);
 }
 

@@ -24,14 +24,16 @@ static void deliver_energies(const hx_staging_buffer *staging) {
         const hx_query *query = &note->queries[batch_index];
         const hx_system *system = note->states[batch_index]->system;
         const double *record = (const double *)staging->host + batch_index * note->record_bytes / sizeof(double);
-        double total = 0;
+        double total = 0, *by_force = query->energy_by_force;
         for (int force = 0; force < system->force_count; force++) {
+            if (system->forces[force].in_atm)
+                continue;
             const double reciprocal = force == system->nonbonded_index ? record[1 + system->force_count] : 0;
             const double energy =
                 record[1 + force] + reciprocal + hx_state_energy(note->states[batch_index], force, record[0]);
             total += energy;
-            if (query->energy_by_force)
-                query->energy_by_force[force] = isfinite(energy) ? energy : INFINITY;
+            if (by_force)
+                *by_force++ = isfinite(energy) ? energy : INFINITY;
         }
         if (query->energy)
             *query->energy = isfinite(total) ? total : INFINITY;

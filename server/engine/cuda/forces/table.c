@@ -2,7 +2,7 @@
 #include "engine/cuda/forces/force.h"
 
 extern const hx_force_ops hx_nonbonded_ops, hx_custom_pair_ops, hx_term_ops, hx_centroid_ops, hx_gbsa_ops,
-    hx_custom_gb_ops, hx_structure_ops, hx_collective_ops;
+    hx_custom_gb_ops, hx_structure_ops, hx_collective_ops, hx_atm_ops;
 
 /* In the order of their launches within a stage. Centroids pass on what terms and variables have summed. */
 /* clang-format off */
@@ -15,6 +15,7 @@ const hx_force_entry hx_force_table[] = {
     {HX_FORCE_GBSA, &hx_gbsa_ops},
     {HX_FORCE_CUSTOM_GB, &hx_custom_gb_ops},
     {HX_FORCE_STRUCTURE, &hx_structure_ops},
+    {HX_FORCE_ATM, &hx_atm_ops},
 };
 /* clang-format on */
 

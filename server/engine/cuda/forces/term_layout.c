@@ -182,7 +182,8 @@ static void sort_exceptions(hx_build *build, const hx_layout *layout, nonbonded_
         const bool correction_varies =
             layout->pme && (hx_layout_is_alchemical(layout, a) || hx_layout_is_alchemical(layout, b));
         const stage when = varies[i] || correction_varies ? VARYING : SAME_IN_ALL_STATES;
-        const bool is_constrained = when != VARYING && !force->exceptions_periodic && list_holds(&partners, a, b);
+        const bool is_constrained = when != VARYING && !force->exceptions_periodic && list_holds(&partners, a, b) &&
+                                    (!layout->pairs_in_atm || hx_atm_moves_alike(layout->system->atm, a, b));
         if (varies[i] || force->exceptions[i].charge != 0 || force->exceptions[i].epsilon != 0)
             append(build, &lists->exceptions[when], a, b, i);
         else if (correction_varies || (layout->pme && force->particles[a].charge * force->particles[b].charge != 0))
