@@ -14,10 +14,14 @@
 #include "pme/prolate.cuh"
 #endif
 
-/* ---- NonbondedForce's own terms. Their parameters are qq, r_min and 12 epsilon, and under PME the qq to correct. ----
- */
+/* ---- NonbondedForce's own terms. Their parameters are qq, r_min and 12 epsilon; then what the meshes hold of the
+ * pair, which is qq under PME, and c6 too under LJPME. ---- */
 
-template <typename Term> HX_FN hx_pair_term undo_mesh(const Term &self, real qq, real r2) {
+template <typename Term> HX_FN hx_pair_term undo_mesh(const Term &self, const real *on_mesh, real r2) {
+    const real qq = on_mesh[0];
+    if constexpr (LJPME)
+        return hx_pair_add(hx_ewald_excluded(qq, r2, EWALD_ALPHA),
+                           hx_dispersion_excluded(on_mesh[1], r2, DISPERSION_ALPHA));
 #if HAS_PROLATE
     if (!Term::for_energy && self.prolate_scale != 0)
         return hx_pair_make(0, prolate_excluded_force(qq, r2, self.prolate_scale));
@@ -32,14 +36,14 @@ template <typename Term> HX_FN real exception_term(Term &self, const real *param
         hx_pair_add(hx_coulomb(parameter[0], inverse_r),
                     lennard_jones_term<Term::for_energy, false>(parameter[1], parameter[2], r2, inverse_r));
     if (PME)
-        pair = hx_pair_add(pair, undo_mesh(self, parameter[3], hx_norm2(d)));
+        pair = hx_pair_add(pair, undo_mesh(self, parameter + 3, hx_norm2(d)));
     return self.push_apart(d, pair);
 }
 
-/* Its one parameter is the qq to correct. */
+/* Its parameters are only what the meshes hold. */
 template <typename Term> HX_FN real exclusion_term(Term &self, const real *parameter) {
     const real3 d = self.between(0, 1);
-    return self.push_apart(d, undo_mesh(self, parameter[0], hx_norm2(d)));
+    return self.push_apart(d, undo_mesh(self, parameter, hx_norm2(d)));
 }
 
 template <typename Term> HX_FN real nonbonded_term(Term &self, const real *parameter) {

@@ -36,8 +36,9 @@ struct alchemical_group_pair {
 
     HX_FN hx_pair_term evaluate(const hx_topology &topology, const state *in, int i_atom, int atom, real r2) {
         const real4 a = particle_in_state(topology, in, i_atom), b = particle_in_state(topology, in, atom);
-        return hx_pair_make(
-            pair_value<true, true>(r2 + ENERGY_SOFTENING, a.x * (real)HX_COULOMB * b.x, a.y + b.y, a.z * b.z), 0);
+        const real energy =
+            pair_value<true, true>(r2 + ENERGY_SOFTENING, a.x * (real)HX_COULOMB * b.x, a.y + b.y, a.z * b.z);
+        return hx_pair_make(LJPME ? energy + dispersion_value<true>(r2, a.y, b.y, a.z * b.z) : energy, 0);
     }
 };
 

@@ -10,7 +10,7 @@
 #define HX_NONBONDED_PAIR_FORMULA_CUH
 
 #include "core/replica.cuh"
-#include "physics/pair.h"
+#include "physics/dispersion.h"
 
 /* Added to r^2, so that atoms without parameters may coincide, while atoms with them overflow there. For forces, x must
  * stay finite and x^2 must not; for energies, two charges must be past the range of an accumulator. */
@@ -78,6 +78,16 @@ HX_FN real add_pair_force(real sum, real r2, real qq, real r_min, real strength)
     if (force_screen(0) != 0) /* a reaction field, for which this is known at compile time */
         sum = hx_fma(-qq, force_screen(r2), sum);
     return hx_fma(hx_fma(qq, inverse_r, hx_fma(scaled, x, -scaled)), inverse_r * inverse_r, sum);
+}
+
+/* What LJPME adds to that. Its energy is shifted so that, with Lennard-Jones, it ends at zero. */
+template <bool for_energy> HX_FN real dispersion_value(real r2, real size, real other_size, real strength) {
+    const real product = size * other_size, c6 = (real)(32.0 / 3) * strength * product * product * product;
+    const hx_pair_term term = hx_dispersion_direct(c6, r2, DISPERSION_ALPHA);
+    if (!for_energy)
+        return term.force_over_r;
+    return hx_fma(-c6, DISPERSION_AT_CUTOFF, term.energy) -
+           lennard_jones_term<true, false>(size + other_size, strength, CUTOFF * CUTOFF, 1 / CUTOFF).energy;
 }
 
 /* ---- Lennard-Jones from a table by atom type: energy = c12 / r^12 - c6 / r^6, with the switch of `Pair` ---- */

@@ -102,7 +102,8 @@ HX_FN real nonbonded_value(const own_cluster &own, real r2, real qq, lennard_jon
 #ifdef HX_PROLATE
     return prolate_pair_force<has_lj>(r2, qq, hx_fma(other_lj.size, own.scale, own_lj.size), strength, own.scale);
 #else
-    return pair_value<for_energy, has_lj>(r2, qq, own_lj.size + other_lj.size, strength);
+    const real value = pair_value<for_energy, has_lj>(r2, qq, own_lj.size + other_lj.size, strength);
+    return LJPME && has_lj ? value + dispersion_value<for_energy>(r2, own_lj.size, other_lj.size, strength) : value;
 #endif
 }
 

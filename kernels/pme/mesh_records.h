@@ -10,6 +10,10 @@ enum {
     HX_MESH_BOX_REALS = 7, /* the box, and the Coulomb cutoff of a prolate split */
 };
 
+/* LJPME's second grid holds dispersion strengths, in units of this over alpha^3: an atom's is then seldom over 1. Its
+ * kernels give each atom so many lanes. */
+enum { HX_MESH_DISPERSION_UNIT = 4, HX_DISPERSION_LANES = 8 };
+
 /* Kernels that treat each point alike give a block this many threads, and a thread this many points. */
 enum { HX_MESH_POINT_THREADS = 128, HX_MESH_THREAD_POINTS = 8 };
 

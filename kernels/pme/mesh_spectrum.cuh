@@ -6,6 +6,7 @@
 #define HX_PME_MESH_SPECTRUM_CUH
 
 #include "core/warp.cuh"
+#include "physics/dispersion.h"
 #include "pme/mesh_butterflies.cuh"
 #include "pme/mesh_records.h"
 
@@ -83,6 +84,24 @@ HX_FN real smooth_share(real decay, real m2) {
 
 #endif
 
+/* A wave's weight in the energy is WAVE_SCALE times this, over the volume. */
+#ifdef HX_DISPERSION
+constexpr bool WEIGHS_MEAN = true;
+constexpr double WAVE_SCALE = HX_MESH_DISPERSION_UNIT * HX_MESH_DISPERSION_UNIT / (HX_PI * HX_PI * HX_PI);
+
+HX_FN real wave_weight(real decay, real m2) {
+    const real spread2 = decay * (real)-0.69314718055994530942; /* (pi / alpha)^2 */
+    return spread2 * hx_sqrt(spread2) * hx_dispersion_influence(spread2 * m2);
+}
+#else
+constexpr bool WEIGHS_MEAN = false;
+constexpr double WAVE_SCALE = HX_COULOMB / HX_PI;
+
+HX_FN real wave_weight(real decay, real m2) {
+    return hx_div(smooth_share(decay, m2), m2);
+}
+#endif
+
 /* One over the window's squared transform. Waves from number WAVES up get zero, which cuts an Ewald sum. */
 template <int N, int WAVES> struct spline_table {
     real at[N] = {};
@@ -118,7 +137,7 @@ struct influence_function {
         ky = MESH_FUSED ? (unsigned)column % KEPT : (unsigned)column / KEPT;
         kz = MESH_FUSED ? (unsigned)column / KEPT : (unsigned)column % KEPT;
         scale = spline_factors<NY, Y_WAVES>.at[ky] * spline_factors<NZ, Z_WAVES>.at[kz] *
-                (real)(HX_COULOMB / HX_PI * SPECTRUM_UNIT) * per_ax * per_by * per_cz;
+                (real)(WAVE_SCALE * SPECTRUM_UNIT) * per_ax * per_by * per_cz;
     }
 
     /* `highest` is the sign given to the frequency n / 2. */
@@ -130,7 +149,7 @@ struct influence_function {
         const real fx = frequency(kx, NX, highest), my = frequency(ky, NY, highest) * per_by;
         const real mz = hx_fma(-cy, my, frequency(kz, NZ, highest)) * per_cz;
         const real m2 = hx_norm2(hx_real3(fx * per_kx.x, hx_fma(fx, per_kx.y, my), hx_fma(fx, per_kx.z, mz)));
-        return hx_div(smooth_share(decay, m2), m2);
+        return wave_weight(decay, m2);
     }
 
     /* At kx = first, first + step, and so on. */
@@ -149,7 +168,7 @@ struct influence_function {
         }
         HX_UNROLL
         for (int j = 0; j < N; j++)
-            weights[j] = j == 0 && (first | ky | kz) == 0 ? 0 : weights[j] * factors[j];
+            weights[j] = !WEIGHS_MEAN && j == 0 && (first | ky | kz) == 0 ? 0 : weights[j] * factors[j];
     }
 
     __device__ __forceinline__ real at(int kx) const {

@@ -3,6 +3,7 @@
 #include "model/expression/program.h"
 #include "model/forces/atm.h"
 #include "model/forces/force_kinds.h"
+#include "model/forces/ljpme.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -130,6 +131,11 @@ static void derive_formulas(hx_build *build, hx_derivatives *made) {
     made->demands[system->nonbonded_index].by_globals =
         moves_any(made, force->particle_offsets, force->particle_offset_count);
     made->of_exceptions.by_globals = moves_any(made, force->exception_offsets, force->exception_offset_count);
+    if (hx_is_ljpme(force) &&
+        (hx_is_demanded(made->demands[system->nonbonded_index]) || hx_is_demanded(made->of_exceptions))) {
+        build->place = system->forces[system->nonbonded_index].name;
+        hx_build_fail(build, HX_UNSUPPORTED, "there is no du/dp by the parameters of a force with the LJPME method");
+    }
 }
 
 /* ---- The terms that exert no force ---- */

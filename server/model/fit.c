@@ -144,8 +144,14 @@ static void make_fitted(hx_build *build, void *argument) {
     fitted->barostat.surface_tension = fit->surface_tension;
     memcpy(fitted->barostat.pressure_offsets, fit->pressure_offsets, sizeof fit->pressure_offsets);
     fitted->sizing_box = (hx_box){{{fit->edges[0], 0, 0}, {0, fit->edges[1], 0}, {0, 0, fit->edges[2]}}};
-    if (mesh_force(fitted))
-        hx_mesh_resize(&fitted->forces[fitted->nonbonded_index].nonbonded, &fit->mesh);
+    if (!mesh_force(fitted))
+        return;
+    hx_nonbonded_force *force = &fitted->forces[fitted->nonbonded_index].nonbonded;
+    hx_mesh_resize(force, &fit->mesh);
+    hx_dispersion_mesh_resize(&force->dispersion_mesh, fit->edges);
+    hx_error error;
+    if (hx_dispersion_mesh_check(&force->dispersion_mesh, &error) != HX_OK)
+        hx_build_fail(build, error.status, "%s", error.message);
 }
 
 hx_status hx_system_fit(const hx_system *system, const hx_fit *fit, hx_system **fitted, hx_error *error) {

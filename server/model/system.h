@@ -110,6 +110,7 @@ typedef struct {
     double alpha;     /* 0: the force has no such mesh */
     double tolerance; /* that alpha and the grid are derived from; 0 if the XML pins them */
     int grid[3];
+    double square_sum; /* of the atoms' hx_dispersion_strength, before offsets */
 } hx_dispersion_mesh;
 
 typedef struct {

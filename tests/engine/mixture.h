@@ -5,7 +5,7 @@
 #include "suite.h"
 
 /* OpenMM's numbers. */
-enum { NO_CUTOFF = 0, CUTOFF_NONPERIODIC = 1, CUTOFF_PERIODIC = 2, PME = 4 };
+enum { NO_CUTOFF = 0, CUTOFF_NONPERIODIC = 1, CUTOFF_PERIODIC = 2, PME = 4, LJPME = 5 };
 
 enum {
     SOLUTES = 1 << 0,        /* an ethanol first and a methane last: SHAKE clusters of every size */

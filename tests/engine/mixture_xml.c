@@ -77,7 +77,7 @@ static const char *cutoff_attributes(const mixture *m, int method) {
 }
 
 static int custom_method(const mixture *m) {
-    return m->recipe->method == PME ? CUTOFF_PERIODIC : m->recipe->method;
+    return m->recipe->method >= PME ? CUTOFF_PERIODIC : m->recipe->method;
 }
 
 /* The ethanol's charges come from offsets. The methane's size and charges change, and so does each ion's charge, by
@@ -106,7 +106,8 @@ static void write_nonbonded(FILE *out, const mixture *m) {
     const int *grid = m->recipe->grid;
     fprintf(out,
             "<Force type='NonbondedForce' version='4' %s alpha='%g' nx='%d' ny='%d' nz='%d' ewaldTolerance='.0005' "
-            "rfDielectric='%d' dispersionCorrection='1' exceptionsUsePeriodic='%d'>",
+            "ljAlpha='4.1' ljnx='9' ljny='12' ljnz='10' rfDielectric='%d' dispersionCorrection='1' "
+            "exceptionsUsePeriodic='%d'>",
             cutoff_attributes(m, m->recipe->method), has(m, STEEP_EWALD) ? 7 : 4.4, grid[0], grid[1], grid[2],
             has(m, PLASMA) ? 1 : 70, has(m, PERIODIC_TERMS));
     if (has(m, ALCHEMY))

@@ -75,6 +75,9 @@ static const recipe recipes[] = {
     {"membrane", 20, 2, CUTOFF_PERIODIC, 0, MEMBRANE(2, 0, 0), {0}},
     {"membrane-volume", 20, 2, CUTOFF_PERIODIC, 0, MEMBRANE(2, 1, 2), {0}},
 
+    {"dispersion", 40, 4, LJPME, SOLUTES | ALCHEMY, ISOTROPIC(10), {18, 18, 18}},
+    {"dispersion-transfer", 30, 2, LJPME, SOLUTES | TRANSFER, "", {18, 18, 18}},
+
     {"transfer", 48, 2, PME, SOLUTES | TRANSFER, ISOTROPIC(10) REMOVER(1), {20, 21, 18}},
     {"transfer-typed", 30, 6, PME, SOLUTES | TRANSFER | TYPED | SWITCHED, "", {20, 20, 20}},
     {"transfer-vacuum", 8, 2, NO_CUTOFF, SOLUTES | TRANSFER | GBSA | SITES | RESTRAINTS, "", {0}},

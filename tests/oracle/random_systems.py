@@ -53,6 +53,7 @@ class Sample:
         force.setCutoffDistance(CUTOFF)
         # Platforms differ in the grid that they derive, and in a skewed box in the sign of an even grid's last wave.
         force.setPMEParameters(3.1, *((21, 25, 27) if self.box[2, 0] else (20, 21, 24)))
+        force.setLJPMEParameters(2.7, *((9, 15, 11) if self.box[2, 0] else (10, 9, 12)))
         for _ in range(self.count):
             force.addParticle(self.rng.uniform(-0.7, 0.8), self.rng.uniform(0.15, 0.3), self.rng.choice([0, 0.4, 0.9]))
         return force

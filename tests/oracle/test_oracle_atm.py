@@ -43,7 +43,7 @@ def add_bonds(sample, count):
     return bonds
 
 
-@pytest.mark.parametrize("method", ["NoCutoff", "CutoffPeriodic", "PME"])
+@pytest.mark.parametrize("method", ["NoCutoff", "CutoffPeriodic", "PME", "LJPME"])
 def test_fixed_displacements(rng, agree, method):
     sample = Sample(rng, 65, "skewed", scattered=method != "NoCutoff")
     force = sample.add_nonbonded(method)

@@ -11,7 +11,7 @@ SOFT_CORE = "s*4*e*x*(x - 1); x = 1/(0.5*(1 - t) + (r/d)^6); d = (sigma1 + sigma
 
 
 def make_sample(rng, method, count=65, box="skewed"):
-    return Sample(rng, count, box, scattered=method in ("CutoffPeriodic", "PME"))
+    return Sample(rng, count, box, scattered=method in ("CutoffPeriodic", "PME", "LJPME"))
 
 
 def add_globals(force):
@@ -25,7 +25,7 @@ def add_exceptions(sample, force):
 
 
 @pytest.mark.parametrize("switched", [False, True])
-@pytest.mark.parametrize("method", [*CUTOFF_METHODS, "PME"])
+@pytest.mark.parametrize("method", [*CUTOFF_METHODS, "PME", "LJPME"])
 def test_nonbonded_with_offsets(rng, agree, method, switched):
     sample = make_sample(rng, method)
     force = sample.add_nonbonded(method)
@@ -54,6 +54,22 @@ def test_ewald_sum(rng, agree, box, tolerance):
     add_globals(force)
     force.addParticleParameterOffset("s", 3, 0.8, 0, 0)
     force.addParticleParameterOffset("t", 4, -0.5, 0, 0)
+    agree(sample, rows=ROWS)
+
+
+def test_ljpme_with_its_own_grid_and_close_exclusions(rng, agree):
+    """Only charges vary, so the states share the dispersion mesh. The tolerance sizes it, to 9 points a side."""
+    sample = Sample(rng, 65)
+    force = sample.add_nonbonded("LJPME")
+    force.setLJPMEParameters(0, 0, 0, 0)
+    force.setEwaldErrorTolerance(1.3e-3)
+    add_globals(force)
+    for atom, gap in (0, 0.03), (2, 0.12), (4, 0.33), (6, 0.36):
+        sample.positions[atom + 1] = sample.positions[atom] + gap / 3**0.5
+        for one in atom, atom + 1:
+            force.setParticleParameters(one, 0.2, 0.16, 50)
+        force.addException(atom, atom + 1, 0, 1, 0)
+        force.addParticleParameterOffset("s", atom, 0.4, 0, 0)
     agree(sample, rows=ROWS)
 
 

@@ -1,5 +1,6 @@
-/* NonbondedForce, with its exceptions and its PME or Ewald sum. */
+/* NonbondedForce, with its exceptions and its Ewald, PME or LJPME sum. */
 #include "model/forces/extraction.h"
+#include "model/forces/ljpme.h"
 #include "model/forces/long_range.h"
 #include "model/forces/long_range_du_dp.h"
 #include "model/forces/offsets.h"
@@ -55,25 +56,32 @@ static double dispersion_coefficient(hx_build *build, const hx_state *state, con
 
 typedef struct {
     double sum, square_sum;
+    double strength_square_sum; /* only LJPME reads it */
 } charge_sums;
 
-static void change_charge(charge_sums *sums, double from, double to) {
-    sums->sum += to - from;
-    sums->square_sum += (to - from) * (to + from);
+static hx_charge_lj particle_in(const hx_state *state, const hx_parameter_table *table, int32_t atom) {
+    const double *row = hx_state_row(state, table, atom);
+    return (hx_charge_lj){row[0], row[1], row[2]};
+}
+
+static void change_particle(charge_sums *sums, hx_charge_lj from, hx_charge_lj to) {
+    sums->sum += to.charge - from.charge;
+    sums->square_sum += (to.charge - from.charge) * (to.charge + from.charge);
+    sums->strength_square_sum += pow(hx_dispersion_strength(to), 2) - pow(hx_dispersion_strength(from), 2);
 }
 
 /* Visits only the atoms that vary or have offsets, so that a long ladder on a large System stays cheap. */
 static charge_sums sum_charges(hx_build *build, const hx_state *state, const hx_nonbonded_force *force) {
     const hx_parameter_table *table = &force->particle_table;
-    charge_sums sums = {force->charge_sum, force->charge_square_sum};
+    charge_sums sums = {force->charge_sum, force->charge_square_sum, force->dispersion_mesh.square_sum};
     for (int32_t i = 0; i < table->varying_count; i++) {
         const int32_t atom = table->varying_rows[i];
-        change_charge(&sums, force->particles[atom].charge, hx_state_row(state, table, atom)[0]);
+        change_particle(&sums, force->particles[atom], particle_in(state, table, atom));
     }
     for (int32_t i = 0; i < force->particle_offset_count;) {
         const int32_t atom = force->particle_offsets[i].target;
-        const double *base = hx_state_row(state, table, atom);
-        hx_charge_lj now = {base[0], base[1], base[2]};
+        const hx_charge_lj base = particle_in(state, table, atom);
+        hx_charge_lj now = base;
         while (i < force->particle_offset_count && force->particle_offsets[i].target == atom)
             hx_add_offset(&now, &force->particle_offsets[i++], state->globals);
         if (!isfinite(now.charge + now.sigma + now.epsilon) || now.epsilon < -HX_EPSILON_ROUNDING)
@@ -81,7 +89,7 @@ static charge_sums sum_charges(hx_build *build, const hx_state *state, const hx_
                           "these parameters give atom %d a charge of %g, sigma %g and epsilon %g: "
                           "all must be finite, and epsilon not negative",
                           atom, now.charge, now.sigma, now.epsilon);
-        change_charge(&sums, base[0], now.charge);
+        change_particle(&sums, base, now);
     }
     return sums;
 }
@@ -95,6 +103,8 @@ static void set_state_terms(hx_build *build, hx_state *state, int index) {
     const double alpha = force->ewald_alpha;
     state->constant_energies[index] = -coulomb_constant * alpha / sqrt(M_PI) * charges.square_sum;
     state->volume_coefficients[index] -= coulomb_constant * M_PI * charges.sum * charges.sum / (2 * alpha * alpha);
+    if (hx_is_ljpme(force))
+        state->constant_energies[index] += pow(force->dispersion_mesh.alpha, 6) / 12 * charges.strength_square_sum;
 }
 
 static const hx_parameter_table *long_range_table(const hx_force *force) {
@@ -196,13 +206,22 @@ static int count_charging_globals(const hx_system *system, const hx_nonbonded_fo
     return count;
 }
 
+static hx_force_load grid_load(const int grid[3], bool varies) {
+    return (hx_force_load){
+        .kind = HX_LOAD_GRID,
+        .count = (double)grid[0] * grid[1] * grid[2],
+        .weight = sum_of_prime_factors(grid[0]) + sum_of_prime_factors(grid[1]) + sum_of_prime_factors(grid[2]),
+        .varying_share = varies,
+    };
+}
+
 static int list_loads(const hx_system *system, const hx_force *force, bool on_gpu,
                       hx_force_load loads[HX_MAX_FORCE_LOADS]) {
     enum { MOST_GPU_CHARGING_GLOBALS = 8 }; /* with more, the CUDA engine evaluates each state in full */
     const hx_nonbonded_force *nonbonded = &force->nonbonded;
     const int32_t atoms = system->atom_count;
     const int charging = nonbonded->method == HX_PME ? count_charging_globals(system, nonbonded) : 0;
-    const bool all_varies = on_gpu && charging > MOST_GPU_CHARGING_GLOBALS;
+    const bool all_varies = on_gpu && (charging > MOST_GPU_CHARGING_GLOBALS || hx_dispersion_mesh_varies(nonbonded));
     const double varying_atoms =
         all_varies ? atoms : nonbonded->particle_offset_count + nonbonded->particle_table.varying_count;
     loads[0] = (hx_force_load){HX_LOAD_PAIRS, .varying_share = 2 * varying_atoms / atoms,
@@ -210,16 +229,16 @@ static int list_loads(const hx_system *system, const hx_force *force, bool on_gp
     loads[1] = (hx_force_load){HX_LOAD_TERMS, nonbonded->exception_count, 1, .varying_share = varying_atoms / atoms};
     if (nonbonded->method != HX_PME)
         return 2;
-    const int *grid = nonbonded->grid;
     const bool grid_varies = all_varies || nonbonded->particle_table.varying_count > 0;
-    loads[2] = (hx_force_load){
-        .kind = HX_LOAD_GRID,
-        .count = (double)grid[0] * grid[1] * grid[2],
-        .weight = sum_of_prime_factors(grid[0]) + sum_of_prime_factors(grid[1]) + sum_of_prime_factors(grid[2]),
-        .varying_share = grid_varies,
-        .grid = {.is_ewald_sum = nonbonded->wave_limits[0] > 0, .extra_solutions = grid_varies ? 0 : charging},
-    };
-    return 3;
+    loads[2] = grid_load(nonbonded->grid, grid_varies);
+    loads[2].grid.is_ewald_sum = nonbonded->wave_limits[0] > 0;
+    loads[2].grid.extra_solutions = grid_varies ? 0 : charging;
+    if (!hx_is_ljpme(nonbonded))
+        return 3;
+    static const double cpu_pair_seconds = 20e-9, gpu_pair_seconds = 35e-12; /* each pair takes an exponential */
+    loads[0].pairs.seconds_each = on_gpu ? gpu_pair_seconds : cpu_pair_seconds;
+    loads[3] = grid_load(nonbonded->dispersion_mesh.grid, hx_dispersion_mesh_varies(nonbonded));
+    return 4;
 }
 
 static const hx_force_type types[] = {

@@ -51,6 +51,11 @@ hx_mesh_size hx_mesh_size_for(const hx_nonbonded_force *force, const double edge
     return size;
 }
 
+void hx_dispersion_mesh_resize(hx_dispersion_mesh *mesh, const double edges[3]) {
+    for (int axis = 0; mesh->tolerance > 0 && axis < 3; axis++)
+        mesh->grid[axis] = hx_mesh_round_size(mesh->alpha * edges[axis] / (3 * pow(mesh->tolerance, 0.2)));
+}
+
 hx_mesh_size hx_mesh_size_of(const hx_nonbonded_force *force) {
     hx_mesh_size size;
     memcpy(size.grid, force->grid, sizeof size.grid);
@@ -71,4 +76,9 @@ hx_status hx_mesh_size_check(const hx_mesh_size *size, hx_error *error) {
     return hx_fail(error, HX_LIMIT_EXCEEDED,
                    "the PME grid is past the limit of %d points along an axis, or %d in all%s", MAX_GRID_SIZE,
                    MAX_GRID_POINTS, size->wave_limits[0] ? ": the Ewald method needs a very fine one, so use PME" : "");
+}
+
+hx_status hx_dispersion_mesh_check(const hx_dispersion_mesh *mesh, hx_error *error) {
+    const hx_mesh_size size = {.grid = {mesh->grid[0], mesh->grid[1], mesh->grid[2]}};
+    return hx_mesh_size_check(&size, error) == HX_OK ? HX_OK : hx_error_prefix(error, "LJPME's second mesh");
 }

@@ -15,13 +15,17 @@ typedef struct {
  * OpenMM's CUDA platform. An Ewald sum gets one so fine that only its cut on waves is felt. */
 hx_mesh_size hx_mesh_size_for(const hx_nonbonded_force *force, const double edges[3]);
 
+/* Sizes LJPME's second mesh likewise, unless the XML pins it or the force has none. */
+void hx_dispersion_mesh_resize(hx_dispersion_mesh *mesh, const double edges[3]);
+
 /* The next size of a grid that transforms quickly. */
 int hx_mesh_round_size(double least);
 
 hx_mesh_size hx_mesh_size_of(const hx_nonbonded_force *force);
 void hx_mesh_resize(hx_nonbonded_force *force, const hx_mesh_size *size);
 
-/* Refuses a grid past the limits. */
+/* These refuse a grid past the limits. */
 hx_status hx_mesh_size_check(const hx_mesh_size *size, hx_error *error);
+hx_status hx_dispersion_mesh_check(const hx_dispersion_mesh *mesh, hx_error *error);
 
 #endif

@@ -145,13 +145,12 @@ TEST(all_that_is_lacking_is_named_in_one_message) {
     const char *forces =
         text_of("<Force type='CustomHbondForce'/><Force type='DrudeForce'/><Force type='CustomHbondForce'/>"
                 "<Force type='HarmonicBondForce' version='9'/>%s%s%s",
-                edited(nonbonded_xml, "method='4'", "method='5'"), barostat_xml, barostat_xml);
+                edited(nonbonded_xml, "Space='1'", "Space='0'"), barostat_xml, barostat_xml);
     check_refused(edited(four_atoms(forces), "<Particle mass='12'/>", "<Particle mass='0'><SymmetrySite/></Particle>"),
                   HX_UNSUPPORTED,
                   "support: SymmetrySite; CustomHbondForce; DrudeForce; HarmonicBondForce in XML version 9 (the newest "
-                  "known is 2); NonbondedForce with the LJPME method; more than one barostat");
+                  "known is 2); NonbondedForce with includeDirectSpace off; more than one barostat");
     check_refused(four_atoms(repeated(nonbonded_xml, 2)), HX_UNSUPPORTED, "more than one NonbondedForce");
-    check_refused(four_atoms(edited(nonbonded_xml, "Space='1'", "Space='0'")), HX_UNSUPPORTED, "includeDirectSpace");
     check_refused(four_atoms(edited(barostat_xml, "/>", " rigidScaling='0'/>")), HX_UNSUPPORTED, "rigidScaling");
 }
 

@@ -1,7 +1,7 @@
 #include "engine/cpu/forces/direct.h"
 
 #include "engine/cpu/vector_isa.h"
-#include "physics/pair.h"
+#include "physics/dispersion.h"
 
 /* erfc does not vectorise, so erf(alpha r) / r is a polynomial in r^2 wherever one of this degree is exact to
  * FIT_TOLERANCE, which holds down to an Ewald tolerance of about 1e-6. */
@@ -9,7 +9,7 @@ enum { FIT_TERMS = 21 };
 static const double FIT_TOLERANCE = 1e-11;
 
 typedef enum { COULOMB_NONE, COULOMB_REACTION_FIELD, COULOMB_FITTED_EWALD, COULOMB_EWALD } coulomb_form;
-typedef enum { LJ_NONE, LJ_PLAIN, LJ_SWITCHED } lj_form;
+typedef enum { LJ_NONE, LJ_PLAIN, LJ_SWITCHED, LJ_BESIDE_MESH } lj_form;
 
 struct hx_direct {
     coulomb_form coulomb;
@@ -19,6 +19,7 @@ struct hx_direct {
     double fit_scale; /* the polynomial's variable is fit_scale * r^2 - 1 */
     double fit[FIT_TERMS];
     double switch_start, switch_inverse_width;
+    double dispersion_alpha, inverse_cutoff2, mesh_at_cutoff; /* of LJPME; the last is for a c6 of 1 */
 };
 
 hx_direct_atom hx_direct_atom_make(hx_charge_lj particle) {
@@ -65,7 +66,24 @@ hx_direct *hx_direct_create(hx_build *build, const hx_nonbonded_force *force) {
         direct->switch_start = force->switch_distance;
         direct->switch_inverse_width = 1 / (force->cutoff - force->switch_distance);
     }
+    if (force->dispersion_mesh.alpha > 0) {
+        direct->lj = LJ_BESIDE_MESH;
+        direct->dispersion_alpha = force->dispersion_mesh.alpha;
+        direct->inverse_cutoff2 = 1 / (force->cutoff * force->cutoff);
+        direct->mesh_at_cutoff =
+            hx_dispersion_direct(1, force->cutoff * force->cutoff, direct->dispersion_alpha).energy;
+    }
     return direct;
+}
+
+/* What LJPME adds to a pair's Lennard-Jones. The two together are shifted to end at zero. */
+HX_INLINE hx_pair_term beside_mesh(const hx_direct *direct, double half_sigma, double other_half_sigma, double depth,
+                                   double r2) {
+    const double product = 4 * half_sigma * other_half_sigma, c6 = depth * product * product * product;
+    hx_pair_term term = hx_dispersion_direct(c6, r2, direct->dispersion_alpha);
+    term.energy -= c6 * direct->mesh_at_cutoff +
+                   hx_lennard_jones(half_sigma + other_half_sigma, depth, direct->inverse_cutoff2).energy;
+    return term;
 }
 
 HX_INLINE hx_pair_term fitted_ewald(const hx_direct *direct, double qq, double r2, double inverse_r) {
@@ -132,6 +150,8 @@ HX_INLINE void add_row(direct_sum *sum, const hx_tile *tile, int k, partner_data
             hx_pair_term term = hx_lennard_jones(atom.half_sigma + data->half_sigmas[j], depth, inverse_r * inverse_r);
             if (lj == LJ_SWITCHED)
                 term = hx_switched(term, r2 * inverse_r, inverse_r, direct.switch_start, direct.switch_inverse_width);
+            if (lj == LJ_BESIDE_MESH)
+                term = hx_pair_add(term, beside_mesh(&direct, atom.half_sigma, data->half_sigmas[j], depth, r2));
             const bool acts = counts & (depth != 0);
             pair_energy += acts ? term.energy : 0;
             force_over_r += acts ? term.force_over_r : 0;
@@ -155,8 +175,10 @@ HX_INLINE void add_row_as(direct_sum *sum, const hx_tile *tile, int k, partner_d
         add_row(sum, tile, k, data, coulomb, LJ_NONE);
     else if (sum->direct->lj == LJ_PLAIN)
         add_row(sum, tile, k, data, coulomb, LJ_PLAIN);
-    else
+    else if (sum->direct->lj == LJ_SWITCHED)
         add_row(sum, tile, k, data, coulomb, LJ_SWITCHED);
+    else
+        add_row(sum, tile, k, data, coulomb, LJ_BESIDE_MESH);
 }
 
 HX_INLINE void add_any_row(direct_sum *sum, const hx_tile *tile, int k, partner_data *data) {

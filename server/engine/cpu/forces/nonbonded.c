@@ -3,14 +3,16 @@
 #include "engine/cpu/forces/direct.h"
 #include "engine/cpu/forces/force_kinds.h"
 #include "engine/cpu/forces/pme.h"
-#include "physics/pair.h"
+#include "model/forces/ljpme.h"
+#include "physics/dispersion.h"
 
 typedef struct {
     const hx_nonbonded_force *force;
     int32_t atom_count;
     hx_search *search; /* led by the atoms that vary */
     hx_direct *direct;
-    hx_cpu_mesh *mesh; /* or NULL */
+    hx_cpu_mesh *mesh, *dispersion_mesh; /* or NULL */
+    bool dispersion_varies;
     bool exceptions_periodic;
     int32_t *exception_order; /* those that vary come last */
     int32_t fixed_exception_count;
@@ -58,6 +60,8 @@ static void *create_nonbonded(hx_build *build, const hx_system *system, const hx
         .atom_count = atom_count,
         .direct = hx_direct_create(build, force),
         .mesh = force->method == HX_PME ? hx_cpu_mesh_create(build, force) : NULL,
+        .dispersion_mesh = hx_is_ljpme(force) ? hx_cpu_dispersion_mesh_create(build, force) : NULL,
+        .dispersion_varies = hx_dispersion_mesh_varies(force),
         .exceptions_periodic = force->exceptions_periodic && force->method >= HX_CUTOFF_PERIODIC,
         .particles = hx_keep_copy(build, force->particles, atom_count, sizeof(hx_charge_lj)),
         .exceptions = hx_keep_copy(build, force->exceptions, force->exception_count, sizeof(hx_charge_lj)),
@@ -96,7 +100,7 @@ static void load_state(hx_cpu_nonbonded *nonbonded, const hx_state *state) {
     }
 }
 
-/* An exception has no cutoff, switch or reaction field. Under PME, its pair is also taken out of the mesh's sum. */
+/* An exception has no cutoff, switch or reaction field. Under PME, its pair is also taken out of the meshes' sums. */
 static double add_exceptions(const hx_cpu_nonbonded *nonbonded, const hx_pass *pass, int32_t first, int32_t end) {
     const hx_nonbonded_force *force = nonbonded->force;
     double energy = 0;
@@ -105,13 +109,18 @@ static double add_exceptions(const hx_cpu_nonbonded *nonbonded, const hx_pass *p
         const int32_t i = force->exception_atoms[e].atoms[0], j = force->exception_atoms[e].atoms[1];
         const hx_charge_lj exception = nonbonded->exceptions[e];
         const double on_mesh = nonbonded->mesh ? nonbonded->atoms[i].charge * nonbonded->atoms[j].charge : 0;
-        if (exception.charge == 0 && exception.epsilon == 0 && on_mesh == 0)
+        const double c6 = nonbonded->dispersion_mesh ? hx_dispersion_strength(nonbonded->particles[i]) *
+                                                           hx_dispersion_strength(nonbonded->particles[j])
+                                                     : 0;
+        if (exception.charge == 0 && exception.epsilon == 0 && on_mesh == 0 && c6 == 0)
             continue;
         const real3 d = hx_pass_displacement(pass, i, j, nonbonded->exceptions_periodic);
         const double r2 = hx_norm2(d);
         hx_pair_term term = {0, 0};
         if (on_mesh != 0)
             term = hx_ewald_excluded(on_mesh, r2, force->ewald_alpha);
+        if (c6 != 0)
+            term = hx_pair_add(term, hx_dispersion_excluded(c6, r2, force->dispersion_mesh.alpha));
         if (exception.charge != 0)
             term = hx_pair_add(term, hx_coulomb(HX_COULOMB * exception.charge, hx_rsqrt(r2)));
         if (exception.epsilon != 0)
@@ -179,6 +188,25 @@ static void add_mesh_energies(hx_cpu_nonbonded *nonbonded, const hx_pass *pass) 
     }
 }
 
+/* In the state that is loaded. */
+static double add_dispersion_mesh(const hx_cpu_nonbonded *nonbonded, const hx_pass *pass) {
+    hx_cpu_mesh *mesh = nonbonded->dispersion_mesh;
+    hx_cpu_mesh_begin(mesh, &pass->pbc);
+    for (int32_t atom = 0; atom < nonbonded->atom_count; atom++)
+        if (nonbonded->particles[atom].epsilon != 0)
+            hx_cpu_mesh_spread(mesh, pass->positions[atom], hx_dispersion_strength(nonbonded->particles[atom]));
+    const double energy = hx_cpu_mesh_solve(mesh);
+    for (int32_t atom = 0; pass->forces && atom < nonbonded->atom_count; atom++) {
+        const double strength = hx_dispersion_strength(nonbonded->particles[atom]);
+        if (strength == 0)
+            continue;
+        real3 gradient;
+        hx_cpu_mesh_potential(mesh, pass->positions[atom], &gradient);
+        pass->forces[atom] = hx_add_scaled(pass->forces[atom], gradient, -strength);
+    }
+    return energy;
+}
+
 static double add_direct(const hx_cpu_nonbonded *nonbonded, const hx_pass *pass, int pairs) {
     return hx_direct_add(nonbonded->direct, nonbonded->search, pairs, nonbonded->atoms, pass->forces);
 }
@@ -196,7 +224,11 @@ static void add_nonbonded(void *evaluator, const hx_pass *pass) {
         pass->energies[s] += add_exceptions(nonbonded, pass, fixed, all);
         if (mesh_in_states)
             pass->energies[s] += solve_mesh(nonbonded, pass, nonbonded->particles);
+        if (nonbonded->dispersion_varies)
+            pass->energies[s] += add_dispersion_mesh(nonbonded, pass);
     }
+    if (nonbonded->dispersion_mesh && !nonbonded->dispersion_varies)
+        hx_pass_add_to_all(pass, add_dispersion_mesh(nonbonded, pass));
     if (nonbonded->mesh && pass->forces)
         add_mesh_forces(nonbonded, pass);
     else if (nonbonded->mesh && !mesh_in_states)

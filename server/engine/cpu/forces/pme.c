@@ -1,6 +1,7 @@
 #include "engine/cpu/forces/pme.h"
 
 #include "engine/cpu/forces/fft.h"
+#include "physics/dispersion.h"
 #include "physics/spline.h"
 
 #include <string.h>
@@ -11,6 +12,7 @@ enum { ORDER = HX_SPLINE_ORDER, OVERHANG = ORDER - 1 };
 struct hx_cpu_mesh {
     int nx, ny, nz, half_nx;
     const hx_nonbonded_force *force;
+    bool is_dispersion;
     hx_pbc pbc;
     double *values;    /* [nx][ny][nz + OVERHANG]: a row repeats its first points, so that a stencil is contiguous */
     double *re, *im;   /* [half_nx][ny][nz] */
@@ -38,8 +40,7 @@ static double *spline_moduli(hx_build *build, const hx_fft *fft) {
     return moduli;
 }
 
-hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force) {
-    const int *sizes = force->grid;
+static hx_cpu_mesh *create_mesh(hx_build *build, const hx_nonbonded_force *force, const int sizes[3]) {
     hx_cpu_mesh *mesh = HX_KEEP(build, 1, hx_cpu_mesh);
     *mesh = (hx_cpu_mesh){.nx = sizes[0], .ny = sizes[1], .nz = sizes[2], .half_nx = sizes[0] / 2 + 1, .force = force};
     const size_t spectrum = (size_t)mesh->half_nx * mesh->ny * mesh->nz;
@@ -51,6 +52,16 @@ hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force
         mesh->ffts[axis] = hx_fft_create(build, sizes[axis]);
         mesh->moduli[axis] = spline_moduli(build, &mesh->ffts[axis]);
     }
+    return mesh;
+}
+
+hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force) {
+    return create_mesh(build, force, force->grid);
+}
+
+hx_cpu_mesh *hx_cpu_dispersion_mesh_create(hx_build *build, const hx_nonbonded_force *force) {
+    hx_cpu_mesh *mesh = create_mesh(build, force, force->dispersion_mesh.grid);
+    mesh->is_dispersion = true;
     return mesh;
 }
 
@@ -72,8 +83,10 @@ static bool is_cut(const int limits[3], real3 wave) {
 static double falloff(const hx_cpu_mesh *mesh, real3 wave) {
     if (is_cut(mesh->force->wave_limits, wave))
         return 0;
-    const double alpha = mesh->force->ewald_alpha;
+    const double alpha = mesh->is_dispersion ? mesh->force->dispersion_mesh.alpha : mesh->force->ewald_alpha;
     const double m2 = hx_norm2(from_reciprocal(&mesh->pbc, wave));
+    if (mesh->is_dispersion)
+        return hx_dispersion_influence(HX_PI * HX_PI / (alpha * alpha) * m2);
     return m2 > 0 ? exp(-HX_PI * HX_PI / (alpha * alpha) * m2) / m2 : 0;
 }
 
@@ -91,7 +104,9 @@ static double mean_falloff(const hx_cpu_mesh *mesh, int x, int y, int z) {
 
 static void compute_influence(hx_cpu_mesh *mesh) {
     const hx_pbc *pbc = &mesh->pbc;
-    const double scale = HX_COULOMB / (HX_PI * pbc->ax * pbc->by * pbc->cz);
+    const double scale = mesh->is_dispersion
+                             ? pow(mesh->force->dispersion_mesh.alpha, 3) / (pbc->ax * pbc->by * pbc->cz)
+                             : HX_COULOMB / (HX_PI * pbc->ax * pbc->by * pbc->cz);
 
     double *influence = mesh->influence;
     for (int x = 0; x < mesh->half_nx; x++) {

@@ -10,6 +10,9 @@ typedef struct hx_cpu_mesh hx_cpu_mesh;
 
 hx_cpu_mesh *hx_cpu_mesh_create(hx_build *build, const hx_nonbonded_force *force);
 
+/* LJPME's second mesh, whose charges are the atoms' hx_dispersion_strength. */
+hx_cpu_mesh *hx_cpu_dispersion_mesh_create(hx_build *build, const hx_nonbonded_force *force);
+
 /* Empties the mesh, and lays it over this box. */
 void hx_cpu_mesh_begin(hx_cpu_mesh *mesh, const hx_pbc *pbc);
 void hx_cpu_mesh_spread(hx_cpu_mesh *mesh, real3 position, double charge);

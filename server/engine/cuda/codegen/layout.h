@@ -40,6 +40,7 @@ typedef struct {
     int arity, parameter_count;
     size_t atoms_at, parameters_at;
     bool uses_box;
+    bool undoes_dispersion;             /* its last parameter is the c6 of the pair on LJPME's mesh */
     bool in_state;                      /* its parameters are in each state, and not in `reals` */
     const hx_nonbonded_term *nonbonded; /* [count], if in_state and NonbondedForce's */
     const int32_t *rows;                /* [count], of a formula: each term's in the force's table */
@@ -83,7 +84,7 @@ typedef struct {
     bool wrapped;       /* the sort and the search are periodic */
     bool cluster_pairs; /* the hot kernel runs */
     bool pair_forces_in_gb; /* but only for energies: a pass of implicit solvent gives its forces */
-    bool pme;
+    bool pme, ljpme;
     bool charged, has_lennard_jones;
     bool pairs_in_atm;       /* the hot kernel and PME serve an ATMForce's inner forces */
     int shared_force;        /* the CustomNonbondedForce that the hot kernel also runs, or -1 */

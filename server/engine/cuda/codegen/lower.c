@@ -11,6 +11,7 @@
 #include "engine/cuda/integrators/barostat.h"
 #include "engine/cuda/integrators/constraint_groups.h"
 #include "engine/cuda/tuning/tunable.h"
+#include "model/forces/ljpme.h"
 #include "model/forces/velocity_force.h"
 
 #include <stdlib.h>
@@ -83,6 +84,7 @@ static void choose_paths(hx_build *build, hx_layout *layout) {
     if (layout->nonbonded) {
         layout->sorted = layout->cluster_pairs = true;
         layout->pme = layout->nonbonded->method == HX_PME;
+        layout->ljpme = hx_is_ljpme(layout->nonbonded);
         layout->wrapped = layout->pme || layout->nonbonded->method == HX_CUTOFF_PERIODIC;
     }
 }

@@ -1,6 +1,7 @@
 #include "engine/cuda/codegen/particles.h"
 
 #include "engine/cuda/codegen/tables.h"
+#include "model/forces/ljpme.h"
 #include "physics/real.h"
 
 /* Lennard-Jones is least at this multiple of sigma. */
@@ -98,7 +99,9 @@ void hx_layout_fill_nonbonded(const hx_term_set *set, const hx_nonbonded_term *t
         const hx_charge_lj pair = set->kind == HX_TERMS_OF_EXCEPTIONS ? exceptions[terms[i].exception] : mixed;
         const double values[] = {HX_COULOMB * pair.charge, R_MIN_OVER_SIGMA * pair.sigma, 12 * pair.epsilon,
                                  HX_COULOMB * mixed.charge};
-        for (int k = 0; k < set->parameter_count; k++)
+        for (int k = 0; k < set->parameter_count - set->undoes_dispersion; k++)
             columns[k * column + i] = values[k];
+        if (set->undoes_dispersion)
+            columns[(set->parameter_count - 1) * column + i] = hx_dispersion_strength(a) * hx_dispersion_strength(b);
     }
 }

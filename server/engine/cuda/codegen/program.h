@@ -24,6 +24,7 @@
     X(sort_extent, sort) X(sort_count, sort) X(sort_scan, sort) X(sort_scatter, sort) X(sort_rank, sort)     \
     X(sort_finish, sort)                                                                                     \
     X(spread_charge_basis, spread_gather)                                                                    \
+    X(spread_dispersion, dispersion) X(gather_dispersion, dispersion)                                        \
     X(barostat_propose, barostat) X(barostat_scale, barostat) X(barostat_decide, barostat)                   \
     X(barostat_restore, barostat)                                                                            \
     X(place_shadows, atm) X(count_shadows_boxes, atm) X(weigh_shadows, atm) X(collect_shadow_forces, atm)    \

@@ -31,6 +31,7 @@ typedef enum {
     X(nonbonded, sort, SPACE, layout->sorted)                     \
     X(nonbonded, sorted_positions, SPACE, layout->sorted)         \
     X(pme, spread_gather, SPACE, layout->pme)                     \
+    X(pme, dispersion, SPACE, layout->ljpme)                      \
     X(integrate, barostat, SPACE, layout->barostat_frequency > 0) \
     X(forces, atm, SPACE, layout->system->atm)                    \
     X(forces, sites, SPACE, layout->system->site_count > 0)

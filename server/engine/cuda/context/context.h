@@ -88,8 +88,8 @@ typedef struct {
     hx_cuda_device *device;
     hx_layout layout;
     hx_program program;
-    hx_mesh *mesh, *prolate_mesh; /* or NULL */
-    hx_queue queue;               /* its stream is the first workspace's */
+    hx_mesh *mesh, *prolate_mesh, *dispersion_mesh; /* or NULL */
+    hx_queue queue;                                 /* its stream is the first workspace's */
     hx_topology topology;
     hx_size_record sizes;
     char snapshot_tag[sizeof((hx_context_info *)0)->snapshot_tag];

@@ -69,6 +69,16 @@ static hx_status open_mesh(const hx_cuda_context *context, const hx_pme_grid *gr
     return hx_mesh_open(&options, mesh, error);
 }
 
+static hx_status open_dispersion_mesh(hx_cuda_context *context, hx_error *error) {
+    const hx_dispersion_mesh *mesh = &context->layout.nonbonded->dispersion_mesh;
+    const hx_mesh_options options = {.size = {mesh->grid[0], mesh->grid[1], mesh->grid[2]},
+                                     .alpha = mesh->alpha,
+                                     .precision = context->layout.precision,
+                                     .cache_directory = context->device->cache_directory,
+                                     .is_dispersion = true};
+    return hx_mesh_open(&options, &context->dispersion_mesh, error);
+}
+
 static hx_status build_context(hx_cuda_context *context, const hx_system *system, const hx_context_options *options,
                                hx_error *error) {
     const hx_cuda_device *device = context->device;
@@ -78,6 +88,8 @@ static hx_status build_context(hx_cuda_context *context, const hx_system *system
     HX_TRY(hx_program_open(layout, device->sm, device->cache_directory, &context->program, error));
     HX_TRY(open_mesh(context, &layout->grid, NULL, &context->mesh, error));
     HX_TRY(open_mesh(context, &layout->prolate_grid, layout->prolate, &context->prolate_mesh, error));
+    if (layout->ljpme)
+        HX_TRY(open_dispersion_mesh(context, error));
     char hash[HX_KERNELS_HASH_BYTES];
     HX_TRY(hx_kernels_hash(hash, error));
     snprintf(context->snapshot_tag, sizeof context->snapshot_tag, "cuda %.16s %.32s %.72s %s %s", HREX_VERSION, hash,
@@ -141,6 +153,8 @@ void hx_cuda_close_context(hx_context *base) {
         hx_disposal_defer(close_mesh, context->mesh, HX_MODULE_BYTES);
     if (context->prolate_mesh)
         hx_disposal_defer(close_mesh, context->prolate_mesh, HX_MODULE_BYTES);
+    if (context->dispersion_mesh)
+        hx_disposal_defer(close_mesh, context->dispersion_mesh, HX_MODULE_BYTES);
     hx_program_close(&context->program);
     hx_layout_close(&context->layout);
     free(context->states);

@@ -59,6 +59,13 @@ static void lay_out(const hx_cuda_context *context, int32_t batch_size, size_t s
         bytes[MESH_SCRATCH] = MAX(grids * hx_mesh_scratch_bytes(context->mesh),
                                   layout->prolate ? hx_mesh_scratch_bytes(context->prolate_mesh) : 0);
     }
+    if (layout->ljpme) { /* its second mesh takes the same memory, after the first */
+        const int *points = layout->nonbonded->dispersion_mesh.grid;
+        const size_t grid = grid_bytes(context, &(hx_pme_grid){.points = {points[0], points[1], points[2]}});
+        bytes[MESH_CHARGES] = MAX(bytes[MESH_CHARGES], grid);
+        bytes[MESH_POTENTIALS] = MAX(bytes[MESH_POTENTIALS], grid);
+        bytes[MESH_SCRATCH] = MAX(bytes[MESH_SCRATCH], hx_mesh_scratch_bytes(context->dispersion_mesh));
+    }
     /* An ATMForce's shadows have sums beside their replicas'. Only one of the two uses the mesh. */
     bytes[ACCUMULATORS] *= hx_copies_of_a_replica(layout);
     bytes[MESH_ENERGIES] *= hx_copies_of_a_replica(layout);

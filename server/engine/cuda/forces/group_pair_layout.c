@@ -4,6 +4,7 @@
 #include "engine/cuda/codegen/particles.h"
 #include "engine/cuda/codegen/tables.h"
 #include "engine/cuda/forces/force.h"
+#include "model/forces/ljpme.h"
 
 /* Leaves each pair of classes to the smaller, and marks the classes whose atoms are then i-atoms. */
 static bool *choose_i_classes(hx_build *build, const hx_pair_classes *classes, int32_t atom_count) {
@@ -122,13 +123,12 @@ static void add_displaced_pairs(hx_build *build, hx_layout *layout) {
 }
 
 /* A quarter of the atoms are in nearly half of the pairs, and the hot kernel does all pairs faster than the kernel of
- * group pairs does half.
- */
+ * group pairs does half. LJPME's second mesh has no short cut for states at all. */
 static bool varies_widely(const hx_layout *layout) {
     int32_t varying = layout->nonbonded ? layout->nonbonded->particle_table.varying_count : 0;
     if (layout->shared_force >= 0)
         varying = hx_most(varying, layout->system->forces[layout->shared_force].pairs.table.varying_count);
-    return varying > layout->system->atom_count / 4;
+    return varying > layout->system->atom_count / 4 || hx_dispersion_mesh_varies(layout->nonbonded);
 }
 
 void hx_layout_group_pairs(hx_build *build, hx_layout *layout) {

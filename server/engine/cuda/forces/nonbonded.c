@@ -2,6 +2,7 @@
 
 #include "engine/cuda/codegen/constants.h"
 #include "engine/cuda/forces/pme/grid_layout.h"
+#include "physics/dispersion.h"
 
 static void *lay_out(hx_build *build, hx_layout *layout, hx_force_kind kind) {
     (void)build, (void)kind;
@@ -15,10 +16,14 @@ static void print_constants(const hx_layout *layout, const void *tables, FILE *o
     const hx_nonbonded_force *force = layout->nonbonded;
     const bool has_cutoff = force && force->method != HX_NO_CUTOFF;
     const bool switched = has_cutoff && force->switch_distance >= 0;
-    HX_PRINT_CONSTANTS("bool", out, {"HAS_CUTOFF", has_cutoff}, {"SWITCHED", switched});
+    HX_PRINT_CONSTANTS("bool", out, {"HAS_CUTOFF", has_cutoff}, {"SWITCHED", switched}, {"LJPME", layout->ljpme});
     hx_print_number("real", "CUTOFF", has_cutoff ? force->cutoff : 1e15, out);
     hx_print_number("real", "SWITCH_DISTANCE", switched ? force->switch_distance : 0, out);
     hx_print_number("real", "EWALD_ALPHA", layout->pme ? force->ewald_alpha : 0, out);
+    const double alpha = layout->ljpme ? force->dispersion_mesh.alpha : 0;
+    hx_print_number("real", "DISPERSION_ALPHA", alpha, out);
+    hx_print_number("real", "DISPERSION_AT_CUTOFF",
+                    layout->ljpme ? hx_dispersion_direct(1, force->cutoff * force->cutoff, alpha).energy : 0, out);
 }
 
 /* One split of Coulomb's law: the System's own, or the prolate one. */
@@ -125,10 +130,28 @@ static hx_status finish_energies(const hx_force_call *call, hx_error *error) {
     return hx_mesh_products(batch->context->mesh, &grids, group_size, error);
 }
 
+/* LJPME's second mesh follows the first. Its energy joins the replica's first reciprocal energy. */
+static hx_status sum_dispersion(const hx_force_call *call, hx_error *error) {
+    const hx_batch *batch = call->batch;
+    const int32_t threads = batch->context->layout.system->atom_count * HX_DISPERSION_LANES;
+    hx_mesh_batch grids = mesh_batch(batch, 1, call->wanted == HX_WANT_ENERGIES);
+    grids.overlap = false;
+    HX_LAUNCH(batch, spread_dispersion, .threads = threads);
+    if (call->wanted == HX_WANT_ENERGIES)
+        return hx_mesh_products(batch->context->dispersion_mesh, &grids, 1, error);
+    HX_STAMP(batch, HX_PHASE_SPREAD);
+    HX_TRY(hx_mesh_solve(batch->context->dispersion_mesh, &grids, batch->launch.mesh_potentials, error));
+    HX_STAMP(batch, HX_PHASE_MESH);
+    HX_LAUNCH(batch, gather_dispersion, .threads = threads);
+    HX_STAMP(batch, HX_PHASE_GATHER);
+    return HX_OK;
+}
+
 static hx_status finish(const hx_force_call *call, hx_error *error) {
     if (!hx_batch_takes_pairs(call->batch))
         return HX_OK;
-    return call->wanted == HX_WANT_FORCES ? finish_forces(call, error) : finish_energies(call, error);
+    HX_TRY(call->wanted == HX_WANT_FORCES ? finish_forces(call, error) : finish_energies(call, error));
+    return call->batch->context->layout.ljpme ? sum_dispersion(call, error) : HX_OK;
 }
 
 const hx_force_ops hx_nonbonded_ops = {

@@ -135,14 +135,16 @@ static void add_nonbonded_set(hx_build *build, hx_layout *layout, hx_term_kind k
         return;
     const int32_t count = (int32_t)list->count;
     const bool corrects = kind == HX_TERMS_OF_EXCEPTIONS && layout->pme;
-    hx_term_set *set = add_set(build, layout,
-                               (hx_term_set){.kind = kind,
-                                             .force = layout->system->nonbonded_index,
-                                             .count = count,
-                                             .arity = 2,
-                                             .parameter_count = kind == HX_TERMS_OF_EXCLUSIONS ? 1 : 3 + corrects,
-                                             .uses_box = layout->wrapped && layout->nonbonded->exceptions_periodic,
-                                             .in_state = when == VARYING});
+    hx_term_set *set =
+        add_set(build, layout,
+                (hx_term_set){.kind = kind,
+                              .force = layout->system->nonbonded_index,
+                              .count = count,
+                              .arity = 2,
+                              .parameter_count = (kind == HX_TERMS_OF_EXCLUSIONS ? 1 : 3 + corrects) + layout->ljpme,
+                              .undoes_dispersion = layout->ljpme,
+                              .uses_box = layout->wrapped && layout->nonbonded->exceptions_periodic,
+                              .in_state = when == VARYING});
     hx_nonbonded_term *terms =
         set->in_state ? HX_KEEP(build, count, hx_nonbonded_term) : HX_SCRATCH(build, count, hx_nonbonded_term);
     for (int32_t term = 0; term < count; term++) {
@@ -184,9 +186,11 @@ static void sort_exceptions(hx_build *build, const hx_layout *layout, nonbonded_
         const stage when = varies[i] || correction_varies ? VARYING : SAME_IN_ALL_STATES;
         const bool is_constrained = when != VARYING && !force->exceptions_periodic && list_holds(&partners, a, b) &&
                                     (!layout->pairs_in_atm || hx_atm_moves_alike(layout->system->atm, a, b));
+        const bool is_on_mesh = (layout->pme && force->particles[a].charge * force->particles[b].charge != 0) ||
+                                (layout->ljpme && force->particles[a].epsilon * force->particles[b].epsilon != 0);
         if (varies[i] || force->exceptions[i].charge != 0 || force->exceptions[i].epsilon != 0)
             append(build, &lists->exceptions[when], a, b, i);
-        else if (correction_varies || (layout->pme && force->particles[a].charge * force->particles[b].charge != 0))
+        else if (correction_varies || is_on_mesh)
             append(build, &lists->exclusions[is_constrained ? ALONG_CONSTRAINTS : when], a, b, i);
     }
 }

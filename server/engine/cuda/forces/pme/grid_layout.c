@@ -71,7 +71,7 @@ static bool prolate_split_pays(const hx_layout *layout) {
     int32_t without_lennard_jones = 0;
     for (int32_t atom = 0; atom < system->atom_count; atom++)
         without_lennard_jones += layout->nonbonded->particles[atom].epsilon == 0;
-    return layout->precision == HX_PRECISION_MIXED && layout->charged && layout->shared_force < 0 &&
+    return layout->precision == HX_PRECISION_MIXED && layout->charged && layout->shared_force < 0 && !layout->ljpme &&
            layout->nonbonded->cutoff >= LEAST_CUTOFF && 3 * without_lennard_jones > system->atom_count &&
            system->atom_count >= LEAST_PROLATE_DENSITY * hx_sizing_volume(system);
 }
@@ -97,6 +97,7 @@ void hx_pme_print(const hx_layout *layout, bool is_prolate, FILE *out) {
                        {"MOST_TILES", hx_most(hx_pme_tile_count(own), hx_pme_tile_count(prolate))},
                        {"MOST_TILE_SLOTS", hx_most(hx_pme_tile_count(own) * own->tile_capacity,
                                                    hx_pme_tile_count(prolate) * prolate->tile_capacity)});
+    print_axes("DISPERSION_MESH", layout->ljpme ? layout->nonbonded->dispersion_mesh.grid : (const int[3]){0}, out);
     print_axes("MESH", used->points, out);
     print_axes("MESH_TILE", used->tile, out);
     print_axes("MESH_TILES", used->tiles, out);

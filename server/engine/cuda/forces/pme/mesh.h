@@ -23,6 +23,7 @@ typedef struct {
     hx_precision precision;
     const char *cache_directory;     /* for its kernels; may be NULL */
     const hx_prolate_split *prolate; /* if not NULL, it takes the place of alpha and of the splines */
+    bool is_dispersion;              /* it sums LJPME's r^-6 term, and not Coulomb's */
 } hx_mesh_options;
 
 hx_status hx_mesh_open(const hx_mesh_options *options, hx_mesh **mesh, hx_error *error);

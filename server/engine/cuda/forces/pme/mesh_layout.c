@@ -56,6 +56,7 @@ hx_mesh_shape hx_mesh_layout_shape(const hx_mesh_layout *layout) {
  * order of the radices made little difference. */
 hx_mesh_layout hx_mesh_layout_choose(const hx_mesh_options *options, size_t shared_bytes_limit) {
     hx_mesh_layout layout = {.prolate = options->prolate,
+                             .is_dispersion = options->is_dispersion,
                              .single = options->precision == HX_PRECISION_MIXED,
                              .fused = true,
                              .tile_columns = 16};
@@ -83,6 +84,8 @@ hx_compilation hx_mesh_layout_compilation(const hx_mesh_layout *layout, int sm, 
     FILE *out = fmemopen(source, HX_MESH_SOURCE_BYTES, "w");
     if (out && layout->prolate)
         hx_prolate_print_for_mesh(layout->prolate, out);
+    if (out && layout->is_dispersion)
+        fputs("#define HX_DISPERSION\n", out);
     if (out)
         fclose(out);
     snprintf(source + strlen(source), HX_MESH_SOURCE_BYTES - strlen(source),

@@ -8,6 +8,7 @@
 typedef struct {
     int32_t size[3], wave_limits[3];
     const hx_prolate_split *prolate; /* or NULL */
+    bool is_dispersion;
     bool single;
     bool fused;         /* else cuFFT transforms, and the rest is unused */
     int first_radix[3]; /* the larger of each size's two factors */
