@@ -1,11 +1,12 @@
-"""The absolute binding free energy of the host-guest case, by double decoupling."""
+"""The absolute binding free energy of the host-guest case, by double decoupling and by alchemical transfer."""
 
 import statistics
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import method_transfer
 from cases import Case, Fields
-from checks import Line, Verdict, delta_g, ready
+from checks import Line, Verdict, delta_g, ready, within_three_errors
 from estimators import Measured
 from hrexd import Client
 from setting import Setting
@@ -33,6 +34,24 @@ def repeats_agree(leg: str, result: Fields) -> Line:
     found = ", ".join(f"{value:.1f}" for value in values) + f"; together {delta_g(result)}"
     passed = statistics.stdev(values) <= KCAL
     return Line(f"host and guest: the repeats of the {leg} leg, kJ/mol", found, "a spread under 1 kcal/mol", passed)
+
+
+def transfer_agrees(setting: Setting, client: Client) -> Verdict:
+    """On both routes the bound state is the guest under the case's Boresch restraint, so both take the same term for
+    the standard state. Releasing that restraint in the host would add one and the same term again."""
+    bound = setting.library.load("host-guest")
+    restrained = replace(bound, ladder=[row for row in bound.ladder if row["lambda_restraints"] == 1])
+    fields = {"repeats": REPEATS, "frames_every": 0}
+    runs = (method_transfer.prepared(setting, client), 250), (restrained, 250), (solvent_leg(bound), 150)
+    jobs = [client.submit(case, time=time * setting.scale, **fields) for case, time in runs]
+    transfer, in_complex, in_water = (client.wait(job) for job in jobs)
+    standard = Measured(-RELEASE_TO_STANDARD_STATE)
+    by_decoupling = standard.minus(delta_g(in_complex).minus(delta_g(in_water)))
+    what = "host and restrained guest: binding by alchemical transfer, kJ/mol"
+    return ready(
+        repeats_agree("transfer", transfer),
+        within_three_errors(what, standard.minus(delta_g(transfer)), by_decoupling, "by double decoupling"),
+    )
 
 
 def double_decoupling(setting: Setting, client: Client) -> Verdict:

@@ -30,6 +30,7 @@ MORE: dict[str, Check] = {
     "hydration": checks.hydration,
     "umbrella": checks.umbrella,
     "binding": binding.double_decoupling,
+    "transfer": binding.transfer_agrees,
     "rest2": rest2.populations,
     "error-bars": checks.error_bars,
 }

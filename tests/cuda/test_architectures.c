@@ -146,6 +146,7 @@ static void compile_module(const char *folder, const char *file, hx_module_id mo
 /* One grid for the fused kernels, and one for those around cuFFT. */
 static void compile_meshes(int sm) {
     const hx_mesh_options meshes[] = {{.size = {27, 27, 20}, .precision = HX_PRECISION_MIXED},
+                                      {.size = {9, 12, 10}, .precision = HX_PRECISION_MIXED, .is_dispersion = true},
                                       {.size = {32, 74, 32}, .precision = HX_PRECISION_DOUBLE}};
     for (size_t i = 0; i < sizeof meshes / sizeof *meshes; i++) {
         const hx_mesh_layout layout = hx_mesh_layout_choose(&meshes[i], 64 << 10);
@@ -162,6 +163,7 @@ static void compile_all(hx_precision precision, int sm) {
     compile_system(TEST_FOLDER, "extras.xml", (hx_context_options){precision, HX_STEP_GRAPHS}, sm);
     compile_system(TEST_FOLDER, "velocity.xml", (hx_context_options){precision, HX_STEP_FASTEST}, sm);
     compile_module(TEST_FOLDER, "extras.xml", HX_MODULE_SPACE, precision, sm); /* GBSA atom by atom */
+    compile_module(TEST_FOLDER, "atm.xml", HX_MODULE_SPACE, precision, sm);    /* and LJPME */
     if (sm == 90)
         compile_module(HREX_CASES "/charmm36", "system.xml.gz", HX_MODULE_PAIRS, precision, sm); /* pairs by type */
 }

@@ -19,6 +19,7 @@ hx_simt_test(engine_simt_short_cutoff ${cuda} --on sites frames/queries/*)
 hx_simt_test(engine_simt_many_states ${cuda} --on coupled+few tables/rows/*)
 hx_simt_test(engine_simt_extras ${cuda} --effort light --on "all-pairs centroids gbsa sites networks typed gbsa-cloud gb structure-box variables-box" steps/same_physics/*)
 hx_simt_test(engine_simt_custom_gb ${cuda} --effort light --on gb energy/matrix/* ENVIRONMENT HREX_SIMT_SHUFFLE=1)
+hx_simt_test(engine_simt_transfer ${cuda} --effort light --on dispersion-transfer steps/same_physics/*)
 hx_simt_test(engine_simt_ewald_split ${cuda} steps/ewald_split/*)
 
 foreach(precision mixed double)

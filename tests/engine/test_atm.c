@@ -70,7 +70,7 @@ static void methods_refuse_it_by_name(const fixture *f) {
 }
 
 const test_entry atm_tests[] = {
-    {"atm/clash", a_clash_keeps_its_value, {"transfer-vacuum", "transfer transfer-typed"}},
+    {"atm/clash", a_clash_keeps_its_value, {"transfer-vacuum", "transfer dispersion-transfer"}},
     {"atm/many_replicas", many_replicas_keep_their_bits, {NULL, "transfer-vacuum", "transfer"}},
     {"atm/refusals", methods_refuse_it_by_name, {NULL, "transfer"}},
     {0},

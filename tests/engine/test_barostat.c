@@ -105,7 +105,7 @@ static void ideal_gas_fills_its_volume(const fixture *f) {
 }
 
 const test_entry barostat_tests[] = {
-    {"steps/volume_moves", moves_follow_the_rule, {"solution", "brine sites"}},
+    {"steps/volume_moves", moves_follow_the_rule, {"solution", "transfer dispersion brine sites"}},
     {"steps/box_axes", axes_keep_their_ties, {NULL, "anisotropic membrane membrane-volume"}},
     {"steps/ideal_gas", ideal_gas_fills_its_volume, {NULL, "ideal ideal-y ideal-membrane"}},
     {0},

@@ -185,10 +185,13 @@ const test_entry energy_tests[] = {
     {"energy/sparse_box", in_a_sparse_box, {"brine", "gas-65"}},
     {"energy/slopes",
      forces_are_gradients,
-     {"droplet solution", "brine cloud gas-32 structure structure-box variables variables-box " OTHER_FORCES}},
+     {"droplet solution",
+      "transfer swap dispersion brine cloud gas-32 structure structure-box variables variables-box " OTHER_FORCES}},
     {"energy/matrix",
      matrix_matches_evaluations,
-     {"droplet brine solution", "cloud gas-33 structure structure-box variables variables-box " OTHER_FORCES}},
+     {"droplet brine solution", "transfer transfer-typed transfer-vacuum transfer-born swap swap-custom dispersion "
+                                "dispersion-transfer cloud gas-33 structure "
+                                "structure-box variables variables-box " OTHER_FORCES}},
     {"energy/openmm",
      matches_openmm,
      {NULL, "alanine-vacuum alanine-umbrella hydration-vacuum rbfe-vacuum lj-switch reaction-field triclinic-charged "

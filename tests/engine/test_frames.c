@@ -425,7 +425,9 @@ static void refuses_by_name(const fixture *f) {
 #define OTHER_FORCES "cloud all-pairs many-groups restrained tables centroids sites sites-vacuum gas-1 gas-32"
 
 const test_entry frame_tests[] = {
-    {"frames/queries", matches_queries, {"droplet solution", "brine gbsa " OTHER_FORCES, "hydration rbfe-solvent"}},
+    {"frames/queries",
+     matches_queries,
+     {"droplet solution", "transfer dispersion brine gbsa " OTHER_FORCES, "hydration rbfe-solvent"}},
     {"frames/floats", takes_and_gives_floats, {"droplet", "solution"}},
     {"frames/bits", repeats_to_the_bit, {"droplet", "solution brine sites"}},
     {"frames/clashes", survives_clashes, {"droplet", "solution brine"}},

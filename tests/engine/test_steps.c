@@ -276,7 +276,9 @@ const test_entry step_tests[] = {
     {"steps/momentum", momentum_is_removed_on_time, {"droplet brine"}},
     {"steps/same_physics",
      same_physics_as_cpu,
-     {"droplet solution", "brine cloud sites structure structure-box variables variables-box", CASES " lj-switch"}},
+     {"droplet solution", "brine cloud sites structure structure-box variables variables-box",
+      "transfer transfer-typed transfer-vacuum transfer-born swap swap-custom dispersion dispersion-transfer " CASES
+      " lj-switch"}},
     {"steps/no_pair_missed", fast_atoms_miss_no_pair, {"plasma"}},
     {"steps/conservation", energy_is_conserved, {NULL, "restrained networks gbsa gb sites-vacuum structure"}},
     {"steps/temperature", reaches_the_temperature, {NULL, "droplet networks"}},

@@ -5,6 +5,7 @@ import openmm
 import pytest
 
 from client_support import expected, ladder_arguments, state_xml, unpacked, write_spring
+from example_support import load_example
 from harness import CASES, DEVICE, PRECISION, case_files
 from hrex import BadInput
 from hrex.verify import _oracle, main, verify
@@ -55,6 +56,22 @@ def test_no_false_alarm(case, platform, check):
     rows = "".join(ladder.read_text().splitlines(keepends=True)[i] for i in (0, 1, 6)) if ladder.exists() else None
     verdict = check(*case_files(case), rows)
     assert (faults(verdict), verdict.platform, len(verdict.energies)) == ([], platform, 2 if rows else 1)
+
+
+def test_ljpme_inside_an_atm_force(check):
+    """Both grids are pinned, though OpenMM will not name an inner force's, and the inner parameter is set."""
+    system, pairs = openmm.System(), openmm.NonbondedForce()
+    pairs.setNonbondedMethod(pairs.LJPME)
+    for charge in 0.5, -0.5, 0.3, -0.3:
+        system.addParticle(10)
+        pairs.addParticle(charge, 0.3, 2)
+    pairs.addGlobalParameter("charging", 0)
+    pairs.addParticleParameterOffset("charging", 1, 0.4, 0, 0)
+    system.addForce(pairs)
+    load_example("alchemical_transfer").add_transfer(system, [0], (0.9, 0, 0))
+    state = state_xml(np.array([(0, 0, 0), (0.4, 0, 0), (0.9, 0.3, 0), (0.3, 0.5, 0.2)]), 2.1)
+    verdict = check(system, state, "Lambda1 Lambda2 charging\n0.3 0.3 0\n0.3 0.3 1\n")
+    assert (faults(verdict), len(verdict.energies)) == ([], 2)
 
 
 def test_the_command_reports_each_state(command):

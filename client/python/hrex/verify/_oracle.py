@@ -1,7 +1,9 @@
 """Energies and forces from the user's own OpenMM, set up so that they can be compared."""
 
+import copy
 import itertools
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -79,9 +81,14 @@ class Oracle:
         self.pme_grid: tuple[int, ...] | None = None
         self.pinned_system = system
         self._adds_no_background = False
-        for index, force in enumerate(self._system.getForces()):
-            if isinstance(force, openmm.NonbondedForce) and force.getNonbondedMethod() == force.PME:
-                self._pin_pme(index, force)
+        self._parts = [_parts(force) for force in self._system.getForces()]
+        for index, parts in enumerate(self._parts):
+            for part in parts:
+                if isinstance(part, openmm.NonbondedForce) and part.getNonbondedMethod() in (part.PME, part.LJPME):
+                    self._pin_pme(index, part)
+        if self.pme_index is not None:
+            self._system = _deserialize(self.pinned_system, openmm.System)
+            self._parts = [_parts(force) for force in self._system.getForces()]
 
     def _context(self, system: Any) -> Any:
         try:
@@ -92,12 +99,23 @@ class Oracle:
     def _pin_pme(self, index: int, force: Any) -> None:
         """To what the platform picks, since it may round a grid even if that is given."""
         force.setReciprocalSpaceForceGroup(_RECIPROCAL_GROUP)
-        context = self._context_for(range(0))
+        alone = openmm.System()  # a force inside another cannot be asked for its grid
+        alone.setDefaultPeriodicBoxVectors(*self._system.getDefaultPeriodicBoxVectors())
+        for _ in self._positions:
+            alone.addParticle(1)
+        asked = copy.deepcopy(force)
+        alone.addForce(asked)
+        context = self._context(alone)
+        context.setPositions(self._positions)
         _evaluate(context, _RECIPROCAL_GROUP)  # the CPU platform settles its grid only now
-        self._alpha, *grid = force.getPMEParametersInContext(context)
-        force.setPMEParameters(self._alpha, *grid)
+        self._alpha, *grid = asked.getPMEParametersInContext(context)
+        pinned = dict(zip(("alpha", "nx", "ny", "nz"), (self._alpha, *grid), strict=True))
+        if force.getNonbondedMethod() == force.LJPME:
+            pinned.update(
+                zip(("ljAlpha", "ljnx", "ljny", "ljnz"), asked.getLJPMEParametersInContext(context), strict=True)
+            )
+        self.pinned_system = _with_nonbonded_attributes(openmm.XmlSerializer.serialize(self._system), pinned).encode()
         self.pme_index, self.pme_grid = index, tuple(grid)
-        self.pinned_system = openmm.XmlSerializer.serialize(self._system).encode()
         self._adds_no_background = self._lacks_background()
         charges = (force.getParticleParameters(atom)[0] for atom in range(force.getNumParticles()))
         self._charges = np.array([charge.value_in_unit(unit.elementary_charge) for charge in charges])
@@ -159,7 +177,7 @@ class Oracle:
 
     def _evaluate_force(self, context: Any, index: int, group: int) -> tuple[Reals, Reals]:
         """Its energy at each shift, or just one, and its forces."""
-        if len(self._shifts) > 1 and isinstance(self._system.getForce(index), _PAIR_FORCES):
+        if len(self._shifts) > 1 and any(isinstance(part, _PAIR_FORCES) for part in self._parts[index]):
             energies, forces = self._evaluate_pairs(context, group)
         else:
             energies, forces = map(np.array, _evaluate(context, group))
@@ -167,9 +185,8 @@ class Oracle:
         return energies + energy, forces + mesh_forces
 
     def _add_force(self, context: Any, index: int, group: int, states: list[tuple[Parameters, Reference]]) -> None:
-        force = self._system.getForce(index)
-        has_globals = hasattr(force, "getNumGlobalParameters")
-        names = [force.getGlobalParameterName(i) for i in range(force.getNumGlobalParameters() if has_globals else 0)]
+        parts = [part for part in self._parts[index] if hasattr(part, "getNumGlobalParameters")]
+        names = [part.getGlobalParameterName(i) for part in parts for i in range(part.getNumGlobalParameters())]
         for values, alike in itertools.groupby(states, lambda state: [state[0][name] for name in names]):
             for name, value in zip(names, values, strict=True):
                 context.setParameter(name, value)
@@ -189,6 +206,19 @@ class Oracle:
             for group, index in enumerate(indices):
                 self._add_force(context, index, group, found)
         return [reference for _, reference in found]
+
+
+def _parts(force: Any) -> list[Any]:
+    """The force, and copies of an ATMForce's inner forces: OpenMM hands those out without their classes."""
+    count = force.getNumForces() if isinstance(force, openmm.ATMForce) else 0
+    return [force, *(openmm.XmlSerializer.clone(force.getForce(index)) for index in range(count))]
+
+
+def _with_nonbonded_attributes(xml: str, values: Mapping[str, float]) -> str:
+    def rewrite(tag: re.Match[str]) -> str:
+        return re.sub(f' ({"|".join(values)})="[^"]*"', lambda old: f' {old[1]}="{values[old[1]]!r}"', tag[0])
+
+    return re.sub(r'<Force [^>]*type="NonbondedForce"[^>]*>', rewrite, xml)
 
 
 def _evaluate(context: Any, group: int) -> tuple[float, Reals]:

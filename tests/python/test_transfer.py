@@ -1,0 +1,37 @@
+"""The alchemical transfer method, in whole runs."""
+
+import numpy as np
+import openmm
+import pytest
+
+import hrex
+from client_support import GAS_CONSTANT
+from example_support import load_example
+
+example = load_example("alchemical_transfer")
+
+
+def exact_binding():
+    """-kT ln of the mean of exp(-U/kT) over the spring's own distribution, by quadrature."""
+    thermal, axis = GAS_CONSTANT * 300, np.linspace(-0.45, 0.45, 60)
+    points = np.stack(np.meshgrid(axis, axis, axis), axis=-1).reshape(-1, 3)
+    sixth = (example.SIGMA / np.linalg.norm(points[:, None] - np.array(example.RING), axis=2)) ** 6
+    energies = 4 * example.EPSILON * (sixth**2 - sixth).sum(axis=1)
+    weights = np.exp(-example.STIFFNESS / 2 * (points**2).sum(axis=1) / thermal)
+    return -thermal * np.log(np.average(np.exp(-energies / thermal), weights=weights))
+
+
+def test_the_example_finds_the_exact_binding_free_energy(client):
+    found, error = example.binding(client, "60ps")
+    assert error < 0.4
+    assert found == pytest.approx(exact_binding(), abs=3 * error)
+
+
+def test_clients_see_only_the_outer_forces(client):
+    system = example.ring_and_guest()
+    example.add_transfer(system, [8], (0, 0, 5))
+    system.addForce(openmm.HarmonicBondForce())
+    loaded = client.load_system(system)
+    assert [force["type"] for force in loaded.forces] == ["CustomExternalForce", "ATMForce", "HarmonicBondForce"]
+    with pytest.raises(hrex.HrexError, match="local MD does not take a System with an ATMForce"):
+        client.submit(loaded, np.array([*example.RING, (0, 0, 0)]), time=1, local_atoms=[8])
