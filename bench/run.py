@@ -16,6 +16,7 @@ from hrexd import serve
 from setting import Row, Setting, attempt, keep, parse_options, print_table, trouble
 
 MILLION_TILES = (4, 4, 3)
+DHFR_PROTEIN_ATOMS = 2489
 
 
 def side_by_side(setting: Setting, case: Case, copies: int | None, processes: int, steps: int) -> Fields:
@@ -38,6 +39,11 @@ def plain(name: str, copies: int, processes: int, setting: Setting) -> Fields:
 def prime_grid(setting: Setting) -> Fields:
     case = setting.library.load("dhfr").at()
     return side_by_side(setting, replace(case, system=pin_mesh(case.system, 2.92, [59] * 3)), 12, 12, timing.STEPS)
+
+
+def umbrellas(setting: Setting) -> Fields:
+    case = synthetic.with_umbrellas(setting.library.load("dhfr"), DHFR_PROTEIN_ATOMS, 12)
+    return side_by_side(setting, case, None, 1, timing.STEPS)
 
 
 def tiled_dhfr(counts: tuple[int, int, int], setting: Setting) -> Fields:
@@ -109,6 +115,7 @@ EVERYDAY = {
     "prime-grid": Row("dhfr on a grid of 59 points, 12 replicas", prime_grid, MPS, 2.5),
     "binding": Row("host-guest, 30 states", partial(ladder, "host-guest"), MPS, 2.5),
     "rest2": Row("alanine-water under hrex prepare --rest, 8 states", solute_tempering, MPS, 2.5),
+    "umbrellas": Row("dhfr with umbrellas on RMSD and Rg, 12 states", umbrellas, MPS, 2.5),
 }
 MORE = {
     "dhfr-1": Row("dhfr, 1 replica", partial(plain, "dhfr", 1, 1), "OpenMM", 2),

@@ -87,3 +87,16 @@ def tiled(case: Case, counts: tuple[int, int, int]) -> Case:
         flags=re.DOTALL,
     )
     return replace(case, system=system, positions=(offsets[:, None] + case.positions).reshape(-1, 3), box=box)
+
+
+def with_umbrellas(case: Case, solute_atoms: int, windows: int) -> Case:
+    """Windows along the RMSD of the first atoms from where they start, with their radius of gyration held."""
+    system, solute = openmm.XmlSerializer.deserialize(case.system), list(range(solute_atoms))
+    radius = np.sqrt(case.positions[solute].var(axis=0).sum())
+    force = openmm.CustomCVForce(f"20000*(rmsd - rmsd0)^2 + 5000*(rg - {radius})^2")
+    force.addGlobalParameter("rmsd0", 0.1)
+    force.addCollectiveVariable("rmsd", openmm.RMSDForce(case.positions, solute))
+    force.addCollectiveVariable("rg", openmm.RGForce(solute))
+    system.addForce(force)
+    ladder = [case.ladder[0] | {"rmsd0": 0.1 + 0.01 * window} for window in range(windows)]
+    return replace(case, system=openmm.XmlSerializer.serialize(system), ladder=ladder)

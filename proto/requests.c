@@ -31,6 +31,7 @@
 #define CARRIER_CHOICE HX_FIELD_NAME
 #define CARRIER_ATOMS HX_FIELD_INTS
 #define CARRIER_TORSIONS HX_FIELD_QUADRUPLES
+#define CARRIER_TEXTS HX_FIELD_NAMES
 
 static const hx_field submit_fields[] = {
     NEEDS("system", NAME), TAKES("key", NAME), TAKES("reuse", BOOL), TAKES("name", NAME), STATES, COORDINATES, PLACE,
@@ -105,6 +106,9 @@ const hx_request_type hx_request_types[HX_OP_COUNT] = {
                                                      TAKES("time", REAL), TAKES("equilibrate", REAL),
                                                      TAKES("exchange_every", REAL), TAKES("overlap", REAL),
                                                      TAKES("max_states", INT), TAKES("search", DATA))},
+    [HX_OP_SURFACE] = {"surface", FIELDS(NEEDS("job", INT), NEEDS("variables", NAMES), TAKES("bins", INTS),
+                                         TAKES("lower", REALS_BY_NAME), TAKES("upper", REALS_BY_NAME),
+                                         TAKES("state", INT))},
     [HX_OP_STOP] = {"stop", FIELDS(TAKES("request", INT), TAKES("user", NAME))},
 };
 /* clang-format on */

@@ -56,6 +56,7 @@ typedef enum {
     HX_OP_DOWNLOAD,
     HX_OP_CHOOSE_LADDER,
     HX_OP_STOP,
+    HX_OP_SURFACE,
     HX_OP_COUNT,
 } hx_op;
 

@@ -89,6 +89,7 @@ const char *hx_run_option_placeholder(const hx_run_option *option) {
         [HX_OPTION_REAL] = "X",
         [HX_OPTION_ATOMS] = "LIST",
         [HX_OPTION_TORSIONS] = "A-B-C-D",
+        [HX_OPTION_TEXTS] = "TEXT",
     };
     if (option->choices)
         return option->choices;

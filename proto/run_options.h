@@ -13,6 +13,7 @@ typedef enum {
     HX_OPTION_CHOICE, /* one of some words */
     HX_OPTION_ATOMS,
     HX_OPTION_TORSIONS, /* a list of lists of four atoms */
+    HX_OPTION_TEXTS,    /* a short list of short texts */
 } hx_option_type;
 
 typedef enum {
@@ -76,12 +77,20 @@ typedef struct {
 
 enum { HX_CHOICE_BYTES = 32, HX_TORSION_ATOMS = 4 };
 
+enum { HX_MOST_LISTED_TEXTS = 16, HX_LISTED_TEXT_BYTES = 80 };
+
+typedef struct {
+    int count;
+    char texts[HX_MOST_LISTED_TEXTS][HX_LISTED_TEXT_BYTES];
+} hx_text_list;
+
 typedef bool hx_option_BOOL;
 typedef int64_t hx_option_INT;
 typedef double hx_option_REAL;
 typedef char hx_option_CHOICE[HX_CHOICE_BYTES];
 typedef hx_atom_list hx_option_ATOMS;
 typedef hx_atom_list hx_option_TORSIONS; /* the atoms of one after those of another */
+typedef hx_text_list hx_option_TEXTS;
 
 /* A copy shares its lists with the original. */
 typedef struct {

@@ -16,6 +16,7 @@ static const struct {
     [HX_OPTION_CHOICE] = {"choice", "str", "name"},
     [HX_OPTION_ATOMS] = {"atoms", "Sequence[int] | NDArray[Any]", "[int]"},
     [HX_OPTION_TORSIONS] = {"torsions", "Sequence[Sequence[int]] | NDArray[Any]", "[[int]], in fours"},
+    [HX_OPTION_TEXTS] = {"texts", "Sequence[str]", "[name]"},
 };
 
 /* ---- Python ---- */

@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define HX_SAMPLES_HEADER "time\treplica\tstate\tpotential_energy\tkinetic_energy\tvolume\n"
+#define HX_SAMPLES_HEADER "time\treplica\tstate\tpotential_energy\tkinetic_energy\tvolume"
 
 typedef struct {
     int32_t atom_count;

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum { SWITCH, TEXT, CHOICE, DEVICE, SETTING, TIME, REAL, COUNT, INTEGER, ATOMS, TORSION } flag_kind;
+typedef enum { SWITCH, TEXT, CHOICE, DEVICE, SETTING, TIME, REAL, COUNT, INTEGER, ATOMS, TORSION, TEXTS } flag_kind;
 
 typedef struct {
     const char *name;
@@ -72,6 +72,8 @@ static flag_kind kind_of(const hx_run_option *option) {
         return ATOMS;
     case HX_OPTION_TORSIONS:
         return TORSION;
+    case HX_OPTION_TEXTS:
+        return TEXTS;
     }
     return TEXT;
 }
@@ -174,6 +176,11 @@ static void add_torsion(const char *label, const char *text, hx_index_list *atom
     atoms->count += HX_TORSION_ATOMS;
 }
 
+static void add_text(const char *text, hx_word_list *list) {
+    list->words = (char **)hx_must_allocate(reallocarray((void *)list->words, list->count + 1, sizeof *list->words));
+    list->words[list->count++] = hx_format("%s", text);
+}
+
 static void take_value(hx_options *options, hx_flag flag, char *text) {
     char label[sizeof "--" + HX_FLAG_NAME_BYTES];
     snprintf(label, sizeof label, "--%s", flags[flag].name);
@@ -201,6 +208,8 @@ static void take_value(hx_options *options, hx_flag flag, char *text) {
         read_atoms(label, text, &options->atoms[flag]);
     } else if (kind == TORSION) {
         add_torsion(label, text, &options->atoms[flag]);
+    } else if (kind == TEXTS) {
+        add_text(text, &options->lists[flag]);
     }
 }
 
@@ -272,6 +281,7 @@ void hx_options_close(hx_options *options) {
     for (hx_flag flag = 0; flag < HX_FLAG_COUNT; flag++) {
         free(options->text[flag]);
         free(options->atoms[flag].indices);
+        free_texts(options->lists[flag].words, options->lists[flag].count);
     }
     free_texts(options->setting_names, options->setting_count);
     free(options->setting_values);
@@ -282,6 +292,13 @@ static void send_torsions(hrex_request *request, const char *field, const hx_ind
     hrex_begin_list(request, field);
     for (size_t i = 0; i < atoms->count; i += HX_TORSION_ATOMS)
         hrex_set_ints(request, NULL, atoms->indices + i, HX_TORSION_ATOMS);
+    hrex_end(request);
+}
+
+static void send_texts(hrex_request *request, const char *field, const hx_word_list *list) {
+    hrex_begin_list(request, field);
+    for (size_t i = 0; i < list->count; i++)
+        hrex_set_text(request, NULL, list->words[i]);
     hrex_end(request);
 }
 
@@ -296,6 +313,8 @@ void hx_options_send(const hx_options *options, const hx_flag *chosen, hrex_requ
             hrex_set_bool(request, field, !*(const bool *)hx_run_option_value(hx_run_option_named(field), &defaults));
         else if (kind == TORSION)
             send_torsions(request, field, &options->atoms[flag]);
+        else if (kind == TEXTS)
+            send_texts(request, field, &options->lists[flag]);
         else if (kind == SETTING)
             hrex_set_named_reals(request, field, (const char *const *)options->setting_names, options->setting_values,
                                  options->setting_count);

@@ -60,11 +60,17 @@ typedef struct {
 } hx_index_list;
 
 typedef struct {
+    char **words;
+    size_t count;
+} hx_word_list;
+
+typedef struct {
     bool given[HX_FLAG_COUNT];
     char *text[HX_FLAG_COUNT];      /* as typed; NULL if not given, and for a switch */
     double real[HX_FLAG_COUNT];     /* of a number, or of a time in ps */
     int64_t integer[HX_FLAG_COUNT]; /* of a whole number */
     hx_index_list atoms[HX_FLAG_COUNT];
+    hx_word_list lists[HX_FLAG_COUNT]; /* of a flag that adds a text each time it is given */
     size_t setting_count;
     char **setting_names;
     double *setting_values;

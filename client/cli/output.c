@@ -19,14 +19,41 @@ static double time_of_sample(const hx_saver *saver, size_t sample) {
            (double)(sample + 1) * hx_json_real(saver->result, "exchange_every");
 }
 
+static const char UNBIASED_SERIES[] = "unbiased_energies";
+
+static void write_samples_header(const hx_saver *saver, bool has_unbiased, FILE *stream) {
+    const json_t *record = json_object_get(saver->result, "record");
+    fputs(HX_SAMPLES_HEADER, stream);
+    for (size_t i = 0; i < json_array_size(record); i++) {
+        const char *text = json_string_value(json_array_get(record, i));
+        fprintf(stream, "\t%.*s", text ? (int)strcspn(text, "=") : 0, text ? text : "");
+    }
+    fputs(has_unbiased ? "\tunbiased_reduced_energy\n" : "\n", stream);
+}
+
 static void write_observables(const hx_saver *saver, FILE *stream, const hrex_value *page, size_t first, size_t count) {
     const size_t replicas = saver->replica_count, values = count * replicas;
     double *potential = hx_reply_array(page, "potential_energies", values * sizeof(double));
     double *kinetic = hx_reply_array(page, "kinetic_energies", values * sizeof(double));
     double *volumes = hx_reply_array(page, "volumes", values * sizeof(double));
-    for (size_t i = 0; i < values; i++)
-        fprintf(stream, "%.12g\t%zu\t%d\t%.12g\t%.12g\t%.12g\n", time_of_sample(saver, first + i / replicas),
+    const hrex_value *series = hrex_get(page, "series");
+    const size_t width = json_array_size(json_object_get(saver->result, "record"));
+    double *variables = width > 0 ? hx_reply_array(series, "variables", values * width * sizeof(double)) : NULL;
+    double *unbiased =
+        hrex_get(series, UNBIASED_SERIES) ? hx_reply_array(series, UNBIASED_SERIES, values * sizeof(double)) : NULL;
+    if (first == 0)
+        write_samples_header(saver, unbiased != NULL, stream);
+    for (size_t i = 0; i < values; i++) {
+        fprintf(stream, "%.12g\t%zu\t%d\t%.12g\t%.12g\t%.12g", time_of_sample(saver, first + i / replicas),
                 i % replicas, saver->paths[first * replicas + i], potential[i], kinetic[i], volumes[i]);
+        for (size_t k = 0; k < width; k++)
+            fprintf(stream, "\t%.12g", variables[i * width + k]);
+        if (unbiased)
+            fprintf(stream, "\t%.12g", unbiased[i]);
+        fputc('\n', stream);
+    }
+    free(variables);
+    free(unbiased);
     free(potential);
     free(kinetic);
     free(volumes);
@@ -38,7 +65,6 @@ static void save_samples(const hx_saver *saver) {
     hx_output energies = hx_saver_open(saver, hx_format(HX_ENERGIES_FILE));
     hx_output observables = hx_saver_open(saver, hx_format(HX_SAMPLES_FILE));
     hx_npy_write_header(energies.stream, (size_t[]){saver->sample_count, replicas, saver->state_count});
-    fputs(HX_SAMPLES_HEADER, observables.stream);
     for (size_t first = 0, count = 0; first < saver->sample_count; first += count) {
         hrex_value *page =
             hx_fetch_page(saver, (hx_source){.op = "fetch_samples"}, first, saver->sample_count - first, &count);

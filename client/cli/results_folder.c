@@ -52,7 +52,7 @@ static bool starts_with(const char *text, const char *prefix) {
 
 static bool is_samples_table(const char *start, size_t size) {
     (void)size;
-    return starts_with(start, HX_SAMPLES_HEADER);
+    return starts_with(start, HX_SAMPLES_HEADER "\n") || starts_with(start, HX_SAMPLES_HEADER "\t");
 }
 
 static bool is_paths_table(const char *start, size_t size) {

@@ -70,6 +70,19 @@ static hx_status read_torsions(const hx_value *list, hx_atom_list *atoms, hx_err
     return HX_OK;
 }
 
+static hx_status read_texts(const char *field, const hx_value *list, hx_text_list *texts, hx_error *error) {
+    if (hx_list_size(list) > HX_MOST_LISTED_TEXTS)
+        return hx_fail_field(error, HX_LIMIT_EXCEEDED, field, "%zu are past the limit of %d", hx_list_size(list),
+                             HX_MOST_LISTED_TEXTS);
+    for (texts->count = 0; (size_t)texts->count < hx_list_size(list); texts->count++) {
+        const hx_value *item = hx_list_item(list, texts->count);
+        if (hx_as_bytes(item).size >= HX_LISTED_TEXT_BYTES)
+            return hx_fail_field(error, HX_LIMIT_EXCEEDED, field, "each must be under %d bytes", HX_LISTED_TEXT_BYTES);
+        hx_copy_text(item, texts->texts[texts->count], HX_LISTED_TEXT_BYTES);
+    }
+    return HX_OK;
+}
+
 static hx_status read_option(hx_run_options *options, const hx_run_option *option, const hx_value *fields,
                              size_t prefix_length, hx_error *error) {
     const char *field = option->name + prefix_length;
@@ -96,6 +109,8 @@ static hx_status read_option(hx_run_options *options, const hx_run_option *optio
         return read_atoms(field, given, value, error);
     case HX_OPTION_TORSIONS:
         return read_torsions(given, value, error);
+    case HX_OPTION_TEXTS:
+        return read_texts(field, given, value, error);
     }
     return HX_OK;
 }
@@ -135,6 +150,17 @@ static json_t *atoms_to_json(const hx_atom_list *atoms, bool are_torsions) {
     return list;
 }
 
+static json_t *texts_to_json(const hx_text_list *texts) {
+    json_t *list = json_array();
+    for (int i = 0; i < texts->count; i++) {
+        if (json_array_append_new(list, json_string(texts->texts[i])) != 0) {
+            json_decref(list);
+            return NULL;
+        }
+    }
+    return list;
+}
+
 json_t *hx_run_option_to_json(const hx_run_option *option, const hx_run_options *options) {
     const void *value = hx_run_option_value(option, options);
     switch (option->type) {
@@ -149,6 +175,8 @@ json_t *hx_run_option_to_json(const hx_run_option *option, const hx_run_options 
     case HX_OPTION_ATOMS:
     case HX_OPTION_TORSIONS:
         return atoms_to_json(value, option->type == HX_OPTION_TORSIONS);
+    case HX_OPTION_TEXTS:
+        return texts_to_json(value);
     }
     return NULL;
 }

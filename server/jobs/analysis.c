@@ -36,13 +36,17 @@ static hx_status charge_owner(void *context, double bytes, hx_error *error) {
 
 /* ---- What the job's spec and its scout say ---- */
 
+/* Choosing the samples that give the least error calls for the wider error bar, even with plain sampling. */
+bool hx_allows_for_slow_modes(const hx_run_options *options) {
+    return options->find_equilibration || strcmp(options->sampling, "plain") != 0;
+}
+
 static hx_status read_method(hx_analysis *analysis, hx_store *reader, hx_estimate_options *method, hx_error *error) {
     hx_run_options options = {0};
     const hx_status status = hx_stored_spec_read_options(reader, analysis->record, &options, error);
     if (status == HX_OK) {
-        /* Choosing the samples that give the least error calls for the wider error bar, even with plain sampling. */
         method->finds_equilibration = options.find_equilibration;
-        method->allows_for_slow_modes = options.find_equilibration || strcmp(options.sampling, "plain") != 0;
+        method->allows_for_slow_modes = hx_allows_for_slow_modes(&options);
         if (hx_is_switching(&options))
             analysis->protocol = hx_switch_protocol_of(&options);
     }
@@ -116,7 +120,7 @@ static hx_status read_options(hx_analysis *analysis, int32_t motion_count, hx_es
 /* ---- The whole ---- */
 
 /* The first sample shows how many repeats, walkers and slow motions there are. */
-static hx_status open_source(hx_analysis *analysis, hx_sample_source *source, hx_error *error) {
+hx_status hx_analysis_open_source(hx_analysis *analysis, hx_sample_source *source, hx_error *error) {
     enum { WINDOWS_IN_A_BUDGET = 16 };
     const hx_job_record *record = analysis->record;
     HX_TRY(charge_owner(analysis, (double)hx_sample_bytes((int32_t)record->replicas, (int32_t)record->state_count),
@@ -140,7 +144,7 @@ static hx_status open_source(hx_analysis *analysis, hx_sample_source *source, hx
 hx_status hx_analysis_estimate(hx_analysis *analysis, hx_error *error) {
     hx_sample_source source = {0};
     hx_estimate_options options = {0};
-    HX_TRY(open_source(analysis, &source, error));
+    HX_TRY(hx_analysis_open_source(analysis, &source, error));
     HX_TRY(read_options(analysis, source.motion_count, &options, error));
     const hx_status status = analysis->protocol.moves > 0
                                  ? hx_estimate_from_switches(&source, &analysis->protocol, &options,

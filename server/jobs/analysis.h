@@ -2,6 +2,7 @@
 #ifndef HX_JOBS_ANALYSIS_H
 #define HX_JOBS_ANALYSIS_H
 
+#include "proto/run_options.h"
 #include "sampling/switching/estimate.h"
 #include "service/budget.h"
 #include "store/store.h"
@@ -27,5 +28,9 @@ typedef struct {
 /* Fills analysis->estimate. The job needs at least one sample. Close the analysis whether or not this succeeds. */
 hx_status hx_analysis_estimate(hx_analysis *analysis, hx_error *error);
 void hx_analysis_close(hx_analysis *analysis);
+
+/* For other estimates from the same samples: all of them, charged to the analysis; and how wide their errors are. */
+hx_status hx_analysis_open_source(hx_analysis *analysis, hx_sample_source *source, hx_error *error);
+bool hx_allows_for_slow_modes(const hx_run_options *options);
 
 #endif

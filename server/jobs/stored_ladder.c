@@ -30,3 +30,13 @@ hx_thermal_energies hx_stored_thermal_energies(const char *states) {
     const double of_ends = first > 0 && last == first && strcmp(states, "]") == 0 ? first : NAN;
     return (hx_thermal_energies){.of_all = all_agree ? of_ends : NAN, .of_ends = of_ends};
 }
+
+double hx_stored_thermal_energy(const char *states, int index) {
+    const char *end = states + strlen(states);
+    for (int i = 0; i < index; i++)
+        json_decref(hx_next_stored_state(&states, end));
+    json_t *state = hx_next_stored_state(&states, end);
+    const double energy = thermal_energy_of(state);
+    json_decref(state);
+    return energy;
+}

@@ -15,4 +15,7 @@ typedef struct {
 
 hx_thermal_energies hx_stored_thermal_energies(const char *states);
 
+/* Of one state. */
+double hx_stored_thermal_energy(const char *states, int index);
+
 #endif

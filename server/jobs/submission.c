@@ -5,6 +5,8 @@
 #include "jobs/stored_enhancement.h"
 #include "jobs/stored_spec.h"
 #include "sampling/moves/table.h"
+#include "sampling/recording/quantity.h"
+#include "sampling/recording/recorder.h"
 #include "sampling/samplers/replica_exchange.h"
 #include "sampling/switching/protocol.h"
 
@@ -118,6 +120,7 @@ static hx_status normalise(hx_run_options *options, const hx_ladder *ladder, hx_
     HX_TRY(check_torsions(options, ladder->states[0]->system, error));
     HX_TRY(normalise_target(options, ladder, error));
     HX_TRY(normalise_times(options, error));
+    hx_recording_complete_options(options, ladder->states[0]->system);
     hx_moves_complete_options(options, (int64_t)hx_steps_per_iteration(options));
     return hx_switch_options_complete(options, ladder, error);
 }
@@ -209,6 +212,7 @@ static hx_status read_options(hx_submission *submission, const hx_value *fields,
     HX_TRY(HX_CHECK_LIMIT(limits, replicas, record->replicas, error));
     const hx_run_spec spec = hx_run_spec_of(record, &submission->setup);
     HX_TRY(hx_run_check(&spec, error));
+    HX_TRY(hx_recording_check(&spec, error));
     if (!options->given.frames_every) {
         record->frame_interval = hx_run_spec_modest_frame_interval(&spec);
         options->frames_every = options->exchange_every * (double)record->frame_interval;
@@ -241,6 +245,9 @@ static void estimate_disk_use(hx_submission *submission) {
     const int64_t frame_bytes = record->replicas * (record->frame_atoms * (int64_t)sizeof(float[3]) + ROW_BYTES);
     record->sample_bytes = (record->replicas + 1) * (record->state_count + 4) * (int64_t)sizeof(double) +
                            (record->frame_interval > 0 ? frame_bytes / record->frame_interval : 0);
+    const int quantities = submission->setup.options.record.count;
+    record->sample_bytes +=
+        (int64_t)hx_recorded_bytes(record->replicas, quantities) + (quantities > 0 ? 2 * ROW_BYTES : 0);
     const int64_t walkers = record->replicas + record->hidden_replicas;
     const hx_enhancement *enhancement = submission->setup.enhancement;
     record->fixed_bytes = VECTORS_IN_CHECKPOINTS * walkers * record->atoms * (int64_t)sizeof(double[3]);

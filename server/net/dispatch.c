@@ -33,6 +33,7 @@ static const hx_handler *const handlers[HX_OP_COUNT] = {
     [HX_OP_WATCH] = &hx_handle_watch,
     [HX_OP_JOBS] = &hx_handle_jobs,
     [HX_OP_RESULT] = &hx_handle_result,
+    [HX_OP_SURFACE] = &hx_handle_surface,
     [HX_OP_FETCH_SAMPLES] = &hx_handle_fetch_samples,
     [HX_OP_FETCH_FRAMES] = &hx_handle_fetch_frames,
     [HX_OP_FETCH_LAST] = &hx_handle_fetch_last,

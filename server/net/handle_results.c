@@ -4,6 +4,7 @@
 #include "jobs/analysis.h"
 #include "jobs/estimate_json.h"
 #include "jobs/stored_spec.h"
+#include "jobs/surfaces.h"
 #include "net/job_reading.h"
 #include "sampling/image_watch.h"
 #include "sampling/moves/table.h"
@@ -64,7 +65,7 @@ static bool needs_no_analysis(const hx_request *request) {
     return ((const reporting *)request->state)->estimate.json || !wants_estimate(request);
 }
 
-static hx_status copy_estimate(hx_request *request, const hx_analysis *analysis, hx_error *error) {
+static hx_status copy_estimate(hx_request *request, hx_analysis *analysis, hx_error *error) {
     reporting *state = request->state;
     const hx_estimate *estimate = &analysis->estimate;
     hx_stored_estimate *copy = &state->estimate;
@@ -72,10 +73,12 @@ static hx_status copy_estimate(hx_request *request, const hx_analysis *analysis,
     const size_t overlap_bytes = (size_t)estimate->state_count * (size_t)estimate->state_count * sizeof(double);
     const hx_thermal_energies thermal = hx_stored_thermal_energies(state->states);
     json_t *json = hx_estimate_to_json(estimate, analysis->motions, thermal);
+    const hx_status status = hx_add_default_surfaces(analysis, state->states, json, error);
     if (analysis->protocol.moves == 0 ||
         json_object_set_new(json, "switches", hx_switch_counts_to_json(&analysis->switches, thermal)) == 0)
         copy->json = json_dumps(json, JSON_COMPACT);
     json_decref(json);
+    HX_TRY(status);
     copy->overlap = malloc(overlap_bytes);
     if (!copy->json || !copy->overlap)
         return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the result");

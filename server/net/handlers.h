@@ -98,6 +98,10 @@ extern const hx_handler hx_handle_choose_ladder;
 extern const hx_handler hx_handle_result, hx_handle_fetch_samples, hx_handle_fetch_frames, hx_handle_fetch_last,
     hx_handle_fetch_input;
 
+/* ---- handle_surface.c ---- */
+
+extern const hx_handler hx_handle_surface;
+
 /* Writes JSON text as a value, and frees it. */
 hx_status hx_put_json_text(hx_writer *writer, const char *key, char *text, hx_error *error);
 

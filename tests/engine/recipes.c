@@ -55,7 +55,7 @@ static const recipe recipes[] = {
      28,
      4,
      PME,
-     SOLUTES | VARIABLES | CENTROIDS | PERIODIC_TERMS | SWITCHED,
+     SOLUTES | VARIABLES | STRUCTURE | CENTROIDS | PERIODIC_TERMS | SWITCHED,
      ISOTROPIC(5),
      {18, 18, 18}},
     {"gbsa", 4, 2, NO_CUTOFF, SOLUTES | GBSA, "", {0}},

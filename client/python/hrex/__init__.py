@@ -15,6 +15,7 @@ from hrex._neighbours import Clusters, Neighbours
 from hrex._particles import free_particles
 from hrex._replicas import Evaluation, Ladder, Minimization, Replicas, Snapshot, Stepped, SteppedLocally, WaterExchange
 from hrex._results import Frames, LastFrame, Result, Samples, State
+from hrex._surface import Surface
 from hrex._system import System
 from hrex._tables import Override, ParameterTable
 from hrex._work import Work
@@ -80,6 +81,7 @@ __all__ = [
     "Stepped",
     "SteppedLocally",
     "StorageFailed",
+    "Surface",
     "System",
     "Unreachable",
     "Unsupported",

@@ -142,6 +142,8 @@ def _convert(name: str, value: Any) -> Any:
         return to_real(name, value, _UNITS[name])
     if name == "set":
         return {key: to_real(key, number, None) for key, number in value.items()}
+    if name == "record":
+        return [value] if isinstance(value, str) else list(value)
     if name in _INDEX_LISTS:
         try:
             return np.asarray(sorted(value) if isinstance(value, set | frozenset) else value).tolist()

@@ -4,7 +4,7 @@ import json
 import logging
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,11 @@ from tqdm.auto import tqdm
 import hrex_programs
 from hrex import errors
 from hrex._connection import Connection, join_pages
-from hrex._inputs import Fields, FilePath, Quantity, array, to_fields
+from hrex._inputs import Fields, FilePath, Quantity, array, to_fields, to_indices, to_real
 from hrex._output import refuse_inputs_among_results
 from hrex._printable import printable
 from hrex._results import Frames, LastFrame, Result, Samples, build, read_result, read_states
+from hrex._surface import Surface, read_surface, recorded_names
 from hrex._work import read_work
 
 _log = logging.getLogger("hrex")
@@ -151,6 +152,9 @@ class Job:
         pages = self._pages("fetch_samples", stop=reply["samples"])
         count = pages["count"]
         reals = ("potential_energies", "kinetic_energies", "volumes")
+        names, series = recorded_names(reply), pages["series"]
+        recorded = np.frombuffer(series.get("variables", b"")).reshape(count, replicas, len(names))
+        is_of_umbrellas = "unbiased_energies" in series
         samples = Samples(
             ladder=ladder,
             times=reply["equilibrate"] + reply["exchange_every"] * np.arange(1.0, count + 1),
@@ -158,9 +162,27 @@ class Job:
             states=array(pages, "states", count, replicas, dtype="<i4"),
             swaps_proposed=array(pages, "swaps_proposed", count, len(ladder) - 1, dtype="<i4"),
             swaps_accepted=array(pages, "swaps_accepted", count, len(ladder) - 1, dtype="<i4"),
+            variables={name: recorded[..., index].copy() for index, name in enumerate(names)},
+            unbiased_energies=array(series, "unbiased_energies", count, replicas) if is_of_umbrellas else None,
             **{name: array(pages, name, count, replicas) for name in reals},
         )
         return read_result(reply, samples, read_work(reply, pages["series"].get("reduced_work", b"")))
+
+    def surface(
+        self,
+        *variables: str,
+        bins: int | Sequence[int] | None = None,
+        ranges: Mapping[str, tuple[Quantity, Quantity]] | None = None,
+        state: int | None = None,
+    ) -> Surface:
+        """The free energy over one or two recorded quantities, from the samples so far. Without `state` it is of the
+        System without its umbrellas, or of the first state if the ladder has none."""
+        lower, upper = ({name: to_real(name, ends[k], None) for name, ends in (ranges or {}).items()} for k in (0, 1))
+        counts = None if bins is None else to_indices("bins", bins)
+        if counts is not None and counts.ndim == 0:
+            counts = counts.repeat(len(variables))
+        fields = {"bins": None if counts is None else counts.tolist(), "lower": lower, "upper": upper, "state": state}
+        return read_surface(self._persist(lambda: self._call("surface", variables=list(variables), **fields)))
 
     def frames(self, track: int, start: int = 0, stop: int | None = None) -> Frames:
         """Track k follows state k of a ladder, or copy k in plain dynamics. With K states, track n * K + k follows

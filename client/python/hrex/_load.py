@@ -8,6 +8,7 @@ import numpy as np
 
 from hrex._inputs import FilePath
 from hrex._results import Result, Samples, read_result, read_states
+from hrex._surface import recorded_names
 from hrex._work import load_work
 from hrex.errors import BadInput
 
@@ -21,7 +22,11 @@ def _load_run(folder: Path) -> Result:
     with (folder / "samples.tsv").open(encoding="utf-8") as stream:
         header = stream.readline().split()
         table = np.loadtxt(stream, delimiter="\t", ndmin=2)
-    columns = {name: column.reshape(shape) for name, column in zip(header, table.T, strict=True)}
+    named = [(name, column.reshape(shape)) for name, column in zip(header, table.T, strict=True)]
+    # A recorded quantity may have the name of another column.
+    first_recorded = header.index("volume") + 1
+    end = first_recorded + len(recorded_names(details))
+    columns = dict(named[:first_recorded] + named[end:])
     no_swaps = np.empty((0, len(ladder) - 1), np.int32)
     samples = Samples(
         ladder=ladder,
@@ -33,6 +38,8 @@ def _load_run(folder: Path) -> Result:
         volumes=columns["volume"],
         swaps_proposed=no_swaps,
         swaps_accepted=no_swaps,
+        variables=dict(named[first_recorded:end]),
+        unbiased_energies=columns.get("unbiased_reduced_energy"),
     )
     return read_result(details, samples, load_work(details, folder))
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hrex._inputs import Fields, Indices, Integers, Reals, to_indices
+from hrex._surface import Surface, read_surfaces
 from hrex._work import Work
 from hrex.errors import BadInput
 
@@ -65,6 +66,10 @@ class Samples:
     swaps_proposed: Integers
     """[sample, state]: between a state and the next."""
     swaps_accepted: Integers
+    variables: dict[str, Reals] = field(default_factory=dict)
+    """[sample, replica] of each quantity that the run recorded, by its name."""
+    unbiased_energies: Reals | None = None
+    """[sample, replica]: in a ladder of umbrellas that records, the reduced energy without them."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -194,6 +199,19 @@ class Result:
     def motions(self) -> list[Fields]:
         """The slow motions that the run found, with their wells, populations and transitions."""
         return list(self.details.get("motions") or ())
+
+    @property
+    def surfaces(self) -> list[Surface]:
+        """The free energy along each recorded quantity, and then over the first two."""
+        return read_surfaces(self.details)
+
+    def surface(self, *variables: str) -> Surface:
+        """The one of `surfaces` that is over these. `Job.surface` makes others."""
+        surfaces = {each.variables: each for each in self.surfaces}
+        if variables not in surfaces:
+            known = "; ".join(" and ".join(names) for names in surfaces) or "nothing"
+            raise BadInput(f"the result has no surface over {' and '.join(variables)}, but over {known}")
+        return surfaces[variables]
 
     @property
     def notes(self) -> list[str]:

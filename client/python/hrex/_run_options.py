@@ -47,6 +47,7 @@ class RunKeywords(TypedDict, total=False):
     water_every: int | None
     water_proposals: int | None
     water_chain_proposals: int | None
+    record: Sequence[str] | None
     frames_every: Any
     frame_atoms: Sequence[int] | NDArray[Any] | None
 
@@ -225,6 +226,11 @@ OPTIONS = {
         type="int",
         flag="--water-chain-proposals",
         placeholder="N",
+    ),
+    "record": Option(
+        type="texts",
+        flag="--record",
+        placeholder="WHAT",
     ),
     "frames_every": Option(
         type="real",

@@ -299,12 +299,17 @@ void hx_mbar_sum_by_walker(hx_mbar *mbar, double *gradients, double *visits) {
     }
 }
 
-/* ln of exp(-u_state) / sum_j exp(f_j - u_j), which leaves the sample's p_k in mbar->weights. */
-static double log_weight(const hx_mbar *mbar, int32_t state, replica_sample sample, weighing *range) {
+/* ln of exp(-energy) / sum_j exp(f_j - u_j), which leaves the sample's p_k in mbar->weights. */
+static double log_weight(const hx_mbar *mbar, double energy, replica_sample sample, weighing *range) {
     const int32_t own = sample.own;
     const double *energies = sample.energies;
     *range = weigh(mbar, mbar->point.shifts, sample);
-    return energies[own] - energies[state] - mbar->base[own] - mbar->point.shifts[own] - range->surprise;
+    return energies[own] - energy - mbar->base[own] - mbar->point.shifts[own] - range->surprise;
+}
+
+double hx_mbar_log_weight(const hx_mbar *mbar, const hx_sample *sample, int32_t replica, double energy) {
+    weighing range;
+    return log_weight(mbar, energy, replica_in(mbar->samples, sample, replica), &range);
 }
 
 static void scale(double *values, int32_t count, double factor) {
@@ -323,7 +328,7 @@ double hx_mbar_reweight(hx_mbar *mbar, int32_t state, double *overlap, double *b
     for (int64_t i = 0; hx_sample_source_get(samples, i / samples->replica_count, 1, &sample); i++) {
         weighing range;
         const replica_sample part = replica_in(samples, &sample, (int32_t)(i % samples->replica_count));
-        const double exponent = log_weight(mbar, state, part, &range);
+        const double exponent = log_weight(mbar, part.energies[state], part, &range);
         if (!isfinite(exponent))
             continue;
         if (exponent > top) {

@@ -44,6 +44,10 @@ double hx_mbar_free_energy(const hx_mbar *mbar, int32_t state);
  * caller then asks the source whether it failed. */
 void hx_mbar_sum_by_walker(hx_mbar *mbar, double *gradients, double *visits);
 
+/* The logarithm of one replica's weight, but for a constant, in an ensemble where it has this reduced energy. It leaves
+ * the sample's p_k in mbar->weights. */
+double hx_mbar_log_weight(const hx_mbar *mbar, const hx_sample *sample, int32_t replica, double energy);
+
 /* Reweights all samples to a state that was not sampled, and returns its free energy on the scale of base + shifts.
  * Fills its overlap with each sampled state, and the share of its weight in each block. The caller then asks
  * the source whether it failed. */

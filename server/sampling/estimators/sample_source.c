@@ -1,5 +1,6 @@
 #include "sampling/estimators/sample_source.h"
 
+#include "sampling/recording/quantity.h"
 #include "sampling/walker_series.h"
 
 #include <sys/param.h>
@@ -22,6 +23,8 @@ hx_sample_source hx_sample_source_of(const hx_samples *samples) {
         .sampled_count = samples->sampled_count,
         .walker_count = (int32_t)(walkers / repeats),
         .motion_count = (int32_t)(row_bytes(samples, HX_MOTION_ANGLES_SERIES) / sizeof(float) / walkers),
+        .variable_count = (int32_t)(row_bytes(samples, HX_VARIABLES_SERIES) / sizeof(double) / samples->replica_count),
+        .has_unbiased_energies = row_bytes(samples, HX_UNBIASED_SERIES) > 0,
         .repeat_count = repeats,
         .range = {.repeat_count = repeats, .first = samples->first, .length = samples->count},
         .window_bytes = USUAL_WINDOW_BYTES,
@@ -44,7 +47,8 @@ int32_t hx_walker_of(const hx_sample_source *source, const hx_sample *sample, in
 
 static size_t sample_bytes(const hx_sample_source *source) {
     return hx_sample_bytes(source->repeat_count * source->replica_count, source->state_count) +
-           hx_series_bytes((int64_t)source->repeat_count * source->walker_count, source->motion_count);
+           hx_series_bytes((int64_t)source->repeat_count * source->walker_count, source->motion_count) +
+           hx_recorded_bytes((int64_t)source->repeat_count * source->replica_count, source->variable_count);
 }
 
 static int64_t window_count(const hx_sample_source *source) {
@@ -87,11 +91,10 @@ static bool move_window(hx_sample_source *source, int64_t number, int64_t stride
     return source->read(source->context, number, count, &source->window, &source->failure) == HX_OK;
 }
 
-/* One repeat's part of a row of a series that has `walker_bytes` for each walker. NULL if there is no such series. */
-static const void *walkers_part(const hx_sample_source *source, const char *name, size_t walker_bytes, int64_t row,
+/* One repeat's part of a row of a series. NULL if there is no such series. */
+static const void *repeats_part(const hx_sample_source *source, const char *name, size_t repeat_bytes, int64_t row,
                                 int32_t repeat) {
     const hx_series *series = hx_samples_find(&source->window, name);
-    const size_t repeat_bytes = walker_bytes * source->walker_count;
     if (!series || series->row_bytes != repeat_bytes * source->repeat_count)
         return NULL;
     return (const char *)hx_series_row(series, row) + repeat_bytes * repeat;
@@ -108,6 +111,7 @@ bool hx_sample_source_get(hx_sample_source *source, int64_t index, int64_t strid
     const int64_t row = number - window->first;
     const int64_t first_replica = (row * source->repeat_count + repeat) * source->replica_count;
     const int64_t pairs = source->sampled_count - 1;
+    const size_t walkers = source->walker_count, column_bytes = source->replica_count * sizeof(double);
     *sample = (hx_sample){
         .repeat = repeat - source->range.first_repeat,
         .number = number,
@@ -115,8 +119,11 @@ bool hx_sample_source_get(hx_sample_source *source, int64_t index, int64_t strid
         .states = window->states + first_replica,
         .swaps_proposed = window->swaps_proposed ? window->swaps_proposed + row * pairs : NULL,
         .swaps_accepted = window->swaps_accepted ? window->swaps_accepted + row * pairs : NULL,
-        .walker_states = walkers_part(source, HX_WALKER_STATES_SERIES, sizeof(int32_t), row, repeat),
-        .angles = walkers_part(source, HX_MOTION_ANGLES_SERIES, source->motion_count * sizeof(float), row, repeat),
+        .walker_states = repeats_part(source, HX_WALKER_STATES_SERIES, walkers * sizeof(int32_t), row, repeat),
+        .angles =
+            repeats_part(source, HX_MOTION_ANGLES_SERIES, walkers * source->motion_count * sizeof(float), row, repeat),
+        .variables = repeats_part(source, HX_VARIABLES_SERIES, column_bytes * source->variable_count, row, repeat),
+        .unbiased_energies = repeats_part(source, HX_UNBIASED_SERIES, column_bytes, row, repeat),
     };
     return true;
 }

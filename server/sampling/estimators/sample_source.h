@@ -21,6 +21,8 @@ typedef struct {
      * state. Without hidden states, the walkers are the replicas. */
     int32_t walker_count;
     int32_t motion_count;
+    int32_t variable_count; /* that were recorded */
+    bool has_unbiased_energies;
     int32_t repeat_count;  /* that the samples hold side by side */
     hx_sample_range range; /* what a pass covers; it may be narrowed between passes */
     size_t window_bytes;   /* but a window has one sample, however large */
@@ -45,8 +47,10 @@ typedef struct {
     const int32_t *states;
     const int32_t *swaps_proposed; /* of all repeats */
     const int32_t *swaps_accepted;
-    const int32_t *walker_states; /* [walker_count]; NULL if the walkers are the replicas */
-    const float *angles;          /* [walker_count][motion_count]: each slow motion's coordinate */
+    const int32_t *walker_states;    /* [walker_count]; NULL if the walkers are the replicas */
+    const float *angles;             /* [walker_count][motion_count]: each slow motion's coordinate */
+    const double *variables;         /* [replica_count][variable_count], or NULL */
+    const double *unbiased_energies; /* [replica_count], or NULL: reduced, and without the umbrellas */
 } hx_sample;
 
 /* For samples that are all in memory, and outlive the source. To read them in windows, make it from a first window and

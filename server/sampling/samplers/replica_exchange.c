@@ -1,6 +1,7 @@
 /* Each repeat has the same number of walkers and the same columns: the spec's states, then its own hidden ones. */
 #include "sampling/samplers/replica_exchange.h"
 
+#include "sampling/recording/recorder.h"
 #include "sampling/samplers/exchange.h"
 #include "sampling/samplers/hidden_states.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     hx_hidden_states *hidden;                         /* of each repeat */
     int slow_count;
     int slow[HX_MOST_MOTIONS];
+    hx_recorder *recorder; /* or NULL */
 
     /* [run->walker_count][columns]: the energies that each walker was asked for, and the ids of their states. Without
      * hidden states, the run's own list of ids serves. */
@@ -85,6 +87,7 @@ static hx_status open_sampler(hx_run *run, hx_error *error) {
     sampler->walkers = sampler->replicas + sampler->hidden_count;
     sampler->columns = spec->state_count + sampler->hidden_count;
     sampler->slow_count = hx_enhancement_slow_motions(spec->enhancement, sampler->slow);
+    HX_TRY(hx_recorder_open(spec, &run->arena, &sampler->recorder, error));
     allocate_arrays(run, sampler);
     HX_TRY(hx_run_check_memory(run, error));
     for (int32_t repeat = 0; repeat < sampler->repeats && sampler->hidden_count > 0; repeat++) {
@@ -262,6 +265,8 @@ static hx_status make_room_for_sample(hx_run *run, hx_error *error) {
             HX_TRY(hx_samples_add_series(samples, HX_MOTION_ANGLES_SERIES,
                                          walkers * sampler->slow_count * sizeof(float), error));
     }
+    if (sampler->recorder)
+        HX_TRY(hx_recorder_add_series(sampler->recorder, samples, error));
     HX_TRY(hx_samples_reserve(samples, samples->count + 1, error));
     memset(samples->swaps_proposed + samples->count * pairs, 0, pairs * sizeof(int32_t));
     memset(samples->swaps_accepted + samples->count * pairs, 0, pairs * sizeof(int32_t));
@@ -296,8 +301,17 @@ static void record_angles(const hx_run *run, const hx_saved_walker *walker, floa
     }
 }
 
-/* Completes the last sample with the series that go by walker. */
+static void record_variables(const hx_run *run) {
+    const hx_saved_walker *walkers = run->saved.walkers;
+    for (const hx_saved_walker *walker = walkers; walker < walkers + run->walker_count; walker++)
+        if (walker->replica != HX_NONE)
+            hx_recorder_record(sampler_of(run)->recorder, &run->gathered.samples, walker->replica, &walker->data);
+}
+
+/* Completes the last sample with the series that need the walkers' frames. */
 static void observe(hx_run *run) {
+    if (sampler_of(run)->recorder && run->gathered.samples.count > 0)
+        record_variables(run);
     const hx_samples *samples = &run->gathered.samples;
     const hx_series *states = hx_samples_find(samples, HX_WALKER_STATES_SERIES);
     const hx_series *angles = hx_samples_find(samples, HX_MOTION_ANGLES_SERIES);

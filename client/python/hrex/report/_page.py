@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 
 from hrex._inputs import Fields
-from hrex.report import _analysis, _plots, _switching
+from hrex.report import _analysis, _plots, _surfaces, _switching
 from hrex.report._html import HEAD, Markup, picture, table, tag
 from hrex.report._run import Run
 
@@ -50,6 +50,7 @@ def _verdict(doubts: list[str]) -> Markup:
 
 
 def _pictures(run: Run, curves: _analysis.Convergence | None) -> Iterable[Markup]:
+    yield from _surfaces.pictures(run.result)
     if run.result["state_count"] == 1:
         yield picture("Potential energy", _plots.energies(run), "Of up to eight copies.")
         return
