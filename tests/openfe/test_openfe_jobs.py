@@ -79,8 +79,9 @@ def test_quickrun_resumes_after_both_sides_are_killed(tmp_path, start_daemon):
         client.job(blocker.id).cancel()
         ended = client.job(client.jobs()[0].job).wait()
         set_up = {path: path.stat().st_mtime_ns for path in tmp_path.glob("work/shared_*Setup*/*")}
-        shell(f"{fewer_bootstraps(tmp_path)} {command} --resume", tmp_path)  # with no word of the server
+        printed = shell(f"{fewer_bootstraps(tmp_path)} {command} --resume", tmp_path)  # with no word of the server
         assert len(client.jobs()) == 2
+    assert printed.count(f"hrex jobs --server {daemon.address}") == 1
     assert set_up and set_up == {path: path.stat().st_mtime_ns for path in tmp_path.glob("work/shared_*Setup*/*")}
     with open_files(*read_results(tmp_path / "a-results.json"), tmp_path) as files:
         assert (files.read_energies()[0][1:] == ended.samples.reduced_energies).all()
@@ -118,9 +119,9 @@ def test_a_private_job_outlives_its_daemon_ctrl_c_and_a_full_disk(tmp_path, monk
     assert not to_come
 
     def fill_disk(*_):
-        raise OSError("No space left on device")
+        raise RuntimeError("NetCDF: HDF error")
 
-    with monkeypatch.context() as patch, pytest.raises(ExecutionInterrupt, match=r"No space.*--resume"):
+    with monkeypatch.context() as patch, pytest.raises(ExecutionInterrupt, match=r"HDF error.*--resume"):
         patch.setattr(_storage.MultiStateReporter, "write_last_iteration", fill_disk)
         execute(dag, tmp_path)
     (outputs,) = outputs_having("unit_estimate", execute(dag, tmp_path))
@@ -168,6 +169,19 @@ def test_a_failed_repeat_is_sampled_again_alone(tmp_path, monkeypatch):
     for outputs in analyses:
         with open_files(outputs) as files:
             assert (files.read_replica_thermodynamic_states() == np.tile(range(WINDOWS), (21, 1))).all()
+
+
+def test_a_job_that_reaches_its_error_bar_has_shorter_files(tmp_path):
+    settings = short(iterations=4000)
+    settings.simulation_settings.sampler_method = "independent"  # else the slow torsion must converge first
+    settings.simulation_settings.equilibration_length = 2 * unit.picosecond
+    settings.simulation_settings.real_time_analysis_minimum_time = 30 * unit.picosecond
+    settings.simulation_settings.early_termination_target_error = 1 * unit.kilocalorie_per_mole
+    settings.output_settings.output_indices = "none"
+    (outputs,) = outputs_having("unit_estimate", execute(edge(Protocol(settings)).create(), tmp_path))
+    with open_files(outputs) as files:
+        assert 150 <= files.read_last_iteration() < 4000
+        assert_energies_are_openmms(files, [files.read_last_iteration()])
 
 
 def test_a_solvated_edge_has_its_frames_in_the_box(tmp_path):

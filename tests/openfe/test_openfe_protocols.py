@@ -113,7 +113,7 @@ def test_openmmtools_goes_on_from_the_files(quickrun, tmp_path):
 def test_from_openfe_example_reads_a_real_setup_folder(quickrun, tmp_path, private_hrex):
     setup = next(quickrun[0].glob("work/shared_HybridTopologySetupUnit*"))
     script = shlex.join([sys.executable, str(ROOT / "examples" / "from_openfe.py"), str(setup)])
-    inputs = shlex.split(shell(script, tmp_path))[2:6]
+    inputs = shlex.split(shell(f"{script} 2>notes.txt", tmp_path))[2:6]
     schedule = openmm_rfe._rfe_utils.lambdaprotocol.LambdaProtocol(windows=WINDOWS)
     table = np.genfromtxt(tmp_path / "ladder.tsv", names=True)
     for name, function in schedule.functions.items():

@@ -9,10 +9,14 @@ A repeat's folder says how far it is:
 
 import contextlib
 import json
+import logging
+import math
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +35,7 @@ from hrex.openfe._storage import Simulation, Unsampled, write_real_time_analysis
 _LONGEST_NAME = 255  # bytes, in the protocol
 _SECONDS_BETWEEN_LOOKS = 1.0
 _LINES_OF_PROGRESS = 20
-_MOST_RECONNECTIONS = 5
+_PRIVATE_STARTS = 6
 _DAEMON_LOST = (errors.Unreachable, errors.Cancelled, errors.DeviceFailed)
 
 
@@ -158,37 +162,53 @@ def _sample_on(client: Client, server: str, repeats: Sequence[Repeat], log: Any)
 
 
 def _sample_prepared(repeats: Sequence[Repeat], folder: Path, log: Any) -> None:
-    """The jobs stay with the server that first got them, whatever the environment says later."""
-    first = next((repeat.record["server"] for repeat in repeats if "server" in repeat.record), None)
-    server = first or server_address(None, folder) or "private"
-    reconnections = 0
+    """The jobs stay with the server that first got them, whatever the environment says later. A server that has once
+    answered is awaited for as long as it takes."""
+    named = (repeat.record.get("server") for repeat in repeats if not repeat.is_done)
+    server = next(filter(None, named), None) or server_address(None, folder) or "private"
+    tries_left: float = _PRIVATE_STARTS if server == "private" else 1
     while unfinished := [repeat for repeat in repeats if not repeat.is_done and repeat.failure is None]:
+        client = None
         try:
             with connect(server, device=unfinished[0].leg.device, folder=folder) as client:
+                tries_left = tries_left if server == "private" else math.inf
                 where = ("--out", str(folder)) if server == "private" else ("--server", server)
                 log.info("sampling on hrexd: see %s", shlex.join(("hrex", "jobs", *where)))
                 _sample_on(client, server, unfinished, log)
         except _DAEMON_LOST as error:
-            if reconnections == _MOST_RECONNECTIONS:
+            if (tries_left := tries_left - 1) == 0:
                 raise
-            reconnections += 1
-            log.warning("%s; connecting again", error)
+            if client:
+                log.warning("%s; connecting again", error)
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+
+
+@contextlib.contextmanager
+def _shown(log: Any) -> Iterator[None]:
+    """quickrun adds no handler if the root logger has a level, and importing OpenFE gives it one."""
+    handler = logging.NullHandler() if log.hasHandlers() else logging.StreamHandler(sys.stdout)
+    log.logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.logger.removeHandler(handler)
 
 
 def sample(repeats: Sequence[Repeat], context: Any, log: Any) -> None:
     """Returns when each repeat is done or has its `failure`. A private daemon keeps its data in the unit's folder.
 
-    quickrun forgets a transformation whose unit has failed. So trouble that a user can mend, such as a full disk or a
-    wrong address, is an ExecutionInterrupt, which leaves all in place for `--resume`.
+    quickrun forgets a transformation whose unit has failed. So trouble that is not the simulation's own, such as a full
+    disk or a wrong address, is an ExecutionInterrupt, which leaves all in place for `--resume`.
     """
     try:
         for repeat in repeats:
             try:
                 repeat.prepare(context.scratch)
-            except OSError:
-                raise
             except Exception as error:
+                if isinstance(error, OSError) or str(error).startswith("NetCDF:"):  # on a full disk, a RuntimeError
+                    raise
                 repeat.failure = error
-        _sample_prepared(repeats, context.shared, log)
-    except (errors.HrexError, OSError) as error:
-        raise ExecutionInterrupt(f"{error}. Nothing is lost: `openfe quickrun --resume` goes on") from None
+        with _shown(log):
+            _sample_prepared(repeats, context.shared, log)
+    except Exception as error:
+        raise ExecutionInterrupt(f"{error}. Nothing is lost: `openfe quickrun --resume` goes on") from error
