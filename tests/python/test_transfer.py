@@ -27,6 +27,19 @@ def test_the_example_finds_the_exact_binding_free_energy(client):
     assert found == pytest.approx(exact_binding(), abs=3 * error)
 
 
+def test_a_state_of_the_second_leg_starts_from_a_clash(client):
+    """The guest's u1 is 1e11 kJ/mol, where OpenMM's soft-plus formula overflows."""
+    system = example.ring_and_guest()
+    example.add_transfer(system, [8], (0.34, 0, 0))
+    ladder = client.load_system(system).define_states(set={"Lambda1": 0.1, "Lambda2": 0.5, "Direction": -1})
+    replicas = ladder.create_replicas(np.array([*example.RING, (0, 0.01, 0.01)]))
+    assert 1e10 < replicas.evaluate().energies[0] < 1e13
+    replicas.minimize()
+    minimized = replicas.evaluate(forces=True)
+    assert minimized.energies[0] < 837  # the soft core's ceiling
+    assert np.linalg.norm(minimized.forces[0, 8]) < 20
+
+
 def test_clients_see_only_the_outer_forces(client):
     system = example.ring_and_guest()
     example.add_transfer(system, [8], (0, 0, 5))

@@ -2,6 +2,7 @@
 #include "model/forces/atm.h"
 
 #include "model/expression/program.h"
+#include "model/expression/rewrite.h"
 #include "model/openmm/reader.h"
 
 #include <string.h>
@@ -94,6 +95,23 @@ static bool follows_difference(hx_graph *graph, hx_node_id energy) {
     return slopes[weights[0]] == 0 && slopes[weights[1]] == 0;
 }
 
+/* The usual formula has log(1 + exp(x)), which is x to rounding from 40 on. As it is written, it overflows where the
+ * frame that a state starts from has a clash, and the minimiser then finds no way down. */
+static hx_node_id guard_soft_plus(hx_graph *graph, hx_node_id id, const hx_node_id *rewritten, const void *unused) {
+    (void)unused;
+    if (hx_graph_node(graph, id)->op != HX_OP_LOG)
+        return HX_KEEP_NODE;
+    const hx_node_id argument = rewritten[hx_graph_node(graph, id)->operands[0]], one = hx_graph_constant(graph, 1);
+    const hx_node sum = *hx_graph_node(graph, argument);
+    if (sum.op != HX_OP_ADD || (sum.operands[0] != one && sum.operands[1] != one))
+        return HX_KEEP_NODE;
+    const hx_node power = *hx_graph_node(graph, sum.operands[sum.operands[0] == one]);
+    if (power.op != HX_OP_EXP)
+        return HX_KEEP_NODE;
+    const hx_node_id is_linear = hx_graph_unary(graph, HX_OP_STEP, hx_graph_shift(graph, power.operands[0], -40));
+    return hx_graph_select(graph, is_linear, power.operands[0], hx_graph_unary(graph, HX_OP_LOG, argument));
+}
+
 static void read_formula(hx_reader *reader, const hx_element *element, hx_atm_force *atm) {
     static const hx_measure_leaf energies[HX_ATM_FRAMES] = {{0, true}, {1, true}};
     if (hx_xml_optional_child(element, "Functions")->child_count > 0)
@@ -101,7 +119,8 @@ static void read_formula(hx_reader *reader, const hx_element *element, hx_atm_fo
     hx_scope *scope = hx_reader_scope(reader, element);
     hx_scope_define(scope, "u0", hx_graph_leaf(scope->graph, HX_OP_MEASURE, 0));
     hx_scope_define(scope, "u1", hx_graph_leaf(scope->graph, HX_OP_MEASURE, 1));
-    const hx_node_id energy = hx_reader_expression(reader, scope, element, "energy");
+    hx_node_id energy = hx_reader_expression(reader, scope, element, "energy");
+    hx_graph_rewrite(scope->graph, &energy, 1, guard_soft_plus, NULL);
     atm->follows_difference = follows_difference(scope->graph, energy);
     atm->formula = hx_formula_compile(scope->graph, energy, energies, HX_ATM_FRAMES, reader->system);
     hx_reader_count_formula(reader, atm->formula);
