@@ -62,15 +62,23 @@ static double mean_share(const json_t *states, int32_t well, size_t first, size_
     return sum / (double)(end - first);
 }
 
-/* One state's share is too noisy to compare with another's, so the ladder's two ends take a third of them each. */
+static double with_odds_raised(double share, double exponent) {
+    return share / (share + (1 - share) * exp(-exponent));
+}
+
+/* The scout's weight of a well differs by up to this many kT between runs of one state of TYK2's ligands. */
+static const double SCOUT_NOISE = 2;
+
+/* So each end of the ladder takes the mean of a third of the states, and the two are drawn together by its noise. */
 static void read_shares(const json_t *states, int32_t well, hx_slow_motion *motion) {
     const size_t count = json_array_size(states), third = (count + 2) / 3;
     if (count == 0)
         return;
     const double first = mean_share(states, well, 0, third), last = mean_share(states, well, count - third, count);
     const json_t *fuller = json_array_get(states, first > last ? 0 : count - 1);
-    motion->wells[well].least_share = fmin(first, last);
-    motion->wells[well].most_share = fmax(first, last);
+    const double noise = SCOUT_NOISE / sqrt((double)third);
+    motion->wells[well].least_share = with_odds_raised(fmin(first, last), noise);
+    motion->wells[well].most_share = with_odds_raised(fmax(first, last), -noise);
     motion->wells[well].fullest_state = (int32_t)json_integer_value(json_object_get(fuller, "state"));
 }
 

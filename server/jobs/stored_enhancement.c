@@ -30,7 +30,7 @@ static char *to_text(json_t *json) {
 
 /* ---- What the run needs ---- */
 
-#define ENHANCEMENT_FORMAT "{so so si so sb si sf so}"
+#define ENHANCEMENT_FORMAT "{so so si so sb si sb sf so}"
 #define MOTION_FORMAT "{si so sf sf}"
 #define FLIP_FORMAT "{si si s[ii] so}"
 #define TWIN_FORMAT "{si sf sf}"
@@ -53,7 +53,8 @@ char *hx_enhancement_to_text(const hx_enhancement *enhancement) {
     return to_text(json_pack(ENHANCEMENT_FORMAT, "motions", motions, "atoms",
                              indices_to_json(found->atoms, found->atom_count), "left_out", found->left_out, "twins",
                              twins, "in_vacuum", enhancement->twins.in_vacuum, "most_bridges",
-                             enhancement->most_bridges, "scouting_time", enhancement->scouting_time, "flips", flips));
+                             enhancement->most_bridges, "twins_give_way", enhancement->twins_give_way, "scouting_time",
+                             enhancement->scouting_time, "flips", flips));
 }
 
 /* Returns their number, or -1 if there are too many. */
@@ -88,13 +89,15 @@ static bool flip_from_json(json_t *json, hx_ring_flip *ring) {
 static bool enhancement_from_json(json_t *json, hx_enhancement *enhancement) {
     hx_motions *found = &enhancement->motions;
     json_t *motions = NULL, *atoms = NULL, *twins = NULL, *flips = NULL;
-    int in_vacuum = 0;
+    int in_vacuum = 0, twins_give_way = 0;
     if (json_unpack(json, ENHANCEMENT_FORMAT, "motions", &motions, "atoms", &atoms, "left_out", &found->left_out,
                     "twins", &twins, "in_vacuum", &in_vacuum, "most_bridges", &enhancement->most_bridges,
-                    "scouting_time", &enhancement->scouting_time, "flips", &flips) != 0 ||
+                    "twins_give_way", &twins_give_way, "scouting_time", &enhancement->scouting_time, "flips",
+                    &flips) != 0 ||
         json_array_size(flips) > HX_MOST_FLIPS || json_array_size(motions) > HX_MOST_MOTIONS ||
         json_array_size(twins) > HX_MOST_TWINS)
         return false;
+    enhancement->twins_give_way = twins_give_way;
     found->count = (int)json_array_size(motions);
     found->atom_count = indices_from_json(atoms, found->atoms, HX_MOST_MOTION_ATOMS);
     enhancement->twins = (hx_twins){.count = (int)json_array_size(twins), .in_vacuum = in_vacuum};

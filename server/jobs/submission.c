@@ -18,9 +18,6 @@
 static const double default_equilibration_part = 0.1;
 static const double default_least_part = 0.1;
 
-/* In ps. In MCL1's pocket, replicas crossed the ladder three times as often as with 1 ps, for 3% of the time. */
-static const double exchange_interval_of_a_complex = 0.2;
-
 static hx_status no_memory(hx_error *error) {
     return hx_fail(error, HX_OUT_OF_MEMORY, "no memory for the job");
 }
@@ -195,14 +192,11 @@ static hx_status choose_enhancement(hx_submission *submission, const hx_run_spec
     return HX_OK;
 }
 
-/* `exchange_every` is the default for that option. */
-static hx_status read_options(hx_submission *submission, const hx_value *fields, double exchange_every,
-                              const hx_limits *limits, hx_error *error) {
+static hx_status read_spec(hx_submission *submission, const hx_value *fields, const hx_limits *limits,
+                           hx_error *error) {
     hx_job_record *record = &submission->record;
     hx_run_options *options = &submission->setup.options;
-    hx_run_options_close(options);
     *options = hx_run_options_default();
-    options->exchange_every = exchange_every;
     HX_TRY(hx_run_options_read(options, fields, error));
     HX_TRY(normalise(options, &submission->setup.ladder, error));
     if (hx_is_switching(options))
@@ -217,22 +211,8 @@ static hx_status read_options(hx_submission *submission, const hx_value *fields,
         record->frame_interval = hx_run_spec_modest_frame_interval(&spec);
         options->frames_every = options->exchange_every * (double)record->frame_interval;
     }
-    return HX_OK;
-}
-
-static hx_status read_spec(hx_submission *submission, const hx_value *fields, const hx_limits *limits,
-                           hx_error *error) {
-    hx_job_record *record = &submission->record;
-    const hx_run_setup *setup = &submission->setup;
-    HX_TRY(read_options(submission, fields, hx_run_options_default().exchange_every, limits, error));
-    const hx_run_spec spec = hx_run_spec_of(record, setup);
     HX_TRY(choose_enhancement(submission, &spec, limits, error));
-    /* Local MD counts its steps within an iteration, which must therefore stay as long as its user expects. In a run
-     * that switches, no replica has a ladder to cross. */
-    if (setup->enhancement && hx_is_complex(setup->loaded->system) && !setup->options.local_atoms.indices &&
-        !hx_is_switching(&setup->options))
-        HX_TRY(read_options(submission, fields, exchange_interval_of_a_complex, limits, error));
-    record->hidden_replicas += hx_switches_at_once(&setup->options);
+    record->hidden_replicas += hx_switches_at_once(options);
     record->stage_iterations = record->least_iterations; /* only now: the checks are of the whole run */
     return HX_OK;
 }

@@ -39,8 +39,11 @@ hx_status hx_enhancement_choose(const hx_run_spec *spec, const hx_motion_search 
     if (enhancement->motions.count > 0)
         *twins = hx_choose_twins(system, &enhancement->motions, states);
     twins->count = MIN(twins->count, spare);
-    if (question.acts_on_atoms)
-        enhancement->most_bridges = MIN(hx_most_bridges(system, states), spare - twins->count);
+    if (question.acts_on_atoms) {
+        const int32_t room = spare - twins->count, beside_twins = hx_most_bridges(system, states);
+        enhancement->twins_give_way = hx_is_complex(system) && beside_twins + twins->count <= room;
+        enhancement->most_bridges = MIN(beside_twins + enhancement->twins_give_way * twins->count, room);
+    }
     /* Where the scout is as dear as the run, it is hurried for a short run. */
     const double hurried = fmin(HX_SCOUTING_TIME, fmax(HX_LEAST_SCOUTING_TIME, time));
     enhancement->scouting_time = twins->in_vacuum ? hurried : HX_SCOUTING_TIME;

@@ -21,6 +21,7 @@ struct hx_enhancement {
     hx_motions motions;
     hx_twins twins;              /* of each repeat; none if there are no motions */
     int32_t most_bridges;        /* of each repeat */
+    bool twins_give_way;         /* as many of those bridges as there are twins can open only in their place */
     double scouting_time;        /* ps */
     hx_motion_profile *profiles; /* NULL until the scout has run. Whoever sets it frees it */
 };

@@ -8,8 +8,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Neighbours get bridges until each link should swap at least this often. */
-static const double POOR_ACCEPTANCE = 0.08;
+/* Neighbours get bridges until each link should swap at least this often; or the second, in room that twins have left.
+ */
+static const double POOR_ACCEPTANCE = 0.08, FAIR_ACCEPTANCE = 0.2;
 
 /* A mean chance below this says only that a gap is very wide. */
 static const double LEAST_ACCEPTANCE = 1e-20;
@@ -132,11 +133,14 @@ static double width_of(double acceptance) {
     return sqrt(-log(fmin(1, fmax(acceptance, LEAST_ACCEPTANCE))));
 }
 
-/* Each bridge in turn goes to the gap whose links are widest. `counts` has an entry for each gap, and starts at 0. */
-static void share_out_bridges(const hx_run *run, const hx_hidden_states *hidden, int64_t watched, int32_t *counts) {
+/* Each bridge in turn goes to the gap whose links are widest, until all reach that acceptance. It writes the number in
+ * each gap, and returns their sum. */
+static int32_t share_out_bridges(const hx_run *run, const hx_hidden_states *hidden, int64_t watched, double acceptance,
+                                 int32_t *counts) {
+    memset(counts, 0, run->spec.sampled_count * sizeof *counts);
     for (int32_t bridge = 0; bridge < enhancement_of(run)->most_bridges; bridge++) {
         int32_t widest = HX_NONE;
-        double widest_link = width_of(POOR_ACCEPTANCE);
+        double widest_link = width_of(acceptance);
         for (int32_t k = 0; k + 1 < run->spec.sampled_count; k++) {
             const double link = width_of(hidden->swap_chances[k] / (double)watched) / (counts[k] + 1);
             if (link > widest_link && counts[k] < MOST_IN_A_GAP) {
@@ -145,8 +149,23 @@ static void share_out_bridges(const hx_run *run, const hx_hidden_states *hidden,
             }
         }
         if (widest == HX_NONE)
-            return;
+            return bridge;
         counts[widest]++;
+    }
+    return enhancement_of(run)->most_bridges;
+}
+
+/* Where replicas cannot cross the ladder, the poses that twins find stay wherever they first fit, and only add noise.
+ */
+static void retire_twins(hx_run *run, hx_hidden_states *hidden) {
+    const int32_t twins = enhancement_of(run)->twins.count, first = hidden->first_walker - run->spec.sampled_count;
+    for (int32_t walker = first; walker < hidden->first_walker + hidden->count; walker++) {
+        int32_t *next_state = &run->incoming.walkers[walker].next_state;
+        if (*next_state < hidden->first_state || *next_state >= hidden->first_state + twins)
+            continue;
+        *next_state = HX_NONE;
+        hx_run_remove_walker(run, walker);
+        hx_counters_add(&run->saved.counters, "twins", -1);
     }
 }
 
@@ -155,8 +174,13 @@ static hx_status open_bridges(hx_run *run, hx_hidden_states *hidden, int64_t wat
     int32_t *counts = NULL;
     HX_RUN_ALLOCATE(run, counts, run->spec.sampled_count);
     HX_TRY(hx_run_check_memory(run, error));
-    share_out_bridges(run, hidden, watched, counts);
-    for (int32_t k = 0, index = enhancement_of(run)->twins.count; k + 1 < run->spec.sampled_count; k++) {
+    const hx_enhancement *enhancement = enhancement_of(run);
+    const int32_t needed = share_out_bridges(run, hidden, watched, POOR_ACCEPTANCE, counts);
+    if (enhancement->twins_give_way && needed > enhancement->most_bridges - enhancement->twins.count) {
+        retire_twins(run, hidden);
+        share_out_bridges(run, hidden, watched, FAIR_ACCEPTANCE, counts);
+    }
+    for (int32_t k = 0, index = enhancement->twins.count; k + 1 < run->spec.sampled_count; k++) {
         /* A bridge starts from the end whose walker the other end minds less: the other may have atoms that overlap. */
         const bool from_upper = work(energies, k + 1, k) < work(energies, k, k + 1);
         for (int32_t i = 0; i < counts[k]; i++, index++) {

@@ -101,6 +101,11 @@ bool hx_turns_half_way(const hx_curve *profile, const hx_motion *motion) {
     return motion->scale == 2 || longest > HX_CURVE_POINTS / 2 + 1;
 }
 
+/* ln(1 + exp(x)), which must not overflow in a cold state. */
+static double rounded_ramp(double x) {
+    return x > 100 ? x : log1p(exp(x));
+}
+
 /* Takes off whatever stands more than `margin` above the straight line between two wells' bottoms. */
 static hx_curve lower_barriers(const hx_curve *profile, const passes *over, double margin, double thermal_energy) {
     const double rounding = ROUNDING * thermal_energy;
@@ -111,7 +116,7 @@ static hx_curve lower_barriers(const hx_curve *profile, const passes *over, doub
         for (int step = 0; step < points && over->is_open[well]; step++) {
             const double excess = at(profile, first + step) - (start + slope * step) - margin;
             bias.at[(first + step) % HX_CURVE_POINTS] =
-                -rounding * (log1p(exp(excess / rounding)) - log1p(exp(-margin / rounding)));
+                -rounding * (rounded_ramp(excess / rounding) - rounded_ramp(-margin / rounding));
         }
     }
     return bias;

@@ -14,6 +14,15 @@ static const double VACUUM_SHARE = 1.4, WATER_SHARE = 0.75, COMPLEX_SHARE = 0.19
 static const hx_twin chain[] = {{0, 1, 0.15}, {0, 1.12, 0.08}, {0, 1.26, 0.04}};
 enum { CHAIN = sizeof chain / sizeof *chain };
 
+bool hx_is_complex(const hx_system *system) {
+    enum { MANY_ATOMS = 10000, RECEPTOR_ATOMS = 1000 };
+    const hx_lists *molecules = &system->molecules;
+    bool has_receptor = false;
+    for (int32_t m = 0; m < molecules->count; m++)
+        has_receptor |= molecules->starts[m + 1] - molecules->starts[m] > RECEPTOR_ATOMS;
+    return has_receptor || system->atom_count > MANY_ATOMS;
+}
+
 hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int32_t state_count) {
     hx_twins twins = {.in_vacuum = hx_scout_takes_whole(system, motions)};
     const int length = twins.in_vacuum ? CHAIN : 1;

@@ -18,10 +18,8 @@ typedef struct {
     bool in_vacuum; /* the scout's profiles are the run's own, so no bias needs relief */
 } hx_twins;
 
-/* Hidden states are dear in one, and exchanges cheap. */
-static inline bool hx_is_complex(const hx_system *system) {
-    return system->atom_count > 10000;
-}
+/* Whether the System has over 10,000 atoms, or a molecule of over 1,000. Hidden states are dear there. */
+bool hx_is_complex(const hx_system *system);
 
 /* A run then costs under 3 times as much as a plain one in vacuum, twice in water, and 1.3 times in a complex. */
 hx_twins hx_choose_twins(const hx_system *system, const hx_motions *motions, int32_t state_count);

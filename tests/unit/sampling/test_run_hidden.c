@@ -249,6 +249,31 @@ static void twins_repeat_to_the_bit(void **unused) {
     close_chain(&test);
 }
 
+/* Each state is a twentieth as warm as the one before, so that both pairs are poor. */
+static void twins_give_way_to_a_second_bridge(void **unused) {
+    (void)unused;
+    chain test;
+    open_chain(&test, SOFT_BOND);
+    test.enhancement.twins.in_vacuum = false;
+    test.enhancement.most_bridges += test.enhancement.twins.count;
+    test.enhancement.twins_give_way = true;
+    test.spec.iterations = 4;
+    test.spec.frame_interval = 2;
+    record fair = {0}, poor = {0};
+    drive(&test.setup, &test.spec, &(habits){0}, &fair);
+    assert_int_equal(counted(&fair, "twins"), 3);
+    for (int k = 1; k < STATES; k++)
+        test.setup.states[k]->temperature = test.setup.states[k - 1]->temperature / 20;
+    drive(&test.setup, &test.spec, &(habits){0}, &poor);
+    assert_int_equal(counted(&poor, "twins"), 0);
+    assert_in_range(counted(&poor, "bridges"), 2, 4);
+    check_shapes(&poor);
+    check_habits(&test.setup, &test.spec, &poor);
+    record_close(&fair);
+    record_close(&poor);
+    close_chain(&test);
+}
+
 /* As in a pocket: the scout saw no barrier, so there are no twins, and only flips cross the real one. */
 static void open_chain_with_flip(chain *test, double scouted_barrier) {
     open_chain(test, SOFT_BOND);
@@ -480,6 +505,7 @@ int main(void) {
         cmocka_unit_test(twins_keep_each_states_distribution),
         cmocka_unit_test(so_they_do_with_nearby_states_repeats_and_local_moves),
         cmocka_unit_test(twins_repeat_to_the_bit),
+        cmocka_unit_test(twins_give_way_to_a_second_bridge),
         cmocka_unit_test(flips_cross_a_barrier_that_the_scout_did_not_see),
         cmocka_unit_test(flips_repeat_to_the_bit),
         cmocka_unit_test(an_atropisomer_never_flips),
