@@ -215,7 +215,7 @@ static void put_moves(hx_writer *reply, const hx_counters *counters) {
 
 static void put_hidden_states(hx_writer *reply, const hx_counters *counters) {
     hx_begin_map(reply, "hidden_states");
-    hx_put_int(reply, "twins", hx_counters_value(counters, "twins"));
+    hx_put_int(reply, "twins", hx_counters_value(counters, "twins") - hx_counters_value(counters, "retired_twins"));
     hx_put_int(reply, "bridges", hx_counters_value(counters, "bridges"));
     hx_put_int(reply, "retries", hx_counters_value(counters, "hidden_retries"));
     hx_put_int(reply, "given_up", hx_counters_value(counters, "hidden_given_up"));

@@ -165,7 +165,7 @@ static void retire_twins(hx_run *run, hx_hidden_states *hidden) {
             continue;
         *next_state = HX_NONE;
         hx_run_remove_walker(run, walker);
-        hx_counters_add(&run->saved.counters, "twins", -1);
+        hx_counters_add(&run->saved.counters, "retired_twins", 1);
     }
 }
 

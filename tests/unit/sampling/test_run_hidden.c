@@ -261,11 +261,11 @@ static void twins_give_way_to_a_second_bridge(void **unused) {
     test.spec.frame_interval = 2;
     record fair = {0}, poor = {0};
     drive(&test.setup, &test.spec, &(habits){0}, &fair);
-    assert_int_equal(counted(&fair, "twins"), 3);
+    assert_int_equal(counted(&fair, "retired_twins"), 0);
     for (int k = 1; k < STATES; k++)
         test.setup.states[k]->temperature = test.setup.states[k - 1]->temperature / 20;
     drive(&test.setup, &test.spec, &(habits){0}, &poor);
-    assert_int_equal(counted(&poor, "twins"), 0);
+    assert_int_equal(counted(&poor, "retired_twins"), 3);
     assert_in_range(counted(&poor, "bridges"), 2, 4);
     check_shapes(&poor);
     check_habits(&test.setup, &test.spec, &poor);
