@@ -56,7 +56,10 @@ requirements:
     - msgpack-python >=1.0
     - tqdm >=4.60
     - typing_extensions >=4.1
+    # Reports and campaigns, which are extras for pip.
     - matplotlib-base >=3.6
+    - distributed >=2024.8
+    - cryptography
     # hrexd opens these at run time, from CUDA 12 or 13. cuda-version keeps both to what the driver runs.
     - cuda-version >=12,<14
     - cuda-nvrtc
@@ -71,6 +74,7 @@ tests:
   - python:
       imports:
         - hrex
+        - hrex.campaign
       pip_check: true
   - files:
       source:
