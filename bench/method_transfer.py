@@ -1,7 +1,9 @@
-"""The host-guest case as the alchemical transfer method runs it, and its speed."""
+"""Cases as the alchemical transfer method runs them, and their speed."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import openmm
@@ -45,47 +47,62 @@ def plain_nonbonded(system: openmm.System) -> openmm.NonbondedForce:
     return new
 
 
-def as_transfer(case: Case) -> Case:
-    """Its u1 has the guest half a diagonal of the box away. The case's Boresch restraint stays on, and acts on the
-    guest where it is. The ladder runs through both legs, from the bound guest to the displaced one."""
-    system = openmm.XmlSerializer.deserialize(case.system)
+def with_atm(case: Case, system: openmm.System, inner: openmm.Force, ligand: range, **conditions: float) -> Case:
+    """Its u1 has the ligand half a diagonal of the box away. The ladder runs through both legs."""
     atm = openmm.ATMForce(0, 0, 0.1 / KCAL, 110 * KCAL, 0, 200 * KCAL, 100 * KCAL, 1 / 16, 1)
-    atm.addForce(plain_nonbonded(system))
+    atm.addForce(inner)
     displacement = openmm.Vec3(*case.box.sum(axis=0) / 2)
     for atom in range(case.atoms):
-        atm.addParticle(displacement * (atom in GUEST))
+        atm.addParticle(displacement * (atom in ligand))
     system.addForce(atm)
-    conditions = {name: case.ladder[0][name] for name in ("temperature", "pressure")} | {"lambda_restraints": 1.0}
     legs = [(*pair, 1.0) for pair in LEG] + [(*pair, -1.0) for pair in reversed(LEG)]
     ladder = [conditions | dict(zip(("Lambda1", "Lambda2", "Direction"), row, strict=True)) for row in legs]
     return replace(case, system=openmm.XmlSerializer.serialize(system), ladder=ladder)
 
 
-def half_way(client: Client, case: Case, steps: int) -> Case:
-    """Walks up the first leg, so that there is room for the guest in both places, and every state can start."""
+def host_and_guest(setting: Setting) -> Case:
+    """The case's Boresch restraint stays on, and acts on the guest where it is."""
+    case = setting.library.load("host-guest")
+    system = openmm.XmlSerializer.deserialize(case.system)
+    conditions = {name: case.ladder[0][name] for name in ("temperature", "pressure")}
+    return with_atm(case, system, plain_nonbonded(system), GUEST, lambda_restraints=1.0, **conditions)
+
+
+def protein(setting: Setting) -> Case:
+    """Ten waters stand in for a ligand."""
+    case = setting.library.load("dhfr")
+    system = openmm.XmlSerializer.deserialize(case.system)
+    index = next(i for i, force in enumerate(system.getForces()) if isinstance(force, openmm.NonbondedForce))
+    inner = copy.deepcopy(system.getForce(index))
+    system.removeForce(index)
+    return with_atm(case, system, inner, range(case.atoms - 30, case.atoms), temperature=300.0)
+
+
+def half_way(setting: Setting, client: Client, case: Case) -> Case:
+    """Walks up the first leg, so that there is room for the ligand in both places, and every state can start."""
     replicas = client.create_replicas(case, states=[0], constrain=True)
     client.call("minimize", replicas=replicas)
     for state in range(len(LEG)):
         client.call("write_replicas", replicas=replicas, states=[state], thermalize=True, constrain=True)
-        client.call("step", replicas=replicas, steps=steps)
+        client.call("step", replicas=replicas, steps=max(25, round(500 * setting.scale)))
     frame = client.call("read_replicas", replicas=replicas, fields=["positions"])
     client.call("free_replicas", replicas=replicas)
     positions, box = (np.frombuffer(frame[name]).reshape(-1, 3) for name in ("positions", "boxes"))
     return replace(case, positions=positions, box=box)
 
 
-def prepared(setting: Setting, client: Client) -> Case:
-    return half_way(client, as_transfer(setting.library.load("host-guest")), max(25, round(500 * setting.scale)))
-
-
-def measure(setting: Setting) -> Fields:
+def measure(make: Callable[[Setting], Case], setting: Setting) -> Fields:
     """One leg: more than a dozen processes gain OpenMM nothing."""
     if setting.target.device == "cpu":
         return {"skipped": "it samples a nanosecond of solvent, which takes a GPU"}
     with serve(setting.target) as client:
-        case = prepared(setting, client)
+        case = half_way(setting, client, make(setting))
     leg = replace(case, ladder=case.ladder[: len(LEG)])
     return timing.server_run(setting, leg) | {"against": timing.openmm_run(setting, leg)}
 
 
-ROWS = {"transfer": Row("host-guest with an ATMForce, 11 states", measure, "OpenMM under MPS", 2)}
+MPS = "OpenMM under MPS"
+ROWS = {
+    "transfer": Row("host-guest with an ATMForce, 11 states", partial(measure, host_and_guest), MPS, 2),
+    "transfer-dhfr": Row("dhfr with an ATMForce, 11 states", partial(measure, protein), MPS, 2),
+}

@@ -1,6 +1,7 @@
 """Work that cannot be cut into short slices is refused, and dear work that can be is cut. On the CPU engine's rates."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -71,6 +72,18 @@ def test_a_crowded_frame_is_refused_wherever_it_is_given(lab):
         assert_too_dear(client.refusal(op, **request), "on top of each other")
     assert client.read_replicas(replicas=replicas)["positions"] == spread.tobytes()
     client.evaluate(replicas=replicas)
+
+
+def test_a_frame_that_an_atm_force_crowds_is_refused(lab):
+    """In u1, each atom is moved onto the first."""
+    _, client = lab.start(device="cpu")
+    spread = lattice(34)
+    head, pairs, tail = re.split("</?Forces>", gas_xml(len(spread), CUTOFF, 17))
+    moves = "".join(f'<Particle type="offset" pi0="-1" pj0="-1" pi1="{atom}" pj1="0"/>' for atom in range(len(spread)))
+    atm = f'<Force type="ATMForce" version="0" energy="u1"><Forces><Force>{pairs}</Force></Forces>'
+    xml = f"{head}<Forces>{atm}<Particles>{moves}</Particles></Force></Forces>{tail}"
+    ladder = client.define_states(system=client.load_system(xml=xml)["system"], temperature=300)["ladder"]
+    assert_too_dear(client.refusal("create_replicas", ladder=ladder, positions=spread), "on top of each other")
 
 
 def test_a_move_or_a_profile_that_is_too_long_is_refused(lab):

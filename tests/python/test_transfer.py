@@ -40,6 +40,22 @@ def test_a_state_of_the_second_leg_starts_from_a_clash(client):
     assert np.linalg.norm(minimized.forces[0, 8]) < 20
 
 
+def test_frames_have_energies_and_forces_but_no_du_dp(exact_client):
+    system = example.ring_and_guest()
+    example.add_transfer(system, [8], (0, 0, 0.2))
+    positions = np.array([*example.RING, (0.01, 0.02, 0.03)])
+    context = openmm.Context(system, openmm.VerletIntegrator(1), openmm.Platform.getPlatformByName("Reference"))
+    context.setPositions(positions)
+    context.setParameter("Lambda2", 0.3)
+    expected = context.getState(energy=True, forces=True)
+    ladder = exact_client.load_system(system).define_states(set={"Lambda2": 0.3})
+    found = ladder.evaluate_frames(positions[None], du_dx=True)
+    assert found.u.item() == pytest.approx(expected.getPotentialEnergy()._value)
+    assert -found.du_dx.reshape(-1, 3) == pytest.approx(expected.getForces(asNumpy=True)._value, abs=1e-5)
+    with pytest.raises(hrex.HrexError, match="du/dp does not take a System with an ATMForce"):
+        ladder.evaluate_frames(positions[None], du_dp=["Lambda2"])
+
+
 def test_clients_see_only_the_outer_forces(client):
     system = example.ring_and_guest()
     example.add_transfer(system, [8], (0, 0, 5))
