@@ -1,5 +1,8 @@
 #include "exercise.h"
 
+#include "model/forces/collective.h"
+#include "model/forces/structure.h"
+
 #include <math.h>
 
 bool accepted(hx_status status, const hx_error *error) {
@@ -54,6 +57,10 @@ static void check_terms(const hx_system *system, const hx_term_force *terms, int
 }
 
 static void check_force(const hx_system *system, const hx_force *force) {
+    if (force->kind == HX_FORCE_STRUCTURE)
+        check_indices(force->structure->atoms, force->structure->count, system->atom_count);
+    if (force->kind == HX_FORCE_COLLECTIVE)
+        run_formula(system, force->collective->formula, HX_MAX_VARIABLES, 0);
     if (force->kind == HX_FORCE_TERMS)
         check_terms(system, &force->terms, system->atom_count);
     if (force->kind == HX_FORCE_CENTROIDS) {
@@ -85,8 +92,11 @@ void exercise_system(const char *xml, size_t size) {
     check_constraints(&system->constraints);
     for (int32_t i = 0; i < system->site_count; i++)
         check_indices(system->sites[i].parents, system->sites[i].parent_count, system->atom_count);
-    for (int f = 0; f < system->force_count; f++)
-        check_force(system, &system->forces[f]);
+    for (const hx_force *force = system->forces; force < system->forces + system->force_count; force++) {
+        check_force(system, force);
+        for (int v = 0; force->kind == HX_FORCE_COLLECTIVE && v < force->collective->variable_count; v++)
+            check_force(system, &force->collective->variables[v].force);
+    }
     hx_ladder ladder;
     if (accepted(hx_ladder_create(system, &(hx_ladder_sources){.temperature = NAN, .pressure = NAN}, &ladder, &error),
                  &error))
