@@ -102,7 +102,9 @@ def test_the_usual_budget_ends_a_hopeless_campaign_and_buys_the_same_on_a_slow_c
             leg.extend(1)
         edges = campaign.run(Goal())
         assert largest_error(edges) > Goal().error
-        assert spent_on(edges) <= budget_of(Goal(), campaign.offers) < 3600 * slowness
+        budget = budget_of(Goal(), campaign.offers)
+        assert budget == pytest.approx(slowness * len(PAIRS) * (2 * 2 + (100 + 1.8 * 500) * sum(PACES.values())))
+        assert 0.95 * budget < spent_on(edges) <= budget
         times.append([leg.time for leg in campaign.legs.values()])
     assert times[0] == pytest.approx(times[1])
 

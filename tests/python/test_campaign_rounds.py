@@ -73,6 +73,7 @@ def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, 
     (out / "runs/a,b/complex-1/mine.txt").write_text("notes")
     edges = campaign.run(network, **goal)
     assert max(errors(out)) <= 0.25 and hrex.load(out).edges == edges
+    assert hrex.load(out).remark.endswith("The target is reached.")
     assert edges[0].times["complex"] > 1.5 * edges[1].times["complex"] >= 15
     for edge in edges:
         assert edge.ddg.value == pytest.approx(exact_ddg(RATIOS[edge.ligand_b]), abs=3 * edge.ddg.error)
@@ -92,7 +93,7 @@ def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatc
     with pytest.raises(KeyboardInterrupt):
         campaign.run(network, out=out, server=start_daemon().address, target_error=0.01, budget="1h", **SETTINGS)
     shutil.copytree(out / "runs", later / "runs", ignore=shutil.ignore_patterns("*.tsv", "*.npy", "*.xml", "*.dcd"))
-    goal = {"server": start_daemon().address, "target_error": 0.25, "budget": "1h", **SETTINGS}
+    goal = {"server": start_daemon().address, "target_error": 0.15, "budget": "1h", **SETTINGS}
     with pytest.raises(hrex.BadInput, match="unfinished runs are at"):
         campaign.run(network, out=out, **goal)
     (edge,) = campaign.run(network, out=later, **goal)
@@ -101,7 +102,7 @@ def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatc
     assert edge.legs["complex"].value == pytest.approx(
         sum(run["delta_g"] * run["time"] for run in runs) / sum(run["time"] for run in runs)
     )
-    assert max(errors(later)) <= 0.25
+    assert max(errors(later)) <= 0.15
 
 
 def test_a_round_that_was_submitted_is_not_added_twice(start_daemon, tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ __all__ = ["CampaignResult", "Cycle", "EdgeResult", "Estimate", "LigandResult", 
 _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
 _REMARKS = {
     "time": "gives every run this length, in place of a target or a budget",
-    "min_time": "that every leg gets before its error counts (500ps)",
+    "min_time": "that every leg gets before its error counts (1ns)",
     "seed": "each run gets its own, from this and its name",
 }
 _USUAL_REPEATS = 3  # of runs of a given time
@@ -179,7 +179,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--target-error", metavar="ERROR", help="of every ligand, at which it ends (0.25kcal, unless there is a budget)"
     )
-    add("--budget", metavar="GPU_TIME", help="such as 45min or 8h (what three times --min-time of every leg costs)")
+    add("--budget", metavar="GPU_TIME", help="such as 45min or 8h (what 1.8 times --min-time of every leg costs)")
     add("--repeats", type=int, metavar="N", help="of each leg (1, or with --time 3)")
     add("--runs-per-card", type=int, metavar="N", help="at one time, with Dask (4)")
     add = parser.add_argument_group("as for hrex run").add_argument

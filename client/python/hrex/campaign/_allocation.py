@@ -24,7 +24,7 @@ _MOST_GROWTH = 4  # of a leg in one round, since the error that asks for more ma
 _LEAST_SHARE = 0.25  # of the mean time of its kind: a leg that never grows could never show that its error was wrong
 _ROUND = 0.7  # of the GPU time spent so far, at most
 _AIM = 0.96  # of the target, so that noise seldom calls for one more round
-_USUAL_BUDGET = 3  # times each leg's least time
+_USUAL_BUDGET = 1.8  # times each leg's least time
 OUT_OF_REACH = 1000  # times a leg's time
 _CRUMBS = 0.02  # of the budget, which are not worth a round
 

@@ -32,9 +32,9 @@ from hrex.campaign._table import KJ_PER_KCAL, EdgeResult
 from hrex.errors import BadInput
 
 _log = logging.getLogger("hrex")
-_LEAST_TIME = 500.0  # ps
+_LEAST_TIME = 1000.0  # ps: at half of this, the errors of most TYK2 complex legs had not begun to fall as they should
 _FIRST_TIME = 150.0  # ps: enough to measure a run's cost, and not to hurry its scout
-_EQUILIBRATION = 0.2  # of the least time
+_EQUILIBRATION = 0.1  # of the least time
 _FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and fill the disk as it grows
 _CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
 _WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
@@ -164,6 +164,8 @@ class Rounds:
             options = f"--target-error {target / KJ_PER_KCAL:.3g}kcal --budget {enough}"
             remedy = f"The same command with {options} may reach it." if more else "A run that it needs has failed."
             sentences.append(f"The target is missed. {remedy}")
+        elif target and all(edge.ddg for edge in results) and not _is_short(results, offers):
+            sentences.append("The target is reached.")
         return " ".join(sentences)
 
 
@@ -172,11 +174,15 @@ def _is_sound(run: Run, causes: Mapping[str, str]) -> bool:
     return run.key not in causes and result is not None and result["delta_g_error"] is not None
 
 
+def _is_short(results: list[EdgeResult], offers: Mapping[LegKey, Offer]) -> bool:
+    return any(results[index].times[leg] < 0.8 * offer.least_time for (index, leg), offer in offers.items())
+
+
 def _standing(results: list[EdgeResult], offers: Mapping[LegKey, Offer]) -> str:
     if not any(edge.ddg for edge in results):
         return "No edge has a ΔΔG."
     error, spent = largest_error(results) / KJ_PER_KCAL, duration_text(spent_on(results))
     text = f"After {spent} of GPU time, the largest error of a ligand is {error:.2g} kcal/mol."
-    if any(results[index].times[leg] < 0.8 * offer.least_time for (index, leg), offer in offers.items()):
+    if _is_short(results, offers):
         text += " Some legs are short of their least time, so their errors may be too small."
     return text

@@ -43,7 +43,7 @@ def _summary(result: CampaignResult) -> Iterator[Markup]:
     doubts = [(edge, reasons) for edge in result.edges if (reasons := result.doubts(edge))]
     if doubts:
         doubts.sort(key=lambda each: -len(each[1]))
-        items = (tag("li", tag("b", _name(edge)), "; ".join(reasons)) for edge, reasons in doubts)
+        items = (tag("li", tag("b", _name(edge)), *(tag("p", each) for each in reasons)) for edge, reasons in doubts)
         yield tag("div", tag("h2", f"Edges to distrust: {len(doubts)}"), tag("ul", *items), style="doubts")
     elif ranked:
         yield tag("p", "No cycle, repeat or run gives a reason to distrust an edge.", style="no-doubts")

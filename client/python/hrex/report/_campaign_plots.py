@@ -71,6 +71,7 @@ def against_experiment(quantity: str, calculated: Sequence[Estimate], measured: 
         axes.fill_between(ends, ends - reach, ends + reach, color=shade, linewidth=0)
     axes.plot(ends, ends, color="0.4", linewidth=0.8)
     axes.errorbar(x, y, y_errors, x_errors, fmt="o", color=BLUE, markersize=4, elinewidth=1)
+    axes.locator_params(nbins=6)
     axes.set(xlim=ends, ylim=ends, aspect="equal")
     return finish(figure)
 
