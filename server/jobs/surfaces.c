@@ -194,9 +194,6 @@ static hx_status read_ends(const surveying *work, const hx_value *fields, const 
         double *end = strcmp(field, "lower") == 0 ? &axis->lower : &axis->upper;
         *end = hx_as_real(given, *end);
         used += given != NULL;
-        if (axis->lower >= axis->upper && (strcmp(field, "upper") == 0 || !hx_find(fields, "upper")))
-            return hx_fail_field(error, HX_BAD_INPUT, field, "the range from %g to %g is empty", axis->lower,
-                                 axis->upper);
     }
     if (map && used != map->via.map.size)
         return hx_fail_field(error, HX_BAD_INPUT, field, "it names what is not among the variables");
@@ -219,7 +216,12 @@ static hx_status read_request(const surveying *work, const hx_value *fields, hx_
     *surface = usual_surface(work, variables, (int)axis_count);
     HX_TRY(read_bins(hx_find(fields, "bins"), surface, error));
     HX_TRY(read_ends(work, fields, "lower", surface, error));
-    return read_ends(work, fields, "upper", surface, error);
+    HX_TRY(read_ends(work, fields, "upper", surface, error));
+    for (const hx_surface_axis *axis = surface->axes; axis < surface->axes + axis_count; axis++)
+        if (axis->lower >= axis->upper || isinf(axis->upper - axis->lower))
+            return hx_fail_field(error, HX_BAD_INPUT, "upper", "the range from %g to %g is empty or too wide",
+                                 axis->lower, axis->upper);
+    return HX_OK;
 }
 
 static hx_status answer(surveying *work, const hx_value *fields, json_t **json, hx_error *error) {

@@ -275,6 +275,8 @@ def test_bad_records_are_refused(client, record, message):
         ("x", {"bins": 0}, "from 1 to 40000"),
         ("x", {"bins": (3, 3)}, "a number for each variable"),
         ("x", {"ranges": {"x": (1, 1)}}, "is empty"),
+        ("x", {"ranges": {"x": (-1e308, 1e308)}}, "too wide"),
+        ("x", {"ranges": {"x": 3}}, "its lower and its upper end"),
         ("x", {"ranges": {"y": (0, 1)}}, "not among the variables"),
         ("x", {"state": 15}, "0 to 14"),
     ],

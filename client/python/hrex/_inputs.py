@@ -143,7 +143,7 @@ def _convert(name: str, value: Any) -> Any:
     if name == "set":
         return {key: to_real(key, number, None) for key, number in value.items()}
     if name == "record":
-        return [value] if isinstance(value, str) else list(value)
+        return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if name in _INDEX_LISTS:
         try:
             return np.asarray(sorted(value) if isinstance(value, set | frozenset) else value).tolist()

@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 import hrex_programs
 from hrex import errors
 from hrex._connection import Connection, join_pages
-from hrex._inputs import Fields, FilePath, Quantity, array, to_fields, to_indices, to_real
+from hrex._inputs import Fields, FilePath, Quantity, array, to_fields, to_indices, to_reals
 from hrex._output import refuse_inputs_among_results
 from hrex._printable import printable
 from hrex._results import Frames, LastFrame, Result, Samples, build, read_result, read_states
@@ -177,7 +177,10 @@ class Job:
     ) -> Surface:
         """The free energy over one or two recorded quantities, from the samples so far. Without `state` it is of the
         System without its umbrellas, or of the first state if the ladder has none."""
-        lower, upper = ({name: to_real(name, ends[k], None) for name, ends in (ranges or {}).items()} for k in (0, 1))
+        ends = {name: to_reals("ranges", pair, None) for name, pair in (ranges or {}).items()}
+        if any(pair.shape != (2,) for pair in ends.values()):
+            raise errors.BadInput("ranges: each needs its lower and its upper end")
+        lower, upper = ({name: float(pair[k]) for name, pair in ends.items()} for k in (0, 1))
         counts = None if bins is None else to_indices("bins", bins)
         if counts is not None and counts.ndim == 0:
             counts = counts.repeat(len(variables))

@@ -135,21 +135,25 @@ double hx_variable_work(const hx_force *force) {
     return work;
 }
 
-/* Each variable is evaluated twice: for its value, and then for its forces. */
+/* Each variable is evaluated twice: for its value, and then for its forces. The CPU engine sums those in an array
+ * over all atoms. */
 static int list_loads(const hx_system *system, const hx_force *force, bool on_gpu,
                       hx_force_load loads[HX_MAX_FORCE_LOADS]) {
-    (void)system;
+    static const double array_weight = 0.05; /* of an atom in that array, beside a bond */
+    int read_count = 0;
     const double work = hx_variable_work(force);
     double count = 0, varying_work = 1 + formula_work(force->collective->formula);
     FOR_READ_VARIABLES(variable, force->collective) {
         const hx_term_force *terms = hx_variable_terms(&variable->force);
         count += terms ? terms->count : variable->force.structure->count;
+        read_count++;
         varying_work += variable->varies ? plain_work(&variable->force) : 0;
     }
     count = fmax(count, 1);
     loads[0] = (hx_force_load){HX_LOAD_TERMS, count, 2 * (on_gpu ? HX_ONE_BLOCK_WEIGHT : 1) * work / count,
                                .varying_share = varying_work / work / 2};
-    return 1;
+    loads[1] = (hx_force_load){HX_LOAD_ATOMS, system->atom_count, .weight = array_weight * read_count};
+    return on_gpu ? 1 : 2;
 }
 
 static const hx_force_type types[] = {
