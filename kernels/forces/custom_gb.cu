@@ -89,4 +89,7 @@ template <typename Stage> HX_FN void with_custom_gb_model(const hx_gb_record &fo
     pick_custom_gb(custom_gb_forces(), force.index, stage);
 }
 
-HX_GB_KERNELS(custom_gb, with_custom_gb_model)
+/* A user's formulas may need any number of registers. */
+constexpr gb_blocks CUSTOM_GB_BLOCKS = {};
+
+HX_GB_KERNELS(custom_gb, with_custom_gb_model, CUSTOM_GB_BLOCKS)

@@ -335,26 +335,33 @@ template <typename Model> HX_FN void gb_chain_pairs(Model, const hx_launch &laun
                       force.exclusion_items_at);
 }
 
-/* ---- A kind's kernels. `with_model(force, f)` calls f with the force's Model. ---- */
+/* ---- A kind's kernels. `with_model(force, f)` calls f with the force's Model. `blocks` has, for each pass of a step,
+ * how many blocks an SM must hold, which bounds their registers; 0 leaves that to the compiler. ---- */
 
-#define HX_GB_KERNEL(threads, name, with_model, stage, parameters, ...)                                                \
-    HX_KERNEL(threads) name parameters {                                                                               \
+#define HX_GB_KERNEL(threads, blocks, name, with_model, stage, parameters, ...)                                        \
+    HX_KERNEL(threads, blocks) name parameters {                                                                       \
         hx_follow_previous_kernel();                                                                                   \
         with_model(force, [&](auto model) { stage(model, __VA_ARGS__); });                                             \
     }
 
 #define HX_GB_USUAL HX_ARGUMENT(hx_launch) launch, HX_ARGUMENT(hx_gb_record) force
 
-#define HX_GB_KERNELS(kind, with_model)                                                                                \
-    HX_GB_KERNEL(HX_REPLICA_THREADS, kind##_begin, with_model, gb_begin,                                               \
+#define HX_GB_KERNELS(kind, with_model, blocks)                                                                        \
+    HX_GB_KERNEL(HX_REPLICA_THREADS, 0, kind##_begin, with_model, gb_begin,                                            \
                  (HX_GB_USUAL, HX_ARGUMENT(hx_state_picks) picks, int32_t turn), launch, force, picks, turn)           \
-    HX_GB_KERNEL(HX_TERM_THREADS, kind##_screening_pairs, with_model, gb_screening_pairs, (HX_GB_USUAL), launch,       \
-                 force)                                                                                                \
-    HX_GB_KERNEL(HX_TERM_THREADS, kind##_energy_terms, with_model, gb_energy_terms, (HX_GB_USUAL, int32_t for_energy), \
-                 launch, force, for_energy)                                                                            \
-    HX_GB_KERNEL(HX_TERM_THREADS, kind##_energy_pairs, with_model, gb_energy_pairs, (HX_GB_USUAL), launch, force)      \
-    HX_GB_KERNEL(HX_TERM_THREADS, kind##_force_pairs, with_model, gb_force_pairs, (HX_GB_USUAL), launch, force)        \
-    HX_GB_KERNEL(HX_TERM_THREADS, kind##_chain_terms, with_model, gb_chain_terms, (HX_GB_USUAL), launch, force)        \
-    HX_GB_KERNEL(HX_TERM_THREADS, kind##_chain_pairs, with_model, gb_chain_pairs, (HX_GB_USUAL), launch, force)
+    HX_GB_KERNEL(HX_TERM_THREADS, blocks.screening, kind##_screening_pairs, with_model, gb_screening_pairs,            \
+                 (HX_GB_USUAL), launch, force)                                                                         \
+    HX_GB_KERNEL(HX_TERM_THREADS, 0, kind##_energy_terms, with_model, gb_energy_terms,                                 \
+                 (HX_GB_USUAL, int32_t for_energy), launch, force, for_energy)                                         \
+    HX_GB_KERNEL(HX_TERM_THREADS, 0, kind##_energy_pairs, with_model, gb_energy_pairs, (HX_GB_USUAL), launch, force)   \
+    HX_GB_KERNEL(HX_TERM_THREADS, blocks.forces, kind##_force_pairs, with_model, gb_force_pairs, (HX_GB_USUAL),        \
+                 launch, force)                                                                                        \
+    HX_GB_KERNEL(HX_TERM_THREADS, 0, kind##_chain_terms, with_model, gb_chain_terms, (HX_GB_USUAL), launch, force)     \
+    HX_GB_KERNEL(HX_TERM_THREADS, blocks.chain, kind##_chain_pairs, with_model, gb_chain_pairs, (HX_GB_USUAL), launch, \
+                 force)
+
+struct gb_blocks {
+    int screening, forces, chain;
+};
 
 #endif

@@ -139,4 +139,12 @@ template <typename Stage> HX_FN void with_gbsa_model(const hx_gb_record &, Stage
     stage(gbsa_model());
 }
 
-HX_GB_KERNELS(gbsa, with_gbsa_model)
+/* On an H200, these took 1.3% off a step of DHFR, and fewer blocks with more registers added up to 18%. So few
+ * registers leave no room for a box, a switch or doubles, and spill on sm_75. */
+#if __CUDA_ARCH__ == 900
+constexpr gb_blocks GBSA_BLOCKS = MIXED && !PERIODIC && !SWITCHED ? gb_blocks{10, 6, 8} : gb_blocks{};
+#else
+constexpr gb_blocks GBSA_BLOCKS = {};
+#endif
+
+HX_GB_KERNELS(gbsa, with_gbsa_model, GBSA_BLOCKS)
