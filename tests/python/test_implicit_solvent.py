@@ -27,9 +27,9 @@ def two_atoms(values=(), terms=(), copies=1):
     return system
 
 
-def evaluate(client, system, **options):
+def evaluate(client, system, positions=POSITIONS, **options):
     with client.load_system(system).define_states({"temperature": [300]}) as ladder:
-        return ladder.evaluate_frames(POSITIONS[np.newaxis], **options)
+        return ladder.evaluate_frames(positions[np.newaxis], **options)
 
 
 def test_energy_terms_need_no_computed_value(client):
@@ -40,6 +40,15 @@ def test_energy_terms_need_no_computed_value(client):
 
 def test_a_sum_that_is_not_a_number_gives_no_finite_energy(client):
     assert evaluate(client, two_atoms([("n", "sqrt(r - 1)", ALL)], [("n", ALONE)])).u.item() == np.inf
+
+
+def test_atoms_at_one_point(exact_client):
+    smooth = evaluate(
+        exact_client, two_atoms([("n", "a2*sin(r)/r", ALL)], [("n", ALONE)]), np.zeros((2, 3)), du_dx=True
+    )
+    assert smooth.u.item() == pytest.approx(8)
+    assert not smooth.du_dx.any()
+    assert evaluate(exact_client, two_atoms(terms=[("a1*a2/r", ALL)]), np.zeros((2, 3))).u.item() > 1e13
 
 
 def test_a_derivative_by_its_global_is_refused(client):

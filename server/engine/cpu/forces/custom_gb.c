@@ -8,6 +8,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* Added to r^2, as on a GPU: atoms at one point then take the limit of a formula that has one, and exert no force. */
+static const double softening = 1e-60;
+
 /* Pairs that wait for their formula. */
 typedef struct {
     int count;
@@ -108,7 +111,8 @@ static bool is_excluded(const hx_lists *exclusions, int32_t i, int32_t j) {
 /* An energy should be symmetric. If it is not, particle 1 is the lower. The other passes take a pair both ways. */
 static void visit_pair(void *argument, int32_t i, int32_t j, real3 d, double r2) {
     hx_cpu_custom_gb *gb = argument;
-    const double r = sqrt(r2), inverse_r = r > 0 ? 1 / r : 0;
+    r2 += softening;
+    const double r = sqrt(r2), inverse_r = 1 / r;
     const bool is_far = r >= gb->force->formulas->far_distance;
     const bool included = !gb->pass->has_exclusions || !is_excluded(&gb->force->exclusions, i, j);
     pair_queue *queue = &gb->queues[is_far];
