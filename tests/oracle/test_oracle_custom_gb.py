@@ -122,6 +122,16 @@ def test_far_pairs_take_the_right_branches(rng, agree, number):
     agree(sample, rows=ROWS)
 
 
+def test_as_many_terms_and_values_as_are_allowed(rng, agree):
+    sample = Sample(rng, 9)
+    force = add_plain_force(sample, "NoCutoff")
+    force.addComputedValue("n", " + ".join(f"sin({k + 1}*a2)/(r + {k})" for k in range(59)), ALL)
+    for k in range(8):
+        force.addComputedValue(f"v{k}_", f"cos(n/{k + 1})", ALONE)
+        force.addEnergyTerm(f"v{k}_1*v{k}_2*exp(-{k}*r)", ALL)
+    agree(sample)
+
+
 def test_forces_that_differ_in_their_method(rng, agree):
     sample = make_sample(rng, "CutoffPeriodic")
     for method in METHODS:

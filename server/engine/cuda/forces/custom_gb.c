@@ -53,7 +53,7 @@ static void print_constants(const hx_layout *layout, const void *tables, FILE *o
 
 /* A round has 16 copies of a formula that is inlined, and a long one would take minutes to compile. */
 static void print_formula(const char *name, const hx_formula *formula, FILE *out) {
-    enum { LONGEST_INLINED = 400 };
+    enum { LONGEST_INLINED = 200 }; /* about twice GBn2's longest */
     fprintf(out,
             "%s real %s(const real *measure, const real *parameter, const real *global, const real *tables, "
             "real *derivative) {\nreal energy;\n",
