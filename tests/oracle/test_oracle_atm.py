@@ -77,6 +77,20 @@ def test_offsets_and_any_formula(rng, agree, energy):
     agree(sample, rows=[{"k": 0.6}, {"k": 0}])
 
 
+@pytest.mark.parametrize("inner", ["nothing", "custom pairs", "still atoms"])
+def test_without_a_nonbonded_force(rng, agree, inner):
+    sample = Sample(rng, 40)
+    if inner != "nothing":
+        pairs = sample.add(mm.CustomNonbondedForce("90*(0.9-r)^2"))
+        pairs.setNonbondedMethod(pairs.CutoffPeriodic)
+        pairs.setCutoffDistance(CUTOFF)
+        for _ in range(sample.count):
+            pairs.addParticle([])
+    hold_all(sample, soft_plus(), {} if inner == "still atoms" else {3: ((0.5, 0.2, 0), (0, 0, 0))})
+    add_bonds(sample, 20).setUsesPeriodicBoundaryConditions(True)
+    agree(sample, rows=SOFT_PLUS)
+
+
 def test_implicit_solvent_and_sites(rng, agree):
     sample = Sample(rng, 30)
     sample.system.setParticleMass(2, 0)
