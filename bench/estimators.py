@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from cases import Array
 
@@ -54,12 +54,14 @@ def log_ratio_slope(first: Array, second: Array) -> float:
 
 def mbar_weights(reduced: Array) -> Array:
     """Each sample's weight in a state whose reduced energy is 0, from [sample][state] with equally many from each."""
-
-    def objective(free_energies: Array) -> tuple[float, Array]:
-        mixtures = special.logsumexp(free_energies - reduced, axis=1)
-        shares = np.exp(free_energies - reduced - mixtures[:, None]).mean(axis=0)
-        return float(mixtures.mean() - free_energies.mean()), shares - 1 / len(shares)
-
-    solution = optimize.minimize(objective, np.zeros(reduced.shape[1]), jac=True, method="BFGS", tol=1e-7)
-    weights: Array = special.softmax(-special.logsumexp(solution.x - reduced, axis=1))
-    return weights
+    free_energies = np.zeros(reduced.shape[1])
+    for _ in range(200):  # Newton's method, in steps of at most 1 kT
+        shares = special.softmax(free_energies - reduced, axis=1)
+        totals = shares.sum(axis=0)
+        curvature = np.diag(totals) - shares.T @ shares
+        step = np.linalg.solve(curvature[1:, 1:], totals.mean() - totals[1:])
+        free_energies[1:] += step / max(1, abs(step).max())
+        if abs(step).max() < 1e-6:
+            weights: Array = special.softmax(-special.logsumexp(free_energies - reduced, axis=1))
+            return weights
+    raise ValueError("MBAR does not converge")

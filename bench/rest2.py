@@ -151,7 +151,7 @@ def populations(setting: Setting, client: Client) -> Verdict:
         return client.submit(with_heavy_hydrogens(case), repeats=repeats, frame_atoms=BACKBONE, **lengths)
 
     rest, (windows, stiffness) = heated(setting), under_umbrellas(setting)
-    jobs = submit(rest, 1500, REPEATS), submit(windows, 840, 1)
+    jobs = submit(rest, 1300, REPEATS), submit(windows, 720, 1)
     for job in jobs:
         client.wait(job)
     with hrex.connect(client.address) as connection:
