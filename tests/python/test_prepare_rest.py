@@ -154,12 +154,12 @@ def by_hand(original, hot, s, leave):
 def check(out, exact_client):
     """Each state, on OpenMM and on hrexd. The first is compared with the untouched original."""
 
-    def call(original, positions, hot, leave=()):
+    def call(original, positions, hot, leave=(), finish=lambda system: system):
         written = open_context(openmm.XmlSerializer.deserialize((out / "system.xml").read_text()), positions)
         expected = []
         for row in read_ladder(out):
             system = by_hand(original, hot, 1 + row["rest_s"], leave) if expected else original
-            energy, forces = evaluate(open_context(system, positions), row)
+            energy, forces = evaluate(open_context(finish(system), positions), row)
             found = evaluate(written, row)
             assert found[0] == pytest.approx(energy, rel=1e-10, abs=1e-6)
             np.testing.assert_allclose(found[1], forces, rtol=1e-8, atol=1e-5)
@@ -219,6 +219,33 @@ def test_cmap_virtual_sites_and_ryckaert_torsions(prepare, check, tmp_path):
         torsions.addTorsion(*atoms, 1, -2, 3, 4, -5, 6)
     prepare(*save(tmp_path, system, positions), "--rest", "0-16,22-24", *HOT)
     check(system, positions, [*range(17), *range(22, 26)])
+
+
+def test_ljpme(prepare, check, tmp_path):
+    system, positions = peptide(tmp_path, "amber96.xml", "tip3p.xml", waters=20, nonbondedMethod=app.LJPME)
+    [pairs] = (force for force in system.getForces() if isinstance(force, openmm.NonbondedForce))
+    pairs.setPMEParameters(2.6, 24, 24, 24)
+    pairs.setLJPMEParameters(2.6, 16, 16, 16)
+    prepare(*save(tmp_path, system, positions), "--rest", "0-16", *HOT, "--windows", 3)
+    check(system, positions, range(17))
+
+
+def with_transfer(plain):
+    system, transfer = copy.deepcopy(plain), openmm.ATMForce(0.2, 0.4, 0.1, 0, 0, 200, 100, 0.0625, 1)
+    for atom in range(system.getNumParticles()):
+        transfer.addParticle(openmm.Vec3(0, 0, 2 * (atom < 22)))
+    for index in reversed(range(system.getNumForces())):
+        if isinstance(force := system.getForce(index), openmm.NonbondedForce | openmm.PeriodicTorsionForce):
+            transfer.addForce(copy.deepcopy(force))
+            system.removeForce(index)
+    system.addForce(transfer)
+    return system
+
+
+def test_the_forces_inside_an_atm_force(prepare, check, tmp_path):
+    system, positions = peptide(tmp_path, "amber96.xml", "tip3p.xml", waters=3)
+    prepare(*save(tmp_path, with_transfer(system), positions), "--rest", "0-16", *HOT, "--windows", 3)
+    check(system, positions, range(17), finish=with_transfer)
 
 
 @pytest.mark.parametrize("method", [openmm.GBSAOBCForce.NoCutoff, openmm.GBSAOBCForce.CutoffNonPeriodic])
@@ -358,13 +385,11 @@ def test_bad_files(prepare, out, tmp_path):
     assert not out.exists()
 
 
-@pytest.mark.parametrize(("kind", "cause"), [("ATMForce", "not linear"), ("DrudeForce", "does not run it")])
-def test_a_force_that_cannot_be_scaled_is_named(kind, cause, prepare, tmp_path):
-    xml = unpacked("alanine-vacuum", "system.xml").replace("</Forces>", f'<Force type="{kind}"/></Forces>')
+def test_a_force_that_cannot_be_scaled_is_named(prepare, tmp_path):
+    xml = unpacked("alanine-vacuum", "system.xml").replace("</Forces>", '<Force type="DrudeForce"/></Forces>')
     (tmp_path / "system.xml").write_text(xml)
     said = prepare(tmp_path / "system.xml", case_inputs("alanine-vacuum")[1], "--rest", "0-5", *HOT, status=2)
-    assert kind in said.err
-    assert cause in said.err
+    assert "DrudeForce, which hrexd does not run" in said.err
 
 
 def test_the_example_of_the_docs(prepare, out, monkeypatch):

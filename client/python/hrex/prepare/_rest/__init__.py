@@ -4,10 +4,10 @@ import csv
 import dataclasses
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
@@ -28,41 +28,45 @@ _RESTRAINTS = re.compile(
 )
 
 
-def _refusal(kind: str) -> Unsupported:
-    if kind == "ATMForce":
-        cause = "its energy is not linear in those of the forces inside it, so scaling them would heat no atoms evenly"
-    else:
-        cause = "hrexd does not run it"
-    return Unsupported(f"--rest cannot scale the System's {kind}: {cause}")
+@dataclasses.dataclass
+class _Scaling:
+    hot: set[int]
+    products: _pairs.Products = dataclasses.field(default_factory=dict)
+    unscaled: list[str] = dataclasses.field(default_factory=list)
+    """The names of the custom forces that are left alone."""
 
+    def scale_all(self, forces: Sequence[Element]) -> list[Element]:
+        """The forces keep their places, and those that took over their hot terms follow."""
+        results = [self._scale(force) for force in forces]
+        return [result[0] for result in results] + [force for result in results for force in result[1:]]
 
-def _scale(system: Element, hot: set[int]) -> tuple[_pairs.Products, list[str]]:
-    """Also returns the names of the custom forces that it leaves alone. The System's own forces keep their places."""
-    forces = child(system, "Forces")
-    products: _pairs.Products = {}
-    unscaled = []
-    for index, force in enumerate(list(forces)):
+    def _scale(self, force: Element) -> list[Element]:
         kind = force.attrib["type"]
+        if kind in _terms.TYPES and _terms.is_scaled(force):
+            return [force, *_terms.split_off_hot_terms(force, self.hot)]
         if kind == "NonbondedForce":
-            products |= _pairs.scale_nonbonded(force, hot)
+            self.products |= _pairs.scale_nonbonded(force, self.hot)
         elif kind == "CustomNonbondedForce":
-            _pairs.scale_custom_nonbonded(force, hot)
+            _pairs.scale_custom_nonbonded(force, self.hot)
         elif kind in ("CustomGBForce", "GBSAOBCForce"):
-            forces[index] = force if kind == "CustomGBForce" else _pairs.obc_as_custom_gb(force)
-            _pairs.scale_custom_gb(forces[index], hot)
-        elif kind in _terms.TYPES and _terms.is_scaled(force):
-            forces.extend(_terms.split_off_hot_terms(force, hot))
+            force = force if kind == "CustomGBForce" else _pairs.obc_as_custom_gb(force)
+            _pairs.scale_custom_gb(force, self.hot)
+        elif kind == "ATMForce":  # each force inside has a bare <Force> around it
+            inner = self.scale_all(force.findall("Forces/Force/Force"))
+            del (holder := child(force, "Forces"))[:]
+            for each in inner:
+                SubElement(holder, "Force").append(each)
         elif kind in _terms.TYPES or _RESTRAINTS.fullmatch(kind):
-            unscaled.append(force.get("name", kind))
+            self.unscaled.append(force.get("name", kind))
         elif not _STRUCTURAL.fullmatch(kind):
-            raise _refusal(kind)
-    return products, unscaled
+            raise Unsupported(f"--rest cannot scale the System's {kind}, which hrexd does not run")
+        return [force]
 
 
 def _defaults(system: Element) -> Row:
     return {
         each.attrib["name"]: float(each.attrib["default"])
-        for each in system.iterfind("Forces/Force/GlobalParameters/Parameter")
+        for each in system.iterfind("Forces//GlobalParameters/Parameter")
     }
 
 
@@ -126,16 +130,17 @@ def heat(
             solvent = _spacing.solvent_variance(system, state, hot, values, temperature)
             scales = list(_spacing.space_evenly(len(hot), solvent, _least_scale(temperature, max_temperature), windows))
             rows = [{"temperature": temperature}] * len(scales)
-        products, unscaled = _scale(system, hot)
+        scaling, forces = _Scaling(hot), child(system, "Forces")
+        forces[:] = scaling.scale_all(list(forces))
     values = _defaults(system) | values
-    if not (products or S in values or SQRT_S in values):
+    if not (scaling.products or S in values or SQRT_S in values):
         raise BadInput("--rest: the selected atoms have no torsion or nonbonded energy to scale")
     ElementTree.indent(system, "\t")
     files = {
         SYSTEM: ElementTree.tostring(system, "utf-8", xml_declaration=True) + b"\n",
-        LADDER: _write_ladder(rows, scales, products, values).encode(),
+        LADDER: _write_ladder(rows, scales, scaling.products, values).encode(),
     }
     remarks = [f"REST2 heats {len(hot)} atoms to {max_temperature:g} K, in a ladder of {len(rows)} states."]
-    if unscaled:
-        remarks.append(f"Not scaled, as bonds, impropers or restraints: {', '.join(dict.fromkeys(unscaled))}.")
+    if scaling.unscaled:
+        remarks.append(f"Not scaled, as bonds, impropers or restraints: {', '.join(dict.fromkeys(scaling.unscaled))}.")
     return dataclasses.replace(prepared, files=prepared.files | files, remarks=[*prepared.remarks, *remarks])

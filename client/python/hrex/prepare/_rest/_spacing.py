@@ -45,7 +45,7 @@ def solvent_variance(
     system: Element, state: Element, hot: set[int], parameters: Mapping[str, float], temperature: float
 ) -> float:
     """At s = 1. It is 0 without explicit solvent: where there is no box, or most atoms are hot."""
-    force = system.find("Forces/Force[@type='NonbondedForce']")
+    force = system.find("Forces//Force[@type='NonbondedForce']")
     if force is None or int(force.attrib["method"]) < 2:
         return 0.0
     charges = np.array([float(row.attrib["q"]) for row in force.iterfind("Particles/Particle")])
