@@ -14,6 +14,7 @@ hx_simt_test(cuda_mesh_shuffled test_cuda_mesh ENVIRONMENT HREX_SIMT_SHUFFLE=1)
 hx_gpu_test(cuda_mesh_gpu test_cuda_mesh large)
 hx_unit_test(test_cuda_mesh_layouts SOURCES test_mesh_layouts.c LIBRARIES hx_test_card)
 hx_unit_test(test_cuda_shapes SOURCES test_shapes.c LIBRARIES hx_engine)
+hx_unit_test(test_cuda_tuner SOURCES test_tuner.c LIBRARIES hx_engine)
 
 hx_test_program(test_cuda_stand_in SOURCES test_stand_in.c LIBRARIES hx_test_card)
 hx_simt_test(cuda_stand_in test_cuda_stand_in ENVIRONMENT HREX_SIMT_SHUFFLE=1)

@@ -18,6 +18,15 @@ enum {
 /* On an H100, a call with fewer atoms than this waits on its chain of short kernels. */
 enum { LATENCY_BOUND_ATOMS = 40000 };
 
+/* The trial under way. Each kind of call has its own: a slow trial makes the scheduler cut its next calls into pieces,
+ * and if those ended it, it would start again for ever. */
+typedef struct {
+    int size, steady_calls;
+    int calls; /* queued so far */
+    CUevent starts[SAMPLES], ends[SAMPLES];
+    double work[SAMPLES]; /* replica-steps */
+} trial;
+
 struct hx_tuner {
     bool is_fixed; /* by the environment, or as there is nothing to choose */
     bool guesses_overlap;
@@ -25,12 +34,8 @@ struct hx_tuner {
     char key[HX_KERNELS_HASH_BYTES];
     hx_shapes found[SIZES]; /* `streams` is 0 until the search for that size ends */
     hx_shape_search searches[SIZES];
-
-    int size, steady_calls;
-    int trial_calls; /* queued so far */
-    bool is_timing;
-    CUevent starts[SAMPLES], ends[SAMPLES];
-    double work[SAMPLES]; /* replica-steps */
+    trial trials[HX_TIMING_KINDS];
+    trial *timing; /* that has the present call timed, or NULL */
 };
 
 static int32_t clamp(int32_t value, int32_t least, int32_t most) {
@@ -56,6 +61,9 @@ static void print_tag(const hx_layout *layout, const void *tag, FILE *out) {
 
 /* A System's constants hold all its sizes, and the snapshot's tag names the build and the card. */
 static hx_status fetch_found(const hx_cuda_context *context, struct hx_tuner *tuner, hx_error *error) {
+    const char *directory = context->device->cache_directory;
+    if (!directory)
+        return HX_OK;
     char *text = NULL;
     HX_TRY(hx_source_print_with(&context->layout, print_tag, context->snapshot_tag, &text, error));
     const XXH128_hash_t hash = XXH3_128bits(text, strlen(text));
@@ -63,8 +71,7 @@ static hx_status fetch_found(const hx_cuda_context *context, struct hx_tuner *tu
     snprintf(tuner->key, sizeof tuner->key, "%016llx%016llx", (unsigned long long)hash.high64,
              (unsigned long long)hash.low64);
     hx_cubin entry = {0};
-    const char *directory = context->device->cache_directory;
-    if (directory && hx_cubin_fetch(directory, tuner->key, &entry) && entry.size == sizeof tuner->found)
+    if (hx_cubin_fetch(directory, tuner->key, &entry) && entry.size == sizeof tuner->found)
         memcpy(tuner->found, entry.bytes, entry.size);
     free(entry.bytes);
     return HX_OK;
@@ -110,19 +117,24 @@ hx_status hx_tuner_open(hx_cuda_context *context, hx_error *error) {
     tuner->is_fixed = !hx_tunable("SEARCH", true) || context->layout.resident;
     if (tuner->is_fixed)
         return HX_OK;
-    for (int sample = 0; sample < SAMPLES; sample++) {
-        HX_CUDA(hx_cu.cuEventCreate(&tuner->starts[sample], CU_EVENT_DEFAULT));
-        HX_CUDA(hx_cu.cuEventCreate(&tuner->ends[sample], CU_EVENT_DEFAULT));
+    for (trial *each = tuner->trials; each < tuner->trials + HX_TIMING_KINDS; each++) {
+        for (int sample = 0; sample < SAMPLES; sample++) {
+            HX_CUDA(hx_cu.cuEventCreate(&each->starts[sample], CU_EVENT_DEFAULT));
+            HX_CUDA(hx_cu.cuEventCreate(&each->ends[sample], CU_EVENT_DEFAULT));
+        }
     }
     return fetch_found(context, tuner, error);
 }
 
 void hx_tuner_close(struct hx_tuner *tuner) {
-    for (int sample = 0; tuner && sample < SAMPLES; sample++) {
-        if (tuner->starts[sample])
-            hx_cu.cuEventDestroy(tuner->starts[sample]);
-        if (tuner->ends[sample])
-            hx_cu.cuEventDestroy(tuner->ends[sample]);
+    for (int kind = 0; tuner && kind < HX_TIMING_KINDS; kind++) {
+        const trial *each = &tuner->trials[kind];
+        for (int sample = 0; sample < SAMPLES; sample++) {
+            if (each->starts[sample])
+                hx_cu.cuEventDestroy(each->starts[sample]);
+            if (each->ends[sample])
+                hx_cu.cuEventDestroy(each->ends[sample]);
+        }
     }
     free(tuner);
 }
@@ -145,9 +157,9 @@ static hx_shapes guess(const hx_cuda_context *context, int32_t replicas) {
     return within_bounds(context, shapes);
 }
 
-static hx_shape_search *search_for(hx_cuda_context *context, int32_t replicas) {
+static hx_shape_search *search_for(hx_cuda_context *context, int size, int32_t replicas) {
     const hx_layout *layout = &context->layout;
-    hx_shape_search *search = &context->tuner->searches[context->tuner->size];
+    hx_shape_search *search = &context->tuner->searches[size];
     if (search->problem.replicas == 0) {
         const hx_shape_problem problem = {replicas,       !layout->listed,
                                           layout->sorted, layout->cluster_pairs && !layout->pair_forces_in_gb,
@@ -169,17 +181,17 @@ static hx_status has_room(const hx_cuda_context *context, int32_t replicas, bool
 
 /* Does nothing until the card has finished the trial's calls. It takes the least time, which other work disturbed
  * least. */
-static hx_status finish_trial(hx_cuda_context *context, hx_shape_search *search, hx_error *error) {
+static hx_status finish_trial(hx_cuda_context *context, trial *own, hx_shape_search *search, hx_error *error) {
     struct hx_tuner *tuner = context->tuner;
-    const CUresult state = hx_cu.cuEventQuery(tuner->ends[SAMPLES - 1]);
+    const CUresult state = hx_cu.cuEventQuery(own->ends[SAMPLES - 1]);
     if (state == CUDA_ERROR_NOT_READY)
         return HX_OK;
     HX_CUDA(state);
     double least = INFINITY;
     for (int sample = 0; sample < SAMPLES; sample++) {
         float milliseconds = 0;
-        HX_CUDA(hx_cu.cuEventElapsedTime(&milliseconds, tuner->starts[sample], tuner->ends[sample]));
-        least = fmin(least, 1e3 * milliseconds / tuner->work[sample]);
+        HX_CUDA(hx_cu.cuEventElapsedTime(&milliseconds, own->starts[sample], own->ends[sample]));
+        least = fmin(least, 1e3 * milliseconds / own->work[sample]);
     }
     const hx_shapes *tried = &search->trial;
     if (hx_tunable("VERBOSE", false))
@@ -187,10 +199,10 @@ static hx_status finish_trial(hx_cuda_context *context, hx_shape_search *search,
                 search->problem.replicas, tried->streams, tried->batch_size, tried->overlap, tried->forks,
                 tried->slim_pairs, least);
     hx_shape_search_record(search, least);
-    tuner->trial_calls = 0;
+    own->calls = 0;
     if (!search->done)
         return HX_OK;
-    tuner->found[tuner->size] = search->best;
+    tuner->found[own->size] = search->best;
     store_found(context, tuner);
     for (int w = 0; w < HX_WORKSPACES; w++)
         HX_TRY(hx_workspace_release(&context->workspaces[w], error));
@@ -204,37 +216,41 @@ hx_status hx_tuner_begin(hx_cuda_context *context, hx_tuned_call call, hx_error 
     context->shapes = guess(context, replicas);
     if (tuner->is_fixed)
         return HX_OK;
+    for (int kind = 0; !is_alone && kind < HX_TIMING_KINDS; kind++)
+        tuner->trials[kind].steady_calls = tuner->trials[kind].calls = 0;
+    trial *own = &tuner->trials[call.kind];
     const int size = size_of(replicas, call.kind);
-    if (!is_alone || size != tuner->size)
-        tuner->steady_calls = tuner->trial_calls = 0;
-    tuner->size = size;
-    hx_shape_search *search = search_for(context, replicas);
-    if (tuner->trial_calls > SAMPLES)
-        HX_TRY(finish_trial(context, search, error));
+    if (size != own->size)
+        own->steady_calls = own->calls = 0;
+    own->size = size;
+    hx_shape_search *search = search_for(context, size, replicas);
+    if (own->calls > SAMPLES)
+        HX_TRY(finish_trial(context, own, search, error));
     context->shapes = tuner->found[size].streams > 0 ? within_bounds(context, tuner->found[size]) : search->best;
-    if (tuner->found[size].streams > 0 || !call.can_be_timed || tuner->trial_calls > SAMPLES)
+    if (tuner->found[size].streams > 0 || !call.can_be_timed || own->calls > SAMPLES)
         return HX_OK;
 
-    bool may_start = ++tuner->steady_calls > STEADY_CALLS;
-    if (may_start && tuner->trial_calls == 0)
+    bool may_start = ++own->steady_calls > STEADY_CALLS;
+    if (may_start && own->calls == 0)
         HX_TRY(has_room(context, replicas, &may_start, error));
     if (!may_start)
         return HX_OK;
     context->shapes = search->trial;
-    const int sample = tuner->trial_calls++ - 1;
-    tuner->is_timing = sample >= 0;
-    if (tuner->is_timing) {
-        tuner->work[sample] = (double)replicas * call.steps;
-        HX_CUDA(hx_cu.cuEventRecord(tuner->starts[sample], context->queue.stream));
+    const int sample = own->calls++ - 1;
+    if (sample >= 0) {
+        tuner->timing = own;
+        own->work[sample] = (double)replicas * call.steps;
+        HX_CUDA(hx_cu.cuEventRecord(own->starts[sample], context->queue.stream));
     }
     return HX_OK;
 }
 
 void hx_tuner_end(hx_cuda_context *context, bool is_queued) {
     struct hx_tuner *tuner = context->tuner;
-    if (tuner->is_timing &&
-        (!is_queued || hx_cu.cuEventRecord(tuner->ends[tuner->trial_calls - 2], context->queue.stream) != CUDA_SUCCESS))
-        tuner->trial_calls = 0;
-    tuner->is_timing = false;
+    trial *timed = tuner->timing;
+    if (timed &&
+        (!is_queued || hx_cu.cuEventRecord(timed->ends[timed->calls - 2], context->queue.stream) != CUDA_SUCCESS))
+        timed->calls = 0;
+    tuner->timing = NULL;
     context->shapes = tuner->usual;
 }
