@@ -10,25 +10,28 @@ from setting import Row, Setting
 
 STEPS = 250  # of an iteration
 ITERATIONS = 10  # of a switch. One starts from each end with every iteration
+SEARCH_SECONDS = 5  # launch shapes take longer to try on hundreds of replicas
 NEEDS_GPU = {"skipped": "it would take hours without a GPU"}
 
 
 def step_cost(name: str, repeats: int, setting: Setting) -> Fields:
-    """Against plain dynamics of as many replicas, in the middle of the ladder."""
+    """Against the faster of two ordinary runs: the ladder's, and plain dynamics of as many replicas in its middle."""
     if setting.platform == "CPU" and name != "rbfe-vacuum":
         return NEEDS_GPU
     case = setting.library.load(name)
     iteration, ends = STEPS * case.timestep, 2 * repeats
     replicas = ends * (1 + ITERATIONS)
-    switches = {"switch_time": ITERATIONS * iteration, "switch_every": iteration, "repeats": repeats}
-    switching = timing.server_run(setting, case, None, STEPS, **switches)
+    switches: Fields = {"switch_time": ITERATIONS * iteration, "switch_every": iteration, "repeats": repeats}
+    run = partial(timing.server_run, setting, steps=STEPS, search_seconds=SEARCH_SECONDS)
+    switching = run(case, **switches)
     middle = case.at(**case.ladder[len(case.ladder) // 2])
-    ordinary = timing.server_run(setting, middle, replicas, STEPS, minimize=True)["hrexd"]
+    copies, ladder = run(middle, replicas, minimize=True)["hrexd"], timing.server_run(setting, case)["hrexd"]
     microseconds = switching["hrexd"] * ends / replicas
     return {
-        "hrexd": microseconds / ordinary,
+        "hrexd": microseconds / min(copies, ladder),
         "switching": microseconds,
-        "ordinary": ordinary,
+        "copies": copies,
+        "ladder": ladder,
         "replicas": replicas,
         "memory_bytes": switching["memory_bytes"],
     }

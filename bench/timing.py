@@ -35,7 +35,14 @@ def next_progress(client: Client, job: int) -> tuple[float, float]:
     return time.perf_counter(), progress
 
 
-def server_run(setting: Setting, case: Case, copies: int | None = None, steps: int = STEPS, **fields: Any) -> Fields:
+def server_run(
+    setting: Setting,
+    case: Case,
+    copies: int | None = None,
+    steps: int = STEPS,
+    search_seconds: float = SEARCH_SECONDS,
+    **fields: Any,
+) -> Fields:
     """A run as users get it: exchanges, samples and checkpoints go on, while a stretch of it is timed."""
     iterations, iteration = 200_000, steps * case.timestep
     lengths = {"time": iterations * iteration, "equilibrate": 0, "exchange_every": iteration}
@@ -44,7 +51,7 @@ def server_run(setting: Setting, case: Case, copies: int | None = None, steps: i
         filled = fields.get("switch_time", 0) / lengths["time"]  # the progress at which all switches are under way
         while (now := client.watch(job))["phase"] != "sampling" or now["progress"] < filled:
             time.sleep(0.02)
-        time.sleep(0.1 * SECONDS * setting.scale if setting.platform == "CPU" else SEARCH_SECONDS)
+        time.sleep(0.1 * SECONDS * setting.scale if setting.platform == "CPU" else search_seconds)
         began, first = next_progress(client, job)
         time.sleep(SECONDS * setting.scale)
         ended, last = next_progress(client, job)
