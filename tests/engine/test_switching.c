@@ -151,8 +151,9 @@ static void a_fault_makes_the_work_infinite(const fixture *f) {
 const test_entry switching_tests[] = {
     {"switching/work",
      work_is_the_sum_of_the_changes_in_energy,
-     {"solution droplet", "brine cloud coupled+few gbsa+few",
-      "hydration hydration@5e-4 rbfe-solvent@5e-4 rbfe-vacuum alanine-rest2"}},
+     {"solution droplet", "brine cloud coupled+few gbsa+few swap",
+      "transfer transfer-born dispersion variables-box hydration hydration@5e-4 rbfe-solvent@5e-4 rbfe-vacuum "
+      "alanine-rest2"}},
     {"switching/repeats", switches_repeat_to_the_bit, {"droplet", "solution brine", "rbfe-solvent@5e-4 rbfe-vacuum"}},
     {"switching/fault", a_fault_makes_the_work_infinite, {"droplet", "solution"}},
     {0},
