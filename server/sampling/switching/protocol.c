@@ -3,8 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A move costs two evaluations of the energy, which is about three steps, and its state takes memory. */
-enum { USUAL_HOLD = 25, MOST_MOVES_BY_DEFAULT = 1000 };
+/* A move costs two evaluations of the energy, and its state takes memory. Without a box many steps may take one launch,
+ * which a move also cuts in two. */
+enum { USUAL_HOLD = 25, HOLD_WITHOUT_BOX = 50, MOST_MOVES_BY_DEFAULT = 1000 };
 
 /* By default a tenth of the steps are the end states' own, and as many again their twins'. */
 enum { USUAL_OVERLAPPING = 10 };
@@ -83,8 +84,9 @@ hx_status hx_switch_options_complete(hx_run_options *options, const hx_ladder *l
         options->switch_every = options->switch_time / USUAL_OVERLAPPING;
     if (options->switch_every > options->time)
         return hx_fail_field(error, HX_BAD_INPUT, "switch_every", "it is longer than the run's time");
+    const double hold = ladder->states[0]->system->periodic ? USUAL_HOLD : HOLD_WITHOUT_BOX;
     if (!options->given.switch_hold)
-        options->switch_hold = (int64_t)fmin(steps, USUAL_HOLD * ceil(steps / (USUAL_HOLD * MOST_MOVES_BY_DEFAULT)));
+        options->switch_hold = (int64_t)fmin(steps, hold * ceil(steps / (hold * MOST_MOVES_BY_DEFAULT)));
     options->switch_time = options->exchange_every * iterations_in(options, options->switch_time);
     options->switch_every = options->exchange_every * iterations_in(options, options->switch_every);
     return HX_OK;
