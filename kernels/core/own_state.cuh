@@ -19,10 +19,7 @@ HX_FN void load_parameters(replica *self, const hx_topology &topology, const sta
 /* By one thread, after an evaluation of the energy. It clears the replica's accumulators. The state's constant energy
  * is left out. */
 HX_FN double take_potential_energy(const hx_launch &launch, const replica *self) {
-    double energy = PERIODIC ? self->current_state->header.volume_coefficient / box_volume(self) : 0;
-    for (int force = 0; force < FORCES; force++)
-        energy += take_accumulator(own_accumulators(launch) + force);
-    return energy + take_mesh_energy(launch, 0);
+    return take_energy(launch) + (PERIODIC ? self->current_state->header.volume_coefficient / box_volume(self) : 0);
 }
 
 #endif

@@ -5,7 +5,14 @@ import sys
 from hrex import errors
 from hrex._printable import printable
 
-_EXTRAS = {"openmm": "openmm", "mdtraj": "openmm", "matplotlib": "report", "dask": "dask", "distributed": "dask", "cryptography": "dask"}
+_EXTRAS = {
+    "openmm": "openmm",
+    "mdtraj": "openmm",
+    "matplotlib": "report",
+    "dask": "dask",
+    "distributed": "dask",
+    "cryptography": "dask",
+}
 
 
 def align(rows: list[list[str]], labels: int = 1) -> list[str]:
