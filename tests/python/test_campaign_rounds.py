@@ -18,6 +18,7 @@ from hrex import campaign, report
 from hrex.campaign import _allocation, _rounds, _server
 from hrex.campaign._costs import Cost, measure_costs
 from hrex.campaign._plan import Look
+from hrex.report._html import HEAD
 
 RATIOS = {"b": 12, "c": 2.2}
 SETTINGS = {"min_time": "10ps", "seed": 1, **QUICK}
@@ -71,6 +72,7 @@ def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, 
     first = saved_results(out)
     assert set(times(out).values()) == {4} and "The next round gives 4 runs" in hrex.load(out).remark
     (out / "runs/a,b/complex-1/mine.txt").write_text("notes")
+    (out / "runs/a,b/complex-1/report.html").write_text(HEAD)  # as of the first round
     edges = campaign.run(network, **goal)
     assert max(errors(out)) <= 0.25 and hrex.load(out).edges == edges
     assert hrex.load(out).remark.endswith("The target is reached.")
@@ -83,7 +85,21 @@ def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, 
         sum(result["device_seconds"] for result in last.values())
     )
     assert (out / "runs/a,b/complex-1/mine.txt").read_text() == "notes"
+    assert not (out / "runs/a,b/complex-1/report.html").exists()
     assert campaign.run(network, **goal | {"client": "no cluster is needed", "server": None}) == edges
+
+
+def test_a_leg_that_changes_while_its_run_waits_is_not_run(route, tmp_path, monkeypatch):
+    network, carry_out = write_network(tmp_path, {"b": 12}), campaign.Cards.carry_out
+
+    def after_a_change(*arguments):
+        (tmp_path / "b/complex/ladder.tsv").write_text("k\n1000\n1500\n")
+        return carry_out(*arguments)
+
+    monkeypatch.setattr(campaign.Cards, "carry_out", after_a_change)
+    (edge,) = campaign.run(network, out=tmp_path / "out", target_error=100, **route, **SETTINGS)
+    assert edge.ddg is None and "have changed since the campaign began" in edge.failures[0]
+    assert list(saved_results(tmp_path / "out")) == ["a,b/solvent-1"]
 
 
 def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatch):

@@ -32,9 +32,17 @@ class Leg:
     """Of its runs, unless the campaign is given others."""
     changes_charge: bool = False
 
+    def _read_checksums(self) -> list[str]:
+        return [hashlib.sha256(path.read_bytes()).hexdigest() for path in (self.system, self.state, self.ladder)]
+
     @functools.cached_property
     def checksums(self) -> list[str]:
-        return [hashlib.sha256(path.read_bytes()).hexdigest() for path in (self.system, self.state, self.ladder)]
+        """Of its files as the campaign found them."""
+        return self._read_checksums()
+
+    def check_unchanged(self) -> None:
+        if self.checksums != self._read_checksums():
+            raise BadInput(f"the files in {self.system.parent} have changed since the campaign began")
 
 
 @dataclass(frozen=True)
@@ -107,7 +115,9 @@ def open_plan(path: Path) -> tuple[Path, Path | None]:
         return path, None
     network, ligands = path / "network.tsv", path / "ligands.sdf"
     if not network.is_file():
-        raise BadInput(f"{path} holds no network.tsv: name a network's table, or a folder that `hrex plan` has written")
+        raise BadInput(
+            f"{path} holds no network.tsv: name a network's table, or a folder that `hrex plan` has finished"
+        )
     return network, ligands if ligands.is_file() else None
 
 

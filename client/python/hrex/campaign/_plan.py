@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hrex import errors
+from hrex._client import Client
 from hrex._edge_table import folder_name
 from hrex._inputs import Fields
 from hrex._jobs import Job, JobStatus
@@ -108,6 +109,11 @@ class Run:
         """Another server, or one that has lost its data, may have another job with this key."""
         result = self.result()
         return result is not None and result["submitted"] == job.details["submitted"]
+
+    def submit(self, client: Client) -> Job:
+        """A run may wait for hours, and its key must still be that of the files that it gets."""
+        self.leg.check_unchanged()
+        return client.submit(self.leg.system, self.leg.state, self.leg.ladder, **self.fields)
 
     def lengthen(self, job: Job) -> None:
         """Asks the job for its length first, so it is safe to repeat."""

@@ -212,7 +212,7 @@ class ServerCampaign:
         self._ledger.send([run], self._client.address)  # first, as the reply may never come
         try:
             if job is None:
-                run.lengthen(self._client.submit(run.leg.system, run.leg.state, run.leg.ladder, **run.fields))
+                run.lengthen(run.submit(self._client))
             else:
                 if self._needs_resuming(job):
                     self._resume(run, job)

@@ -45,7 +45,7 @@ class _Daemon:
     def _job(self, run: Run) -> Job:
         """A run that the database holds is found by its key. The daemon starts with all of those paused."""
         if run.key not in self._jobs:
-            job = self.client.submit(run.leg.system, run.leg.state, run.leg.ladder, **run.fields)
+            job = run.submit(self.client)
             if (status := job.status().status) in ("paused", "cancelled"):
                 job.resume()
             if status != "failed":
