@@ -17,6 +17,7 @@ import gufe
 import networkx
 import openmm
 from openfe.protocols.openmm_rfe import RelativeHybridTopologyProtocol
+from openff.toolkit import ForceField
 from openff.units import Quantity
 from openmm import app, unit
 from rdkit import Chem
@@ -24,9 +25,10 @@ from rdkit.Chem import AllChem
 from scipy.spatial.distance import cdist
 
 import openfe
-from hrex.campaign._network import read_network
+from hrex.campaign._folder import read_structures
+from hrex.campaign._network import open_plan, read_network
 from hrex.errors import BadInput, Unsupported
-from hrex.plan import _given, _molecules, _network, _openfe, _planner, main
+from hrex.plan import _folder, _given, _molecules, _network, _openfe, _planner, main
 from hrex.prepare import main as prepare
 from plan_support import edges_of, hinge, molecule, sdf, settings_of, tyk2_ligands
 
@@ -222,7 +224,13 @@ def test_bad_ligands_are_named(tmp_path):
     flat, uncharged = molecule("flat", "CCO"), molecule("wrong charges", "CCN")
     AllChem.Compute2DCoords(flat)
     uncharged.SetProp("atom.dprop.PartialCharge", " ".join(["0.1"] * uncharged.GetNumAtoms()))
+    stray = molecule("stray", "CS", at=(20, 0, 0))
+    stray.GetConformer().SetAtomPosition(5, (0, 0, 0))
     records = {
+        "needs coordinates in 3D": sdf(flat).replace("flat", "marked").replace("  2D", "  3D"),
+        "atoms 2 and 6 are bonded": sdf(stray),
+        "record holds 2 molecules": sdf(molecule("open", "CBr")).replace("$$$$\n", "") + sdf(good),
+        "no control characters": sdf(molecule("two\u2028lines", "CI")),
         "2 molecules": sdf(molecule("salt", "C[NH3+].[Cl-]")),
         "lacks 6 of its hydrogens": sdf(Chem.RemoveHs(molecule("bare", "CCO"))),
         "flat drawing": sdf(flat),
@@ -234,7 +242,7 @@ def test_bad_ligands_are_named(tmp_path):
     }
     (path := tmp_path / "some.sdf").write_text(sdf(good) + "".join(records.values()) + sdf(good, molecule("", "CCl")))
     ligands = _molecules.read_ligands([path])
-    assert list(ligands.usable) == ["good", "some-12"]
+    assert list(ligands.usable) == ["good", "some-16"]
     for expected, cause in zip(records, ligands.refused.values(), strict=True):
         assert expected in cause
 
@@ -251,6 +259,20 @@ def test_files_from_windows_give_the_same_ligands_and_edges(encoding, tmp_path):
     (edge,) = _given.read_edges(tmp_path / "edges.csv")
     assert [_given.find_name(name, clean) for name in edge.pair] == ["ejm_31", "ejm_42"]
     assert edge.atom_map == {0: 1, 2: 3}
+
+
+def test_files_that_cat_has_joined_lose_no_ligand(tmp_path):
+    a, b, c, d = (molecule(*each) for each in (("a", "CO"), ("b", "CN"), ("", "CF"), ("d", "CCl")))
+    text = Chem.MolToMolBlock(a) + sdf(b).rstrip() + sdf(c).rstrip() + Chem.MolToMolBlock(d) + "$$$$\n\x1a"
+    (path := tmp_path / "all.sdf.gz").write_bytes(gzip.compress(text.encode()))
+    ligands = _molecules.read_ligands([path])
+    assert {name: each.smiles for name, each in ligands.usable.items()} == {
+        "a": "CO",
+        "b": "CN",
+        "all-3": "CF",
+        "d": "CCl",
+    }
+    assert not ligands.refused and list(read_structures(path)) == list(ligands.usable)
 
 
 def test_a_gufe_networks_maps_follow_the_atoms_of_the_sdf_file(tmp_path):
@@ -329,6 +351,33 @@ def test_a_ligand_without_charges_gets_them_once(plan, monkeypatch):
         assert min(last) == pytest.approx(written[6], abs=1e-4)
 
 
+def test_copies_of_a_cofactor_get_the_same_charges(plan, monkeypatch):
+    """As in a dimer. OpenFE takes them only with equal charges in one order, but AM1-BCC's depend on the pose."""
+    first, second = (molecule("methanol", "CO", at=(x, 25, -28)) for x in (-12, -16))
+    second = Chem.RenumberAtoms(second, [5, 4, 3, 2, 1, 0])
+    first.ClearProp("atom.dprop.PartialCharge")
+    Path("cofactors.sdf").write_text(sdf(first, second))
+    Path("ligands.sdf").write_text(sdf(*tyk2_ligands("ejm_31", "ejm_42")))
+
+    def stand_in(offmol, **_):
+        if offmol.partial_charges is None:
+            charge = offmol.conformers[0].m[:, 0].mean() / 100
+            offmol.partial_charges = Quantity([charge, -charge, 0, 0, 0, 0], "elementary_charge")
+
+    def describe(leg, cell):
+        cofactors = [each.to_rdkit() for each in leg.components(gufe.SmallMoleculeComponent)]
+        found = [(each.GetAtomWithIdx(1), each.GetConformer().GetAtomPosition(1).x) for each in cofactors]
+        oxygens = sorted((x, atom.GetSymbol(), atom.GetDoubleProp("PartialCharge")) for atom, x in found)
+        return {}, {"key": leg.key, "cell": {"kind": "none"}, "atoms": 1, "oxygens": oxygens}
+
+    monkeypatch.setattr(_openfe, "_assign_charges", stand_in)
+    monkeypatch.setattr(_planner, "build", describe)
+    plan(*COMPLEX, "--cofactors", "cofactors.sdf", "--cell", "roomy")
+    x, charge = first.GetConformer().GetAtomPosition(1).x, pytest.approx(0.12, abs=1e-3)
+    expected = [[pytest.approx(x + shift, abs=1e-3), "O", charge] for shift in (-4, 0)]
+    assert settings_of(Path("plan/legs/ejm_31,ejm_42/complex"))["oxygens"] == expected
+
+
 def test_a_failed_edge_is_replaced(plan, monkeypatch):
     smiles = {"benzene": "c1ccccc1", "toluene": "c1ccccc1C", "phenol": "c1ccccc1O"}
     Path("ligands.sdf").write_text(sdf(*(molecule(*each) for each in smiles.items())))
@@ -341,6 +390,34 @@ def test_a_failed_edge_is_replaced(plan, monkeypatch):
     monkeypatch.setattr(_planner, "build", fail_one)
     assert "no luck" in plan("--ligands", "ligands.sdf", "--network", "spanning", "--mapper", "lomap", status=1)
     assert sorted(edges_of(Path("plan"))) == [("benzene", "phenol"), ("toluene", "phenol")]
+
+
+def test_legs_follow_a_force_fields_file_and_are_never_run_half_replaced(plan, monkeypatch):
+    Path("ligands.sdf").write_text(sdf(molecule("benzene", "c1ccccc1"), molecule("vacuum dried", "c1ccccc1C")))
+    Path("own.offxml").write_text(text := ForceField("openff-2.2.1.offxml").to_string())
+    words, write_leg = ("--ligands", "ligands.sdf", "--force-field", "own.offxml"), _folder.Folder.write_leg
+
+    def describe(leg, cell):
+        method = leg.settings.forcefield_settings.nonbonded_method.lower()
+        return {}, {"key": leg.key, "cell": {"kind": "none"}, "atoms": 1, "method": method}
+
+    def stop_after_one(*arguments):
+        write_leg(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_planner, "build", describe)
+    plan(*words)
+    methods = {leg.name: settings_of(leg)["method"] for leg in Path("plan/legs/benzene,vacuum dried").iterdir()}
+    assert methods == {"solvent": "pme", "vacuum": "nocutoff"}
+    Path("own.offxml").write_text(text.replace('scale14="0.5"', 'scale14="0.6"'))
+    assert "2 legs, such as" in plan(*words, status=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(_folder.Folder, "write_leg", stop_after_one)
+        assert "stopped" in plan(*words, "--overwrite", status=1)
+    with pytest.raises(BadInput, match="has finished"):
+        open_plan(Path("plan"))
+    plan(*words, "--overwrite")
+    assert edges_of(Path("plan")) == [("benzene", "vacuum dried")]
 
 
 def test_openfes_transformations_keep_their_settings(plan):
@@ -390,10 +467,16 @@ def test_what_concerns_all_ligands_is_refused_at_once(plan):
     assert "cannot load the force fields" in plan(*COMPLEX, "--force-field", "openff-0", status=2)
     assert "lambda_windows" in plan(*COMPLEX, "--set", "lambda_window=3", status=2)
     assert "needs its unit" in plan(*COMPLEX, "--set", "temperature=300", status=2)
+    assert "by its --time" in plan(*COMPLEX, "--set", "production_length=10ns", status=2)
+    Path("cofactor.sdf").write_text(sdf(molecule("elsewhere", "CO")))
+    assert "the cofactor elsewhere: it lies" in plan(*COMPLEX, "--cofactors", "cofactor.sdf", status=2)
     assert "is not an SDF file" in plan("--ligands", "hinge.pdb", status=2)
     assert "nm from the protein, and needs a pose" in plan(*COMPLEX, status=2)
     Path("hinge.pdb").write_text("".join(line for line in hinge().splitlines(True) if not line.endswith(" H\n")))
     assert "the protein cannot be set up" in plan(*COMPLEX, status=2)
+    water = "TER\nHETATM  900  O   HOH W   7      -4.000  26.000 -38.000  1.00  0.00           O\n"
+    Path("hinge.pdb").write_text(hinge().replace("END\n", water))
+    assert "no bond is known for the atom O in residue HOH 7" in plan(*COMPLEX, status=2)
 
 
 def test_a_missing_name_of_openfes_is_named():

@@ -17,7 +17,7 @@ Row = tuple[int, list[str]]
 
 
 def check_name(what: str, name: str) -> None:
-    if len(name.encode()) > _LONGEST_NAME or re.search(r"[\x00-\x1f\x7f-\x9f]", name):
+    if len(name.encode()) > _LONGEST_NAME or re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", name):
         raise BadInput(f"{what} must have at most {_LONGEST_NAME} bytes, and no control characters")
 
 

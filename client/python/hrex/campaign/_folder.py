@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from hrex._inputs import Fields, FilePath
 from hrex._output import check_replaceable, write_file
+from hrex._sdf import read_records
 from hrex.campaign._ligands import CampaignResult, analyze, is_ranking, ranking_tsv
 from hrex.campaign._moderation import EdgeOutcomes, summarize_all
 from hrex.campaign._network import Edge
@@ -31,11 +32,8 @@ def is_campaign(folder: Path) -> bool:
 
 def read_structures(path: FilePath) -> dict[str, str]:
     """The connection tables of an SDF file, by their titles."""
-    text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
-    records = [record.partition("M  END") for record in re.split(r"^\$\$\$\$.*\n?", text, flags=re.MULTILINE)]
-    if not (found := {table.partition("\n")[0].strip(): f"{table}{end}\n" for table, end, _ in records if end}):
-        raise BadInput(f"{path} is not an SDF file: no molecule in it ends with 'M  END'")
-    return found
+    records = ((name, *record.partition("M  END")) for name, record in read_records(Path(path)))
+    return {name: f"{table}{end}\n" for name, table, end, _ in records if end}
 
 
 def _read_outline(folder: Path) -> Fields | None:

@@ -116,8 +116,12 @@ class Folder:
         return settings
 
     def write_leg(self, pair: Pair, name: str, files: Mapping[str, bytes], settings: Fields) -> None:
-        """The settings go first and come last, so that they mark a whole leg."""
+        """The settings go first and come last, so that they mark a whole leg. Once a leg is replaced, the table goes
+        until the plan is finished: a campaign would subtract legs of the old inputs from legs of the new."""
         leg = self.leg(pair, name)
+        if leg.exists():
+            check_replaceable(self.path / _NETWORK, inputs=self._inputs, recognise=self._was_written)
+            (self.path / _NETWORK).unlink(missing_ok=True)
         leg.mkdir(parents=True, exist_ok=True)
         (leg / SETTINGS).unlink(missing_ok=True)
         lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in (settings | {"files": [*files]}).items())

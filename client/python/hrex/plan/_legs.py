@@ -16,7 +16,7 @@ from hrex._inputs import Fields, Reals
 from hrex.plan import _cell, _openfe
 from hrex.plan._folder import Pair, digest
 from hrex.plan._lattice import volume
-from hrex.plan._settings import for_hrexd
+from hrex.plan._settings import for_hrexd, force_field_checksums, force_fields
 
 _FORMAT = 1
 _DECIMALS = 6  # of a position in nm
@@ -54,7 +54,8 @@ class Leg:
     @property
     def key(self) -> str:
         molecules = [*sorted(each.key for each in self.surroundings.values()), *(each.key for each in self.ligands)]
-        return digest(molecules, sorted(self.mapping.componentA_to_componentB.items()), repr(self.settings), self.gap)
+        atom_map = sorted(self.mapping.componentA_to_componentB.items())
+        return digest(molecules, atom_map, repr(self.settings), self.gap, *force_field_checksums(self.settings))
 
     def with_molecules(self, change: Callable[[Any], Any]) -> "Leg":
         """Applies `change` to every component that has atoms."""
@@ -128,9 +129,6 @@ def build(leg: Leg, cell: Fields) -> tuple[dict[str, bytes], Fields]:
         "atoms": len(positions),
         "ligand_atoms": hybrid.ligand_atoms,
         "atom_map_a_to_b": sorted(leg.mapping.componentA_to_componentB.items()),
-        "force_fields": [
-            *settings.forcefield_settings.forcefields,
-            settings.forcefield_settings.small_molecule_forcefield,
-        ],
+        "force_fields": force_fields(settings),
         "key": key,
     }

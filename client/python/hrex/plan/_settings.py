@@ -2,18 +2,31 @@
 
 import contextlib
 import json
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from openff.units import Quantity
 
 from hrex._inputs import Fields, suggestion
+from hrex._output import file_checksum
 from hrex.errors import BadInput
 from hrex.plan._request import Request
 from hrex.plan._workers import cause_of
 
 _OPENFE_EXCHANGE_INTERVAL = 2.5  # ps. Exchanges are cheap in hrexd, whose own shorter interval mixes far better
 _WINDOWS = ("lambda_windows", "n_replicas")  # OpenFE wants them equal
+_OF_A_CAMPAIGN = {  # OpenFE's settings that a campaign does not follow, and its own options for them
+    "production_length": "--time or --min-time",
+    "equilibration_length": "--equilibrate",
+    "protocol_repeats": "--repeats",
+    "sampler_method": "--sampling",
+    "early_termination_target_error": "--target-error",
+    "positions_write_frequency": "--frames-every",
+    "compute_platform": "--device",
+    "gpu_device_index": "--device",
+}
 
 
 def _value(text: str, present: Any) -> Any:
@@ -25,14 +38,19 @@ def _value(text: str, present: Any) -> Any:
     return Quantity(text) if isinstance(present, Quantity) else text
 
 
+def _name_in(assignment: str) -> str:
+    return assignment.partition("=")[0].strip().rpartition(".")[2].replace("-", "_")
+
+
 def _assign(settings: Any, assignments: Sequence[str]) -> None:
     groups = [settings, *(group for _, group in settings if hasattr(type(group), "model_fields"))]
     owners = {name: group for group in groups for name in type(group).model_fields}
     for assignment in assignments:
-        path, equals, text = assignment.partition("=")
-        name = path.strip().rpartition(".")[2].replace("-", "_")
+        name, (_, equals, text) = _name_in(assignment), assignment.partition("=")
         if not equals:
             raise BadInput(f"--set {assignment}: it must be NAME=VALUE")
+        if name in _OF_A_CAMPAIGN:
+            raise BadInput(f"--set {assignment}: that is the campaign's to decide, by its {_OF_A_CAMPAIGN[name]}")
         if name not in owners:
             raise BadInput(f"--set {assignment}: OpenFE has no such setting{suggestion(name, owners)}")
         try:
@@ -56,6 +74,15 @@ def as_requested(settings: Any, request: Request) -> Any:
     if settings.lambda_settings.lambda_windows < 2:
         raise BadInput("lambda_windows must be at least 2")
     return settings
+
+
+def force_fields(settings: Any) -> list[str]:
+    return [*settings.forcefield_settings.forcefields, settings.forcefield_settings.small_molecule_forcefield]
+
+
+def force_field_checksums(settings: Any) -> list[str]:
+    """Of those that are the user's own files, which can change under one name."""
+    return [file_checksum(Path(name)) for name in force_fields(settings) if os.path.isfile(name)]
 
 
 def for_hrexd(settings: Any) -> Fields:

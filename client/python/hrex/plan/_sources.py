@@ -1,5 +1,6 @@
 """Turns the input files into legs: checks the molecules, and maps the edges."""
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Collection, Mapping, Sequence
@@ -16,6 +17,7 @@ from hrex.plan._legs import Leg
 from hrex.plan._molecules import (
     Ligands,
     Pocket,
+    charged_like,
     read_ligands,
     read_molecules,
     read_protein,
@@ -25,6 +27,18 @@ from hrex.plan._remarks import Remarks
 from hrex.plan._request import Request
 from hrex.plan._settings import as_requested
 from hrex.plan._workers import Failure, cause_of
+
+
+def _legs_of(mapping: Any, protein: Any, cofactors: Sequence[Any], settings: Any) -> list[Leg]:
+    """OpenFE's planner takes any leg with "vacuum" in a ligand's name for one in vacuum, so it gets other names."""
+    a = gufe.SmallMoleculeComponent(mapping.componentA.to_rdkit(), "ligand A")
+    b = gufe.SmallMoleculeComponent(mapping.componentB.to_rdkit(), "ligand B")
+    edge = gufe.LigandNetwork([gufe.LigandAtomMapping(a, b, mapping.componentA_to_componentB)])
+    kind = RBFEAlchemicalNetworkPlanner if protein else RHFEAlchemicalNetworkPlanner
+    surroundings = {"protein": protein, "cofactors": cofactors} if protein else {}
+    planner = kind(ligand_network_planner=lambda **_: edge, protocol=RelativeHybridTopologyProtocol(settings))
+    network = planner(ligands=edge.nodes, solvent=gufe.SolventComponent(), **surroundings)
+    return [dataclasses.replace(leg, mapping=mapping) for leg in _given.legs_of(network)]
 
 
 class Sources:
@@ -72,15 +86,20 @@ class Sources:
         if isinstance(outcome := self._folder.compute({"protein": (key, check)}, "protein")["protein"], Failure):
             raise BadInput(f"the protein cannot be set up: {outcome.cause}")
 
-    def _read_cofactors(self, settings: Any) -> list[Any]:
-        cofactors = []
+    def _read_cofactors(self, protein: Any, settings: Any) -> list[Any]:
+        cofactors: list[Any] = []
         for path in self._request.cofactors:
             for name, found in read_molecules(path):
-                found = found if isinstance(found, Failure) else self._parametrize({found: settings})[found]
+                if not isinstance(found, Failure):
+                    (found,) = self._parametrize({charged_like(found, cofactors): settings}).values()
                 if isinstance(found, Failure):
                     raise BadInput(f"the cofactor {name} in {path}: {found.cause}")
                 cofactors.append(found)
-        return list(dict.fromkeys(cofactors))
+        cofactors = list(dict.fromkeys(cofactors))
+        for cofactor in cofactors:
+            if cause := Pocket([protein, *(each for each in cofactors if each is not cofactor)]).misfit(cofactor):
+                raise BadInput(f"the cofactor {cofactor.name}: {cause}")
+        return cofactors
 
     def _screen(self, ligands: Ligands, receptor: Sequence[Any], settings: Any) -> None:
         if receptor:
@@ -146,7 +165,7 @@ class Sources:
         if path := request.protein or request.protein_membrane:
             protein = read_protein(path, has_membrane=bool(request.protein_membrane))
             self._check_protein(protein, settings)
-            cofactors = self._read_cofactors(settings)
+            cofactors = self._read_cofactors(protein, settings)
         if edges and (unused := _given.drop_unused(ligands, edges)):
             self._remarks.say(f"No edge has {', '.join(unused)}.")
         self._screen(ligands, [protein, *cofactors] if protein else [], settings)
@@ -154,17 +173,12 @@ class Sources:
             mappings = self._map_given(edges, ligands, bool(protein))
         else:
             mappings = self._map_network(ligands, bool(protein), earlier, failed)
-        kind = RBFEAlchemicalNetworkPlanner if protein else RHFEAlchemicalNetworkPlanner
-        surroundings = {"protein": protein, "cofactors": cofactors} if protein else {}
         legs = []
         for pair, mapping in mappings.items():
             try:
                 if isinstance(mapping, Failure):
                     raise BadInput(mapping.cause)
-                edge = gufe.LigandNetwork([mapping if protein else _network.superposed(mapping)])
-                protocol = RelativeHybridTopologyProtocol(settings)
-                planner = kind(ligand_network_planner=lambda edge=edge, **_: edge, protocol=protocol)
-                legs += _given.legs_of(planner(ligands=edge.nodes, solvent=gufe.SolventComponent(), **surroundings))
+                legs += _legs_of(mapping if protein else _network.superposed(mapping), protein, cofactors, settings)
             except (BadInput, ValueError) as error:
                 self._remarks.leave_out(pair, cause_of(error))
         return legs
