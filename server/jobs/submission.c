@@ -177,10 +177,6 @@ static hx_status choose_enhancement(hx_submission *submission, const hx_run_spec
     hx_enhancement chosen;
     const int64_t spare_replicas = limits->replicas - spec->replica_count - hx_switches_at_once(&setup->options);
     HX_TRY(hx_enhancement_choose(spec, &search, spare_replicas, &chosen, error));
-    if (hx_is_switching(&setup->options)) { /* its end states need not swap */
-        chosen.most_bridges = 0;
-        chosen.twins_give_way = false;
-    }
     submission->record.hidden_replicas = (int64_t)hx_run_spec_repeats(spec) * hx_enhancement_hidden_states(&chosen);
     if (submission->record.hidden_replicas == 0)
         return HX_OK;

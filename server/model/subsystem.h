@@ -5,8 +5,9 @@
 #include "model/state.h"
 
 /* `atoms` ascend, and no constraint or virtual site joins one of them to any other atom. The result numbers them from
- * 0, and has every interaction among them, with no box and no cutoff. It lacks what ties them to space, and forces
- * between centroids. Rows that vary in `system` still do. `system` must outlive it; free it with hx_system_free. */
+ * 0, and has every interaction among them, with no box and no cutoff. It lacks what ties them to space, forces between
+ * centroids, measures of whole groups, and a CustomCVForce that reads any of those or another atom. Rows that vary in
+ * `system` still do. `system` must outlive it; free it with hx_system_free. */
 hx_status hx_subsystem_make(const hx_system *system, const int32_t *atoms, int32_t count, hx_system **part,
                             hx_error *error);
 

@@ -3,6 +3,7 @@
 #include "model/motions/perturbed.h"
 #include "sampling/scout/flattening.h"
 #include "sampling/scout/metadynamics.h"
+#include "sampling/switching/protocol.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -39,7 +40,8 @@ hx_status hx_enhancement_choose(const hx_run_spec *spec, const hx_motion_search 
     if (enhancement->motions.count > 0)
         *twins = hx_choose_twins(system, &enhancement->motions, states);
     twins->count = MIN(twins->count, spare);
-    if (question.acts_on_atoms) {
+    /* The end states of switches need not swap, so they get no bridges, and keep their twins. */
+    if (question.acts_on_atoms && !hx_is_switching(&spec->options)) {
         const int32_t room = spare - twins->count, beside_twins = hx_most_bridges(system, states);
         enhancement->twins_give_way = hx_is_complex(system) && beside_twins + twins->count <= room;
         enhancement->most_bridges = MIN(beside_twins + enhancement->twins_give_way * twins->count, room);

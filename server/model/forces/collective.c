@@ -1,8 +1,8 @@
-/* Reads CustomCVForce. A subsystem leaves it out, and it links no atoms: its variables take positions as they are. */
+/* Reads CustomCVForce. It links no atoms: its variables take positions as they are. */
 #include "model/forces/collective.h"
 
 #include "model/expression/program.h"
-#include "model/forces/force_kinds.h"
+#include "model/forces/extraction.h"
 #include "model/forces/structure.h"
 #include "model/openmm/reader.h"
 
@@ -111,6 +111,26 @@ static bool is_tied_to_space(hx_build *build, const hx_force *force) {
     return false;
 }
 
+/* A formula need not be linear, so a subsystem keeps the force only if it has every term that the energy reads. */
+static bool cut_collective(hx_extraction *from, int index, hx_force *force) {
+    hx_collective_force *part = hx_keep_copy(from->build, force->collective, 1, sizeof *part);
+    part->variables = hx_keep_copy(from->build, part->variables, part->variable_count, sizeof(hx_variable));
+    force->collective = part;
+    for (hx_variable *variable = part->variables; variable < part->variables + part->variable_count; variable++) {
+        hx_force *inner = &variable->force;
+        if (!variable->is_read) {
+            *inner = (hx_force){.kind = HX_FORCE_NO_ENERGY};
+            continue;
+        }
+        if (inner->kind != HX_FORCE_TERMS)
+            return false;
+        const int32_t count = inner->terms.count;
+        if (!hx_model_ops_of(inner)->cut(from, index, inner) || inner->terms.count < count)
+            return false;
+    }
+    return true;
+}
+
 static double formula_work(const hx_formula *formula) {
     enum { OPERATIONS_IN_A_BOND = 10 };
     return (double)formula->instruction_count / OPERATIONS_IN_A_BOND;
@@ -165,5 +185,6 @@ const hx_model_force_ops hx_model_collective_ops = {
     .types = types,
     .lacks_derivative_by = hx_variable_reads_global,
     .is_tied_to_space = is_tied_to_space,
+    .cut = cut_collective,
     .list_loads = list_loads,
 };

@@ -1,6 +1,9 @@
 #include "model/motions/perturbed.h"
 
 #include "model/forces/atm.h"
+#include "model/forces/collective.h"
+#include "model/forces/gb_formulas.h"
+#include "model/forces/structure.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,7 +18,7 @@ typedef struct {
     int32_t state_count;
     bool *varies; /* by global */
     bool *perturbed;
-    bool may_be_any; /* a pair force over all atoms reads a global that varies */
+    bool may_be_any; /* a pair force over all atoms, or implicit solvent, reads a global that varies */
 } search;
 
 static bool reads_varying_global(const search *in, const hx_formula *formula) {
@@ -108,6 +111,28 @@ static void mark_pairs(search *in, const hx_pair_force *pairs) {
     }
 }
 
+static void mark_implicit_solvent(search *in, const hx_custom_gb_force *gb) {
+    for (int global = 0; global < in->system->global_count; global++)
+        in->may_be_any |= in->varies[global] && hx_gb_reads_global(gb->formulas, global);
+}
+
+/* The force's formula is to its variables what a term's is to its measures. Centroids mark no atom here either. */
+static void mark_collective(search *in, const hx_collective_force *collective) {
+    const hx_term_force as_term = {.formula = collective->formula, .measure_count = collective->variable_count};
+    const bool all = reads_varying_global(in, collective->formula) && !is_umbrella(in, &as_term);
+    for (int v = 0; v < collective->variable_count; v++) {
+        const hx_force *force = &collective->variables[v].force;
+        if (!collective->variables[v].is_read)
+            continue;
+        if (all && force->kind == HX_FORCE_STRUCTURE)
+            mark(in, force->structure->atoms, force->structure->count);
+        else if (all && force->kind == HX_FORCE_TERMS)
+            mark(in, force->terms.atoms, force->terms.count * force->terms.arity);
+        else if (force->kind == HX_FORCE_TERMS)
+            mark_terms(in, &force->terms);
+    }
+}
+
 static void mark_displaced(search *in, const hx_atm_force *atm) {
     for (int32_t i = 0; i < atm->displaced_count; i++)
         in->perturbed[atm->displaced[i].atom] = true;
@@ -129,14 +154,19 @@ bool *hx_find_perturbed_atoms(hx_build *build, hx_state *const *states, int32_t 
             mark_nonbonded(&in, &force->nonbonded);
         else if (force->kind == HX_FORCE_PAIRS)
             mark_pairs(&in, &force->pairs);
+        else if (force->kind == HX_FORCE_CUSTOM_GB)
+            mark_implicit_solvent(&in, &force->custom_gb);
     }
     if (system->atm && reads_varying_global(&in, system->atm->formula))
         mark_displaced(&in, system->atm);
     /* Beside a change of charges or sizes, other terms that change are restraints, and would bring in the receptor. */
     const bool has_any = memchr(in.perturbed, true, system->atom_count);
-    for (const hx_force *force = system->forces; force < system->forces + system->force_count && !has_any; force++)
+    for (const hx_force *force = system->forces; force < system->forces + system->force_count && !has_any; force++) {
         if (force->kind == HX_FORCE_TERMS)
             mark_terms(&in, &force->terms);
+        else if (force->kind == HX_FORCE_COLLECTIVE)
+            mark_collective(&in, force->collective);
+    }
     if (in.may_be_any && !memchr(in.perturbed, true, system->atom_count))
         memset(in.perturbed, true, system->atom_count);
     return in.perturbed;

@@ -2,6 +2,8 @@
 #include "case_files.h"
 #include "check.h"
 #include "engine/engine.h"
+#include "model/subsystem.h"
+#include "sampling/enhancement.h"
 #include "sampling/scout/scout_system.h"
 
 #include <stdlib.h>
@@ -168,6 +170,14 @@ static void given_torsions_are_taken_or_refused(void **unused) {
     assert_non_null(strstr(failure.message, "atom 6"));
 }
 
+/* A System up to the end of its last particle. */
+static void print_oxygens(int count, FILE *out) {
+    (void)fprintf(out, "<System type='System' version='1'><PeriodicBoxVectors><A x='2' y='0' z='0'/>"
+                       "<B x='0' y='2' z='0'/><C x='0' y='0' z='2'/></PeriodicBoxVectors><Particles>");
+    for (int atom = 0; atom < count; atom++)
+        (void)fprintf(out, "<Particle mass='16'/>");
+}
+
 /* Every path from a loose end into the knot would have to be tried to see that it closes no ring. */
 static void a_dense_network_is_left_out(void **unused) {
     (void)unused;
@@ -175,10 +185,7 @@ static void a_dense_network_is_left_out(void **unused) {
     char *xml = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&xml, &size);
-    (void)fprintf(out, "<System type='System' version='1'><PeriodicBoxVectors><A x='2' y='0' z='0'/>"
-                       "<B x='0' y='2' z='0'/><C x='0' y='0' z='2'/></PeriodicBoxVectors><Particles>");
-    for (int atom = 0; atom < ATOMS; atom++)
-        (void)fprintf(out, "<Particle mass='16'/>");
+    print_oxygens(ATOMS, out);
     (void)fprintf(out, "</Particles><Constraints/><Forces><Force type='CustomBondForce' version='3' "
                        "energy='(1+g)*1e5*(r-0.2)^2'><GlobalParameters><Parameter name='g' default='0'/>"
                        "</GlobalParameters><PerBondParameters/><Bonds>");
@@ -194,6 +201,94 @@ static void a_dense_network_is_left_out(void **unused) {
     assert_ok(find_in_xml(xml, (hx_motion_search){.positions = positions}, &motions, &error));
     assert_int_equal(motions.count, 0);
     assert_int_equal(motions.left_out, 1);
+}
+
+/* ---- A chain of four beside free atoms, and one more force with the global g ---- */
+
+#define GLOBAL_G "<GlobalParameters><Parameter name='g' default='0'/></GlobalParameters>"
+#define TORSION(energy, globals)                                                                                       \
+    "<Force type='CustomTorsionForce' version='3' energy='" energy "'>" globals                                        \
+    "<PerTorsionParameters/><Torsions><Torsion p1='0' p2='1' p3='2' p4='3'/></Torsions></Force>"
+#define FIXED_TORSION(energy) TORSION(energy, "<GlobalParameters/>")
+#define ALSO_OF_FREE_ATOMS                                                                                             \
+    "<Force type='HarmonicBondForce' version='2'><Bonds><Bond p1='0' p2='3' d='1' k='1'/>"                             \
+    "<Bond p1='4' p2='5' d='1' k='1'/></Bonds></Force>"
+#define GYRATION                                                                                                       \
+    "<Force type='RGForce' version='0'><Particles><Particle index='0'/><Particle index='3'/></Particles></Force>"
+#define COLLECTIVE(energy, x, y)                                                                                       \
+    "<Force type='CustomCVForce' version='0' energy='" energy "'>" GLOBAL_G                                            \
+    "<CollectiveVariables><CollectiveVariable name='x'>" x "</CollectiveVariable><CollectiveVariable name='y'>" y      \
+    "</CollectiveVariable></CollectiveVariables><Functions/></Force>"
+#define IMPLICIT_SOLVENT(energy)                                                                                       \
+    "<Force type='CustomGBForce' version='2' method='0' cutoff='1'>" GLOBAL_G                                          \
+    "<PerParticleParameters/><ComputedValues><Value name='I' expression='1/r' type='2'/></ComputedValues>"             \
+    "<EnergyTerms><Term expression='" energy "' type='0'/></EnergyTerms><Particles><Particle/><Particle/><Particle/>"  \
+    "<Particle/><Particle/><Particle/></Particles><Exclusions/><Functions/></Force>"
+
+static char *chain_xml(int atom_count, const char *force) {
+    char *xml = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&xml, &size);
+    print_oxygens(atom_count, out);
+    (void)fprintf(out,
+                  "</Particles><Constraints><Constraint p1='0' p2='1' d='.166'/><Constraint p1='1' p2='2' d='.14'/>"
+                  "<Constraint p1='2' p2='3' d='.166'/></Constraints><Forces>%s</Forces></System>",
+                  force);
+    (void)fclose(out);
+    return xml;
+}
+
+static void a_ladder_acts_through_collective_variables_and_implicit_solvent(void **unused) {
+    (void)unused;
+    const char *const expected[][2] = {
+        {COLLECTIVE("g*x", FIXED_TORSION("cos(theta)"), GYRATION), "t1-2"},
+        {COLLECTIVE("g*(y-0.1)^2", FIXED_TORSION("theta"), GYRATION), "t1-2"}, /* a restraint that is released */
+        {COLLECTIVE("x", TORSION("g*cos(theta)", GLOBAL_G), GYRATION), "t1-2"},
+        {COLLECTIVE("y", TORSION("g*cos(theta)", GLOBAL_G), GYRATION), ""},
+        {COLLECTIVE("x+50*(y-g)^2", FIXED_TORSION("cos(theta)"), GYRATION), ""}, /* umbrellas */
+        {COLLECTIVE("x", TORSION("-cos(theta-g)", GLOBAL_G), GYRATION), ""},
+        {IMPLICIT_SOLVENT("g*I"), "t1-2"},
+        {IMPLICIT_SOLVENT("I"), ""},
+    };
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {
+        hx_motions motions;
+        const hx_motion_search search = {.positions = planar_positions};
+        assert_ok(find_in_xml(chain_xml(6, expected[i][0]), search, &motions, &error));
+        assert_motions(&motions, expected[i][1]);
+    }
+}
+
+static hx_system *chain_with(int atom_count, const char *force) {
+    char *xml = chain_xml(atom_count, force);
+    hx_system *system = NULL;
+    assert_ok(hx_system_parse(xml, strlen(xml), &hx_default_model_limits, &system, &error));
+    free(xml);
+    return system;
+}
+
+static void a_complex_that_switches_keeps_its_twins(void **unused) {
+    (void)unused;
+    enum { ATOMS = 10001 };
+    static double positions[3 * ATOMS];
+    memcpy(positions, planar_positions, sizeof planar_positions);
+    hx_system *system = chain_with(ATOMS, TORSION("g*cos(theta)", GLOBAL_G));
+    hx_state *states[2];
+    for (int k = 0; k < 2; k++)
+        assert_ok(hx_state_create(system, 300, 0, (double[]){k}, &states[k], &error));
+    const hx_motion_search search = {.states = states, .state_count = 2, .positions = positions};
+    hx_run_spec spec = hx_run_spec_default(states, 2);
+    spec.iterations = 1000;
+    for (int switches = 0; switches < 2; switches++) {
+        hx_enhancement chosen;
+        spec.options.switch_time = switches;
+        assert_ok(hx_enhancement_choose(&spec, &search, 100, &chosen, &error));
+        assert_int_equal(chosen.twins.count, 2);
+        assert_int_equal(chosen.most_bridges, switches ? 0 : 3);
+        assert_int_equal(chosen.twins_give_way, !switches);
+    }
+    hx_state_free(states[0]);
+    hx_state_free(states[1]);
+    hx_system_free(system);
 }
 
 /* ---- Energies ---- */
@@ -236,6 +331,32 @@ static void a_ligand_cut_out_of_water_is_the_vacuum_leg(void **unused) {
     hx_case_close(&vacuum);
 }
 
+/* The chain is trans, so cos(theta) is -1. */
+static void a_cut_out_keeps_a_collective_force_whose_terms_it_has(void **unused) {
+    (void)unused;
+    const struct {
+        const char *force;
+        double energy;
+    } expected[] = {
+        {COLLECTIVE("g*x^3", FIXED_TORSION("2*cos(theta)"), GYRATION), -24},
+        {COLLECTIVE("x*y", TORSION("g*cos(theta)", GLOBAL_G), FIXED_TORSION("5")), -15},
+        {COLLECTIVE("x+y", FIXED_TORSION("cos(theta)"), ALSO_OF_FREE_ATOMS), 0},
+        {COLLECTIVE("x+y", FIXED_TORSION("cos(theta)"), GYRATION), 0},
+    };
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++) {
+        hx_system *system = chain_with(6, expected[i].force), *part = NULL;
+        hx_state *state = NULL, *of_part = NULL;
+        assert_ok(hx_state_create(system, 300, 0, (double[]){3}, &state, &error));
+        assert_ok(hx_subsystem_make(system, (int32_t[]){0, 1, 2, 3}, 4, &part, &error));
+        assert_ok(hx_subsystem_state(part, state, &of_part, &error));
+        assert_near(energy_of(of_part, planar_positions), expected[i].energy, 1e-9);
+        hx_state_free(of_part);
+        hx_state_free(state);
+        hx_system_free(part);
+        hx_system_free(system);
+    }
+}
+
 static double some_waves(int motion, double angle) {
     return motion + 20 * cos(2 * angle + motion) - 3 * sin(5 * angle) + 0.5 * cos(16 * angle - 1);
 }
@@ -274,7 +395,10 @@ int main(void) {
         cmocka_unit_test(double_bonds_have_no_motion),
         cmocka_unit_test(given_torsions_are_taken_or_refused),
         cmocka_unit_test(a_dense_network_is_left_out),
+        cmocka_unit_test(a_ladder_acts_through_collective_variables_and_implicit_solvent),
+        cmocka_unit_test(a_complex_that_switches_keeps_its_twins),
         cmocka_unit_test(a_ligand_cut_out_of_water_is_the_vacuum_leg),
+        cmocka_unit_test(a_cut_out_keeps_a_collective_force_whose_terms_it_has),
         cmocka_unit_test(a_bias_adds_its_curves_and_no_bias_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
