@@ -102,6 +102,16 @@ def test_a_leg_that_changes_while_its_run_waits_is_not_run(route, tmp_path, monk
     assert list(saved_results(tmp_path / "out")) == ["a,b/solvent-1"]
 
 
+def test_a_temperature_that_a_plans_ladder_would_override_is_refused(start_daemon, tmp_path):
+    network, settings = write_network(tmp_path, {"b": 12}), {"server": start_daemon().address, **SETTINGS}
+    for leg in (tmp_path / "b").iterdir():
+        (leg / "ladder.tsv").write_text("temperature\tk\n298.15\t1000\n298.15\t2000\n")
+        (leg / "settings.json").write_text('{"format": 1, "options": {"timestep": 0.002}}')
+    with pytest.raises(hrex.BadInput, match=r"planned at 298\.15 K.*--set temperature=310K"):
+        campaign.run(network, out=tmp_path / "out", temperature=310, **settings)
+    assert campaign.run(network, out=tmp_path / "out", temperature=298.15, target_error=100, **settings)[0].ddg
+
+
 def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatch):
     """As on a host that is wiped, from which only each run's two small files come back."""
     network, out, later = write_network(tmp_path, {"b": 12}), tmp_path / "out", tmp_path / "later"

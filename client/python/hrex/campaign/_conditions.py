@@ -40,10 +40,23 @@ def _read_ladders(client: Client, legs: Iterable[Leg], fields: Fields) -> list[t
     return ladders
 
 
+def _refuse_idle_temperature(edge: Edge, ladders: Sequence[tuple[str, Sequence[State]]], asked: float | None) -> None:
+    """A ladder's column overrides the option, and every ladder of a plan has one that its user never wrote."""
+    planned = {leg.name for leg in edge.legs if leg.options}
+    for name, (first, *_) in ladders:
+        if asked and name in planned and not math.isclose(first.temperature, asked, rel_tol=_ROUNDING):
+            raise BadInput(
+                f"{edge.ligand_a} to {edge.ligand_b} is planned at {first.temperature:.7g} K, which --temperature "
+                f"cannot change: give `hrex plan --set temperature={asked:g}K`"
+            )
+
+
 def check_conditions(edges: Iterable[Edge], fields: Fields) -> None:
     """Asks a daemon, since the ladder, the options, the State and the System all have a say."""
     with connect("private", device="cpu") as client:
         for edge in edges:
-            if cause := mismatch(_read_ladders(client, edge.legs, fields)):
+            ladders = _read_ladders(client, edge.legs, fields)
+            _refuse_idle_temperature(edge, ladders, fields.get("temperature"))
+            if cause := mismatch(ladders):
                 files = " and ".join(str(leg.ladder) for leg in edge.legs)
                 raise BadInput(f"{edge.ligand_a} to {edge.ligand_b}: {cause}. Give one value in {files}")
