@@ -17,7 +17,8 @@ from hrex._inputs import Reals
 _GAS_CONSTANT = 0.00831446261815324  # kJ/mol/K
 _COULOMB = 138.935458  # kJ/mol nm / e^2
 
-# These two are fitted to the variances of the runs in docs/rest2.md.
+# These two are rough. Peptides and ligands in vacuum showed from 0.2 to 0.9 for each atom, and alanine dipeptide in
+# water a variance of about 25 at s = 1, which the radius is chosen to match.
 _VARIANCE_PER_ATOM = 0.55
 _BORN_RADIUS = 0.18  # nm
 
