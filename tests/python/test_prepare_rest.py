@@ -359,6 +359,7 @@ def test_ways_to_select_the_same_atoms(prepare, out, tmp_path):
         ("--rest 0-5 --max-temperature 100", "is in K, and must be above the System's 300 K"),
         ("--rest 0-5 --max-temperature 900 --windows 1", "from 2 to 2048"),
         ("--rest 0-5 --max-temperature 900 --cutoff 1", "--cutoff does not apply"),
+        ("--rest 0-5 --max-temperature 1e300", "at most 100 times"),
         ("--rest 0-5", "need each other"),
         ("", "only with --rest"),
     ],

@@ -19,6 +19,7 @@ from hrex.prepare._rest._terms import SQRT_S, S
 from hrex.prepare._rest._xml import child
 
 Row = dict[str, float]
+_MOST_HEATING = 100  # past this, hot atoms hardly repel each other
 
 _STRUCTURAL = re.compile(
     r"(HarmonicBond|HarmonicAngle|Velocity)Force|CMMotionRemover|AndersenThermostat|MonteCarlo\w*Barostat"
@@ -84,6 +85,8 @@ def _own_temperature(system: Element, state: Element) -> float:
 def _least_scale(temperature: float, max_temperature: float) -> float:
     if max_temperature <= temperature:
         raise BadInput(f"--max-temperature is in K, and must be above the System's {temperature:g} K")
+    if max_temperature > _MOST_HEATING * temperature:
+        raise BadInput(f"--max-temperature may be at most {_MOST_HEATING} times the System's {temperature:g} K")
     return temperature / max_temperature
 
 
