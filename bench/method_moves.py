@@ -97,7 +97,7 @@ def water_cost(name: str, setting: Setting) -> Fields:
     if setting.platform == "CPU":
         return NEEDS_GPU
     case = setting.library.load(name)
-    moves = {"water_atoms": ligand_of(case), "water_proposals": PROPOSALS, "water_every": STEPS}
+    moves: Fields = {"water_atoms": ligand_of(case), "water_proposals": PROPOSALS, "water_every": STEPS}
     with_moves, without = (timing.server_run(setting, case, None, STEPS, **fields)["hrexd"] for fields in (moves, {}))
     return {"hrexd": 100 * (1 - without / with_moves), "microseconds_with": with_moves, "microseconds_without": without}
 
