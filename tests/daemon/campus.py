@@ -1,5 +1,7 @@
 """A daemon with several users. They connect to a port of the test's own daemon on the loopback interface."""
 
+import contextlib
+import os
 import re
 import signal
 
@@ -32,8 +34,13 @@ class Campus:
 
     def reread_keys(self):
         loads = self.daemon.log().count("authorised keys")
-        self.daemon.process.send_signal(signal.SIGHUP)
-        wait_until(lambda: self.daemon.log().count("authorised keys") > loads, "the keys to be read")
+        # ThreadSanitizer defers signals, and seems to lose a rare one. Every other build must act on the first.
+        signals = 2 if "TSAN_OPTIONS" in os.environ else 1
+        for left in reversed(range(signals)):
+            self.daemon.process.send_signal(signal.SIGHUP)
+            with contextlib.suppress(AssertionError) if left else contextlib.nullcontext():
+                wait_until(lambda: self.daemon.log().count("authorised keys") > loads, "the keys to be read")
+                return
 
     def curve_options(self, name):
         public, secret = self.keys[name]
