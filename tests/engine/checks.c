@@ -133,3 +133,29 @@ void assert_on_constraints(const fixture *f, const double *positions, double tol
             fail_msg("atoms %d and %d are %.10g apart, not %.10g", i, j, length, constraint->length);
     }
 }
+
+static real3 momentum_of(const fixture *f, const hx_replica_data *frame) {
+    real3 momentum = {0, 0, 0};
+    for (int32_t atom = 0; atom < f->system->atom_count; atom++)
+        momentum = hx_add_scaled(momentum, as_vectors(frame->velocities)[atom], f->system->masses[atom]);
+    return momentum;
+}
+
+void assert_moved_alike(const rig *device, hx_replica_id id, const rig *cpu, hx_replica_id twin, int32_t row,
+                        double kinetic_energy, double allowed) {
+    const fixture *f = device->fixture;
+    const hx_replica_data end = read_replica(device, id), expected = read_replica(cpu, twin);
+    assert_int_equal(end.step, 0);
+    assert_vectors("positions", f, end.positions, expected.positions, allowed);
+    assert_vectors("velocities", f, end.velocities, expected.velocities, is_mixed() ? 2e-6 : 1e-11);
+    assert_on_constraints(f, end.positions, 3e-6);
+    assert_close("the kinetic energy", report_on(device, id).kinetic_energy, kinetic_energy, (allowance){0, 1e-6});
+    const real3 pushed = hx_sub(momentum_of(f, &end), momentum_of(f, &f->start));
+    assert_close("the change of momentum", sqrt(hx_norm2(pushed)), 0, (allowance){1e-3, 0});
+
+    hx_step_probe *probe = scratch(1, sizeof *probe);
+    *probe = make_probe(f);
+    assert_ok(hx_context_step(device->context, &id, 1, 1, probe, &last_error));
+    assert_healthy(device, id);
+    assert_forces("the next step", f, probe->forces, evaluate_frame(cpu, &end, row).forces);
+}

@@ -140,6 +140,12 @@ void assert_same_bits(const char *what, const fixture *f, const hx_replica_data 
                       const hx_replica_data *expected);
 void assert_on_constraints(const fixture *f, const double *positions, double tolerance);
 
+/* After Monte Carlo moves from the fixture's start, which had that kinetic energy: the replica matches its twin, within
+ * `allowed` in positions, and has kept its constraints, kinetic energy and momentum. It then takes one step, whose
+ * forces must be those of the new frame. */
+void assert_moved_alike(const rig *device, hx_replica_id id, const rig *cpu, hx_replica_id twin, int32_t row,
+                        double kinetic_energy, double allowed);
+
 /* ---- Frames ---- */
 
 static inline real3 *as_vectors(const double *numbers) {
@@ -149,13 +155,6 @@ static inline real3 *as_vectors(const double *numbers) {
 static inline hx_pbc pbc_of(const hx_box *box) {
     const double(*v)[3] = box->vectors;
     return hx_pbc_make(v[0][0], v[1][0], v[1][1], v[2][0], v[2][1], v[2][2]);
-}
-
-static inline real3 momentum_of(const fixture *f, const hx_replica_data *frame) {
-    real3 momentum = {0, 0, 0};
-    for (int32_t atom = 0; atom < f->system->atom_count; atom++)
-        momentum = hx_add_scaled(momentum, as_vectors(frame->velocities)[atom], f->system->masses[atom]);
-    return momentum;
 }
 
 /* From a sequence that depends on `seed` alone. */

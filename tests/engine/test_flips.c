@@ -35,20 +35,7 @@ static void flips_match_the_cpu(const fixture *f) {
         assert_int_equal(accepted, *try_flip(&cpu, &twin, 1, number));
         verdicts[accepted]++;
     }
-    const hx_replica_data end = read_replica(&device, id), expected = read_replica(&cpu, twin);
-    assert_int_equal(end.step, 0);
-    assert_vectors("positions", f, end.positions, expected.positions, is_mixed() ? 2e-7 : 1e-12);
-    assert_vectors("velocities", f, end.velocities, expected.velocities, is_mixed() ? 2e-6 : 1e-11);
-    assert_on_constraints(f, end.positions, 3e-6);
-    assert_close("the kinetic energy", report_on(&device, id).kinetic_energy, kinetic_energy, (allowance){0, 1e-6});
-    const real3 pushed = hx_sub(momentum_of(f, &end), momentum_of(f, &f->start));
-    assert_close("the change of momentum", sqrt(hx_norm2(pushed)), 0, (allowance){1e-3, 0});
-
-    hx_step_probe *probe = scratch(1, sizeof *probe);
-    *probe = make_probe(f);
-    assert_ok(hx_context_step(device.context, &id, 1, 1, probe, &last_error));
-    assert_healthy(&device, id);
-    assert_forces("the next step", f, probe->forces, evaluate_frame(&cpu, &end, row).forces);
+    assert_moved_alike(&device, id, &cpu, twin, row, kinetic_energy, is_mixed() ? 2e-7 : 1e-12);
 }
 
 static void a_batch_changes_no_bit(const fixture *f) {

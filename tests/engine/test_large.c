@@ -44,14 +44,19 @@ static char *salt_force_xml(void) {
     return xml;
 }
 
+/* Frees `xml`. */
+static void assert_cube_matches_the_cpu(const char *what, int32_t ions_on_a_side, char *xml) {
+    const double side = ions_on_a_side * SPACING;
+    const int32_t ions = ions_on_a_side * ions_on_a_side * ions_on_a_side;
+    fixture *f = make_particles(
+        &(particle_recipe){.count = ions, .box = {{{side, 0, 0}, {0, side, 0}, {0, 0, side}}}, .forces = xml});
+    free(xml);
+    assert_lattice_matches_the_cpu(what, f, ions_on_a_side);
+}
+
 static void matches_the_cpu(const fixture *unused) {
     (void)unused;
-    const double side = SIDE * SPACING;
-    char *xml = salt_force_xml();
-    fixture *f = make_particles(
-        &(particle_recipe){.count = IONS, .box = {{{side, 0, 0}, {0, side, 0}, {0, 0, side}}}, .forces = xml});
-    free(xml);
-    assert_lattice_matches_the_cpu("a large salt", f, SIDE);
+    assert_cube_matches_the_cpu("a large salt", SIDE, salt_force_xml());
 }
 
 /* ---- Implicit solvent, with more regions than a warp has lanes, and more neighbours than its lists hold ---- */
@@ -82,12 +87,7 @@ static char *brine_forces_xml(void) {
 
 static void brine_matches_the_cpu(const fixture *unused) {
     (void)unused;
-    const double side = BRINE_SIDE * SPACING;
-    char *xml = brine_forces_xml();
-    fixture *f = make_particles(
-        &(particle_recipe){.count = BRINE_IONS, .box = {{{side, 0, 0}, {0, side, 0}, {0, 0, side}}}, .forces = xml});
-    free(xml);
-    assert_lattice_matches_the_cpu("a large brine", f, BRINE_SIDE);
+    assert_cube_matches_the_cpu("a large brine", BRINE_SIDE, brine_forces_xml());
 }
 
 /* ---- Constraint networks: a long branched chain with rings, and then short ones ---- */
