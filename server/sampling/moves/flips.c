@@ -10,7 +10,7 @@ enum { STEPS_FOR_A_RING = 500 };
 
 static hx_move of_run(const hx_run_spec *spec) {
     const hx_flip *flips[HX_MOST_FLIPS];
-    const int count = spec->sampler ? 0 : hx_enhancement_flips(spec->enhancement, flips);
+    const int count = hx_enhancement_flips(spec->enhancement, flips);
     return (hx_move){
         .type = &hx_flips_type,
         .enhancement = spec->enhancement,
