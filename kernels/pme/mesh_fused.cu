@@ -5,23 +5,21 @@
  * (P[k] + conj P[-k]) / 2 and the odd one's as (P[k] - conj P[-k]) / 2i.
  *
  * The host splits each size in two (NX = X_FIRST * X_SECOND) and chooses the blocks' shapes. */
-#include "pme/mesh_columns.cuh"
+#include "pme/mesh_long_columns.cuh"
 #include "pme/mesh_spectrum.cuh"
 
 constexpr int PAIRS = (NZ + 1) / 2;
 constexpr int ROW_PITCH = PAIRS | 1; /* odd, since rows are also read across */
 
-typedef column_transform<Y_FIRST, Y_SECOND, PAIRS, PLANE_THREADS> y_transform;
-typedef column_transform<Z_FIRST, Z_SECOND, KEPT, PLANE_THREADS> z_transform;
-typedef column_transform<X_FIRST, X_SECOND, TILE_COLUMNS, TILE_THREADS> x_transform;
-typedef column_transform<X_SECOND, X_FIRST, TILE_COLUMNS, TILE_THREADS> x_transform_back;
+typedef transform_for<Y_FIRST, Y_SECOND, PAIRS, PLANE_THREADS>::type y_transform;
+typedef transform_for<Z_FIRST, Z_SECOND, KEPT, PLANE_THREADS>::type z_transform;
+typedef transform_for<X_FIRST, X_SECOND, TILE_COLUMNS, TILE_THREADS>::type x_transform;
 
 /* A plane's shared memory is the transforms' exchange, then its rows. */
 constexpr int ROWS_AT =
     y_transform::exchange_size > z_transform::exchange_size ? y_transform::exchange_size : z_transform::exchange_size;
 static_assert((ROWS_AT + 2 * KEPT * ROW_PITCH) * sizeof(complex) <= PLANE_SHARED_BYTES);
-static_assert((x_transform::exchange_size + x_transform_back::exchange_size) * sizeof(complex) <= TILE_SHARED_BYTES);
-static_assert(x_transform::rounds == 1);
+static_assert(TILE_THREADS % TILE_COLUMNS == 0, "a thread keeps to one column");
 
 /* Blocks are (x, grid). */
 HX_FN size_t plane_start(void) {
@@ -66,8 +64,8 @@ extern "C" __global__ void __launch_bounds__(PLANE_THREADS, 1) mesh_planes_forwa
     complex *rows = exchange + ROWS_AT; /* [ky][pair] */
     charge *charges = (charge *)arguments.charges + plane_start();
     complex *spectrum = spectrum_of(arguments, blockIdx.y) + blockIdx.x * MESH_PITCH;
-    const y_transform along_y;
-    const z_transform along_z;
+    const y_transform along_y{};
+    const z_transform along_z{};
     hx_follow_previous_kernel();
 
     along_y.begin(exchange, [&](int y, int pair) { return read_pair(charges, y, pair); });
@@ -88,8 +86,8 @@ extern "C" __global__ void __launch_bounds__(PLANE_THREADS, 1) mesh_planes_back(
     complex *evens = exchange + ROWS_AT, *odds = evens + KEPT * ROW_PITCH; /* [ky][pair] */
     const complex *spectrum = spectrum_of(arguments, blockIdx.y) + blockIdx.x * MESH_PITCH;
     real *potentials = (real *)arguments.potentials + plane_start();
-    const z_transform along_z;
-    const y_transform along_y;
+    const z_transform along_z{};
+    const y_transform along_y{};
     hx_follow_previous_kernel();
 
     along_z.begin(exchange, [&](int kz, int ky) { return spectrum[kz * KEPT + ky]; });
@@ -126,34 +124,46 @@ struct tile_column {
     }
 };
 
-/* The forward transform's last butterfly leaves a thread with just the points that the first one back needs. */
-template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arguments) {
-    HX_DYNAMIC_SHARED(complex, exchange);
-    complex *exchange_back = exchange + x_transform::exchange_size;
-    const tile_column column(arguments);
-    const x_transform forward;
-    const x_transform_back back;
-    /* One read for the block: with one for each warp, they queued at L2 and the kernel took 60% longer on an H100. */
+/* One read of the box for the block: with one for each warp, they queued at L2 and the kernel took 60% longer on an
+ * H100. */
+HX_FN influence_function influence_in_tile(const hx_mesh_arguments &arguments, const tile_column &column) {
     __shared__ real box[BOX_REALS];
     if (threadIdx.x < BOX_REALS)
         box[threadIdx.x] = __ldcg(box_of(arguments, blockIdx.y) + threadIdx.x);
     __syncthreads();
-    real weights[X_SECOND];
-    influence_function(arguments, box, column.index).evaluate(weights, min(forward.offset, X_FIRST - 1), X_FIRST);
+    return influence_function(arguments, box, column.index);
+}
+
+/* Weighs a wave, adds its energy, and gives its conjugate for the way back. */
+HX_FN complex weigh_wave(complex wave, real weight, real &energy) {
+    const complex weighted = {weight * wave.x, weight * wave.y};
+    energy = add_product(energy, weighted, wave);
+    return {weighted.x, -weighted.y};
+}
+
+/* The forward transform's last butterfly leaves a thread with just the points that the first one back needs. These two
+ * functions return the thread's share of the energy. */
+template <bool wants_potential, int FIRST, int SECOND>
+HX_FN real convolve_column(const column_transform<FIRST, SECOND, TILE_COLUMNS, TILE_THREADS> &forward,
+                           const hx_mesh_arguments &arguments, const tile_column &column, complex *exchange) {
+    typedef column_transform<SECOND, FIRST, TILE_COLUMNS, TILE_THREADS> back_transform;
+    static_assert((x_transform::exchange_size + back_transform::exchange_size) * sizeof(complex) <= TILE_SHARED_BYTES);
+    static_assert(back_transform::rounds == 1);
+    complex *exchange_back = exchange + x_transform::exchange_size;
+    const back_transform back;
+    real weights[SECOND];
+    influence_in_tile(arguments, column).evaluate(weights, min(forward.offset, FIRST - 1), FIRST);
     hx_follow_previous_kernel();
 
     forward.begin(exchange, column);
     __syncthreads();
     real energy = 0;
-    forward.each_line(X_FIRST, [&](int line) {
-        complex v[X_SECOND];
+    forward.each_line(FIRST, [&](int line) {
+        complex v[SECOND];
         forward.second_pass(v, line, exchange);
         HX_UNROLL
-        for (int j = 0; j < X_SECOND; j++) {
-            const complex weighted = {weights[j] * v[j].x, weights[j] * v[j].y};
-            energy = add_product(energy, weighted, v[j]);
-            v[j] = {weighted.x, -weighted.y};
-        }
+        for (int j = 0; j < SECOND; j++)
+            v[j] = weigh_wave(v[j], weights[j], energy);
         if (wants_potential)
             back.first_pass(v, line, exchange_back);
     });
@@ -161,6 +171,37 @@ template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arg
         __syncthreads();
         back.end(exchange_back, column);
     }
+    return energy;
+}
+
+/* A long transform's waves pass through shared memory. */
+template <bool wants_potential, int LONG, int SHORT>
+HX_FN real convolve_column(const long_column_transform<LONG, SHORT, TILE_COLUMNS, TILE_THREADS> &transform,
+                           const hx_mesh_arguments &arguments, const tile_column &column, complex *exchange) {
+    static_assert(2 * LONG * SHORT * TILE_COLUMNS * sizeof(complex) <= TILE_SHARED_BYTES);
+    complex *waves = exchange + x_transform::exchange_size;
+    const influence_function influence = influence_in_tile(arguments, column);
+    hx_follow_previous_kernel();
+
+    transform.begin(exchange, column);
+    __syncthreads();
+    real energy = 0;
+    transform.end(exchange, [&](int kx, int line, complex wave) {
+        waves[kx * TILE_COLUMNS + line] = weigh_wave(wave, influence.at(kx), energy);
+    });
+    if (wants_potential) {
+        __syncthreads();
+        transform.begin(exchange, [&](int kx, int line) { return waves[kx * TILE_COLUMNS + line]; });
+        __syncthreads();
+        transform.end(exchange, column);
+    }
+    return energy;
+}
+
+template <bool wants_potential> HX_FN void convolve(const hx_mesh_arguments &arguments) {
+    HX_DYNAMIC_SHARED(complex, exchange);
+    const tile_column column(arguments);
+    const real energy = convolve_column<wants_potential>(x_transform(), arguments, column, exchange);
     if (arguments.energies)
         add_energy(arguments, blockIdx.y, 0, column.exists ? energy * copies_of(column.index) : 0);
 }
@@ -177,7 +218,7 @@ extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_energies(const h
 extern "C" __global__ void __launch_bounds__(TILE_THREADS) mesh_columns_forward(const hx_mesh_arguments arguments) {
     HX_DYNAMIC_SHARED(complex, exchange);
     const tile_column column(arguments);
-    const x_transform forward;
+    const x_transform forward{};
     forward.begin(exchange, column);
     __syncthreads();
     forward.end(exchange, column);

@@ -143,11 +143,12 @@ static void compile_module(const char *folder, const char *file, hx_module_id mo
     hx_system_free(system);
 }
 
-/* One grid for the fused kernels, and one for those around cuFFT. */
+/* Grids for the fused kernels, with and without long primes, and one for those around cuFFT. */
 static void compile_meshes(int sm) {
     const hx_mesh_options meshes[] = {{.size = {27, 27, 20}, .precision = HX_PRECISION_MIXED},
                                       {.size = {9, 12, 10}, .precision = HX_PRECISION_MIXED, .is_dispersion = true},
-                                      {.size = {32, 74, 32}, .precision = HX_PRECISION_DOUBLE}};
+                                      {.size = {37, 8, 82}, .precision = HX_PRECISION_MIXED},
+                                      {.size = {32, 173, 32}, .precision = HX_PRECISION_DOUBLE}};
     for (size_t i = 0; i < sizeof meshes / sizeof *meshes; i++) {
         const hx_mesh_layout layout = hx_mesh_layout_choose(&meshes[i], 64 << 10);
         char source[HX_MESH_SOURCE_BYTES];

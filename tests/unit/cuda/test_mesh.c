@@ -229,20 +229,22 @@ static void matches_plain_sums(void **state) {
 
 int main(int count, char **arguments) {
     card_open();
-    /* Between them: odd and even on each axis, each kind of butterfly, a plane with more butterflies than threads, and
-     * a prime that only cuFFT takes. */
+    /* Between them: odd and even on each axis, each kind of butterfly, a plane with more butterflies than threads, long
+     * primes on each axis, alone and with a short factor, and primes that only cuFFT takes. */
     const struct CMUnitTest small[] = {
-        MESH(27, 27, 20, MIXED), MESH(30, 4, 15, MIXED), MESH(12, 10, 14, DOUBLE), MESH(7, 22, 9, DOUBLE),
-        MESH(6, 72, 70, DOUBLE), MESH(37, 5, 7, MIXED),  MESH(6, 37, 8, DOUBLE),
+        MESH(27, 27, 20, MIXED), MESH(30, 4, 15, MIXED),  MESH(12, 10, 14, DOUBLE), MESH(7, 22, 9, DOUBLE),
+        MESH(6, 72, 70, DOUBLE), MESH(37, 5, 7, MIXED),   MESH(74, 41, 6, DOUBLE),  MESH(4, 6, 111, MIXED),
+        MESH(173, 5, 7, MIXED),  MESH(4, 173, 4, DOUBLE),
     };
     const struct CMUnitTest cut[] = {
         CUT_MESH("fewer waves, fused", .size = {12, 15, 14}, .wave_limits = {3, 5, 2},
                  .precision = HX_PRECISION_DOUBLE),
-        CUT_MESH("fewer waves, cuFFT", .size = {37, 6, 8}, .wave_limits = {5, 2, 3}, .precision = HX_PRECISION_DOUBLE),
+        CUT_MESH("fewer waves, cuFFT", .size = {173, 6, 8}, .wave_limits = {5, 2, 3}, .precision = HX_PRECISION_DOUBLE),
     };
     const struct CMUnitTest large[] = {
-        MESH(56, 56, 56, MIXED),  MESH(80, 80, 56, MIXED),  MESH(25, 25, 18, MIXED),  MESH(64, 45, 49, DOUBLE),
-        MESH(8, 128, 125, MIXED), MESH(256, 31, 12, MIXED), MESH(6, 216, 216, MIXED),
+        MESH(56, 56, 56, MIXED),  MESH(80, 80, 56, MIXED),  MESH(25, 25, 18, MIXED),
+        MESH(64, 45, 49, DOUBLE), MESH(8, 128, 125, MIXED), MESH(256, 31, 12, MIXED),
+        MESH(6, 216, 216, MIXED), MESH(59, 59, 59, MIXED),  MESH(167, 83, 94, MIXED),
     };
     const bool wants_large = count > 1 && strcmp(arguments[1], "large") == 0;
     const int failures = cmocka_run_group_tests(small, NULL, NULL) + cmocka_run_group_tests(cut, NULL, NULL) +

@@ -19,7 +19,8 @@ static void only_awkward_grids_go_to_cufft(void **state) {
     assert_true(layout_for(44, 39, 31, HX_PRECISION_DOUBLE, TURING_SHARED_BYTES).fused);
     assert_false(layout_for(96, 96, 96, HX_PRECISION_MIXED, TURING_SHARED_BYTES).fused);
     assert_false(layout_for(216, 216, 216, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES).fused);
-    assert_false(layout_for(32, 74, 32, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES).fused);
+    assert_true(layout_for(59, 74, 67, HX_PRECISION_MIXED, TURING_SHARED_BYTES).fused);
+    assert_false(layout_for(173, 32, 32, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES).fused);
 }
 
 static void assert_compiles(hx_mesh_layout layout, int sm) {
@@ -40,6 +41,7 @@ static void kernels_compile_for_each_generation(void **state) {
     assert_compiles(layout_for(27, 27, 20, HX_PRECISION_MIXED, TURING_SHARED_BYTES), 75);
     assert_compiles(layout_for(56, 56, 56, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES), 90);
     assert_compiles(layout_for(216, 216, 216, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES), 90);
+    assert_compiles(layout_for(167, 74, 59, HX_PRECISION_MIXED, HOPPER_SHARED_BYTES), 90);
     const int newest = hx_nvrtc_check_architecture(120, &card_error) == HX_OK ? 120 : 90;
     assert_compiles(layout_for(32, 30, 25, HX_PRECISION_DOUBLE, TURING_SHARED_BYTES), newest);
 }

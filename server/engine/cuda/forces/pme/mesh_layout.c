@@ -6,9 +6,11 @@
 
 enum {
     WARP = 32,
-    MAX_RADIX = 32,    /* a thread's registers hold no longer butterfly */
-    BANK_PADDING = 15, /* at most, on each row of an exchange in mesh_columns.cuh */
-    BOX_BYTES = 64,    /* of static shared memory, beside a tile's exchanges */
+    MAX_RADIX = 32,       /* a thread's registers hold no longer butterfly */
+    MAX_LONG_RADIX = 169, /* past this, the table in mesh_long_columns.cuh is slow to compile */
+    LONG_OUTPUTS = 8,     /* that a thread makes there */
+    BANK_PADDING = 15,    /* at most, on each row of an exchange in mesh_columns.cuh */
+    BOX_BYTES = 64,       /* of static shared memory, beside a tile's exchanges */
     ALIGNMENT = 256,
 };
 
@@ -20,6 +22,16 @@ static int larger_factor(int size) {
     return factor;
 }
 
+static bool has_butterflies(int radix) {
+    return radix <= MAX_RADIX || (radix <= MAX_LONG_RADIX && radix % 2 == 1);
+}
+
+/* That can share the transform of one line. */
+static int threads_for_a_line(const hx_mesh_layout *layout, int axis) {
+    const int radix = layout->first_radix[axis];
+    return radix <= MAX_RADIX ? radix : howmany(radix + 1, LONG_OUTPUTS) * (layout->size[axis] / radix);
+}
+
 static int y_lines(const hx_mesh_layout *layout) {
     return (layout->size[2] + 1) / 2;
 }
@@ -29,7 +41,8 @@ static int z_lines(const hx_mesh_layout *layout) {
 }
 
 static size_t exchange_size(const hx_mesh_layout *layout, int axis, int lines) {
-    return (size_t)layout->size[axis] * lines + BANK_PADDING * layout->first_radix[axis];
+    const int radix = layout->first_radix[axis];
+    return (size_t)layout->size[axis] * lines + (radix <= MAX_RADIX ? BANK_PADDING * radix : 0);
 }
 
 hx_mesh_shape hx_mesh_layout_shape(const hx_mesh_layout *layout) {
@@ -41,7 +54,7 @@ hx_mesh_shape hx_mesh_layout_shape(const hx_mesh_layout *layout) {
             MAX(exchange_size(layout, 1, y_lines(layout)), exchange_size(layout, 2, z_lines(layout)));
         shape.columns = size[2] * z_lines(layout);
         shape.pitch = roundup(shape.columns, 16);
-        shape.tile_threads = roundup(layout->first_radix[0] * layout->tile_columns, WARP);
+        shape.tile_threads = roundup(MIN(threads_for_a_line(layout, 0), MAX_RADIX) * layout->tile_columns, WARP);
         shape.plane_shared_bytes = (exchange + 2 * z_lines(layout) * (y_lines(layout) | 1)) * complex_bytes;
         shape.tile_shared_bytes = 2 * exchange_size(layout, 0, layout->tile_columns) * complex_bytes;
     } else {
@@ -64,9 +77,10 @@ hx_mesh_layout hx_mesh_layout_choose(const hx_mesh_options *options, size_t shar
         layout.size[axis] = options->size[axis];
         layout.wave_limits[axis] = options->wave_limits[axis] ? options->wave_limits[axis] : options->size[axis];
         layout.first_radix[axis] = larger_factor(options->size[axis]);
-        layout.fused &= layout.first_radix[axis] <= MAX_RADIX;
+        layout.fused &= has_butterflies(layout.first_radix[axis]);
     }
-    const int butterflies = MAX(layout.first_radix[1] * y_lines(&layout), layout.first_radix[2] * z_lines(&layout));
+    const int butterflies =
+        MAX(threads_for_a_line(&layout, 1) * y_lines(&layout), threads_for_a_line(&layout, 2) * z_lines(&layout));
     const bool many_registers = !layout.single || MAX(layout.first_radix[1], layout.first_radix[2]) > 16;
     layout.plane_threads = MIN(roundup(butterflies, WARP), many_registers ? 256 : 512);
     const hx_mesh_shape shape = hx_mesh_layout_shape(&layout);
