@@ -7,11 +7,28 @@
 /* Covers the rounding of positions and of the tests on boxes, in nm. */
 constexpr real BOUNDS_MARGIN = (real)2e-4;
 
+HX_FN real3 widened(real3 corner, real margin) {
+    return hx_real3(corner.x + margin, corner.y + margin, corner.z + margin);
+}
+
 /* The box around the corners that each run of `width` lanes holds. */
 template <int width> HX_FN bounds enclose(real3 low, real3 high) {
     low = hx_real3(hx_warp_min<width>(low.x), hx_warp_min<width>(low.y), hx_warp_min<width>(low.z));
     high = hx_real3(hx_warp_max<width>(high.x), hx_warp_max<width>(high.y), hx_warp_max<width>(high.z));
     return {with_w(hx_scale(hx_add(low, high), (real)0.5), 0), with_w(hx_scale(hx_sub(high, low), (real)0.5), 0)};
+}
+
+/* Under the prolate split, a cluster's core is a box that holds its atoms with Lennard-Jones, and comes within this of
+ * the others along each axis. Two atoms within the Coulomb cutoff then still leave their cores within CUTOFF, and in
+ * water a core has a third fewer neighbours than the whole box. Its half sides may be negative, by no more than this.
+ */
+HX_FN real core_slack(const replica *self) {
+    return PROLATE ? (CUTOFF - self->coulomb_cutoff) * (real)0.2886751 : 0; /* 1 / (2 sqrt 3) */
+}
+
+/* The boxes by which the pair kernel culls. */
+HX_FN const bounds *culling_bounds(const replica *self) {
+    return PROLATE ? self->core_bounds : self->current_bounds;
 }
 
 /* The squared distance between two boxes, given the vector between their centres and the sum of their half sides. */

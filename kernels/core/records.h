@@ -79,7 +79,7 @@ enum {
     HX_LAUNCH_NONE_ON_GRID = 1 << 3,
     HX_LAUNCH_PROFILED = 1 << 4,
     HX_LAUNCH_LOCAL = 1 << 5,   /* its steps are local MD's */
-    HX_LAUNCH_PROLATE = 1 << 6, /* its forces take the prolate split */
+    HX_LAUNCH_PROLATE = 1 << 6, /* PME takes the prolate split */
     HX_LAUNCH_SHADOWS = 1 << 7, /* its replicas are an ATMForce's displaced frames: see forces/atm.cu */
 };
 
@@ -100,6 +100,7 @@ typedef struct {
     double pressure;
     double volume_coefficient; /* of 1 / V in the energy */
     double constant_energy;
+    double charge_sum, charge_square_sum;
 } hx_state_header;
 
 typedef struct {

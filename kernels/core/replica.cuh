@@ -188,6 +188,7 @@ struct replica {
 
     alignas(128) real4 sorted_xq[HX_LENGTH(SORTED, SLOTS)]; /* anchor + drift, and the charge */
     alignas(128) bounds current_bounds[HX_LENGTH(SORTED, CLUSTERS)];
+    alignas(128) bounds core_bounds[HX_LENGTH(HAS_PROLATE, CLUSTERS)];     /* see core_slack */
     alignas(128) int32_t narrow_forces[HX_LENGTH(MIXED, 3 * FORCE_SLOTS)]; /* [axis][slot] */
     alignas(128) int64_t wide_forces[4 * FORCE_SLOTS];                     /* [axis, or overflow][slot] */
     /* Each kind of force's replica_scratch: see server/engine/cuda/forces/force.h. */
@@ -300,6 +301,11 @@ HX_FN double box_volume(const replica *self) {
     return PERIODIC ? self->box[0][0] * self->box[1][1] * self->box[2][2] : 0;
 }
 
+HX_FN void set_coulomb_cutoff(replica *self, real cutoff) {
+    self->coulomb_cutoff = hx_min(cutoff, CUTOFF);
+    self->inverse_coulomb_cutoff = 1 / self->coulomb_cutoff;
+}
+
 /* Follows a change of `box`. */
 HX_FN void refresh_pbc(replica *self) {
     const double(*box)[3] = self->box;
@@ -315,8 +321,7 @@ HX_FN void refresh_pbc(replica *self) {
     const hx_pbc &pbc = self->pbc;
     const real b = hx_sqrt(hx_norm2(hx_real3(pbc.bx, pbc.by, 0))), c = hx_sqrt(hx_norm2({pbc.cx, pbc.cy, pbc.cz}));
     const real spacing = hx_max(pbc.ax / PROLATE_MESH_X, hx_max(b / PROLATE_MESH_Y, c / PROLATE_MESH_Z));
-    self->coulomb_cutoff = hx_min(hx_max(spacing / PROLATE_SPACING, LEAST_COULOMB_CUTOFF), CUTOFF);
-    self->inverse_coulomb_cutoff = 1 / self->coulomb_cutoff;
+    set_coulomb_cutoff(self, hx_max(spacing / PROLATE_SPACING, LEAST_COULOMB_CUTOFF));
 #endif
 }
 

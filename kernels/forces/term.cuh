@@ -23,8 +23,9 @@ template <typename Term> HX_FN hx_pair_term undo_mesh(const Term &self, const re
         return hx_pair_add(hx_ewald_excluded(qq, r2, EWALD_ALPHA),
                            hx_dispersion_excluded(on_mesh[1], r2, DISPERSION_ALPHA));
 #if HAS_PROLATE
-    if (!Term::for_energy && self.prolate_scale != 0)
-        return hx_pair_make(0, prolate_excluded_force(qq, r2, self.prolate_scale));
+    if (self.prolate_scale != 0)
+        return Term::for_energy ? hx_pair_make(prolate_excluded_energy(qq, r2, self.prolate_scale), 0)
+                                : hx_pair_make(0, prolate_excluded_force(qq, r2, self.prolate_scale));
 #endif
     return hx_ewald_excluded(qq, r2, EWALD_ALPHA);
 }
@@ -90,8 +91,14 @@ struct term_inputs {
     const hx_pbc *pbc;
     atom_arrays atoms;
     force_window window;
-    real prolate_scale; /* one over the Coulomb cutoff if the forces take the prolate split, else 0 */
+    real prolate_scale; /* one over the Coulomb cutoff if the launch takes the prolate split, else 0 */
 };
+
+HX_FN term_inputs inputs_of(const hx_launch &launch, const state *in, force_window window = {}) {
+    replica *const self = own_replica(launch);
+    const real scale = HAS_PROLATE && launch.flags & HX_LAUNCH_PROLATE ? self->inverse_coulomb_cutoff : 0;
+    return {launch.topology, in, &self->pbc, arrays_of(self, launch), window, scale};
+}
 
 /* Out of line, it leaves the usual path short enough for the instruction cache. */
 static __device__ __noinline__ void add_large_force(force_sums sums, int slot, real3 force) {
@@ -177,9 +184,7 @@ template <typename Sets> HX_FN void run_pack(Sets sets, const hx_launch &launch,
     for (int k = hx_lane(); MIXED && k < 3 * HX_TERM_WINDOW; k += HX_WARP)
         sm_sums[k] = 0;
     __syncwarp();
-    const real scale = HAS_PROLATE && launch.flags & HX_LAUNCH_PROLATE ? self->inverse_coulomb_cutoff : 0;
-    add_pack_forces(sets, {launch.topology, self->current_state, &self->pbc, arrays_of(self, launch), window, scale},
-                    pack);
+    add_pack_forces(sets, inputs_of(launch, self->current_state, window), pack);
     __syncwarp();
     for (int k = hx_lane(); MIXED && k < HX_TERM_WINDOW; k += HX_WARP) {
         const int32_t x = sm_sums[k], y = sm_sums[HX_TERM_WINDOW + k], z = sm_sums[2 * HX_TERM_WINDOW + k];

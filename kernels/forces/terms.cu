@@ -22,7 +22,6 @@ term_energies(HX_ARGUMENT(hx_launch) launch, int32_t first_pack, int32_t end_pac
         return;
     const state *const in = list.count > 0 ? list.states[blockIdx.z] : self->current_state;
     int force = 0;
-    const real energy =
-        pack_energy(term_sets(), {launch.topology, in, &self->pbc, arrays_of(self, launch)}, pack, &force);
+    const real energy = pack_energy(term_sets(), inputs_of(launch, in), pack, &force);
     add_warp_to_accumulator(own_accumulators(launch) + (list.count > 0 ? FORCES + blockIdx.z : force), energy);
 }

@@ -3,6 +3,17 @@
  * thread for each replica. */
 #include "core/own_state.cuh"
 #include "physics/barostat.h"
+#if HAS_PROLATE
+#include "pme/prolate.cuh"
+#endif
+
+HX_FN double take_trial_energy(const hx_launch &launch, const replica *self) {
+#if HAS_PROLATE
+    if (launch.flags & HX_LAUNCH_PROLATE)
+        return take_potential_energy(launch, self) + prolate_uniform_energy(self);
+#endif
+    return take_potential_energy(launch, self);
+}
 
 HX_FN hx_random_block barostat_draw(const hx_launch &launch, const replica *self) {
     const step_constants &constants = self->constants;
@@ -29,7 +40,7 @@ HX_KERNEL(HX_WARP) barostat_propose(HX_ARGUMENT(hx_launch) launch) {
         return;
     volume_trial &trial = self->trial;
     const int64_t step = self->clock.step + launch.step_offset;
-    trial.old_energy = take_potential_energy(launch, self);
+    trial.old_energy = take_trial_energy(launch, self);
     trial.tried = false;
     if (step == 0 || stopped_before(&self->clock, step))
         return;
@@ -50,7 +61,12 @@ HX_KERNEL(HX_WARP) barostat_propose(HX_ARGUMENT(hx_launch) launch) {
             self->box[vector][axis] *= scales[axis];
         }
     }
+    /* The prolate split's error depends on its cutoff over the grid's spacing. With that held, the error is the same at
+     * both volumes; else it would add about 5 bar to the pressure of water. */
+    const real scaled_cutoff = self->coulomb_cutoff * (real)cbrt(scales[0] * scales[1] * scales[2]);
     refresh_pbc(self);
+    if (HAS_PROLATE)
+        set_coulomb_cutoff(self, scaled_cutoff);
 }
 
 /* The anchor is the base less whole box vectors, which scale with the box. */
@@ -114,7 +130,7 @@ HX_KERNEL(HX_WARP) barostat_decide(HX_ARGUMENT(hx_launch) launch) {
     if (threadIdx.x != 0)
         return;
     volume_trial &trial = self->trial;
-    const double change = take_potential_energy(launch, self) - trial.old_energy;
+    const double change = take_trial_energy(launch, self) - trial.old_energy;
     trial.rejected = false;
     if (!trial.tried)
         return;
@@ -126,9 +142,7 @@ HX_KERNEL(HX_WARP) barostat_decide(HX_ARGUMENT(hx_launch) launch) {
                                        MOLECULES, barostat_draw(launch, self));
     hx_volume_adapt(&trial.move, !trial.rejected, self->volume_steps + trial.axis, self->attempted + trial.axis,
                     self->accepted + trial.axis);
-    if (!trial.rejected)
-        return;
-    for (int k = 0; k < 9; k++)
+    for (int k = 0; k < 9 && trial.rejected; k++)
         self->box[k / 3][k % 3] = trial.old_box[k / 3][k % 3];
     refresh_pbc(self);
 }

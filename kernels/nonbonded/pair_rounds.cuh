@@ -14,8 +14,8 @@
  * One CustomNonbondedForce over all atoms may share the rounds, if it has the same cutoff and exclusions and reads no
  * global: the host prints it as `shared_pair`. If it is Lennard-Jones by atom type, a table stands in for its formula.
  *
- * Under the prolate split (prolate.cuh) the filter keeps an atom without Lennard-Jones only within the Coulomb cutoff,
- * and the rounds take lengths in units of that. */
+ * Under the prolate split (prolate.cuh) the cull takes the clusters' cores (bounds.cuh), the filter keeps an atom
+ * without Lennard-Jones only within the Coulomb cutoff, and the rounds take lengths in units of that. */
 
 #ifndef HX_NONBONDED_PAIR_ROUNDS_CUH
 #define HX_NONBONDED_PAIR_ROUNDS_CUH
@@ -100,7 +100,9 @@ template <bool for_energy, bool has_lj>
 HX_FN real nonbonded_value(const own_cluster &own, real r2, real qq, lennard_jones own_lj, lennard_jones other_lj) {
     const real strength = own_lj.strength * other_lj.strength;
 #ifdef HX_PROLATE
-    return prolate_pair_force<has_lj>(r2, qq, hx_fma(other_lj.size, own.scale, own_lj.size), strength, own.scale);
+    const real r_min = hx_fma(other_lj.size, own.scale, own_lj.size);
+    return for_energy ? prolate_pair_energy<has_lj>(r2, qq, r_min, strength, own.scale)
+                      : prolate_pair_force<has_lj>(r2, qq, r_min, strength, own.scale);
 #else
     const real value = pair_value<for_energy, has_lj>(r2, qq, own_lj.size + other_lj.size, strength);
     return LJPME && has_lj ? value + dispersion_value<for_energy>(r2, own_lj.size, other_lj.size, strength) : value;
@@ -203,8 +205,9 @@ HX_FN void meet_queue(const hx_launch &launch, int cluster, int lj_count, const 
         run_rounds<for_energy, MORE_LJ>(self, sums, own, memory, first, length);
     else
         run_rounds<for_energy, HX_CLUSTER>(self, sums, own, memory, first, length);
+    /* stage_cluster gives the parameters the units of a force, which has one more length. */
     if (for_energy && NONBONDED_FORCE >= 0)
-        add_warp_to_accumulator(own_accumulators(launch) + NONBONDED_FORCE, own.energy);
+        add_warp_to_accumulator(own_accumulators(launch) + NONBONDED_FORCE, own.energy / own.scale);
     if (for_energy && SHARED_FORCE >= 0)
         add_warp_to_accumulator(own_accumulators(launch) + SHARED_FORCE, own.shared_energy);
     if (!for_energy)
@@ -256,8 +259,8 @@ HX_FN void search_pairs(const hx_launch &launch, int item, real scale, Meet meet
     uint32_t entries[CULL_BATCH];
     fetch_entries(list, 0, entries);
     prefetch_later_list(launch, item);
-    bounds box = self->current_bounds[cluster];
-    list_piece piece = kept_list(self, list, box);
+    bounds box = culling_bounds(self)[cluster];
+    list_piece piece = kept_list(self, list, self->current_bounds[cluster]);
     const int lj_count = stage_cluster(self, cluster, xyz(box.centre), scale, memory);
 
     list_reader reader = {list, piece.count, piece.mask_count, 0};
@@ -265,7 +268,8 @@ HX_FN void search_pairs(const hx_launch &launch, int item, real scale, Meet meet
     for (;;) {
         if (reader.next >= reader.count && !piece.is_last) {
             walked += piece.count;
-            piece = build_list(self, launch.topology, list, item, box, walked, memory.list_scratch);
+            piece = build_list(self, launch.topology, list, item, self->current_bounds[cluster], walked,
+                               memory.list_scratch);
             reader = {list, piece.count, piece.mask_count, 0};
             fetch_entries(list, 0, entries);
         }
@@ -286,7 +290,7 @@ HX_FN void search_pairs(const hx_launch &launch, int item, real scale, Meet meet
             return;
         /* Reading these again leaves their registers to the rounds. */
         __syncwarp();
-        box = self->current_bounds[cluster];
+        box = culling_bounds(self)[cluster];
         fetch_entries(list, reader.next, entries);
     }
 }

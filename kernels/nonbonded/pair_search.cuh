@@ -79,15 +79,14 @@ template <int batch>
 HX_FN void cull(const replica *self, const uint32_t (&entries)[CULL_BATCH], list_reader &reader, const bounds &own,
                 warp_memory &memory, int &near_count) {
     const hx_pbc pbc = self->pbc;
-    const real3 half =
-        hx_scale(hx_add(xyz(own.half), hx_real3(BOUNDS_MARGIN, BOUNDS_MARGIN, BOUNDS_MARGIN)), GAP_UNITS);
+    const real3 half = hx_scale(widened(xyz(own.half), BOUNDS_MARGIN), GAP_UNITS);
     const int left = reader.count - reader.next - hx_lane();
     real3 centres[batch], halves[batch];
     const int first_entry = reader.next;
     entry_mask masked = fetch_mask(reader, 0);
     HX_UNROLL
     for (int k = 0; k < batch; k++) {
-        const bounds &box = self->current_bounds[entry_cluster(entries[k])];
+        const bounds &box = culling_bounds(self)[entry_cluster(entries[k])];
         centres[k] = xyz(box.centre);
         halves[k] = xyz(box.half);
     }
@@ -170,7 +169,8 @@ HX_FN void filter_couple(const pair_filter &test, const atom_couple &couple, int
 /* Queues the atoms of the first `near_count` clusters that pass, padded to whole rounds. Returns how many passed. */
 HX_FN int filter(const replica *self, const bounds &own, int near_count, warp_memory &memory) {
     constexpr int BATCH = MIXED ? 3 : 1; /* couples that each lane has in flight */
-    const pair_filter test(memory.operands, xyz(own.half), PROLATE ? self->coulomb_cutoff : CUTOFF);
+    const pair_filter test(memory.operands, PROLATE ? widened(xyz(own.half), core_slack(self)) : xyz(own.half),
+                           PROLATE ? self->coulomb_cutoff : CUTOFF);
     int length = 0;
     for (int first = 0; first < near_count; first += BATCH * HX_CLUSTER) {
         atom_couple couples[BATCH];

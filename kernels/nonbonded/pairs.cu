@@ -14,11 +14,9 @@ HX_KERNEL(SLIM_THREADS, SLIM_BLOCKS) slim_pair_forces(HX_ARGUMENT(hx_launch) lau
                              [](const auto &...turn) { meet_queue<false>(turn...); });
 }
 
-#ifndef HX_PROLATE
 HX_KERNEL(PAIR_THREADS, PAIR_BLOCKS) pair_energies(HX_ARGUMENT(hx_launch) launch) {
     search_pairs(launch, warp_in_replica(), 1, [](const auto &...turn) { meet_queue<true>(turn...); });
 }
-#endif
 
 HX_FN bool interact(const replica *self, const warp_memory &memory, int i, const other_atom &other) {
     const real units = length_scale(self);

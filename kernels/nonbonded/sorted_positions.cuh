@@ -27,7 +27,9 @@ HX_FN void write_sorted_slot(const hx_launch &launch, int slot) {
     const int source = min(slot, ATOMS - 1), cluster = source / HX_CLUSTER;
     const int atom = self->atom_in[source];
     const real4 anchor = self->anchor[source];
-    const real charge = PROLATE ? mark_lennard_jones(anchor.w, self->lj[source].strength != 0) : anchor.w;
+    const bool has_lennard_jones = !PROLATE || self->lj[source].strength != 0;
+    const real charge = PROLATE ? mark_lennard_jones(anchor.w, has_lennard_jones) : anchor.w;
+    const real slack = has_lennard_jones ? 0 : core_slack(self);
     const bounds at_sort = self->sort_bounds[cluster];
     const real3 to_sort_frame = self->to_sort_frame;
     /* A stale value only costs an atomic. */
@@ -36,6 +38,7 @@ HX_FN void write_sorted_slot(const hx_launch &launch, int slot) {
     hx_follow_previous_kernel(); /* which, if this one overlaps it, has changed only the drifts */
     const real3 position = hx_add(xyz(anchor), xyz(self->drift[atom]));
     const bounds box = enclose<HX_CLUSTER>(position, position);
+    const bounds core = PROLATE ? enclose<HX_CLUSTER>(widened(position, slack), widened(position, -slack)) : box;
 
     if (slot < SLOTS) {
         self->sorted_xq[slot] = with_w(position, slot < ATOMS ? charge : 0);
@@ -43,6 +46,8 @@ HX_FN void write_sorted_slot(const hx_launch &launch, int slot) {
     }
     if (slot < SLOTS && slot % HX_CLUSTER == 0) {
         self->current_bounds[cluster] = box;
+        if (PROLATE)
+            self->core_bounds[cluster] = core;
         const real own_bulge = bulge(scaled(box, to_sort_frame), xyz(at_sort.centre), xyz(at_sort.half));
         if (own_bulge > known_bulge)
             atomicMax(&self->largest_bulge_bits, __float_as_int((float)own_bulge));

@@ -1,12 +1,14 @@
 /* The split of Coulomb's law that steps use under PME, where the host finds it cheaper than OpenMM's (HAS_PROLATE).
- * Energies and queries keep OpenMM's. Both stand for the same Ewald sum, and this one comes closer to it.
+ * Their volume moves use it too; other energies and queries keep OpenMM's. Both stand for the same Ewald sum, and this
+ * one comes closer to it.
  *
  * A prolate spheroidal function takes the place of the Gaussian, and a second one that of the B-spline. The direct part
  * then ends exactly at a Coulomb cutoff, two thirds of Lennard-Jones's, and the mesh is coarser as well. An atom
  * without Lennard-Jones, as two in three are in water, so meets far fewer others.
  *
  * The Coulomb cutoff grows with the replica's box (refresh_pbc), so the mesh resolves the smooth part as well in any
- * box. The formulas here take lengths in units of that cutoff. The host prints prolate_screen and PROLATE_WINDOW. */
+ * box. The formulas here take lengths in units of that cutoff. The host prints prolate_screen, prolate_energy_screen
+ * and the constants PROLATE_*. */
 #ifndef HX_PME_PROLATE_CUH
 #define HX_PME_PROLATE_CUH
 
@@ -19,6 +21,16 @@ HX_FN real prolate_excluded_force(real qq, real r2, real scale) {
     return -qq * scale * scale * scale * (x2 < 1 ? prolate_screen(x2) : inverse_x * inverse_x * inverse_x);
 }
 
+HX_FN real prolate_excluded_energy(real qq, real r2, real scale) {
+    const real x2 = r2 * scale * scale;
+    return -qq * scale * (x2 < 1 ? prolate_energy_screen(x2) : hx_rsqrt(hx_max(x2, 1)));
+}
+
+HX_FN hx_pair_term prolate_switched(hx_pair_term term, real r2, real inverse_r, real scale) {
+    const real inverse_width = hx_div(1, (CUTOFF - SWITCH_DISTANCE) * scale);
+    return hx_switched(term, r2 * inverse_r, inverse_r, SWITCH_DISTANCE * scale, inverse_width);
+}
+
 /* The force over r of a pair. Without Lennard-Jones it holds inside the Coulomb cutoff, and with it inside CUTOFF. */
 template <bool has_lj> HX_FN real prolate_pair_force(real r2, real qq, real r_min, real strength, real scale) {
     const real inverse_r = inverse_root(r2), inverse_r2 = inverse_r * inverse_r;
@@ -28,12 +40,29 @@ template <bool has_lj> HX_FN real prolate_pair_force(real r2, real qq, real r_mi
     const real value = r2 < 1 ? coulomb : 0;
     if (SWITCHED) {
         const hx_pair_term term = lennard_jones_term<false, false>(r_min, strength, r2, inverse_r);
-        const real inverse_width = hx_div(1, (CUTOFF - SWITCH_DISTANCE) * scale);
-        return value +
-               hx_switched(term, r2 * inverse_r, inverse_r, SWITCH_DISTANCE * scale, inverse_width).force_over_r;
+        return value + prolate_switched(term, r2, inverse_r, scale).force_over_r;
     }
     const real x = sixth_power<false>(r_min, inverse_r), scaled = strength * x;
     return hx_fma(hx_fma(scaled, x, -scaled), inverse_r2, value);
+}
+
+/* Its energy, likewise. */
+template <bool has_lj> HX_FN real prolate_pair_energy(real r2, real qq, real r_min, real strength, real scale) {
+    const real inverse_r = inverse_root(r2), coulomb = qq * (inverse_r - prolate_energy_screen(r2));
+    if (!has_lj)
+        return coulomb;
+    const hx_pair_term term = lennard_jones_term<true, false>(r_min, strength, r2, inverse_r);
+    return (r2 < 1 ? coulomb : 0) + (SWITCHED ? prolate_switched(term, r2, inverse_r, scale) : term).energy;
+}
+
+/* What take_potential_energy lacks under this split: the charges' energy with their own smooth parts, and this split's
+ * background for a net charge in place of OpenMM's. */
+HX_FN double prolate_uniform_energy(const replica *self) {
+    const hx_state_header &in = self->current_state->header;
+    const double scale = self->inverse_coulomb_cutoff, alpha = EWALD_ALPHA;
+    const double background = PROLATE_BACKGROUND / (scale * scale) - HX_PI / (2 * alpha * alpha);
+    return -HX_COULOMB * (PROLATE_SELF_ENERGY * scale * in.charge_square_sum +
+                          background * in.charge_sum * in.charge_sum / box_volume(self));
 }
 
 /* ---- The window. Points k and 4 - k mirror each other, so they share the even and the odd part of a polynomial. ----

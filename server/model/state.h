@@ -15,6 +15,7 @@ typedef struct {
      * the second holds the long-range corrections and the background that neutralises a net charge. */
     double *constant_energies;
     double *volume_coefficients;
+    double charge_sum, charge_square_sum; /* of the charges under PME */
 } hx_state;
 
 /* Copies `globals`. The System must outlive the state. */

@@ -20,7 +20,7 @@ hx_simt_test(engine_simt_many_states ${cuda} --on coupled+few tables/rows/*)
 hx_simt_test(engine_simt_extras ${cuda} --effort light --on "all-pairs centroids gbsa sites networks typed gbsa-cloud gb variables-box" steps/same_physics/*)
 hx_simt_test(engine_simt_custom_gb ${cuda} --effort light --on gb energy/matrix/* ENVIRONMENT HREX_SIMT_SHUFFLE=1)
 hx_simt_test(engine_simt_transfer ${cuda} --effort light --on dispersion-transfer steps/same_physics/*)
-hx_simt_test(engine_simt_ewald_split ${cuda} steps/ewald_split/*)
+hx_simt_test(engine_simt_ewald_split ${cuda} steps/ewald_split*)
 
 foreach(precision mixed double)
     hx_gpu_test(engine_gpu_${precision} ${cuda} --effort full --precision ${precision})

@@ -185,6 +185,10 @@ const fixture *find_fixture(const char *name) {
     return &made->fixture;
 }
 
+const fixture *with_exact_ewald_sum(const fixture *f) {
+    return find_fixture(phrase("%.*s@3e-6", (int)strcspn(f->name, "@"), f->name));
+}
+
 void free_fixtures(void) {
     for (int i = 0; i < fixture_count; i++) {
         hx_ladder_close(&fixtures[i].ladder);

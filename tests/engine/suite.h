@@ -51,6 +51,9 @@ static inline int32_t last_row(const fixture *f) {
 /* One of recipes.c, or else a case; or a variant of either (variants.h). It is made on first use, and kept.
  * All pin their PME parameters, but for "CASE@TOLERANCE", which leaves them to that Ewald tolerance. */
 const fixture *find_fixture(const char *name);
+
+/* The same case, with an Ewald tolerance so small that the sum counts as exact. */
+const fixture *with_exact_ewald_sum(const fixture *f);
 void free_fixtures(void);
 
 /* A file of a case, uncompressed, in scratch; NULL if there is none. */

@@ -24,13 +24,36 @@ static hx_replica_data scale_centres(const fixture *f, double scale) {
     return frame;
 }
 
+typedef struct {
+    hx_replica_data frame;
+    double change;           /* of the volume */
+    double margin_in_vacuum; /* the logarithm of the odds over the random number, at no pressure */
+} trial_move;
+
+/* The move that `stream` makes at the step of `start`, with energies from `cpu`. */
+static trial_move work_out_move(const fixture *f, const rig *cpu, const hx_replica_data *start, int32_t row,
+                                uint32_t stream) {
+    const hx_random_block random =
+        hx_random(usual_dynamics(f, stream).seed, stream, start->step, 0, HX_RANDOM_BAROSTAT, 0);
+    const double change = start->barostat.volume_steps[0] * (2 * hx_uniform_double(random.x) - 1);
+    const double growth = 1 + change / volume_of(&start->box);
+    const hx_replica_data frame = scale_centres(f, cbrt(growth));
+    const double work = evaluate_frame(cpu, &frame, row).energy - evaluate_frame(cpu, start, row).energy;
+    return (trial_move){frame, change,
+                        f->system->molecules.count * log(growth) - work / (HX_BOLTZMANN * f->states[row]->temperature) -
+                            log(hx_uniform_double(random.y))};
+}
+
+static double margin_per_bar(const trial_move *move, const hx_state *state) {
+    return -0.0602214076 * move->change / (HX_BOLTZMANN * state->temperature);
+}
+
 /* Works out one move for each of several streams. The tuning is one move short of a change of size. */
 static void moves_follow_the_rule(const fixture *f) {
     const rig device = open_rig(f), cpu = open_cpu_rig(f);
     const int32_t row = 1 % f->state_count;
     const hx_state *state = f->states[row];
-    const double volume = volume_of(&f->start.box), volume_step = 0.04 * volume;
-    const double energy = evaluate_frame(&cpu, &f->start, row).energy;
+    const double volume_step = 0.04 * volume_of(&f->start.box);
     hx_replica_data start = f->start;
     start.step = f->system->barostat.frequency;
     start.barostat = (hx_barostat_tuning){{volume_step}, {9}, {2}};
@@ -38,12 +61,8 @@ static void moves_follow_the_rule(const fixture *f) {
     for (uint32_t stream = 0; outcomes[0] < 2 || outcomes[1] < 2; stream++) {
         assert_true(stream < 100);
         const hx_dynamics dynamics = usual_dynamics(f, stream);
-        const hx_random_block random = hx_random(dynamics.seed, stream, start.step, 0, HX_RANDOM_BAROSTAT, 0);
-        const double change = volume_step * (2 * hx_uniform_double(random.x) - 1);
-        const hx_replica_data trial = scale_centres(f, cbrt(1 + change / volume));
-        const double work = evaluate_frame(&cpu, &trial, row).energy - energy + state->pressure * 0.0602214076 * change;
-        const double margin = f->system->molecules.count * log(1 + change / volume) -
-                              work / (HX_BOLTZMANN * state->temperature) - log(hx_uniform_double(random.y));
+        const trial_move move = work_out_move(f, &cpu, &start, row, stream);
+        const double margin = move.margin_in_vacuum + state->pressure * margin_per_bar(&move, state);
         const bool accepted = margin > 0;
         if (fabs(margin) < 0.05 || outcomes[accepted]++ >= 2)
             continue;
@@ -53,7 +72,7 @@ static void moves_follow_the_rule(const fixture *f) {
         *probe = make_probe(f);
         assert_ok(hx_context_step(device.context, &id, 1, 1, probe, &last_error));
         const hx_barostat_tuning tuning = read_replica(&device, id).barostat;
-        const hx_replica_data *expected = accepted ? &trial : &start;
+        const hx_replica_data *expected = accepted ? &move.frame : &start;
         const char *what = phrase("stream %u, whose move is %s", stream, accepted ? "accepted" : "rejected");
         assert_close(phrase("%s: the volume", what), volume_of(&probe->box), volume_of(&expected->box),
                      (allowance){0, 1e-9});
@@ -63,6 +82,32 @@ static void moves_follow_the_rule(const fixture *f) {
                      (allowance){0, 1e-9});
         assert_int_equal(tuning.attempted[0], accepted ? 10 : 0);
         assert_int_equal(tuning.accepted[0], accepted ? 3 : 0);
+    }
+}
+
+/* A move is accepted on one side of a pressure, and refused on the other. Where steps have their own Ewald split, that
+ * pressure is an exact Ewald sum's to within 2 bar, which OpenMM's split misses by tens. */
+static void moves_turn_at_the_right_pressure(const fixture *f) {
+    const rig device = open_rig(f);
+    const rig cpu = open_cpu_rig(is_mixed() ? with_exact_ewald_sum(f) : f);
+    hx_replica_data start = f->start;
+    start.step = f->system->barostat.frequency;
+    start.barostat = (hx_barostat_tuning){.volume_steps = {0.02 * volume_of(&start.box)}};
+    for (uint32_t stream = 0, tried = 0; tried < 2; stream++) {
+        const trial_move move = work_out_move(f, &cpu, &start, 0, stream);
+        if (fabs(move.change) < start.barostat.volume_steps[0] / 3)
+            continue;
+        tried++;
+        for (int excess = -2; excess <= 2; excess += 4) {
+            hx_state *state = scratch(1, sizeof *state);
+            hx_state_id state_id = 0;
+            *state = *f->states[0];
+            state->pressure = excess - move.margin_in_vacuum / margin_per_bar(&move, state);
+            assert_ok(hx_context_add_state(device.context, state, &state_id, &last_error));
+            const hx_replica_id id = add_replica(&device, &start, 0, usual_dynamics(f, stream));
+            assert_ok(hx_context_assign(device.context, &id, &state_id, 1, &last_error));
+            assert_int_equal(run_steps(&device, id, 1).barostat.accepted[0], excess * move.change < 0);
+        }
     }
 }
 
@@ -106,6 +151,9 @@ static void ideal_gas_fills_its_volume(const fixture *f) {
 
 const test_entry barostat_tests[] = {
     {"steps/volume_moves", moves_follow_the_rule, {"solution", "transfer dispersion brine sites"}},
+    {"steps/ewald_split_pressure",
+     moves_turn_at_the_right_pressure,
+     {NULL, "triclinic-charged@5e-4", "rbfe-solvent@5e-4 rbfe-solvent@1e-4 hydration@5e-4"}},
     {"steps/box_axes", axes_keep_their_ties, {NULL, "anisotropic membrane membrane-volume"}},
     {"steps/ideal_gas", ideal_gas_fills_its_volume, {NULL, "ideal ideal-y ideal-membrane"}},
     {0},

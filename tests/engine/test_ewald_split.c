@@ -2,8 +2,6 @@
  * at least as close to an exact Ewald sum as those of OpenMM's split, which queries use. */
 #include "suite.h"
 
-#include <string.h>
-
 static double rms_difference(const fixture *f, const double *a, const double *b) {
     double sum = 0;
     for (int32_t i = 0; i < 3 * f->system->atom_count; i++)
@@ -29,7 +27,7 @@ static hx_replica_data expand(const fixture *f, double factor) {
 
 static void steps_are_as_accurate_as_queries(const fixture *f) {
     const rig device = open_rig(f);
-    const rig exact = open_cpu_rig(find_fixture(phrase("%.*s@3e-6", (int)strcspn(f->name, "@"), f->name)));
+    const rig exact = open_cpu_rig(with_exact_ewald_sum(f));
     const double factors[] = {1, 1.1, 1.4};
     for (size_t i = 0; i < sizeof factors / sizeof *factors; i++) {
         const hx_replica_data start = expand(f, factors[i]);

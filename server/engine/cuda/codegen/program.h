@@ -8,7 +8,6 @@
 /* X(name, file) */
 /* clang-format off */
 #define HX_KERNELS(X)                                                                                        \
-    X(pair_energies, pairs)                                                                                  \
     X(step_resident, single_launch)                                                                          \
     X(term_forces, terms) X(term_energies, terms)                                                            \
     X(group_pair_forces, group_pairs) X(group_pair_energies, group_pairs)                                    \
@@ -32,7 +31,7 @@
 
 /* Those that there are twice under the prolate split. */
 #define HX_SPLIT_KERNELS(X)                                                \
-    X(write_sorted_positions, sorted_positions)                            \
+    X(write_sorted_positions, sorted_positions) X(pair_energies, pairs)    \
     X(pair_forces, pairs) X(slim_pair_forces, pairs) X(pair_counts, pairs) \
     X(spread_charges, spread_gather) X(gather_forces, spread_gather)
 /* clang-format on */

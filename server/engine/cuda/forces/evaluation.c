@@ -47,7 +47,7 @@ static hx_status write_sorted_positions(const hx_force_call *call, hx_error *err
     /* Frozen atoms keep their sorted positions from one step to the next, but must enter PME's tiles anew. */
     const bool only_free = batch->local && batch->follows_step && !layout->pme;
     const hx_kernel *kernel =
-        only_free ? &batch->local->write_sorted_positions : &hx_split_kernels_for(call)->write_sorted_positions;
+        only_free ? &batch->local->write_sorted_positions : &hx_split_kernels_of(batch)->write_sorted_positions;
     const hx_shape shape = {.threads = hx_slot_count(layout),
                             .overlaps = batch->overlap >= HX_OVERLAP_SHORT && batch->follows_step};
     return hx_batch_launch(batch, kernel, shape, error);
@@ -89,7 +89,7 @@ static hx_status join_branches(const hx_batch *batch, const branches *open, hx_e
     return HX_OK;
 }
 
-static hx_status sum_energies(hx_force_call call, hx_error *error) {
+static hx_status sum_energies_in_its_split(hx_force_call call, hx_error *error) {
     branches open = no_branches;
     call.wanted = HX_WANT_ENERGIES;
     call.states = &own_state;
@@ -98,6 +98,14 @@ static hx_status sum_energies(hx_force_call call, hx_error *error) {
     for (hx_force_stage stage = 0; stage < HX_STAGES; stage++)
         HX_TRY(queue_stage(stage, &call, &open, error));
     return join_branches(call.batch, &open, error);
+}
+
+/* In OpenMM's split, whichever the batch's steps take. */
+static hx_status sum_energies(hx_force_call call, hx_error *error) {
+    hx_batch in_own_split = *call.batch;
+    in_own_split.launch.flags &= ~HX_LAUNCH_PROLATE;
+    call.batch = &in_own_split;
+    return sum_energies_in_its_split(call, error);
 }
 
 static hx_force_call whole_call(const hx_batch *batch) {
@@ -187,6 +195,11 @@ hx_status hx_batch_energies(const hx_batch *batch, hx_error *error) {
     HX_TRY(hx_batch_place_shadows(batch, false, error));
     HX_TRY(sum_energies(whole_call(&shadows), error));
     return hx_batch_weigh_shadows(batch, true, error);
+}
+
+hx_status hx_batch_energies_as_stepped(const hx_batch *batch, hx_error *error) {
+    return batch->launch.flags & HX_LAUNCH_PROLATE ? sum_energies_in_its_split(whole_call(batch), error)
+                                                   : hx_batch_energies(batch, error);
 }
 
 hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error) {

@@ -13,8 +13,12 @@ hx_status hx_batch_constrained_forces(const hx_batch *batch, hx_error *error);
 /* Adds each force's energy to its accumulator, and PME's to the replica's first reciprocal energy. */
 hx_status hx_batch_energies(const hx_batch *batch, hx_error *error);
 
-/* The same for the part that no state changes; PME yields the products of the charge basis. The alchemical atoms must
- * be hidden. This call and the next leave an ATMForce out: the caller makes them for its shadows too. */
+/* The same, but in the prolate split if the batch takes that, which it must not with an ATMForce. */
+hx_status hx_batch_energies_as_stepped(const hx_batch *batch, hx_error *error);
+
+/* Like hx_batch_energies, for the part that no state changes; PME yields the products of the charge basis. The
+ * alchemical atoms must be hidden. This call and the next leave an ATMForce out: the caller makes them for its shadows
+ * too. */
 hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error);
 
 /* After that, adds the rest to the accumulator of each state that a replica picks. */

@@ -38,7 +38,7 @@ static ewald_split own_split(const hx_batch *batch) {
     return (ewald_split){&context->program.own_split, hx_pme_tile_count(&context->layout.grid), context->mesh};
 }
 
-static ewald_split split_for_forces(const hx_batch *batch) {
+static ewald_split split_of(const hx_batch *batch) {
     const hx_cuda_context *context = batch->context;
     if (!(batch->launch.flags & HX_LAUNCH_PROLATE))
         return own_split(batch);
@@ -67,12 +67,8 @@ static hx_mesh_batch mesh_batch(const hx_batch *batch, int32_t grids_per_replica
     };
 }
 
-static ewald_split split_for(const hx_force_call *call) {
-    return call->wanted == HX_WANT_FORCES ? split_for_forces(call->batch) : own_split(call->batch);
-}
-
-const hx_split_kernels *hx_split_kernels_for(const hx_force_call *call) {
-    return split_for(call).kernels;
+const hx_split_kernels *hx_split_kernels_of(const hx_batch *batch) {
+    return split_of(batch).kernels;
 }
 
 /* ---- Within an evaluation ---- */
@@ -84,7 +80,7 @@ static bool needs_branch(const hx_force_call *call) {
 
 static hx_status spread(const hx_force_call *call, hx_error *error) {
     const hx_batch *batch = call->batch;
-    const ewald_split split = split_for(call);
+    const ewald_split split = split_of(batch);
     int32_t gather_follows = call->wanted == HX_WANT_FORCES;
     if (!hx_batch_takes_pairs(batch))
         return HX_OK;
@@ -101,7 +97,7 @@ static hx_status spread(const hx_force_call *call, hx_error *error) {
 static hx_status finish_forces(const hx_force_call *call, hx_error *error) {
     const hx_batch *batch = call->batch;
     const hx_layout *layout = &batch->context->layout;
-    const ewald_split split = split_for(call);
+    const ewald_split split = split_of(batch);
     const hx_kernel *pairs = batch->local                        ? &batch->local->pair_forces
                              : batch->context->shapes.slim_pairs ? &split.kernels->slim_pair_forces
                                                                  : &split.kernels->pair_forces;
@@ -121,13 +117,14 @@ static hx_status finish_forces(const hx_force_call *call, hx_error *error) {
 static hx_status finish_energies(const hx_force_call *call, hx_error *error) {
     const hx_batch *batch = call->batch;
     const hx_layout *layout = &batch->context->layout;
+    const ewald_split split = split_of(batch);
     if (!call->skips_hot_kernel)
-        HX_LAUNCH(batch, pair_energies, .threads = pair_threads(layout), .stream = call->stream);
+        LAUNCH_IN_SPLIT(batch, split, pair_energies, .threads = pair_threads(layout), .stream = call->stream);
     if (!layout->pme)
         return HX_OK;
     const int32_t group_size = call->of_charge_basis ? layout->charge_basis_count : 1;
     const hx_mesh_batch grids = mesh_batch(batch, group_size, true);
-    return hx_mesh_products(batch->context->mesh, &grids, group_size, error);
+    return hx_mesh_products(split.mesh, &grids, group_size, error);
 }
 
 /* LJPME's second mesh follows the first. Its energy joins the replica's first reciprocal energy. */
@@ -168,14 +165,14 @@ hx_status hx_batch_positions_off_grid(const hx_batch *batch, hx_error *error) {
     const hx_layout *layout = &batch->context->layout;
     hx_batch off_grid = *batch;
     off_grid.launch.flags |= HX_LAUNCH_NONE_ON_GRID;
-    LAUNCH_IN_SPLIT(&off_grid, split_for_forces(batch), write_sorted_positions,
+    LAUNCH_IN_SPLIT(&off_grid, split_of(batch), write_sorted_positions,
                     .threads = layout->sorted ? hx_slot_count(layout) : 0);
     return HX_OK;
 }
 
 hx_status hx_batch_count_pairs(const hx_batch *batch, hx_error *error) {
     HX_TRY(hx_batch_positions_off_grid(batch, error));
-    LAUNCH_IN_SPLIT(batch, split_for_forces(batch), pair_counts, .threads = pair_threads(&batch->context->layout));
+    LAUNCH_IN_SPLIT(batch, split_of(batch), pair_counts, .threads = pair_threads(&batch->context->layout));
     return HX_OK;
 }
 

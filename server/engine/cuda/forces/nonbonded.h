@@ -4,8 +4,8 @@
 
 #include "engine/cuda/forces/force.h"
 
-/* Those of the Ewald split that the call takes. */
-const hx_split_kernels *hx_split_kernels_for(const hx_force_call *call);
+/* Those of the Ewald split that the batch takes. */
+const hx_split_kernels *hx_split_kernels_of(const hx_batch *batch);
 
 /* Writes the sorted positions for work that never reaches the mesh, and so would leave its tiles full. */
 hx_status hx_batch_positions_off_grid(const hx_batch *batch, hx_error *error);

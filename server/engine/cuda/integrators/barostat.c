@@ -27,15 +27,19 @@ void hx_layout_molecules(hx_build *build, hx_layout *layout) {
     }
 }
 
-hx_status hx_batch_volume_move(const hx_batch *batch, hx_error *error) {
-    const hx_layout *layout = &batch->context->layout;
+hx_status hx_batch_volume_move(const hx_batch *stepped, hx_error *error) {
+    const hx_layout *layout = &stepped->context->layout;
+    hx_batch moved = *stepped;
+    const hx_batch *batch = &moved;
+    if (layout->system->atm) /* weigh_shadows knows only OpenMM's self energy and background */
+        moved.launch.flags &= ~HX_LAUNCH_PROLATE;
     const int32_t small_molecules = layout->system->molecules.count - layout->large_molecule_count;
-    HX_TRY(hx_batch_energies(batch, error));
+    HX_TRY(hx_batch_energies_as_stepped(batch, error));
     HX_LAUNCH(batch, barostat_propose, .blocks = 1);
     HX_LAUNCH(batch, barostat_scale,
               .blocks =
                   layout->large_molecule_count + hx_divide_up(small_molecules * HX_MOLECULE_LANES, HX_REPLICA_THREADS));
-    HX_TRY(hx_batch_energies(batch, error));
+    HX_TRY(hx_batch_energies_as_stepped(batch, error));
     HX_LAUNCH(batch, barostat_decide, .blocks = 1);
     HX_LAUNCH(batch, barostat_restore, .threads = layout->system->atom_count);
     return HX_OK;

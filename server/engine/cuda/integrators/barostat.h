@@ -7,6 +7,6 @@
 /* Lists the molecules, which a move scales as rigid bodies. */
 void hx_layout_molecules(hx_build *build, hx_layout *layout);
 
-hx_status hx_batch_volume_move(const hx_batch *batch, hx_error *error);
+hx_status hx_batch_volume_move(const hx_batch *stepped, hx_error *error);
 
 #endif

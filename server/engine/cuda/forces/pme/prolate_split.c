@@ -1,6 +1,7 @@
 #include "engine/cuda/forces/pme/prolate_split.h"
 
 #include "base/text.h"
+#include "engine/cuda/codegen/constants.h"
 #include "engine/cuda/forces/pme/prolate.h"
 #include "engine/cuda/forces/pme/screening.h"
 #include "physics/spline.h"
@@ -22,6 +23,9 @@ const hx_prolate_split *hx_prolate_split_for(const hx_nonbonded_force *force) {
 /* ---- Polynomials ---- */
 
 enum { MOST_DEGREE = 10, SPECTRUM_DEGREE = 9 };
+
+/* Of two unit charges, a few times what single precision resolves. */
+static const double ENERGY_FIT_ERROR = 1e-6;
 
 typedef struct {
     hx_prolate psi;
@@ -78,6 +82,17 @@ static double smooth_force_over_r(const void *argument, double r2) {
     return (hx_prolate_integral(psi, r) - r * hx_prolate_value(psi, r)) / (hx_prolate_integral(psi, 1) * r * r2);
 }
 
+static double smooth_energy(const void *argument, double r2) {
+    const hx_prolate *psi = argument;
+    return hx_prolate_integral(psi, sqrt(r2)) / (hx_prolate_integral(psi, 1) * sqrt(r2));
+}
+
+/* Half the integral of the direct part over space: pi times the mean of r^2 under psi. Only the first two Legendre
+ * polynomials are not orthogonal to r^2. */
+static double background(const hx_prolate *psi) {
+    return HX_PI * (1.0 / 3 + 2 * psi->series[1] / (15 * psi->series[0]));
+}
+
 /* The share of each wave that the mesh keeps, with s = 2 (wave number / bandwidth)^2 - 1. */
 static double smooth_spectrum(const curve *of, double s) {
     return hx_prolate_value(&of->psi, sqrt((s + 1) / 2));
@@ -85,7 +100,10 @@ static double smooth_spectrum(const curve *of, double s) {
 
 void hx_prolate_print_for_atoms(const hx_prolate_split *split, FILE *out) {
     const hx_prolate psi = hx_prolate_make(split->bandwidth);
-    hx_screening_print_fit("prolate_screen", smooth_force_over_r, &psi, split->tolerance / 4, out);
+    hx_screening_print_fit("prolate_screen", smooth_force_over_r, &psi, false, split->tolerance / 4, out);
+    hx_screening_print_fit("prolate_energy_screen", smooth_energy, &psi, true, ENERGY_FIT_ERROR, out);
+    hx_print_number("double", "PROLATE_SELF_ENERGY", 1 / (2 * hx_prolate_integral(&psi, 1)), out);
+    hx_print_number("double", "PROLATE_BACKGROUND", background(&psi), out);
 
     curve window = {.psi = hx_prolate_make(split->window_bandwidth)};
     fprintf(out, "constexpr int WINDOW_DEGREE = %d;\n", split->window_degree);

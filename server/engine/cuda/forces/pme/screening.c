@@ -198,13 +198,17 @@ void hx_screening_print(const hx_nonbonded_force *force, hx_precision precision,
     }
 }
 
-void hx_screening_print_fit(const char *name, hx_screen_function *exact_screen, const void *argument, double allowed,
-                            FILE *out) {
-    const screen wanted = {
-        .exact = exact_screen, .argument = argument, .cutoff = 1, .single = true, .allowed = allowed};
+void hx_screening_print_fit(const char *name, hx_screen_function *exact_screen, const void *argument, bool for_energy,
+                            double allowed, FILE *out) {
+    const screen wanted = {.exact = exact_screen,
+                           .argument = argument,
+                           .for_energy = for_energy,
+                           .cutoff = 1,
+                           .single = true,
+                           .allowed = allowed};
     polynomial fit;
     fprintf(out, "HX_FN real %s(real r2) {\n", name);
-    if (find_fit(&wanted, true, &fit))
+    if (find_fit(&wanted, !for_energy, &fit))
         print_polynomial(&fit, out);
     else
         fprintf(out, "#error no polynomial fits\n");

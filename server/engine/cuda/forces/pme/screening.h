@@ -11,8 +11,9 @@ void hx_screening_print(const hx_nonbonded_force *force, hx_precision precision,
 
 typedef double hx_screen_function(const void *argument, double r2);
 
-/* Prints a function like force_screen in single precision, for a cutoff of 1, whose error in the force is `allowed`. */
-void hx_screening_print_fit(const char *name, hx_screen_function *exact_screen, const void *argument, double allowed,
-                            FILE *out);
+/* Prints a function like force_screen or energy_screen in single precision, for a cutoff of 1, whose error in the force
+ * or the energy is `allowed`. */
+void hx_screening_print_fit(const char *name, hx_screen_function *exact_screen, const void *argument, bool for_energy,
+                            double allowed, FILE *out);
 
 #endif
