@@ -205,9 +205,8 @@ static void put_settings(hx_writer *reply, const hx_job_record *job) {
 static void put_moves(hx_writer *reply, const hx_counters *counters) {
     hx_begin_map(reply, "moves");
     for (const hx_move_type *const *type = hx_move_types; *type; type++) {
-        const bool has_options = (*type)->check != NULL,
-                   was_made = hx_counters_value(counters, (*type)->counters[0]) > 0;
-        for (const char *const *name = (*type)->counters; *name && (has_options || was_made); name++)
+        const bool was_made = hx_counters_value(counters, (*type)->counters[0]) > 0;
+        for (const char *const *name = (*type)->counters; *name && ((*type)->has_options || was_made); name++)
             hx_put_int(reply, *name, hx_counters_value(counters, *name));
     }
     hx_end(reply);

@@ -86,6 +86,7 @@ const hx_move_type hx_local_md_type = {
     .counters = {[HX_LOCAL_MD_MOVES] = "local_moves", [HX_LOCAL_MD_FREE_ATOMS] = "local_free_atoms"},
     .outcome_bytes = sizeof(int32_t),
     .complete = complete,
+    .has_options = true,
     .of_run = of_run,
     .check = check,
     .check_run = check_run,

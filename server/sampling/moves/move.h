@@ -43,14 +43,16 @@ typedef struct {
     const char *counters[HX_MOVE_COUNTERS + 1]; /* their names, up to a NULL */
     size_t outcome_bytes;
 
+    /* Users ask for it by options. Default sampling adds any other move, which needs neither check below. */
+    bool has_options;
+
     /* Fills in the defaults that depend on other options. May be NULL. */
     void (*complete)(hx_run_options *options, int64_t steps_per_iteration);
 
     /* The move that a run makes. Its amount is 0 if there is none. */
     hx_move (*of_run)(const hx_run_spec *spec);
 
-    /* Refuses settings that are out of range, or that the System does not allow. NULL, like the next, for a move that
-     * has no options. */
+    /* Refuses settings that are out of range, or that the System does not allow. */
     hx_status (*check)(const hx_run_options *options, const hx_system *system, hx_error *error);
 
     /* Refuses an amount that does not fit a run's iterations. */

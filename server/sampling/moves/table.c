@@ -36,7 +36,7 @@ hx_status hx_move_check(const hx_move *move, const hx_system *system, hx_error *
 hx_status hx_moves_check_run(const hx_run_spec *spec, hx_error *error) {
     const hx_move_list moves = hx_moves_of_run(spec);
     for (const hx_move *move = moves.items; move < moves.items + moves.count; move++) {
-        if (!move->type->check)
+        if (!move->type->has_options)
             continue;
         HX_TRY(hx_move_check(move, spec->states[0]->system, error));
         HX_TRY(move->type->check_run(spec, error));

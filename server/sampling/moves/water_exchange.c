@@ -75,6 +75,7 @@ const hx_move_type hx_water_exchange_type = {
             [HX_WATER_EXCHANGE_INSIDE] = "water_inside",
         },
     .outcome_bytes = sizeof(hx_water_outcome),
+    .has_options = true,
     .of_run = of_run,
     .check = check,
     .check_run = check_run,
