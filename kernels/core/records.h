@@ -101,6 +101,7 @@ typedef struct {
     double volume_coefficient; /* of 1 / V in the energy */
     double constant_energy;
     double charge_sum, charge_square_sum;
+    double padding[2];
 } hx_state_header;
 
 typedef struct {

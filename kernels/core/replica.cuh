@@ -87,6 +87,8 @@ struct state {
     real parameters[HX_LENGTH(true, STATE_PARAMETERS)]; /* of the terms and custom pairs' atoms that vary */
 };
 
+static_assert(sizeof(hx_state_header) % alignof(real4) == 0, "the host writes a state's reals right after its header");
+
 /* A sum in fixed point: see sums.cuh. */
 struct accumulator {
     int64_t fine, whole;
