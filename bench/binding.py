@@ -43,7 +43,7 @@ def transfer_agrees(setting: Setting, client: Client) -> Verdict:
     restrained = replace(bound, ladder=[row for row in bound.ladder if row["lambda_restraints"] == 1])
     fields = {"repeats": REPEATS, "frames_every": 0}
     with_atm = method_transfer.half_way(setting, client, method_transfer.host_and_guest(setting))
-    runs = (with_atm, 250), (restrained, 250), (solvent_leg(bound), 150)
+    runs = (with_atm, 800), (restrained, 600), (solvent_leg(bound), 300)
     jobs = [client.submit(case, time=time * setting.scale, **fields) for case, time in runs]
     transfer, in_complex, in_water = (client.wait(job) for job in jobs)
     standard = Measured(-RELEASE_TO_STANDARD_STATE)
