@@ -16,6 +16,14 @@ RELEASE_TO_STANDARD_STATE = -42.00  # kJ/mol: of the decoupled guest, from the c
 REPEATS = 3
 KCAL = 4.184  # kJ
 
+# On AToM's usual schedule the water gives way to the guest between two states, which then seldom swap, so
+# repeats of 800 ps differ by up to 16 kJ/mol. Here Uh slides through that change like an umbrella.
+TRANSFER_LEG: method_transfer.Leg = [
+    *((0, second, 140) for second in (0, 0.1, 0.2, 0.35)),
+    *((0, 0.5, turn) for turn in (137, 128, 121, 112, 92, 70)),
+    *((first, 0.5, 70) for first in (0.04, 0.1, 0.2, 0.33, 0.5)),
+]
+
 
 def solvent_leg(complex_leg: Case) -> Case:
     """The host stays, as a ghost with neither charges nor Lennard-Jones, and the guest is never tied to it."""
@@ -42,8 +50,9 @@ def transfer_agrees(setting: Setting, client: Client) -> Verdict:
     bound = setting.library.load("host-guest")
     restrained = replace(bound, ladder=[row for row in bound.ladder if row["lambda_restraints"] == 1])
     fields = {"repeats": REPEATS, "frames_every": 0}
-    with_atm = method_transfer.half_way(setting, client, method_transfer.host_and_guest(setting))
-    runs = (with_atm, 800), (restrained, 600), (solvent_leg(bound), 300)
+    with_atm = method_transfer.host_and_guest(setting)
+    with_atm = replace(with_atm, ladder=method_transfer.both_legs(TRANSFER_LEG, with_atm.ladder[0]))
+    runs = (method_transfer.half_way(setting, client, with_atm), 600), (restrained, 600), (solvent_leg(bound), 300)
     jobs = [client.submit(case, time=time * setting.scale, **fields) for case, time in runs]
     transfer, in_complex, in_water = (client.wait(job) for job in jobs)
     standard = Measured(-RELEASE_TO_STANDARD_STATE)

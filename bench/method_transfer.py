@@ -1,7 +1,7 @@
 """Cases as the alchemical transfer method runs them, and their speed."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,8 +15,19 @@ from setting import Row, Setting
 
 GUEST = range(126, 156)
 KCAL = 4.184
-# AToM-OpenMM's usual schedule for one leg, as Lambda1 and Lambda2.
-LEG = [(0.0, tenths / 10) for tenths in range(6)] + [(tenths / 10, 0.5) for tenths in range(1, 6)]
+Leg = Sequence[tuple[float, float, float]]
+"""Lambda1, Lambda2, and Uh in kcal/mol, from an end state to the middle."""
+
+# AToM-OpenMM's usual schedule.
+LEG: Leg = [(0, tenths / 10, 110) for tenths in range(6)] + [(tenths / 10, 0.5, 110) for tenths in range(1, 6)]
+
+
+def both_legs(leg: Leg, conditions: Fields) -> list[dict[str, float]]:
+    return [
+        conditions | {"Lambda1": first, "Lambda2": second, "Uh": turn * KCAL, "Direction": direction}
+        for direction in (1, -1)
+        for first, second, turn in leg[::direction]
+    ]
 
 
 def plain_nonbonded(system: openmm.System) -> openmm.NonbondedForce:
@@ -55,9 +66,7 @@ def with_atm(case: Case, system: openmm.System, inner: openmm.Force, ligand: ran
     for atom in range(case.atoms):
         atm.addParticle(displacement * (atom in ligand))
     system.addForce(atm)
-    legs = [(*pair, 1.0) for pair in LEG] + [(*pair, -1.0) for pair in reversed(LEG)]
-    ladder = [conditions | dict(zip(("Lambda1", "Lambda2", "Direction"), row, strict=True)) for row in legs]
-    return replace(case, system=openmm.XmlSerializer.serialize(system), ladder=ladder)
+    return replace(case, system=openmm.XmlSerializer.serialize(system), ladder=both_legs(LEG, conditions))
 
 
 def host_and_guest(setting: Setting) -> Case:
@@ -82,7 +91,7 @@ def half_way(setting: Setting, client: Client, case: Case) -> Case:
     """Walks up the first leg, so that there is room for the ligand in both places, and every state can start."""
     replicas = client.create_replicas(case, states=[0], constrain=True)
     client.call("minimize", replicas=replicas)
-    for state in range(len(LEG)):
+    for state in range(len(case.ladder) // 2):
         client.call("write_replicas", replicas=replicas, states=[state], thermalize=True, constrain=True)
         client.call("step", replicas=replicas, steps=max(25, round(500 * setting.scale)))
     frame = client.call("read_replicas", replicas=replicas, fields=["positions"])
