@@ -19,9 +19,8 @@ template <int width> HX_FN bounds enclose(real3 low, real3 high) {
 }
 
 /* Under the prolate split, a cluster's core is a box that holds its atoms with Lennard-Jones, and comes within this of
- * the others along each axis. Two atoms within the Coulomb cutoff then still leave their cores within CUTOFF, and in
- * water a core has a third fewer neighbours than the whole box. Its half sides may be negative, by no more than this.
- */
+ * the others along each axis. Two atoms within the Coulomb cutoff then still leave their cores within CUTOFF, and a
+ * core has fewer neighbours than the whole box. Its half sides may be negative, by no more than this. */
 HX_FN real core_slack(const replica *self) {
     return PROLATE ? (CUTOFF - self->coulomb_cutoff) * (real)0.2886751 : 0; /* 1 / (2 sqrt 3) */
 }

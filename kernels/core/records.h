@@ -100,8 +100,8 @@ typedef struct {
     double pressure;
     double volume_coefficient; /* of 1 / V in the energy */
     double constant_energy;
-    double charge_sum, charge_square_sum;
-    double padding[2];
+    double net_charge;
+    double padding[3];
 } hx_state_header;
 
 typedef struct {

@@ -10,7 +10,7 @@
 HX_FN double take_trial_energy(const hx_launch &launch, const replica *self) {
 #if HAS_PROLATE
     if (launch.flags & HX_LAUNCH_PROLATE)
-        return take_potential_energy(launch, self) + prolate_uniform_energy(self);
+        return take_potential_energy(launch, self) + prolate_background_shift(self);
 #endif
     return take_potential_energy(launch, self);
 }
@@ -61,12 +61,11 @@ HX_KERNEL(HX_WARP) barostat_propose(HX_ARGUMENT(hx_launch) launch) {
             self->box[vector][axis] *= scales[axis];
         }
     }
-    /* The prolate split's error depends on its cutoff over the grid's spacing. With that held, the error is the same at
-     * both volumes; else it would add about 5 bar to the pressure of water. */
-    const real scaled_cutoff = self->coulomb_cutoff * (real)cbrt(scales[0] * scales[1] * scales[2]);
+    /* With the Coulomb cutoff held, the charges' large energies with themselves and within molecules cancel exactly. */
+    const real coulomb_cutoff = self->coulomb_cutoff;
     refresh_pbc(self);
     if (HAS_PROLATE)
-        set_coulomb_cutoff(self, scaled_cutoff);
+        set_coulomb_cutoff(self, coulomb_cutoff);
 }
 
 /* The anchor is the base less whole box vectors, which scale with the box. */

@@ -3,7 +3,8 @@
  * The warp that uses a list also builds it, whenever it finds that the list no longer holds. A list has every cluster
  * whose box at the last sort is within `reach` of a box around its own. It holds while the cutoff, the owner's bulge
  * out of that box and the largest bulge of any cluster add up to no more. All of this is measured in the box of the
- * last sort, so volume moves do not spoil it.
+ * last sort, so volume moves do not spoil it. Under the prolate split the owner's box is its core (bounds.cuh); to an
+ * evaluation in OpenMM's split, the rest of the cluster is then one more bulge.
  *
  * Entries are in a fixed order, by image and then by cluster. The ones that matter at any step are therefore the same,
  * and in the same order, whenever the list was built. A list that does not fit is walked in pieces, and is built again

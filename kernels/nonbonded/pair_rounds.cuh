@@ -260,7 +260,7 @@ HX_FN void search_pairs(const hx_launch &launch, int item, real scale, Meet meet
     fetch_entries(list, 0, entries);
     prefetch_later_list(launch, item);
     bounds box = culling_bounds(self)[cluster];
-    list_piece piece = kept_list(self, list, self->current_bounds[cluster]);
+    list_piece piece = kept_list(self, list, box);
     const int lj_count = stage_cluster(self, cluster, xyz(box.centre), scale, memory);
 
     list_reader reader = {list, piece.count, piece.mask_count, 0};
@@ -268,8 +268,7 @@ HX_FN void search_pairs(const hx_launch &launch, int item, real scale, Meet meet
     for (;;) {
         if (reader.next >= reader.count && !piece.is_last) {
             walked += piece.count;
-            piece = build_list(self, launch.topology, list, item, self->current_bounds[cluster], walked,
-                               memory.list_scratch);
+            piece = build_list(self, launch.topology, list, item, box, walked, memory.list_scratch);
             reader = {list, piece.count, piece.mask_count, 0};
             fetch_entries(list, 0, entries);
         }

@@ -168,7 +168,8 @@ HX_FN void filter_couple(const pair_filter &test, const atom_couple &couple, int
 
 /* Queues the atoms of the first `near_count` clusters that pass, padded to whole rounds. Returns how many passed. */
 HX_FN int filter(const replica *self, const bounds &own, int near_count, warp_memory &memory) {
-    constexpr int BATCH = MIXED ? 3 : 1; /* couples that each lane has in flight */
+    /* Couples that each lane has in flight. Under the prolate split, four were 1% faster than three on an H200. */
+    constexpr int BATCH = PROLATE ? 4 : MIXED ? 3 : 1;
     const pair_filter test(memory.operands, PROLATE ? widened(xyz(own.half), core_slack(self)) : xyz(own.half),
                            PROLATE ? self->coulomb_cutoff : CUTOFF);
     int length = 0;

@@ -3,7 +3,7 @@
  * one comes closer to it.
  *
  * A prolate spheroidal function takes the place of the Gaussian, and a second one that of the B-spline. The direct part
- * then ends exactly at a Coulomb cutoff, two thirds of Lennard-Jones's, and the mesh is coarser as well. An atom
+ * then ends exactly at a Coulomb cutoff, about two thirds of Lennard-Jones's, and the mesh is coarser as well. An atom
  * without Lennard-Jones, as two in three are in water, so meets far fewer others.
  *
  * The Coulomb cutoff grows with the replica's box (refresh_pbc), so the mesh resolves the smooth part as well in any
@@ -55,14 +55,11 @@ template <bool has_lj> HX_FN real prolate_pair_energy(real r2, real qq, real r_m
     return (r2 < 1 ? coulomb : 0) + (SWITCHED ? prolate_switched(term, r2, inverse_r, scale) : term).energy;
 }
 
-/* What take_potential_energy lacks under this split: the charges' energy with their own smooth parts, and this split's
- * background for a net charge in place of OpenMM's. */
-HX_FN double prolate_uniform_energy(const replica *self) {
-    const hx_state_header &in = self->current_state->header;
-    const double scale = self->inverse_coulomb_cutoff, alpha = EWALD_ALPHA;
-    const double background = PROLATE_BACKGROUND / (scale * scale) - HX_PI / (2 * alpha * alpha);
-    return -HX_COULOMB * (PROLATE_SELF_ENERGY * scale * in.charge_square_sum +
-                          background * in.charge_sum * in.charge_sum / box_volume(self));
+/* Turns OpenMM's background for a net charge, which take_potential_energy has, into this split's. */
+HX_FN double prolate_background_shift(const replica *self) {
+    const double charge = self->current_state->header.net_charge, cutoff = self->coulomb_cutoff, alpha = EWALD_ALPHA;
+    const double excess = PROLATE_BACKGROUND * cutoff * cutoff - HX_PI / (2 * alpha * alpha);
+    return -HX_COULOMB * excess * charge * charge / box_volume(self);
 }
 
 /* ---- The window. Points k and 4 - k mirror each other, so they share the even and the odd part of a polynomial. ----

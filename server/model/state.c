@@ -98,8 +98,7 @@ hx_status hx_state_copy(const hx_state *state, const hx_system *system, hx_state
         return hx_fail(error, HX_OUT_OF_MEMORY, "the host is out of memory");
     const hx_system *own = state->system;
     const size_t forces = MIN(own->force_count, system->force_count) * sizeof(double);
-    (*copy)->charge_sum = state->charge_sum;
-    (*copy)->charge_square_sum = state->charge_square_sum;
+    (*copy)->net_charge = state->net_charge;
     memcpy((*copy)->globals, state->globals, system->global_count * sizeof(double));
     memcpy((*copy)->constant_energies, state->constant_energies, forces);
     memcpy((*copy)->volume_coefficients, state->volume_coefficients, forces);

@@ -15,7 +15,7 @@ typedef struct {
      * the second holds the long-range corrections and the background that neutralises a net charge. */
     double *constant_energies;
     double *volume_coefficients;
-    double charge_sum, charge_square_sum; /* of the charges under PME */
+    double net_charge; /* under PME; else 0 */
 } hx_state;
 
 /* Copies `globals`. The System must outlive the state. */

@@ -90,9 +90,16 @@ static void set_ewald_tolerance(hx_system *system, double tolerance) {
     hx_mesh_resize(force, &size);
 }
 
+static const char *with_cations_tripled(const char *xml, size_t size) {
+    char *copy = memcpy(scratch(size + 1, 1), xml, size);
+    for (char *at = copy; (at = strstr(at, " q=\"1\""));)
+        at[strlen(" q=\"")] = '3';
+    return copy;
+}
+
 static void load_case(kept_fixture *made) {
     fixture *f = &made->fixture;
-    const char *tolerance = strchr(f->name, '@'), *name = phrase("%.*s", (int)strcspn(f->name, "@"), f->name);
+    const char *tolerance = strchr(f->name, '@'), *name = phrase("%.*s", (int)strcspn(f->name, "^@"), f->name);
     size_t size;
     const char *about = read_case_file(name, "about.txt", &size);
     if (!about)
@@ -100,6 +107,7 @@ static void load_case(kept_fixture *made) {
     const char *timestep = strstr(about, "Timestep ");
     f->timestep = timestep ? strtod(timestep + strlen("Timestep "), NULL) / 1000 : 0.002;
     const char *xml = read_case_file(name, "system.xml.gz", &size);
+    xml = strchr(f->name, '^') ? with_cations_tripled(xml, size) : xml;
     assert_ok(hx_system_parse(xml, size, &hx_default_model_limits, &f->system, &last_error));
     set_ewald_tolerance(f->system, tolerance ? strtod(tolerance + 1, NULL) : 0);
     hx_frame *frame;

@@ -49,7 +49,8 @@ static inline int32_t last_row(const fixture *f) {
 }
 
 /* One of recipes.c, or else a case; or a variant of either (variants.h). It is made on first use, and kept.
- * All pin their PME parameters, but for "CASE@TOLERANCE", which leaves them to that Ewald tolerance. */
+ * All pin their PME parameters, but for "CASE@TOLERANCE", which leaves them to that Ewald tolerance. In "CASE^",
+ * each cation has three charges. */
 const fixture *find_fixture(const char *name);
 
 /* The same case, with an Ewald tolerance so small that the sum counts as exact. */

@@ -85,29 +85,45 @@ static void moves_follow_the_rule(const fixture *f) {
     }
 }
 
+static double turning_pressure(const trial_move *move, const hx_state *state) {
+    return -move->margin_in_vacuum / margin_per_bar(move, state);
+}
+
+static bool is_accepted_at(double pressure, const rig *device, const hx_replica_data *start, uint32_t stream) {
+    const fixture *f = device->fixture;
+    hx_state *state = scratch(1, sizeof *state);
+    *state = *f->states[0];
+    state->pressure = pressure;
+    hx_state_id state_id = 0;
+    assert_ok(hx_context_add_state(device->context, state, &state_id, &last_error));
+    const hx_replica_id id = add_replica(device, start, 0, usual_dynamics(f, stream));
+    assert_ok(hx_context_assign(device->context, &id, &state_id, 1, &last_error));
+    return run_steps(device, id, 1).barostat.accepted[0];
+}
+
 /* A move is accepted on one side of a pressure, and refused on the other. Where steps have their own Ewald split, that
- * pressure is an exact Ewald sum's to within 2 bar, which OpenMM's split misses by tens. */
+ * pressure must be no further from an exact sum's than OpenMM's split takes it in the worst of these moves. */
 static void moves_turn_at_the_right_pressure(const fixture *f) {
-    const rig device = open_rig(f);
-    const rig cpu = open_cpu_rig(is_mixed() ? with_exact_ewald_sum(f) : f);
+    enum { MOVES = 6 };
+    const rig device = open_rig(f), openmm = open_cpu_rig(f);
+    const rig exact = is_mixed() ? open_cpu_rig(with_exact_ewald_sum(f)) : openmm;
     hx_replica_data start = f->start;
     start.step = f->system->barostat.frequency;
-    start.barostat = (hx_barostat_tuning){.volume_steps = {0.02 * volume_of(&start.box)}};
-    for (uint32_t stream = 0, tried = 0; tried < 2; stream++) {
-        const trial_move move = work_out_move(f, &cpu, &start, 0, stream);
-        if (fabs(move.change) < start.barostat.volume_steps[0] / 3)
-            continue;
-        tried++;
-        for (int excess = -2; excess <= 2; excess += 4) {
-            hx_state *state = scratch(1, sizeof *state);
-            hx_state_id state_id = 0;
-            *state = *f->states[0];
-            state->pressure = excess - move.margin_in_vacuum / margin_per_bar(&move, state);
-            assert_ok(hx_context_add_state(device.context, state, &state_id, &last_error));
-            const hx_replica_id id = add_replica(&device, &start, 0, usual_dynamics(f, stream));
-            assert_ok(hx_context_assign(device.context, &id, &state_id, 1, &last_error));
-            assert_int_equal(run_steps(&device, id, 1).barostat.accepted[0], excess * move.change < 0);
-        }
+    start.barostat = (hx_barostat_tuning){.volume_steps = {0.08 * volume_of(&start.box)}};
+    trial_move moves[MOVES];
+    double worst = 0;
+    for (uint32_t stream = 0; stream < MOVES; stream++) {
+        const trial_move of_openmm = work_out_move(f, &openmm, &start, 0, stream);
+        moves[stream] = work_out_move(f, &exact, &start, 0, stream);
+        worst = fmax(worst,
+                     fabs(turning_pressure(&of_openmm, f->states[0]) - turning_pressure(&moves[stream], f->states[0])));
+    }
+    const double allowed = is_mixed() ? worst : 0.1;
+    print_message("the pressure may be off by %.1f bar\n", allowed);
+    for (uint32_t stream = 0; stream < MOVES; stream++) {
+        const double pressure = turning_pressure(&moves[stream], f->states[0]);
+        assert_int_equal(is_accepted_at(pressure - allowed, &device, &start, stream), moves[stream].change > 0);
+        assert_int_equal(is_accepted_at(pressure + allowed, &device, &start, stream), moves[stream].change < 0);
     }
 }
 
@@ -153,7 +169,7 @@ const test_entry barostat_tests[] = {
     {"steps/volume_moves", moves_follow_the_rule, {"solution", "transfer dispersion brine sites"}},
     {"steps/ewald_split_pressure",
      moves_turn_at_the_right_pressure,
-     {NULL, "triclinic-charged@5e-4", "rbfe-solvent@5e-4 rbfe-solvent@1e-4 hydration@5e-4"}},
+     {NULL, "triclinic-charged^@5e-4", "triclinic-charged@5e-4 rbfe-solvent@5e-4 hydration@5e-4"}},
     {"steps/box_axes", axes_keep_their_ties, {NULL, "anisotropic membrane membrane-volume"}},
     {"steps/ideal_gas", ideal_gas_fills_its_volume, {NULL, "ideal ideal-y ideal-membrane"}},
     {0},

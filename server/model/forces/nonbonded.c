@@ -100,8 +100,7 @@ static void set_state_terms(hx_build *build, hx_state *state, int index) {
     state->volume_coefficients[index] = dispersion_coefficient(build, state, force);
     if (force->method != HX_PME)
         return;
-    state->charge_sum = charges.sum;
-    state->charge_square_sum = charges.square_sum;
+    state->net_charge = charges.sum;
     const double alpha = force->ewald_alpha;
     state->constant_energies[index] = -coulomb_constant * alpha / sqrt(M_PI) * charges.square_sum;
     state->volume_coefficients[index] -= coulomb_constant * M_PI * charges.sum * charges.sum / (2 * alpha * alpha);

@@ -41,10 +41,8 @@ size_t hx_cuda_replica_bytes(const hx_cuda_context *context) {
 
 static hx_status upload_state(hx_cuda_context *context, const hx_cuda_state *entry, hx_error *error) {
     const hx_state *state = entry->state;
-    hx_state_header header = {.temperature = state->temperature,
-                              .pressure = state->pressure,
-                              .charge_sum = state->charge_sum,
-                              .charge_square_sum = state->charge_square_sum};
+    hx_state_header header = {
+        .temperature = state->temperature, .pressure = state->pressure, .net_charge = state->net_charge};
     for (int force = 0; force < state->system->force_count; force++) {
         if (state->system->forces[force].in_atm)
             continue;

@@ -198,8 +198,11 @@ hx_status hx_batch_energies(const hx_batch *batch, hx_error *error) {
 }
 
 hx_status hx_batch_energies_as_stepped(const hx_batch *batch, hx_error *error) {
-    return batch->launch.flags & HX_LAUNCH_PROLATE ? sum_energies_in_its_split(whole_call(batch), error)
-                                                   : hx_batch_energies(batch, error);
+    if (!(batch->launch.flags & HX_LAUNCH_PROLATE))
+        return hx_batch_energies(batch, error);
+    hx_force_call call = whole_call(batch);
+    call.first_pack = batch->context->layout.first_stepped_pack;
+    return sum_energies_in_its_split(call, error);
 }
 
 hx_status hx_batch_common_energies(hx_batch *batch, hx_error *error) {

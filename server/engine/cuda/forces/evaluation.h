@@ -13,7 +13,8 @@ hx_status hx_batch_constrained_forces(const hx_batch *batch, hx_error *error);
 /* Adds each force's energy to its accumulator, and PME's to the replica's first reciprocal energy. */
 hx_status hx_batch_energies(const hx_batch *batch, hx_error *error);
 
-/* The same, but in the prolate split if the batch takes that, which it must not with an ATMForce. */
+/* The same, unless the batch takes the prolate split, which it must not with an ATMForce. The energies are then in that
+ * split, and lack the terms along constraints. */
 hx_status hx_batch_energies_as_stepped(const hx_batch *batch, hx_error *error);
 
 /* Like hx_batch_energies, for the part that no state changes; PME yields the products of the charge basis. The

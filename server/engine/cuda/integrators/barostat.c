@@ -31,7 +31,8 @@ hx_status hx_batch_volume_move(const hx_batch *stepped, hx_error *error) {
     const hx_layout *layout = &stepped->context->layout;
     hx_batch moved = *stepped;
     const hx_batch *batch = &moved;
-    if (layout->system->atm) /* weigh_shadows knows only OpenMM's self energy and background */
+    /* An ATMForce's weigh_shadows knows only OpenMM's background. */
+    if (layout->system->atm || (layout->prolate && !layout->prolate->moves_volume))
         moved.launch.flags &= ~HX_LAUNCH_PROLATE;
     const int32_t small_molecules = layout->system->molecules.count - layout->large_molecule_count;
     HX_TRY(hx_batch_energies_as_stepped(batch, error));

@@ -8,6 +8,10 @@
  * pairs gain. */
 static const double COULOMB_SHARE = 2.0 / 3;
 
+/* A grid that was rounded up serves a shorter cutoff. Down to this share of the usual one, the error stays under
+ * OpenMM's. */
+static const double SHORTEST_COULOMB_SHARE = 0.93;
+
 /* Of the System, in nm. At still shorter ranges the prolate split's error grows faster than OpenMM's. */
 static const double LEAST_CUTOFF = 0.8;
 
@@ -51,10 +55,11 @@ static double vector_length(const hx_system *system, int axis) {
 
 static void size_prolate_grid(hx_layout *layout, double atoms_in_box) {
     hx_pme_grid *grid = &layout->prolate_grid;
-    layout->least_coulomb_cutoff = COULOMB_SHARE * layout->nonbonded->cutoff;
+    const double usual_cutoff = COULOMB_SHARE * layout->nonbonded->cutoff;
+    layout->least_coulomb_cutoff = fmax(SHORTEST_COULOMB_SHARE * usual_cutoff, COULOMB_SHARE * LEAST_CUTOFF);
     for (int axis = 0; axis < 3; axis++)
-        grid->points[axis] = hx_mesh_round_size(vector_length(layout->system, axis) /
-                                                (layout->prolate->spacing * layout->least_coulomb_cutoff));
+        grid->points[axis] =
+            hx_mesh_round_size(vector_length(layout->system, axis) / (layout->prolate->spacing * usual_cutoff));
     const double atoms_at_a_point = atoms_in_box / points_of(grid);
     cut_axis(grid, 2, LONGEST_ROW);
     /* Likewise a little under one atom for each thread. */

@@ -9,7 +9,12 @@
 /* Found by a search against exact Ewald sums in water, with a Coulomb cutoff of 0.6 nm. Their rms errors in the force
  * are 0.5 and 0.11 kJ/mol/nm; OpenMM's PME with a cutoff of 0.9 nm and these tolerances has 0.7 and 0.15. */
 static const hx_prolate_split splits[] = {
-    {.tolerance = 5e-4, .bandwidth = 10.2, .window_bandwidth = 11.3, .spacing = 0.27, .window_degree = 6},
+    {.tolerance = 5e-4,
+     .bandwidth = 10.2,
+     .window_bandwidth = 11.3,
+     .spacing = 0.27,
+     .window_degree = 6,
+     .moves_volume = true},
     {.tolerance = 1e-4, .bandwidth = 12.2, .window_bandwidth = 12.5, .spacing = 0.178, .window_degree = 8},
 };
 
@@ -102,7 +107,6 @@ void hx_prolate_print_for_atoms(const hx_prolate_split *split, FILE *out) {
     const hx_prolate psi = hx_prolate_make(split->bandwidth);
     hx_screening_print_fit("prolate_screen", smooth_force_over_r, &psi, false, split->tolerance / 4, out);
     hx_screening_print_fit("prolate_energy_screen", smooth_energy, &psi, true, ENERGY_FIT_ERROR, out);
-    hx_print_number("double", "PROLATE_SELF_ENERGY", 1 / (2 * hx_prolate_integral(&psi, 1)), out);
     hx_print_number("double", "PROLATE_BACKGROUND", background(&psi), out);
 
     curve window = {.psi = hx_prolate_make(split->window_bandwidth)};
