@@ -14,6 +14,7 @@ import pytest
 pytest.importorskip("openfecli", reason="needs OpenFE from conda-forge: run .ci/openfe")
 
 import openmm
+import pymbar
 import yaml
 from click.testing import CliRunner
 from openfe.protocols import openmm_afe, openmm_md, openmm_rfe, openmm_septop
@@ -93,10 +94,14 @@ def test_the_files_hold_the_jobs_with_their_hidden_states(quickrun):
             ).all()
             assert_energies_are_openmms(files, range(0, 101, 25), frames_only=True)
             assert_energies_are_openmms(files, [0, 100])
+            kept = np.asarray(files.read_energies()[0][1 + result.details["dropped_samples"] :])
+        exact = pymbar.MBAR(kept.reshape(-1, WINDOWS).T, [len(kept)] * WINDOWS).f_k[-1]
+        assert result.reduced_free_energies[-1] == pytest.approx(exact, abs=1e-5)
         estimate, error = (
             outputs[name].m_as("kilojoule_per_mole") for name in ("unit_estimate", "unit_estimate_error")
         )
-        assert estimate == pytest.approx(result.delta_g, abs=4 * error)  # from a part of the same samples
+        # OpenFE keeps another part of the samples, and its error alone leaves out the slow torsion between them.
+        assert estimate == pytest.approx(result.delta_g, abs=4 * np.hypot(error, result.delta_g_error))
         latest = yaml.safe_load((repeat / "simulation_real_time_analysis.yaml").read_text())[-1]
         assert latest["iteration"] == 100
         assert latest["mbar_analysis"]["free_energy_in_kT"] == result.reduced_free_energies[-1]
