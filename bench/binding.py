@@ -14,7 +14,6 @@ from setting import Setting
 HOST_ATOMS = 126
 RELEASE_TO_STANDARD_STATE = -42.00  # kJ/mol: of the decoupled guest, from the case's Boresch restraint to 1 mol/L
 REPEATS = 3
-KCAL = 4.184  # kJ
 
 # On AToM's usual schedule the water gives way to the guest between two states, which then seldom swap, so
 # repeats of 800 ps differ by up to 16 kJ/mol. Here Uh slides through that change like an umbrella.
@@ -40,7 +39,7 @@ def repeats_agree(leg: str, result: Fields) -> Line:
     """The stated error grows with the repeats' spread, so it cannot be their yardstick."""
     values = result["repeat_delta_g"]
     found = ", ".join(f"{value:.1f}" for value in values) + f"; together {delta_g(result)}"
-    passed = statistics.stdev(values) <= KCAL
+    passed = statistics.stdev(values) <= method_transfer.KCAL
     return Line(f"host and guest: the repeats of the {leg} leg, kJ/mol", found, "a spread under 1 kcal/mol", passed)
 
 

@@ -274,7 +274,7 @@ HX_FN list_piece build_list(replica *self, const hx_topology &topology, pair_lis
     const hx_pbc pbc = self->sort_pbc;
     list_search search = {item % CLUSTERS, item / CLUSTERS, pbc, xyz(box.centre), xyz(box.half),
                           reach * reach,   scratch,         0,   -skipped};
-    const real3 span = hx_add(search.half, hx_real3(reach, reach, reach));
+    const real3 span = widened(search.half, reach);
     __syncwarp(); /* the last piece has been read */
     const image_range layers = images_in_reach(box.centre.z, span.z, pbc.inverse.z);
     for (int z = layers.first; z <= layers.last; z++) {

@@ -8,22 +8,21 @@
 #define HX_PME_MESH_LONG_COLUMNS_CUH
 
 #include "pme/mesh_columns.cuh"
-
-constexpr int LONG_COUPLES = 4;
+#include "pme/mesh_records.h"
 
 struct __align__(16) couples_roots {
-    complex at[LONG_COUPLES];
+    complex at[HX_MESH_LONG_COUPLES];
 };
 
 /* For each thread's outputs, and each point from 1 to N / 2. */
 template <int N> struct long_root_table {
-    static constexpr int GROUPS = divide_up(N / 2 + 1, LONG_COUPLES);
+    static constexpr int GROUPS = divide_up(N / 2 + 1, HX_MESH_LONG_COUPLES);
     couples_roots of[GROUPS][N / 2] = {};
     HX_CONSTANT_FN long_root_table() {
         const roots_of_unity<N> roots;
-        for (int k = 0; k < GROUPS * LONG_COUPLES; k++)
+        for (int k = 0; k < GROUPS * HX_MESH_LONG_COUPLES; k++)
             for (int n = 1; n <= N / 2; n++)
-                of[k / LONG_COUPLES][n - 1].at[k % LONG_COUPLES] = roots.at[n * k % N];
+                of[k / HX_MESH_LONG_COUPLES][n - 1].at[k % HX_MESH_LONG_COUPLES] = roots.at[n * k % N];
     }
 };
 
@@ -52,9 +51,9 @@ template <int LONG, int SHORT, int LINES, int THREADS> struct long_column_transf
         for (int item = threadIdx.x; item < SHORT * GROUPS * LINES; item += THREADS) {
             const int line = item % LINES, group = item / LINES % GROUPS, row = item / (LINES * GROUPS);
             const complex *const v = exchange + row * LONG * LINES + line;
-            complex evens[LONG_COUPLES], odds[LONG_COUPLES] = {};
+            complex evens[HX_MESH_LONG_COUPLES], odds[HX_MESH_LONG_COUPLES] = {};
             HX_UNROLL
-            for (int c = 0; c < LONG_COUPLES; c++)
+            for (int c = 0; c < HX_MESH_LONG_COUPLES; c++)
                 evens[c] = v[0];
 #pragma unroll 4
             for (int n = 1; n <= LONG / 2; n++) {
@@ -62,15 +61,15 @@ template <int LONG, int SHORT, int LINES, int THREADS> struct long_column_transf
                 const complex own = v[n * LINES], mirror = v[(LONG - n) * LINES];
                 const complex sum = own + mirror, difference = own - mirror;
                 HX_UNROLL
-                for (int c = 0; c < LONG_COUPLES; c++) {
+                for (int c = 0; c < HX_MESH_LONG_COUPLES; c++) {
                     const complex root = roots.at[c];
                     evens[c] = {hx_fma(root.x, sum.x, evens[c].x), hx_fma(root.x, sum.y, evens[c].y)};
                     odds[c] = {hx_fma(-root.y, difference.y, odds[c].x), hx_fma(root.y, difference.x, odds[c].y)};
                 }
             }
             HX_UNROLL
-            for (int c = 0; c < LONG_COUPLES; c++) {
-                const int k = group * LONG_COUPLES + c;
+            for (int c = 0; c < HX_MESH_LONG_COUPLES; c++) {
+                const int k = group * HX_MESH_LONG_COUPLES + c;
                 if (k <= LONG / 2)
                     store(point{row + SHORT * k, 0}, line, evens[c] + odds[c]);
                 if (k > 0 && k <= LONG / 2)
@@ -81,7 +80,8 @@ template <int LONG, int SHORT, int LINES, int THREADS> struct long_column_transf
 };
 
 /* The transform for lines of FIRST * SECOND points, of which FIRST is the larger factor. */
-template <int FIRST, int SECOND, int LINES, int THREADS, bool is_long = (FIRST > 32)> struct transform_for {
+template <int FIRST, int SECOND, int LINES, int THREADS, bool is_long = (FIRST > HX_MESH_MAX_RADIX)>
+struct transform_for {
     typedef column_transform<FIRST, SECOND, LINES, THREADS> type;
 };
 

@@ -17,6 +17,10 @@ enum { HX_MESH_DISPERSION_UNIT = 4, HX_DISPERSION_LANES = 8 };
 /* Kernels that treat each point alike give a block this many threads, and a thread this many points. */
 enum { HX_MESH_POINT_THREADS = 128, HX_MESH_THREAD_POINTS = 8 };
 
+/* A thread's registers hold no butterfly longer than this. In a longer transform (mesh_long_columns.cuh), a thread
+ * makes so many outputs, and as many mirrors of them. */
+enum { HX_MESH_MAX_RADIX = 32, HX_MESH_LONG_COUPLES = 4 };
+
 /* A kernel that took an integer for an address would use the slower generic loads and stores. */
 #ifdef __CUDACC__
 typedef char *hx_mesh_address;

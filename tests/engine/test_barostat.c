@@ -30,15 +30,15 @@ typedef struct {
     double margin_in_vacuum; /* the logarithm of the odds over the random number, at no pressure */
 } trial_move;
 
-/* The move that `stream` makes at the step of `start`, with energies from `cpu`. */
-static trial_move work_out_move(const fixture *f, const rig *cpu, const hx_replica_data *start, int32_t row,
-                                uint32_t stream) {
+/* The move that `stream` makes at the step of `start`, with energies from `cpu`; `energy` is that of `start`. */
+static trial_move work_out_move(const fixture *f, const rig *cpu, const hx_replica_data *start, double energy,
+                                int32_t row, uint32_t stream) {
     const hx_random_block random =
         hx_random(usual_dynamics(f, stream).seed, stream, start->step, 0, HX_RANDOM_BAROSTAT, 0);
     const double change = start->barostat.volume_steps[0] * (2 * hx_uniform_double(random.x) - 1);
     const double growth = 1 + change / volume_of(&start->box);
     const hx_replica_data frame = scale_centres(f, cbrt(growth));
-    const double work = evaluate_frame(cpu, &frame, row).energy - evaluate_frame(cpu, start, row).energy;
+    const double work = evaluate_frame(cpu, &frame, row).energy - energy;
     return (trial_move){frame, change,
                         f->system->molecules.count * log(growth) - work / (HX_BOLTZMANN * f->states[row]->temperature) -
                             log(hx_uniform_double(random.y))};
@@ -54,6 +54,7 @@ static void moves_follow_the_rule(const fixture *f) {
     const int32_t row = 1 % f->state_count;
     const hx_state *state = f->states[row];
     const double volume_step = 0.04 * volume_of(&f->start.box);
+    const double energy = evaluate_frame(&cpu, &f->start, row).energy;
     hx_replica_data start = f->start;
     start.step = f->system->barostat.frequency;
     start.barostat = (hx_barostat_tuning){{volume_step}, {9}, {2}};
@@ -61,7 +62,7 @@ static void moves_follow_the_rule(const fixture *f) {
     for (uint32_t stream = 0; outcomes[0] < 2 || outcomes[1] < 2; stream++) {
         assert_true(stream < 100);
         const hx_dynamics dynamics = usual_dynamics(f, stream);
-        const trial_move move = work_out_move(f, &cpu, &start, row, stream);
+        const trial_move move = work_out_move(f, &cpu, &start, energy, row, stream);
         const double margin = move.margin_in_vacuum + state->pressure * margin_per_bar(&move, state);
         const bool accepted = margin > 0;
         if (fabs(margin) < 0.05 || outcomes[accepted]++ >= 2)
@@ -110,11 +111,13 @@ static void moves_turn_at_the_right_pressure(const fixture *f) {
     hx_replica_data start = f->start;
     start.step = f->system->barostat.frequency;
     start.barostat = (hx_barostat_tuning){.volume_steps = {0.08 * volume_of(&start.box)}};
+    const double openmm_energy = evaluate_frame(&openmm, &start, 0).energy;
+    const double exact_energy = evaluate_frame(&exact, &start, 0).energy;
     trial_move moves[MOVES];
     double worst = 0;
     for (uint32_t stream = 0; stream < MOVES; stream++) {
-        const trial_move of_openmm = work_out_move(f, &openmm, &start, 0, stream);
-        moves[stream] = work_out_move(f, &exact, &start, 0, stream);
+        const trial_move of_openmm = work_out_move(f, &openmm, &start, openmm_energy, 0, stream);
+        moves[stream] = work_out_move(f, &exact, &start, exact_energy, 0, stream);
         worst = fmax(worst,
                      fabs(turning_pressure(&of_openmm, f->states[0]) - turning_pressure(&moves[stream], f->states[0])));
     }

@@ -6,9 +6,7 @@
 
 enum {
     WARP = 32,
-    MAX_RADIX = 32,       /* a thread's registers hold no longer butterfly */
     MAX_LONG_RADIX = 169, /* past this, the table in mesh_long_columns.cuh is slow to compile */
-    LONG_OUTPUTS = 8,     /* that a thread makes there */
     BANK_PADDING = 15,    /* at most, on each row of an exchange in mesh_columns.cuh */
     BOX_BYTES = 64,       /* of static shared memory, beside a tile's exchanges */
     ALIGNMENT = 256,
@@ -23,13 +21,14 @@ static int larger_factor(int size) {
 }
 
 static bool has_butterflies(int radix) {
-    return radix <= MAX_RADIX || (radix <= MAX_LONG_RADIX && radix % 2 == 1);
+    return radix <= HX_MESH_MAX_RADIX || (radix <= MAX_LONG_RADIX && radix % 2 == 1);
 }
 
 /* That can share the transform of one line. */
 static int threads_for_a_line(const hx_mesh_layout *layout, int axis) {
     const int radix = layout->first_radix[axis];
-    return radix <= MAX_RADIX ? radix : howmany(radix + 1, LONG_OUTPUTS) * (layout->size[axis] / radix);
+    return radix <= HX_MESH_MAX_RADIX ? radix
+                                      : howmany(radix + 1, 2 * HX_MESH_LONG_COUPLES) * (layout->size[axis] / radix);
 }
 
 static int y_lines(const hx_mesh_layout *layout) {
@@ -42,7 +41,7 @@ static int z_lines(const hx_mesh_layout *layout) {
 
 static size_t exchange_size(const hx_mesh_layout *layout, int axis, int lines) {
     const int radix = layout->first_radix[axis];
-    return (size_t)layout->size[axis] * lines + (radix <= MAX_RADIX ? BANK_PADDING * radix : 0);
+    return (size_t)layout->size[axis] * lines + (radix <= HX_MESH_MAX_RADIX ? BANK_PADDING * radix : 0);
 }
 
 hx_mesh_shape hx_mesh_layout_shape(const hx_mesh_layout *layout) {
@@ -54,7 +53,8 @@ hx_mesh_shape hx_mesh_layout_shape(const hx_mesh_layout *layout) {
             MAX(exchange_size(layout, 1, y_lines(layout)), exchange_size(layout, 2, z_lines(layout)));
         shape.columns = size[2] * z_lines(layout);
         shape.pitch = roundup(shape.columns, 16);
-        shape.tile_threads = roundup(MIN(threads_for_a_line(layout, 0), MAX_RADIX) * layout->tile_columns, WARP);
+        shape.tile_threads =
+            roundup(MIN(threads_for_a_line(layout, 0), HX_MESH_MAX_RADIX) * layout->tile_columns, WARP);
         shape.plane_shared_bytes = (exchange + 2 * z_lines(layout) * (y_lines(layout) | 1)) * complex_bytes;
         shape.tile_shared_bytes = 2 * exchange_size(layout, 0, layout->tile_columns) * complex_bytes;
     } else {
