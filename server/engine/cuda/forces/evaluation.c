@@ -89,6 +89,20 @@ static hx_status join_branches(const hx_batch *batch, const branches *open, hx_e
     return HX_OK;
 }
 
+/* Steps may take the prolate split. Every energy that is reported takes the System's own, as OpenMM's does. */
+static hx_batch in_own_split(const hx_batch *batch) {
+    hx_batch own = *batch;
+    own.launch.flags &= ~HX_LAUNCH_PROLATE;
+    return own;
+}
+
+hx_batch hx_volume_move_batch(const hx_batch *stepped) {
+    const hx_layout *layout = &stepped->context->layout;
+    /* An ATMForce's weigh_shadows knows only OpenMM's background. */
+    const bool keeps_split = layout->prolate && layout->prolate->moves_volume && !layout->system->atm;
+    return keeps_split ? *stepped : in_own_split(stepped);
+}
+
 static hx_status sum_energies_in_its_split(hx_force_call call, hx_error *error) {
     branches open = no_branches;
     call.wanted = HX_WANT_ENERGIES;
@@ -100,11 +114,9 @@ static hx_status sum_energies_in_its_split(hx_force_call call, hx_error *error) 
     return join_branches(call.batch, &open, error);
 }
 
-/* In OpenMM's split, whichever the batch's steps take. */
 static hx_status sum_energies(hx_force_call call, hx_error *error) {
-    hx_batch in_own_split = *call.batch;
-    in_own_split.launch.flags &= ~HX_LAUNCH_PROLATE;
-    call.batch = &in_own_split;
+    const hx_batch own = in_own_split(call.batch);
+    call.batch = &own;
     return sum_energies_in_its_split(call, error);
 }
 
@@ -197,7 +209,7 @@ hx_status hx_batch_energies(const hx_batch *batch, hx_error *error) {
     return hx_batch_weigh_shadows(batch, true, error);
 }
 
-hx_status hx_batch_energies_as_stepped(const hx_batch *batch, hx_error *error) {
+hx_status hx_batch_volume_move_energies(const hx_batch *batch, hx_error *error) {
     if (!(batch->launch.flags & HX_LAUNCH_PROLATE))
         return hx_batch_energies(batch, error);
     hx_force_call call = whole_call(batch);

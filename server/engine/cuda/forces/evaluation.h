@@ -13,9 +13,11 @@ hx_status hx_batch_constrained_forces(const hx_batch *batch, hx_error *error);
 /* Adds each force's energy to its accumulator, and PME's to the replica's first reciprocal energy. */
 hx_status hx_batch_energies(const hx_batch *batch, hx_error *error);
 
-/* The same, unless the batch takes the prolate split, which it must not with an ATMForce. The energies are then in that
- * split, and lack the terms along constraints. */
-hx_status hx_batch_energies_as_stepped(const hx_batch *batch, hx_error *error);
+/* The batch in the Ewald split of its volume moves: that of its steps, where this gives as good a pressure. */
+hx_batch hx_volume_move_batch(const hx_batch *stepped);
+
+/* Like hx_batch_energies, for such a batch. In the prolate split they lack the terms along constraints. */
+hx_status hx_batch_volume_move_energies(const hx_batch *batch, hx_error *error);
 
 /* Like hx_batch_energies, for the part that no state changes; PME yields the products of the charge basis. The
  * alchemical atoms must be hidden. This call and the next leave an ATMForce out: the caller makes them for its shadows

@@ -29,18 +29,14 @@ void hx_layout_molecules(hx_build *build, hx_layout *layout) {
 
 hx_status hx_batch_volume_move(const hx_batch *stepped, hx_error *error) {
     const hx_layout *layout = &stepped->context->layout;
-    hx_batch moved = *stepped;
-    const hx_batch *batch = &moved;
-    /* An ATMForce's weigh_shadows knows only OpenMM's background. */
-    if (layout->system->atm || (layout->prolate && !layout->prolate->moves_volume))
-        moved.launch.flags &= ~HX_LAUNCH_PROLATE;
+    const hx_batch moved = hx_volume_move_batch(stepped), *batch = &moved;
     const int32_t small_molecules = layout->system->molecules.count - layout->large_molecule_count;
-    HX_TRY(hx_batch_energies_as_stepped(batch, error));
+    HX_TRY(hx_batch_volume_move_energies(batch, error));
     HX_LAUNCH(batch, barostat_propose, .blocks = 1);
     HX_LAUNCH(batch, barostat_scale,
               .blocks =
                   layout->large_molecule_count + hx_divide_up(small_molecules * HX_MOLECULE_LANES, HX_REPLICA_THREADS));
-    HX_TRY(hx_batch_energies_as_stepped(batch, error));
+    HX_TRY(hx_batch_volume_move_energies(batch, error));
     HX_LAUNCH(batch, barostat_decide, .blocks = 1);
     HX_LAUNCH(batch, barostat_restore, .threads = layout->system->atom_count);
     return HX_OK;
