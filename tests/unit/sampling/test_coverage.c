@@ -9,7 +9,8 @@
 enum { SEEDS = 100 };
 
 static const hx_estimate_options PLAIN = {0};
-static const hx_estimate_options DEFAULT = {true, true, &HIDDEN_MODE_MOTION};
+static const hx_estimate_options DEFAULT = {
+    .finds_equilibration = true, .allows_for_slow_modes = true, .motions = &HIDDEN_MODE_MOTION};
 
 /* The mode flips about 10 times in a run, and moves ΔG by less in a sample than the fast noise does. */
 static const hidden_mode_ladder SLOW = {
