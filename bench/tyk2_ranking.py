@@ -3,8 +3,9 @@
 
     bench/tyk2_ranking.py docs/data/tyk2.csv --from tyk2 --plot docs/images/tyk2.svg
 
-With --from, the table of edges is first made from these campaigns' folders, which may be parts of one network. Runs of
-the same leg are pooled. The published values, with their sources, are in docs/data. It needs hrex and matplotlib.
+With --from, the edges of these campaigns' folders first go into the table, which keeps its rows of other edges. Runs of
+the same leg in those folders are pooled. The published values, with their sources, are in docs/data. It needs hrex and
+matplotlib.
 """
 
 import argparse
@@ -47,20 +48,26 @@ def in_kcal(estimate: Estimate | None) -> list[str]:
     return [f"{number / KJ_PER_KCAL:.3f}" for number in (estimate.value, estimate.error)] if estimate else ["", ""]
 
 
-def write_table(path: Path, edges: list[EdgeResult]) -> None:
+def read_table(path: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#")))
+
+
+def row_of(edge: EdgeResult) -> list[str]:
+    row = [edge.ligand_a, edge.ligand_b, *in_kcal(edge.ddg)]
+    row += [f"{sum(edge.gpu_seconds.values()):.1f}", str(len(edge.warnings))]
+    for leg in LEGS:
+        row += [*in_kcal(edge.legs[leg]), f"{edge.times[leg] / 1000:.3f}", str(len(edge.repeats[leg]))]
+    return row
+
+
+def update_table(path: Path, edges: list[EdgeResult]) -> None:
+    """The table outlasts the folders of earlier parts, so an edge without a ΔΔG replaces no row."""
+    earlier = [list(row.values()) for row in read_table(path)] if path.exists() else []
+    rows = {(row[0], row[1]): row for row in earlier + [row_of(edge) for edge in edges if edge.ddg]}
     with path.open("w", newline="") as stream:
         table = csv.writer(stream, lineterminator="\n")
         table.writerow(HEADER + [f"{leg}_{name}" for leg in LEGS for name in OF_A_LEG])
-        for edge in edges:
-            row: list[object] = [edge.ligand_a, edge.ligand_b, *in_kcal(edge.ddg)]
-            row += [f"{sum(edge.gpu_seconds.values()):.1f}", len(edge.warnings)]
-            for leg in LEGS:
-                row += [*in_kcal(edge.legs[leg]), f"{edge.times[leg] / 1000:.3f}", len(edge.repeats[leg])]
-            table.writerow(row)
-
-
-def read_table(path: Path) -> list[dict[str, str]]:
-    return list(csv.DictReader(line for line in path.read_text().splitlines() if not line.startswith("#")))
+        table.writerows(sorted(rows.values()))
 
 
 def estimate_in(row: Mapping[str, str], value: str, error: str = "", sign: int = 1) -> Estimate:
@@ -133,7 +140,7 @@ def main() -> None:
         edges = merge(options.folders)
         if not any(edge.ddg for edge in edges):
             parser.error("no edge in these folders has a ΔΔG")
-        write_table(options.table, edges)
+        update_table(options.table, edges)
     plots = compare(read_table(options.table))
     if options.plot:
         figure = Figure(figsize=(3.4 * len(plots), 3.6), layout="constrained")

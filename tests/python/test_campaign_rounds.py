@@ -190,7 +190,7 @@ def test_a_budget_that_is_spent_says_what_the_target_would_take(start_daemon, tm
     assert campaign.main([*words, "--until-error", "1"]) == 2
 
 
-def test_the_benchmark_pools_parts_and_counts_a_run_once(start_daemon, tmp_path):
+def test_the_benchmark_pools_parts_counts_a_run_once_and_keeps_other_edges(start_daemon, tmp_path):
     network, server = write_network(tmp_path, {"b": 12}), start_daemon().address
     network.write_text(network.read_text().replace("a\tb\t", "ejm_42\tejm_50\t"))
     parts = [tmp_path / name for name in ("one", "two", "two again")]
@@ -207,3 +207,11 @@ def test_the_benchmark_pools_parts_and_counts_a_run_once(start_daemon, tmp_path)
     miss = re.search(r"ΔΔG against OpenFE 1.9.1, rms: (\S+)", printed)[1]
     assert float(miss) == pytest.approx(abs(mean - 0.312), abs=0.01)  # published from ejm_50 to ejm_42, as -0.312
     assert "<svg" in (tmp_path / "plot.svg").read_text()
+
+    header, pooled = (tmp_path / "edges.csv").read_text().splitlines()
+    of_a_lost_part = pooled.replace("ejm_42,ejm_50", "ejm_31,ejm_42")
+    (tmp_path / "edges.csv").write_text(f"{header}\n{pooled}\n{of_a_lost_part}\n")
+    subprocess.check_output(command[:-2], env=environment)
+    _, kept, replaced = (tmp_path / "edges.csv").read_text().splitlines()
+    assert kept == of_a_lost_part
+    assert float(replaced.split(",")[2]) == pytest.approx(edges[0].ddg.value / 4.184, abs=0.001)
