@@ -33,12 +33,14 @@ def test_three_ligands_from_sdf_to_report(tmp_path, daemon, monkeypatch):
     (tmp_path / "protein.pdb.gz").write_bytes(gzip.compress(hinge().encode()))
     (tmp_path / "ligands.sdf").write_text(sdf(*tyk2_ligands(*LIGANDS)))
     monkeypatch.setenv("HREX_SERVER", daemon.address)
+    monkeypatch.setenv("NUMEXPR_NUM_THREADS", "2")  # Python warns of a fork beside this pool, which users have
     (tmp_path / "look.py").write_text(blocks("python"))
     script = blocks("sh")
     for whole, short in SHORTER.items():
         assert script.count(whole) == 1
         script = script.replace(whole, short)
-    assert "Planned 3 edges between 3 ligands, with 1 cycle." in shell(script, tmp_path)
+    said = shell(script, tmp_path)
+    assert "Planned 3 edges between 3 ligands, with 1 cycle." in said and "DeprecationWarning" not in said
     assert set(LIGANDS) < set(shell("python look.py", tmp_path).split())
 
     for a, b in edges_of(tmp_path / "plan"):

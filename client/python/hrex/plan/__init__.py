@@ -91,6 +91,7 @@ def _plan(request: Request) -> bool:
             warnings.simplefilter("ignore")
             from hrex.plan._planner import make_plan  # takes seconds
 
+            warnings.simplefilter("ignore")  # scikit-mol's import has turned deprecations back on
             return make_plan(request)
     finally:
         logging.disable(logging.NOTSET)
