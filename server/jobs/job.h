@@ -45,6 +45,7 @@ struct hx_job {
     hx_hang hang;     /* still to be stored */
     double prepared_from;
     double earlier_device_seconds;
+    double earlier_scouting_seconds;
     hx_step_timings earlier_step_timings;
     hx_yield *yield;                 /* a periodic one, to be committed */
     const hx_run_output *committing; /* by the async call */

@@ -80,6 +80,7 @@ void hx_job_start(hx_job *job) {
     job->retry_cause.status = HX_OK;
     job->has_begun = job->has_ended = job->is_discarding = false;
     job->earlier_device_seconds = job->record.device_seconds;
+    job->earlier_scouting_seconds = job->record.scouting_seconds;
     job->earlier_step_timings = job->record.step_timings;
     job->owner->used.running_jobs++;
     job->service->devices[job->runner->device_index].load++;
@@ -124,7 +125,7 @@ static bool deserves_another_chance(const hx_job *job) {
 
 static void note_outcome(const hx_job *job, hx_job_record *record) {
     const hx_activity *activity = &job->runner->activity;
-    const bool has_scouted = activity->outcome.status == HX_OK && job->runner->setup.scout;
+    const bool has_scouted = activity->outcome.status == HX_OK && hx_is_scouting(&job->runner->setup);
     if (has_scouted || activity->outcome.status == HX_CANCELLED || deserves_another_chance(job)) {
         record->status = HX_JOB_QUEUED;
     } else if (activity->outcome.status == HX_OK && record->stage_iterations > 0) {

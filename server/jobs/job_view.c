@@ -26,7 +26,7 @@ void hx_job_note_progress(const hx_job *job, const hx_runner_progress *progress,
     HX_COPY_TEXT(record->phase, hx_run_phase_name(progress->run.phase));
     record->device_seconds = job->earlier_device_seconds + progress->device_seconds;
     if (progress->run.phase == HX_PHASE_SCOUTING) {
-        record->scouting_seconds = hx_now() - progress->begun;
+        record->scouting_seconds = job->earlier_scouting_seconds + hx_now() - progress->begun;
         return;
     }
     record->steps = progress->run.steps;

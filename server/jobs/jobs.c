@@ -6,6 +6,7 @@
 #include "jobs/job_lists.h"
 #include "jobs/job_run.h"
 #include "jobs/reload.h"
+#include "jobs/respacing.h"
 #include "jobs/review.h"
 #include "service/footprint.h"
 #include "service/users.h"
@@ -182,8 +183,8 @@ void hx_jobs_add(hx_service *service, const hx_job_record *record, hx_run_setup 
         hx_job_find(service, record->id) ? NULL : hx_job_create(service, record->id, advance_and_start_others);
     if (!job || adopt_record(job, record, &job->error) != HX_OK)
         return;
-    /* One that needs a scout gets its setup from the store, as it does again afterwards. */
-    if (TAILQ_EMPTY(&job->owner->job_queue.ready) && may_start(job) &&
+    /* One that needs a pilot or a scout gets its setup from the store, as it does again afterwards. */
+    if (TAILQ_EMPTY(&job->owner->job_queue.ready) && may_start(job) && !hx_has_even_spacing(&setup->options) &&
         !hx_enhancement_needs_scout(setup->enhancement)) {
         job->prepared_from = hx_now();
         job->setup = *setup;

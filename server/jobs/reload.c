@@ -4,6 +4,7 @@
 #include "inputs/fitting.h"
 #include "jobs/biased_system.h"
 #include "jobs/job_run.h"
+#include "jobs/respacing.h"
 #include "jobs/stored_enhancement.h"
 #include "jobs/stored_spec.h"
 #include "sampling/switching/protocol.h"
@@ -16,6 +17,7 @@
 typedef struct hx_reload {
     hx_piece inputs[HX_INPUT_COUNT];
     char *states;
+    bool is_respaced;
     hx_piece path;
     hx_stored_spec spec;
     hx_piece frame_atoms;
@@ -89,6 +91,20 @@ static hx_status read_enhancement(hx_job *job) {
     return status == HX_OK && hx_enhancement_needs_scout(enhancement) ? read_profiles(job, enhancement) : status;
 }
 
+/* A pilot whose finding is damaged has still stored its ladder. */
+static hx_status look_for_places(hx_job *job) {
+    hx_piece places;
+    hx_error error;
+    const hx_status status =
+        hx_store_read_finding(job->service->store, job->draft.id, HX_PLACES_FINDING, &places, &error);
+    free(places.data);
+    job->reload->is_respaced = status != HX_NOT_FOUND;
+    if (status == HX_OK || status == HX_NOT_FOUND || status == HX_DAMAGED)
+        return HX_OK;
+    job->error = error;
+    return status;
+}
+
 static hx_status read_stored(hx_job *job) {
     hx_store *store = job->service->store;
     hx_reload *reload = job->reload;
@@ -103,6 +119,7 @@ static hx_status read_stored(hx_job *job) {
     HX_TRY(read_optional(job, "frame_atoms", &reload->frame_atoms));
     HX_TRY(read_optional(job, HX_PATH_INPUT, &reload->path));
     HX_TRY(read_enhancement(job));
+    HX_TRY(look_for_places(job));
     return hx_stored_spec_fetch(store, id, &reload->spec, &job->error);
 }
 
@@ -133,6 +150,8 @@ static void read_options(hx_task *async_call) {
     if (hx_stored_spec_parse(&reload->spec, &job->draft, &job->setup.options, &job->error) != HX_OK)
         return;
     adopt_frame_atoms(&reload->frame_atoms, &job->setup.options.frame_atoms);
+    job->setup.is_pilot =
+        hx_has_even_spacing(&job->setup.options) && !reload->is_respaced && !job->setup.checkpoint.portable;
     hx_own_tables_read(&reload->tables, job->setup.loaded->system, hx_find(&reload->spec.fields.root, "overrides"),
                        (hx_bytes){values->data, values->size}, &limits, &job->error);
 }
@@ -165,9 +184,10 @@ static void build_states(hx_task *async_call) {
     hx_coordinates_read(&setup->start, system, &inputs, 1, true, &limits, &job->error);
 }
 
+/* A pilot takes the run's System, and so shares its kernels. It comes first, for the scout to see the final states. */
 static void add_bias(hx_task *async_call) {
     hx_job *job = hx_job_of(async_call);
-    if (hx_enhancement_needs_scout(job->setup.enhancement))
+    if (hx_enhancement_needs_scout(job->setup.enhancement) && !job->setup.is_pilot)
         hx_biased_system_for_scout(&job->setup, &job->reload->biased, &job->error);
     else
         hx_biased_system_for_run(&job->setup, &job->reload->biased, &job->error);

@@ -1,7 +1,9 @@
 #include "jobs/runner.h"
 
 #include "base/clock.h"
+#include "jobs/respacing.h"
 #include "jobs/stored_enhancement.h"
+#include "sampling/samplers/pilot.h"
 #include "sampling/samplers/scout.h"
 #include "sampling/switching/protocol.h"
 #include "scheduler/activity_cost.h"
@@ -51,6 +53,8 @@ hx_run_spec hx_run_spec_of(const hx_job_record *record, const hx_run_setup *setu
     spec.iterations = record->stage_iterations > 0 ? record->stage_iterations : record->iterations;
     spec.is_profiled = true;
     spec.enhancement = setup->enhancement;
+    if (setup->is_pilot)
+        return hx_pilot_spec(&spec);
     return setup->scout ? hx_scout_spec(&spec, &setup->scout->enhancement, setup->ladder.states) : spec;
 }
 
@@ -73,7 +77,8 @@ static hx_runner *runner_of(hx_activity *activity) {
 
 static hx_runner_progress publish(hx_runner *runner) {
     const hx_runner_progress progress = {
-        .run = runner->setup.scout ? (hx_run_progress){.phase = HX_PHASE_SCOUTING} : hx_run_describe(runner->run),
+        .run = hx_is_scouting(&runner->setup) ? (hx_run_progress){.phase = HX_PHASE_SCOUTING}
+                                              : hx_run_describe(runner->run),
         .device_seconds = runner->activity.device_seconds,
         .begun = runner->progress.begun > 0 ? runner->progress.begun : hx_now(),
         .replica_bytes = runner->activity.replica_bytes,
@@ -151,9 +156,25 @@ static hx_status describe_motions(const hx_run_setup *setup, hx_sections *findin
     return status;
 }
 
-/* A scout's one output is its findings. One that is stopped has none, and starts again later. One that blows up has
- * what it found until then, and leaves it to the run to fail if the System is at fault. */
-static hx_status next_of_scout(hx_activity *activity, hx_run_work *work, hx_error *error) {
+/* A scout that blows up has what it found until then, and leaves it to the run to fail if the System is at fault. */
+static hx_status conclude_scout(const hx_runner *runner, hx_run_output *output, hx_error *error) {
+    return output->findings.size > 0 ? describe_motions(&runner->setup, &output->findings, error)
+                                     : hx_run_outcome(runner->run, error);
+}
+
+/* The pilot's samples and checkpoint are not the job's. */
+static hx_status conclude_pilot(const hx_runner *runner, hx_run_output *output, hx_error *error) {
+    hx_run_output own = *output;
+    *output = (hx_run_output){0};
+    hx_status status = hx_run_outcome(runner->run, error);
+    if (status != HX_CANCELLED)
+        status = hx_respacing_conclude(&runner->spec, status == HX_OK ? &own.samples : NULL, output, error);
+    hx_run_output_close(&own);
+    return status;
+}
+
+/* The one output of a pilot or a scout is what it found. One that is stopped has none, and starts again later. */
+static hx_status next_of_scouting(hx_activity *activity, hx_run_work *work, hx_error *error) {
     hx_runner *runner = runner_of(activity);
     if (hx_activity_must_stop(activity))
         hx_run_stop(runner->run);
@@ -162,8 +183,7 @@ static hx_status next_of_scout(hx_activity *activity, hx_run_work *work, hx_erro
     hx_run_output output;
     if (!hx_run_take_output(runner->run, &output))
         return HX_OK;
-    const hx_status status = output.findings.size > 0 ? describe_motions(&runner->setup, &output.findings, error)
-                                                      : hx_run_outcome(runner->run, error);
+    const hx_status status = (runner->setup.is_pilot ? conclude_pilot : conclude_scout)(runner, &output, error);
     if (status == HX_OK)
         runner->last = (hx_yield){true, output, progress, false};
     else
@@ -188,7 +208,7 @@ static void end(hx_activity *activity) {
 
 hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx_completion_queue *completions) {
     static const hx_activity_type type = {begin, next, queue, NULL, stepped, end};
-    static const hx_activity_type scout_type = {begin, next_of_scout, queue, NULL, stepped, end};
+    static const hx_activity_type scouting_type = {begin, next_of_scouting, queue, NULL, stepped, end};
     hx_runner *runner = calloc(1, sizeof *runner);
     if (!runner)
         return NULL;
@@ -199,7 +219,7 @@ hx_runner *hx_runner_create(const hx_job_record *record, hx_run_setup *setup, hx
     runner->next_output = INFINITY;
     runner->most_gathered_samples =
         (int64_t)ceil(hx_run_gathering_bytes(record) / fmax(1, (double)record->sample_bytes));
-    runner->activity.type = runner->setup.scout ? &scout_type : &type;
+    runner->activity.type = hx_is_scouting(&runner->setup) ? &scouting_type : &type;
     runner->activity.is_run = true;
     runner->activity.is_first_try =
         record->started == 0 || strcmp(record->phase, hx_run_phase_name(HX_PHASE_SCOUTING)) == 0;

@@ -1,5 +1,5 @@
-/* A job's run, or the scout that comes before it, as an activity for a worker. It hands the loop an output every few
- * seconds, and one at its end. */
+/* A job's run, or the pilot or scout that comes before it, as an activity for a worker. It hands the loop an output
+ * every few seconds, and one at its end. */
 #ifndef HX_JOBS_RUNNER_H
 #define HX_JOBS_RUNNER_H
 
@@ -24,9 +24,15 @@ typedef struct {
     hx_run_options options;
     hx_enhancement *enhancement; /* or NULL */
     hx_scout_setup *scout; /* NULL, unless this is the setup of the run's scout, whose System and ladder it then has */
+    bool is_pilot;
     hx_checkpoint checkpoint; /* if it has none, */
     hx_coordinates start;     /* it begins here */
 } hx_run_setup;
+
+/* A pilot and a scout are both in the phase of scouting, and queue their job again when they end. */
+static inline bool hx_is_scouting(const hx_run_setup *setup) {
+    return setup->is_pilot || setup->scout;
+}
 
 /* On the loop. */
 void hx_run_setup_close(hx_run_setup *setup);

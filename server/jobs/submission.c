@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "jobs/identity.h"
+#include "jobs/respacing.h"
 #include "jobs/stored_enhancement.h"
 #include "jobs/stored_spec.h"
 #include "sampling/moves/table.h"
@@ -197,6 +198,7 @@ static hx_status read_spec(hx_submission *submission, const hx_value *fields, co
     *options = hx_run_options_default();
     HX_TRY(hx_run_options_read(options, fields, error));
     HX_TRY(normalise(options, &submission->setup.ladder, error));
+    HX_TRY(hx_respacing_complete_options(options, &submission->setup.ladder, &submission->tables, error));
     if (hx_is_switching(options))
         HX_TRY(make_switch_path(submission, limits, error));
     record->state_count = hx_sampled_ladder(&submission->setup.ladder, options).count;

@@ -95,7 +95,8 @@ typedef struct {
     int32_t retry_count;
     hx_retry *retries;
     hx_warnings warnings;
-    hx_sections findings; /* what the sampler has learned; only in the last output, and not if the run was stopped */
+    hx_sections findings;  /* what the sampler has learned; only in the last output, and not if the run was stopped */
+    char *respaced_ladder; /* only of a pilot: the JSON that replaces its job's ladder */
     hx_checkpoint checkpoint;
 } hx_run_output;
 

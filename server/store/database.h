@@ -152,6 +152,7 @@ void hx_job_write(hx_store *store, const hx_job_record *record);
 
 /* Once the job's row is written. */
 void hx_inputs_write(hx_store *store, int64_t job, const char *states, const hx_stored_input *inputs, int count);
+void hx_ladder_replace(hx_store *store, int64_t job, const char *states);
 
 void hx_checkpoints_forget_last(hx_store *store);
 

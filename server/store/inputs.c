@@ -21,6 +21,13 @@ static sqlite3_stmt *select_definition(hx_store *store, int64_t job) {
     return NULL;
 }
 
+static void seal_definition(hx_store *store, int64_t job) {
+    sqlite3_stmt *row = select_definition(store, job);
+    const int64_t checksum = row ? hx_checksum_of_row(row) : 0;
+    sqlite3_reset(row);
+    HX_EXECUTE(store, "UPDATE jobs SET checksum = ? WHERE id = ?", hx_sql_int(checksum), hx_sql_int(job));
+}
+
 void hx_inputs_write(hx_store *store, int64_t job, const char *states, const hx_stored_input *inputs, int count) {
     HX_EXECUTE(store, "INSERT INTO ladders VALUES (?, ?)", hx_sql_int(job), hx_sql_text(states));
     for (const hx_stored_input *input = inputs; input < inputs + count; input++) {
@@ -28,10 +35,17 @@ void hx_inputs_write(hx_store *store, int64_t job, const char *states, const hx_
         HX_EXECUTE(store, "INSERT INTO inputs VALUES (?, ?, ?, ?)", hx_sql_int(job), hx_sql_text(input->name),
                    hx_sql_text(input->hash), hx_sql_int((int64_t)input->size));
     }
+    seal_definition(store, job);
+}
+
+void hx_ladder_replace(hx_store *store, int64_t job, const char *states) {
     sqlite3_stmt *row = select_definition(store, job);
-    const int64_t checksum = row ? hx_checksum_of_row(row) : 0;
+    const bool is_sound = row && hx_row_is_sound(row);
     sqlite3_reset(row);
-    HX_EXECUTE(store, "UPDATE jobs SET checksum = ? WHERE id = ?", hx_sql_int(checksum), hx_sql_int(job));
+    if (!is_sound) /* a new checksum would hide the damage from the next reader */
+        return;
+    HX_EXECUTE(store, "UPDATE ladders SET states = ? WHERE job = ?", hx_sql_text(states), hx_sql_int(job));
+    seal_definition(store, job);
 }
 
 hx_status hx_store_read_states(hx_store *store, int64_t job, char **states, hx_error *error) {

@@ -63,6 +63,8 @@ void hx_results_write(hx_store *store, hx_job_record *record, const hx_run_outpu
     write_samples(store, record, &output->samples);
     hx_series_write(store, record->id, &output->samples);
     hx_findings_write(store, record->id, &output->findings);
+    if (output->respaced_ladder)
+        hx_ladder_replace(store, record->id, output->respaced_ladder);
     write_frames(store, record, &output->frames);
     for (int32_t i = 0; i < output->retry_count; i++) {
         const hx_retry *retry = &output->retries[i];

@@ -115,6 +115,16 @@ def test_the_single_bond_turns_and_the_double_bond_does_not(daemon, client):
     wait_until(lambda: query(daemon, left) == [(0,)], "the job's rows to go")
 
 
+def test_twins_are_made_of_the_states_that_a_pilot_has_moved(client):
+    result = client.finish(
+        client.submit(**chain_run(client, table="k\n-2\n-1.9\n2\n", time=100, spacing="even"))["job"]
+    )
+    tilts = [state["parameters"]["k"] for state in result["states"]]
+    assert tilts[::2] == [-2, 2] and abs(tilts[1]) < 1 and result["hidden_states"]["twins"] > 0
+    for tilt, found, error in zip(tilts, result["free_energies"], result["free_energy_errors"], strict=True):
+        assert error < 0.5 and found == pytest.approx(exact(tilt)[0] - exact(-2)[0], abs=3.5 * error)
+
+
 def test_pauses_kills_and_extensions_change_no_bit(lab):
     """In a box, so the scout has a System of its own. It also has nearby states and both moves."""
     daemon, client = lab.start(server={"checkpoint_seconds": 0.02})

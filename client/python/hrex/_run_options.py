@@ -30,6 +30,7 @@ class RunKeywords(TypedDict, total=False):
     seed: int | None
     minimize: bool | None
     sampling: str | None
+    spacing: str | None
     torsions: Sequence[Sequence[int]] | NDArray[Any] | None
     find_equilibration: bool | None
     repeats: int | None
@@ -134,6 +135,12 @@ OPTIONS = {
         type="choice",
         flag="--sampling",
         placeholder="auto|plain|independent",
+        in_campaigns=True,
+    ),
+    "spacing": Option(
+        type="choice",
+        flag="--spacing",
+        placeholder="given|even",
         in_campaigns=True,
     ),
     "torsions": Option(

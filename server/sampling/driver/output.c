@@ -185,6 +185,7 @@ void hx_run_output_close(hx_run_output *output) {
     free(output->retries);
     hx_warnings_close(&output->warnings);
     hx_sections_close(&output->findings);
+    free(output->respaced_ladder);
     hx_checkpoint_close(&output->checkpoint);
     *output = (hx_run_output){0};
 }

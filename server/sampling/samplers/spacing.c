@@ -208,6 +208,17 @@ static bool respace(hx_spacing *spacing, const hx_spacing_goal *goal) {
     return has_changed;
 }
 
+void hx_spacing_even_out(hx_spacing *spacing) {
+    const hx_spacing old = *spacing;
+    segment segments[HX_MOST_RUNGS];
+    const int32_t count = find_segments(&old, &(hx_spacing_goal){0}, segments);
+    for (int32_t i = 0; i < count; i++)
+        segments[i].wanted = old.count;
+    ration(segments, count, old.count - 1);
+    for (int32_t i = 0, first = 0; i < count; first += segments[i++].wanted)
+        spread(&segments[i], spacing->rungs + first);
+}
+
 bool hx_spacing_refine(hx_spacing *spacing, const hx_spacing_goal *goal) {
     if (spacing->respacings == 0 && bisect(spacing, goal))
         return true;

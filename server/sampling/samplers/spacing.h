@@ -38,6 +38,10 @@ bool hx_spacing_is_valid(const hx_spacing *spacing, int32_t corner_count, const 
 /* Once all overlaps are measured. Changes the rungs, or returns false if they are final. */
 bool hx_spacing_refine(hx_spacing *spacing, const hx_spacing_goal *goal);
 
+/* Once all overlaps are measured. Keeps the number of rungs, and moves all but the corners so that the longest pair is
+ * as short as can be. */
+void hx_spacing_even_out(hx_spacing *spacing);
+
 /* Whether a rung and the next overlap too little although they are as near as rungs get: the energy jumps there. */
 bool hx_spacing_jumps(const hx_spacing *spacing, int32_t rung, const hx_spacing_goal *goal);
 

@@ -103,6 +103,8 @@ def _methods(result: Fields) -> dict[str, str]:
     moves, facts = result.get("moves") or {}, {}
     if result.get("estimator") == "bar":
         facts["estimator"] = f"BAR between neighbours; states within {result['nearby_states']} were evaluated"
+    if result.get("spacing") == "even":
+        facts["spacing"] = "the states were moved along the given ladder, to overlap alike"
     if "switch_time" in result:
         facts |= _switching.facts(result)
     if result.get("overrides"):
