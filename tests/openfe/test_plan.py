@@ -137,7 +137,7 @@ def test_a_tight_cell_has_its_gap_and_holds_the_protein(tight):
 
 def test_a_leg_has_its_settings_and_the_ligands_own_charges(tight):
     settings = settings_of(tight / "complex")
-    assert settings["options"] == {"timestep": 0.004, "friction": 1, "constraint_tolerance": 1e-6}
+    assert settings["options"] == {"timestep": 0.004, "friction": 1, "constraint_tolerance": 1e-6, "spacing": "even"}
     assert settings["cell"]["kind"] == "tight" and settings["force_fields"][-1] == "openff-2.3.0"
     nonbonded = force_of(read_xml(tight / "complex" / "system.xml.gz"), openmm.NonbondedForce)
     own = [atom.GetDoubleProp("PartialCharge") for atom in tyk2_ligands("ejm_31")[0].GetAtoms()]

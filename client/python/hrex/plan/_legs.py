@@ -121,9 +121,12 @@ def build(leg: Leg, cell: Fields) -> tuple[dict[str, bytes], Fields]:
         "topology.pdb.gz": _pdb(hybrid.topology, positions, None if leg.name == "vacuum" else box),
     }
     files = {name: gzip.compress(text.encode(), 6, mtime=0) for name, text in large.items()}
+    for_runs = for_hrexd(settings)
+    if leg.name != "vacuum":  # nearly all of a leg's length lies in the few windows where a group displaces water
+        for_runs["options"]["spacing"] = "even"
     return files | {"ladder.tsv": _ladder(settings).encode()}, {
         "format": _FORMAT,
-        **for_hrexd(settings),
+        **for_runs,
         "charge_change": leg.ligands[1].total_charge - leg.ligands[0].total_charge,
         "cell": about_cell,
         "atoms": len(positions),
