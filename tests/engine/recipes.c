@@ -165,8 +165,8 @@ static const char *site_xml(int kind, int oxygen) {
         "TwoParticleAverageSite w1='.9' w2='.1'",
         "ThreeParticleAverageSite w1='.8' w2='.09' w3='.11'",
         "OutOfPlaneSite w12='.1' w13='.12' wc='1.5'",
-        "LocalCoordinatesSite pos1='.01' pos2='.007' pos3='-.009' wo1='.9' wo2='.06' wo3='.04' "
-        "wx1='-1' wx2='.7' wx3='.3' wy1='-1' wy2='0' wy3='1'",
+        ("LocalCoordinatesSite pos1='.01' pos2='.007' pos3='-.009' wo1='.9' wo2='.06' wo3='.04' "
+         "wx1='-1' wx2='.7' wx3='.3' wy1='-1' wy2='0' wy3='1'"),
     };
     return phrase("<%s p1='%d' p2='%d' %s/>", forms[kind], oxygen, oxygen + 1,
                   kind ? phrase("p3='%d'", oxygen + 2) : "");

@@ -33,7 +33,9 @@ static int list_loads(const hx_system *system, const hx_force *force, bool on_gp
         if (pass->has_pairs)
             loads[count++] =
                 (hx_force_load){HX_LOAD_PAIRS, .formula = pass->of_pair, .varying_share = varying_share,
-                                .pairs = {gb->method, gb->cutoff, on_gpu && hx_gb_meets_all_pairs(system, gb->method)}};
+                                .pairs = {.method = gb->method,
+                                          .cutoff = gb->cutoff,
+                                          .ignores_cutoff = on_gpu && hx_gb_meets_all_pairs(system, gb->method)}};
     }
     return count;
 }

@@ -8,8 +8,10 @@
 
 enum { MOST_WALKERS = 32, SWAPS_FOR_A_WALKER = 8 };
 
-const hx_slow_motion HIDDEN_MODE_MOTION = {
-    .kind = "torsion", .atoms = {4, 6, 8, 14}, .well_count = 2, .wells = {{-M_PI, 0}, {0, M_PI}}};
+const hx_slow_motion HIDDEN_MODE_MOTION = {.kind = "torsion",
+                                           .atoms = {4, 6, 8, 14},
+                                           .well_count = 2,
+                                           .wells = {{.from = -M_PI, .to = 0}, {.from = 0, .to = M_PI}}};
 
 /* One repeat. States from the ladder's count on are the twins. */
 typedef struct {

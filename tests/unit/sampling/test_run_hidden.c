@@ -99,7 +99,10 @@ static void open_chain(chain *test, const char *bond_energy) {
     static const double positions[4][3] = {{0.2, 0, 0}, {0, 0, 0}, {0, 0, 0.2}, {0, 0.2, 0.2}};
     hx_enhancement *enhancement = &test->enhancement;
     *enhancement = (hx_enhancement){
-        .motions = {1, {{HX_MOTION_TORSION, {0, 1, 2, 3, 0, 3}, 1, 0}}, 4, {0, 1, 2, 3}, 0},
+        .motions = {.count = 1,
+                    .items = {{HX_MOTION_TORSION, {0, 1, 2, 3, 0, 3}, 1, 0}},
+                    .atom_count = 4,
+                    .atoms = {0, 1, 2, 3}},
         .twins = {3, {{0, 1, 0.2}, {2, 1, 0.2}, {2, 1.2, 0.1}}, true},
         .most_bridges = 1,
         .scouting_time = 60,
