@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from daemon_lab import query
-from harness import wait_until
+from harness import SIMT, stand_in_host, wait_until
 from toy_systems import BEAD_POSITIONS, bead_states, bead_tables, spring_run, system_xml
 
 KT = 0.00831446261815324 * 300
@@ -106,6 +106,21 @@ def test_a_pause_a_kill_and_an_extension_change_no_bit(lab):
     assert client.submit(**submit)["job"] == job
     client.extend(job=job, time=1)
     assert client.outcome(job) == expected
+
+
+@pytest.mark.skipif(not (SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+def test_the_cuda_engine_moves_and_samples_the_states_as_the_cpu_engine_does(lab):
+    """Both engines draw the same noise."""
+    results = {}
+    for device in "cpu", "cuda":
+        _, client = lab.start(device=device, env=stand_in_host(shuffle=1))
+        fields = {"time": 20, "timestep": 0.05, "exchange_every": 0.5, "precision": "double"}
+        results[device] = client.finish(client.submit(**well_run(client, STRAIGHT[::2], **fields))["job"])
+    card, cpu = results["cuda"], results["cpu"]
+    assert (card["device"], card["spacing"]) == ("cuda:0", "even")
+    assert rows_of(card)[2, 0] > 0.55  # from 0.4; the middle is at 0.63
+    assert rows_of(card) == pytest.approx(rows_of(cpu), abs=1e-5)
+    assert card["free_energies"] == pytest.approx(cpu["free_energies"], abs=1e-3)
 
 
 def test_a_pilot_that_blows_up_leaves_the_states_and_the_run_names_the_fault(client):
