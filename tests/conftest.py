@@ -44,6 +44,12 @@ def precision():
     return harness.PRECISION
 
 
+@pytest.fixture(scope="session")
+def needs_stand_in():
+    if not (harness.SIMT / "libcuda.so.1").exists():
+        pytest.skip("this build has no stand-in for the GPU")
+
+
 @pytest.fixture(scope="module")
 def daemon():
     """A running daemon that the tests of one file share."""

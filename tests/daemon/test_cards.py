@@ -15,7 +15,7 @@ from wire_client import RefusedError
 
 BUSY, OUT_OF_MEMORY, ECC_ERROR = 46, 2, 214
 
-pytestmark = pytest.mark.skipif(not (SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+pytestmark = pytest.mark.usefixtures("needs_stand_in")
 
 
 def devices_of(lab, *arguments, device="auto", env):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from daemon_lab import query
-from harness import SIMT, stand_in_host, wait_until
+from harness import stand_in_host, wait_until
 from toy_systems import BEAD_POSITIONS, bead_states, bead_tables, spring_run, system_xml
 
 KT = 0.00831446261815324 * 300
@@ -108,7 +108,7 @@ def test_a_pause_a_kill_and_an_extension_change_no_bit(lab):
     assert client.outcome(job) == expected
 
 
-@pytest.mark.skipif(not (SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+@pytest.mark.usefixtures("needs_stand_in")
 def test_the_cuda_engine_moves_and_samples_the_states_as_the_cpu_engine_does(lab):
     """Both engines draw the same noise."""
     results = {}

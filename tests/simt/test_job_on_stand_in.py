@@ -6,7 +6,7 @@ import pytest
 import harness
 
 
-@pytest.mark.skipif(not (harness.SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+@pytest.mark.usefixtures("needs_stand_in")
 def test_a_job_gives_the_samples_of_the_cpu_engine(start_daemon, tmp_path):
     """Both engines draw the same noise, so in double precision they minimise, step and exchange alike."""
     rows = (harness.CASES / "alanine-umbrella" / "states.tsv").read_text().splitlines(keepends=True)
@@ -24,7 +24,7 @@ def test_a_job_gives_the_samples_of_the_cpu_engine(start_daemon, tmp_path):
     assert results["cuda"]["free_energies"] == pytest.approx(results["cpu"]["free_energies"], abs=1e-3)
 
 
-@pytest.mark.skipif(not (harness.SIMT / "libcuda.so.1").exists(), reason="this build has no stand-in for the GPU")
+@pytest.mark.usefixtures("needs_stand_in")
 def test_switches_do_the_work_of_the_cpu_engine(start_daemon, tmp_path):
     rows = (harness.CASES / "alanine-umbrella" / "states.tsv").read_text().splitlines(keepends=True)
     (tmp_path / "ladder.tsv").write_text("".join(rows[:4]))
