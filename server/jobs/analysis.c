@@ -46,6 +46,7 @@ static hx_status read_method(hx_analysis *analysis, hx_store *reader, hx_estimat
     const hx_status status = hx_stored_spec_read_options(reader, analysis->record, &options, error);
     if (status == HX_OK) {
         method->finds_equilibration = options.find_equilibration;
+        method->left_out = hx_iterations_in(&options, options.leave_out);
         method->allows_for_slow_modes = hx_allows_for_slow_modes(&options);
         if (hx_is_switching(&options))
             analysis->protocol = hx_switch_protocol_of(&options);

@@ -81,6 +81,7 @@ static hx_status normalise_times(hx_run_options *options, hx_error *error) {
         options->min_time = fmax(options->min_time, options->exchange_every);
     options->time = in_whole_iterations(options, options->time);
     options->equilibrate = in_whole_iterations(options, options->equilibrate);
+    options->leave_out = in_whole_iterations(options, options->leave_out);
     options->min_time = in_whole_iterations(options, options->min_time);
     options->frames_every = in_whole_iterations(options, options->frames_every);
     return HX_OK;

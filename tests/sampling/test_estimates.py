@@ -66,6 +66,13 @@ def test_a_given_equilibration_is_all_that_is_dropped(run):
     assert result["reduced_free_energies"][-1] == pytest.approx(delta_g(energies, 1 / GAS_CONSTANT), abs=1e-5)
 
 
+@pytest.mark.parametrize(("left_out", "dropped"), [("3ps", 150), ("1ns", 200)])
+def test_the_samples_to_leave_out_are_at_most_half(run, left_out, dropped):
+    result, energies = run(*WARMING, "--keep-all-samples", "--leave-out", left_out)
+    assert result["dropped_samples"] == dropped
+    assert result["reduced_free_energies"][-1] == pytest.approx(delta_g(energies[dropped:], 1 / GAS_CONSTANT), abs=1e-5)
+
+
 def test_repeats_are_pooled_and_each_is_given(run):
     result, energies = run("lambda_electrostatics\n1\n0.5\n0\n", "--time", "2ps", "--repeats", 3)
     kept, temperature = energies[result["dropped_samples"] :], result["states"][0]["temperature"]

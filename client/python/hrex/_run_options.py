@@ -33,6 +33,7 @@ class RunKeywords(TypedDict, total=False):
     spacing: str | None
     torsions: Sequence[Sequence[int]] | NDArray[Any] | None
     find_equilibration: bool | None
+    leave_out: Any
     repeats: int | None
     switch_time: Any
     switch_every: Any
@@ -152,6 +153,13 @@ OPTIONS = {
         type="bool",
         flag="--keep-all-samples",
         switches_to=False,
+    ),
+    "leave_out": Option(
+        type="real",
+        flag="--leave-out",
+        placeholder="T",
+        unit="ps",
+        in_campaigns=True,
     ),
     "repeats": Option(
         type="int",

@@ -20,10 +20,11 @@ typedef struct {
     hx_sample_source *samples;
     const hx_estimate_options *options;
     hx_sample_range whole; /* before any samples are dropped */
+    hx_sample_range rest;  /* without those that the options leave out */
     hx_sample_survey survey;
     hx_solution solution;
     hx_equilibration equilibration;
-    double *undropped; /* [state_count]: the free energies from all the samples */
+    double *undropped; /* [state_count]: the free energies from all the rest */
     bool is_drifting;  /* as many samples were dropped as may be, and the start still makes most of the error */
 } analysis;
 
@@ -146,22 +147,29 @@ static hx_status solve_each_repeat(analysis *work, hx_sample_range kept, hx_esti
     return HX_OK;
 }
 
+static hx_sample_range without_first(hx_sample_range range, int64_t count) {
+    range.first += count;
+    range.length -= count;
+    return range;
+}
+
 /* Leaves the solution of all repeats together, without the samples that are dropped. */
 static hx_status solve_equilibrated(analysis *work, hx_estimate *estimate, hx_error *error) {
     const hx_solution *solution = &work->solution;
-    HX_TRY(solve(work, work->whole, NULL, error));
+    const int64_t half = work->whole.length / 2;
+    const int64_t left_out = work->options->left_out < half ? work->options->left_out : half;
+    work->rest = without_first(work->whole, left_out);
+    HX_TRY(solve(work, work->rest, NULL, error));
     memcpy(work->undropped, solution->free_energies, estimate->state_count * sizeof(double));
     const double variance = solution->variances[work->samples->sampled_count - 1];
-    const double rounding = 1e-12 / (double)work->whole.length;
+    const double rounding = 1e-12 / (double)work->rest.length;
     if (work->options->finds_equilibration && isfinite(variance) && variance > rounding)
-        work->equilibration = hx_find_equilibration(&solution->influences, work->whole.length);
-    estimate->dropped_samples = work->equilibration.dropped;
-    hx_sample_range kept = work->whole;
-    kept.first += estimate->dropped_samples;
-    kept.length -= estimate->dropped_samples;
+        work->equilibration = hx_find_equilibration(&solution->influences, work->rest.length);
+    estimate->dropped_samples = left_out + work->equilibration.dropped;
+    const hx_sample_range kept = without_first(work->whole, estimate->dropped_samples);
     if (kept.repeat_count > 1)
         HX_TRY(solve_each_repeat(work, kept, estimate, error));
-    return kept.repeat_count > 1 || estimate->dropped_samples > 0 ? solve(work, kept, work->undropped, error) : HX_OK;
+    return kept.repeat_count > 1 || kept.length < work->rest.length ? solve(work, kept, work->undropped, error) : HX_OK;
 }
 
 /* ---- Errors ---- */
@@ -192,7 +200,8 @@ static void find_errors(analysis *work, hx_estimate *estimate) {
         const double residue = isfinite(shift) ? work->equilibration.residue * shift : 0;
         estimate->errors[state] = sqrt(variance + residue * residue);
         if (state == sampled - 1)
-            work->is_drifting = estimate->dropped_samples == work->whole.length / 2 && residue * residue > 2 * variance;
+            work->is_drifting =
+                work->equilibration.dropped == work->rest.length / 2 && residue * residue > 2 * variance;
     }
 }
 

@@ -10,7 +10,8 @@ enum { HX_ESTIMATE_WARNINGS = 20, HX_WARNING_BYTES = 256 };
 
 /* All zero uses every sample, and takes the error from their autocorrelation alone. */
 typedef struct {
-    bool finds_equilibration;
+    int64_t left_out;         /* first samples that are dropped whatever they show, up to half of all */
+    bool finds_equilibration; /* among the others */
     bool allows_for_slow_modes;
     bool is_of_switches; /* the energies are work (sampling/switching/estimate.h), so a gap has another remedy */
     const hx_slow_motion *motions; /* NULL, or as many as the source has; they must outlive the estimate */

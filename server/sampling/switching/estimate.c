@@ -180,6 +180,10 @@ static hx_status estimate_from_starts(const hx_sample_source *run, const start_l
     source.context = run->context;
     source.is_cancelled = run->is_cancelled;
     options.is_of_switches = true;
+    int64_t early_starts = 0;
+    while (early_starts < starts->samples.count && starts->numbers[early_starts] < options.left_out)
+        early_starts++;
+    options.left_out = early_starts;
     return hx_estimate_from_source(&source, &options, estimate, error);
 }
 

@@ -149,6 +149,30 @@ static void a_brief_transient_is_dropped_whole(void **unused) {
     }
 }
 
+/* As a pocket that relaxes: too faint for the search in one run, yet the same in all of them. */
+static void a_faint_transient_biases_all_runs_unless_it_is_left_out(void **unused) {
+    (void)unused;
+    enum { RUNS = 40 };
+    hidden_mode_ladder ladder = {.state_count = 6, .iterations = 1000, .spacing = 0.3, .flip_rate = 1};
+    hx_estimate_options options[] = {DEFAULT, DEFAULT};
+    options[1].left_out = 400;
+    double mean_misses[2] = {0}; /* in units of the stated error */
+    for (ladder.seed = 0; ladder.seed < RUNS; ladder.seed++) {
+        hx_samples samples = hidden_mode_samples(&ladder, NULL);
+        spoil(&samples, 0, 400, 0.06);
+        for (int i = 0; i < 2; i++) {
+            hx_estimate estimate;
+            assert_ok(hx_estimate_compute(&samples, &options[i], &estimate, &error));
+            assert_true(estimate.dropped_samples >= options[i].left_out);
+            mean_misses[i] += estimate.free_energies[5] / estimate.errors[5] / RUNS;
+            hx_estimate_close(&estimate);
+        }
+        hx_samples_close(&samples);
+    }
+    assert_true(mean_misses[0] > 0.5);
+    assert_near(mean_misses[1], 0, 2 / sqrt(RUNS));
+}
+
 static void repeats_that_disagree_give_the_error_of_students_t(void **unused) {
     (void)unused;
     const hidden_mode_ladder ladder = {
@@ -176,6 +200,7 @@ int main(void) {
         cmocka_unit_test(a_run_in_equilibrium_keeps_its_samples),
         cmocka_unit_test(a_wrong_start_does_not_look_like_a_small_error),
         cmocka_unit_test(a_brief_transient_is_dropped_whole),
+        cmocka_unit_test(a_faint_transient_biases_all_runs_unless_it_is_left_out),
         cmocka_unit_test(repeats_that_disagree_give_the_error_of_students_t),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -114,6 +114,21 @@ static void switches_from_before_equilibrium_are_dropped(void **unused) {
     hx_estimate_close(&estimate);
 }
 
+static void switches_that_start_in_the_samples_left_out_are_dropped(void **unused) {
+    (void)unused;
+    hx_samples samples = draw_samples((work_model){.spread = 1, .offset = 6}, 1, SWITCHES);
+    hx_sample_source source = hx_sample_source_of(&samples);
+    const hx_estimate_options options = {.left_out = 30 * PROTOCOL.spacing - 1};
+    hx_estimate estimate;
+    hx_switch_counts counts;
+    assert_ok(hx_estimate_from_switches(&source, &PROTOCOL, &options, &estimate, &counts, &error));
+    assert_int_equal(counts.used, SWITCHES - 30);
+    assert_int_equal(estimate.dropped_samples, 30 * PROTOCOL.spacing);
+    assert_near(estimate.free_energies[1], EXACT, 0.2);
+    hx_estimate_close(&estimate);
+    hx_samples_close(&samples);
+}
+
 static void there_is_no_estimate_before_a_switch_has_ended(void **unused) {
     (void)unused;
     hx_samples samples = draw_samples((work_model){.spread = 1}, 1, 1);
@@ -139,6 +154,7 @@ int main(void) {
         cmocka_unit_test(correlated_switches_get_a_wider_one),
         cmocka_unit_test(poor_overlap_shows),
         cmocka_unit_test(switches_from_before_equilibrium_are_dropped),
+        cmocka_unit_test(switches_that_start_in_the_samples_left_out_are_dropped),
         cmocka_unit_test(there_is_no_estimate_before_a_switch_has_ended),
         cmocka_unit_test(one_switch_each_way_gives_no_error_bar),
     };
