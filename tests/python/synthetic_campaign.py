@@ -39,7 +39,9 @@ class Leg:
         self.looks.append(Look(self.time, value, error, self.offer.start + self.offer.pace * self.time))
 
     def outcome(self, is_moderated):
-        result = dict(zip(("time", "delta_g", "delta_g_error", "device_seconds"), self.looks[-1], strict=True))
+        result = dict(
+            zip(("time", "delta_g", "delta_g_error", "device_seconds", "leave_out"), self.looks[-1], strict=True)
+        )
         return Outcome(self.folder, result | {"warnings": [], "states": STATES}, None, self.looks * is_moderated)
 
 

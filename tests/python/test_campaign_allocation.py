@@ -57,6 +57,17 @@ def test_a_new_run_is_started_only_where_it_repays_its_fixed_cost():
     assert 950 < sum(times.values()) + 50 <= 1000
 
 
+def test_the_time_that_is_left_out_lowers_no_variance():
+    """Half the error takes four times the 10 ps that count, and a new run leaves out 8 ps again."""
+    relaxed = dataclasses.replace(
+        edge("a", "b", (10, 0), 10), times={"complex": 18, "solvent": 10}, left_out={"complex": 8}
+    )
+    for can_extend, needed in [(True, 30), (False, 38)]:
+        offers = {(0, "complex"): Offer(1, 0, 18, can_extend, 8), (0, "solvent"): Offer(1, 0, 10, True)}
+        assert needed <= share([relaxed], offers, 0.25, math.inf)[0, "complex"] < needed + 4
+    assert budget_of(Goal(), offers) == pytest.approx(8 + 1.8 * 20)
+
+
 def test_a_ligand_that_a_failed_leg_keeps_from_the_target_draws_no_time():
     edges = [edge("a", "b", (4, 4)), edge("a", "c", (1, 1)), edge("a", "d", (1, 1))]
     offers = {(index, name): Offer(1, 0, 1, True) for index in range(3) for name in PACES}

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import hrex
@@ -65,7 +66,7 @@ def stop_after(rounds, monkeypatch):
 
 def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, monkeypatch):
     network, out = write_network(tmp_path, RATIOS), tmp_path / "out"
-    goal = {"target_error": "0.25kJ", "budget": "1h", "out": out, **route, **SETTINGS}
+    goal = {"target_error": "0.25kJ", "budget": "1h", "leave_out": 0, "out": out, **route, **SETTINGS}
     stop_after(1, monkeypatch)
     with pytest.raises(KeyboardInterrupt):
         campaign.run(network, **goal)
@@ -87,6 +88,20 @@ def test_runs_grow_to_a_target_and_go_on_after_an_interruption(route, tmp_path, 
     assert (out / "runs/a,b/complex-1/mine.txt").read_text() == "notes"
     assert not (out / "runs/a,b/complex-1/report.html").exists()
     assert campaign.run(network, **goal | {"client": "no cluster is needed", "server": None}) == edges
+
+
+@pytest.mark.parametrize(
+    ("given", "of_complex", "of_solvent"),
+    [({}, 8, 0), ({"leave_out": "2ps"}, 2, 2), ({"equilibrate": "1ps"}, 0, 0), ({"find_equilibration": False}, 0, 0)],
+)
+def test_a_complex_relaxes_before_its_least_time(start_daemon, tmp_path, given, of_complex, of_solvent):
+    network, out = write_network(tmp_path, {"b": 12}), tmp_path / "out"
+    (edge,) = campaign.run(network, out=out, server=start_daemon().address, target_error=100, **SETTINGS, **given)
+    assert edge.left_out == pytest.approx({"complex": of_complex, "solvent": of_solvent})
+    assert edge.times == pytest.approx({"complex": 10 + of_complex, "solvent": 10 + of_solvent})
+    result = saved_results(out)["a,b/complex-1"]
+    assert result["dropped_samples"] >= round(of_complex / result["exchange_every"])
+    assert edge.ddg.value == pytest.approx(exact_ddg(12), abs=3 * edge.ddg.error)
 
 
 def test_a_leg_that_changes_while_its_run_waits_is_not_run(route, tmp_path, monkeypatch):
@@ -124,10 +139,9 @@ def test_runs_whose_jobs_are_gone_get_repeats(start_daemon, tmp_path, monkeypatc
         campaign.run(network, out=out, **goal)
     (edge,) = campaign.run(network, out=later, **goal)
     runs = [result for name, result in saved_results(later).items() if "complex" in name]
-    assert times(later)["a,b/complex-1"] == 10 and len({run["seed"] for run in runs}) == len(runs) > 1
-    assert edge.legs["complex"].value == pytest.approx(
-        sum(run["delta_g"] * run["time"] for run in runs) / sum(run["time"] for run in runs)
-    )
+    assert times(later)["a,b/complex-1"] == 18 and len({run["seed"] for run in runs}) == len(runs) > 1
+    mean = np.average([run["delta_g"] for run in runs], weights=[run["time"] - 8 for run in runs])
+    assert edge.legs["complex"].value == pytest.approx(mean)
     assert max(errors(later)) <= 0.15
 
 
@@ -143,8 +157,8 @@ def test_a_round_that_was_submitted_is_not_added_twice(start_daemon, tmp_path, m
         patch.setattr(hrex.Job, "extend", lose_the_reply)
         campaign.run(network, **settings, budget="1h")
     (edge,) = campaign.run(network, **settings, budget="1h")
-    assert times(out) == {"a,b/complex-1": 10, "a,b/solvent-1": 10}
-    assert edge.times == {"complex": 20, "solvent": 20}
+    assert times(out) == {"a,b/complex-1": 18, "a,b/solvent-1": 10}
+    assert edge.times == {"complex": 36, "solvent": 20}
     assert all(len(result["repeat_delta_g"]) == 2 for result in saved_results(out).values())
 
 
@@ -157,7 +171,7 @@ def test_a_run_that_cannot_grow_keeps_its_result_and_stops_no_other(start_daemon
     (out / "runs/a,b/complex-1/samples.tsv").write_text("edited")
     stuck, other = campaign.run(network, **goal)
     assert stuck.ddg and "samples.tsv" in stuck.failures[0] and other.failures == []
-    assert sorted(times(out).values()) == [4, 10, 10, 10]
+    assert sorted(times(out).values()) == [4, 10, 10, 18]
     assert (out / "runs/a,b/complex-1/samples.tsv").read_text() == "edited"
 
 

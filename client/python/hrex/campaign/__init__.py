@@ -34,6 +34,7 @@ _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
 _REMARKS = {
     "time": "gives every run this length, in place of a target or a budget",
     "min_time": "that every leg gets before its error counts (1ns)",
+    "leave_out": "that a leg samples first, and its estimate leaves out (in a complex 0.8ns, unless there is a --time)",
     "seed": "each run gets its own, from this and its name",
 }
 _USUAL_REPEATS = 3  # of runs of a given time

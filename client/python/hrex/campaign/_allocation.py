@@ -1,6 +1,6 @@
 """Shares a round's GPU time between the legs of a network.
 
-A leg's variance falls as one over its time. The ligands' covariance C is the inverse of the sum of a aᵀ / variance over
+A leg's variance falls as one over the time that its estimates count. The ligands' covariance C is the inverse of the sum of a aᵀ / variance over
 the edges, where a has +1 and −1 at an edge's ends. Small steps of time go, one after another, to the leg that lowers
 the ligands' variances most for a GPU second. That approaches the optimum of Xu (J. Chem. Inf. Model. 59, 4720, 2019),
 and also serves where time is already spent, and where a leg has to pay for a new run before it can grow.
@@ -43,26 +43,42 @@ class Offer:
     least_time: float
     can_extend: bool
     """If not, more time needs a new run."""
+    left_out: float = 0
+    """The part of `least_time`, and of any new run, that its estimate leaves out."""
+
+    @property
+    def wasted(self) -> float:
+        """Of the time that it is given next."""
+        return 0 if self.can_extend else self.left_out
 
     def cost(self, time: float) -> float:
         return self.pace * time + (0 if self.can_extend else self.start)
 
 
+def _counted_time(edge: EdgeResult, leg: str) -> float:
+    return edge.times[leg] - edge.left_out.get(leg, 0)
+
+
 class _Part:
-    """A connected part of the network, as it would be with the time that is `added`. Arrays are [edge, leg]."""
+    """A connected part of the network, as it would be with the time that is `added`. Arrays are [edge, leg], and times
+    are those that count."""
 
     def __init__(self, edges: Sequence[EdgeResult], indices: Sequence[int], offers: Mapping[LegKey, Offer]) -> None:
         self.keys = [[(index, leg) for leg in edge.legs] for index, edge in zip(indices, edges, strict=True)]
         columns, self._covariance = covariance_of(edges)
         self._ends = np.array([(columns[edge.ligand_a], columns[edge.ligand_b]) for edge in edges]).T
-        self._times = np.array([list(edge.times.values()) for edge in edges], float)
+        self._times = np.array([[_counted_time(edge, leg) for leg in edge.legs] for edge in edges], float)
         errors = np.array([[max(dg.error, LEAST_ERROR) for dg in edge.legs.values() if dg] for edge in edges])
         self._rates = errors**2 * self._times
         self.added = np.zeros_like(self._times)
         own = [[offers.get(key, Offer(math.inf, 0, 0, True)) for key in pair] for pair in self.keys]
         self._paces = np.array([[offer.pace for offer in pair] for pair in own])
-        self._starts = np.array([[0 if offer.can_extend else offer.start for offer in pair] for pair in own])
-        new_runs = np.array([[0 if offer.can_extend else offer.least_time for offer in pair] for pair in own])
+        self._starts = np.array(
+            [[0 if offer.can_extend else offer.cost(offer.wasted) for offer in pair] for pair in own]
+        )
+        new_runs = np.array(
+            [[0 if offer.can_extend else offer.least_time - offer.wasted for offer in pair] for pair in own]
+        )
         self._first_steps = np.maximum(_FIRST_STEP * self._times, new_runs)
         self._counts = np.ones(len(columns), bool)
 
@@ -137,7 +153,8 @@ def share(
             break
         part.add(edge, leg, time)
         seconds -= cost
-    return {key: time for key, (part, edge, leg) in places.items() if (time := float(part.added[edge, leg]))}
+    added = {key: float(part.added[edge, leg]) for key, (part, edge, leg) in places.items()}
+    return {key: time + offers[key].wasted for key, time in added.items() if time}
 
 
 def cost_of(times: Mapping[LegKey, float], offers: Mapping[LegKey, Offer]) -> float:
@@ -157,7 +174,10 @@ def budget_of(goal: Goal, offers: Mapping[LegKey, Offer]) -> float:
     if goal.seconds:
         return goal.seconds
     scale = _USUAL_BUDGET * max(1, USUAL_ERROR / (goal.error or USUAL_ERROR)) ** 2
-    return sum(offer.start + scale * offer.least_time * offer.pace for offer in offers.values())
+    return sum(
+        offer.start + offer.pace * (offer.left_out + scale * (offer.least_time - offer.left_out))
+        for offer in offers.values()
+    )
 
 
 def _up_to_least_times(edges: Sequence[EdgeResult], offers: Mapping[LegKey, Offer], left: float) -> dict[LegKey, float]:

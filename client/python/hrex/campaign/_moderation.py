@@ -21,7 +21,7 @@ EdgeOutcomes = tuple[str, str, list[str], list[Outcome]]
 
 
 def _log_rate_of_run(looks: Sequence[Look]) -> float:
-    return max(math.log(max(look.error or 0, LEAST_ERROR) ** 2 * look.time) for look in looks[-2:])
+    return max(math.log(max(look.error or 0, LEAST_ERROR) ** 2 * look.counted_time) for look in looks[-2:])
 
 
 def _moderated_errors(outcomes: Iterable[Outcome]) -> dict[Path, float]:
@@ -35,7 +35,7 @@ def _moderated_errors(outcomes: Iterable[Outcome]) -> dict[Path, float]:
         median = statistics.median(log for _, log in alike)
         for outcome, log in alike:
             raised = log + _PULL_OF_THE_KIND * max(0, median - log)
-            errors[outcome.folder] = math.sqrt(math.exp(raised) / outcome.looks[-1].time)
+            errors[outcome.folder] = math.sqrt(math.exp(raised) / outcome.looks[-1].counted_time)
     return errors
 
 

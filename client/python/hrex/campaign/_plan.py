@@ -39,11 +39,18 @@ class Look(NamedTuple):
     error: float | None
     seconds: float
     """Its share of the device's time so far. Runs that share a card split its time between them."""
+    left_out: float = 0
+    """The part of `time` that its estimate leaves out in any case."""
+
+    @property
+    def counted_time(self) -> float:
+        return self.time - self.left_out
 
 
 def look_at(result: Fields) -> Look:
-    time = result["time"] * result.get("repeats", 1)
-    return Look(time, result["delta_g"], result["delta_g_error"], result.get("device_seconds") or 0)
+    repeats, seconds = result.get("repeats", 1), result.get("device_seconds") or 0
+    left_out = min(result.get("leave_out") or 0, result["time"] / 2)
+    return Look(result["time"] * repeats, result["delta_g"], result["delta_g_error"], seconds, left_out * repeats)
 
 
 def read_looks(folder: Path, result: Fields) -> list[Look]:

@@ -35,6 +35,7 @@ _log = logging.getLogger("hrex")
 _LEAST_TIME = 1000.0  # ps: at half of this, the errors of most TYK2 complex legs had not begun to fall as they should
 _FIRST_TIME = 150.0  # ps: enough to measure a run's cost, and not to hurry its scout
 _EQUILIBRATION = 0.1  # of the least time
+_RELAXATION = 0.8  # likewise. A pocket settles so slowly that the drift hides in the noise of a run, yet biases it
 _FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and fill the disk as it grows
 _CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
 _WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
@@ -57,6 +58,13 @@ class Rounds:
     def _least_time(self, edge: Edge, leg: Leg) -> float:
         return edge.time or self._min_time or _LEAST_TIME * (_CHARGE_CHANGE if leg.changes_charge else 1)
 
+    def _left_out(self, edge: Edge, leg: Leg) -> float:
+        """Sampled before the least time, not as equilibration, so that the first round stays short."""
+        given = leg.options | self._fields
+        is_default = leg.name == "complex" and "equilibrate" not in given and given.get("find_equilibration", True)
+        default = _RELAXATION * min(self._least_time(edge, leg), _LEAST_TIME) if is_default else 0
+        return float(given.get("leave_out", default))
+
     def _plan(self, edge: Edge, leg: Leg, number: int) -> Run:
         """A run is submitted with a first length that no goal changes, so that its key outlasts the goal."""
         least = self._least_time(edge, leg)
@@ -65,6 +73,8 @@ class Rounds:
         given = leg.options | self._fields
         if "equilibrate" not in given:
             defaults["find_equilibration"] = True
+        if left_out := self._left_out(edge, leg):
+            defaults["leave_out"] = left_out
         run = plan_run(edge, leg, number, defaults | given | {"time": min(least, _FIRST_TIME)}, self._folder)
         return dataclasses.replace(run, length=self._ledger.lengths().get(run.name, run.fields["time"]))
 
@@ -107,8 +117,9 @@ class Rounds:
         for key in [(index, leg) for index, edge in enumerate(results) if edge.ddg for leg in edge.legs]:
             if all(_is_sound(run, causes) for run in self._runs_of(key)):
                 newest = self._runs_of(key)[-1]
-                least_time = self._least_time(self._edges[key[0]], newest.leg) * self._repeats
-                offers[key] = Offer(*costs[newest.name], least_time, can_extend=True)
+                left_out = self._left_out(self._edges[key[0]], newest.leg) * self._repeats
+                least_time = self._least_time(self._edges[key[0]], newest.leg) * self._repeats + left_out
+                offers[key] = Offer(*costs[newest.name], least_time, can_extend=True, left_out=left_out)
         return offers
 
     def _grow(self, times: Mapping[LegKey, float], held: list[Run]) -> None:

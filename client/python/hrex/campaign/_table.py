@@ -50,6 +50,8 @@ class EdgeResult:
     """What each leg has sampled in a state, in ps, over all its repeats."""
     gpu_seconds: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
     """Each leg's share of the device's time, with its scouts and equilibration."""
+    left_out: dict[str, float] = field(default_factory=dict, repr=False)
+    """The part of each leg's time that its estimates leave out in any case."""
 
 
 class Outcome(NamedTuple):
@@ -91,7 +93,7 @@ def is_significant(deviation: Estimate) -> bool:
 def summarize(ligand_a: str, ligand_b: str, leg_names: list[str], outcomes: list[Outcome]) -> EdgeResult:
     repeats: dict[str, list[Estimate]] = {name: [] for name in leg_names}
     weights: dict[str, list[float]] = {name: [] for name in leg_names}
-    times, seconds = dict.fromkeys(leg_names, 0.0), dict.fromkeys(leg_names, 0.0)
+    times, seconds, left_out = (dict.fromkeys(leg_names, 0.0) for _ in range(3))
     failures, warnings, finished, unfinished = [], [], [], []
     ladders: list[tuple[str, list[State]]] = []
     for outcome in outcomes:
@@ -109,15 +111,18 @@ def summarize(ligand_a: str, ligand_b: str, leg_names: list[str], outcomes: list
             failures.append(f"{folder.name}: its samples do not determine ΔG, or its temperatures differ")
         else:
             repeats[leg].append(Estimate(look.delta_g, look.error))
-            weights[leg].append(look.time if looks else 1.0)
+            weights[leg].append(look.counted_time if looks else 1.0)
             times[leg] += look.time
+            left_out[leg] += look.left_out
             ladders.append((leg, read_states(result["states"])))
     legs = {name: combine(repeats[name], weights[name]) for name in leg_names}
     first, second = legs.values()
     ddg = difference(first, second) if first and second else None
     if cause := mismatch(ladders):
         ddg, failures = None, [*failures, cause]
-    return EdgeResult(ligand_a, ligand_b, ddg, legs, failures, warnings, repeats, finished, unfinished, times, seconds)
+    return EdgeResult(
+        ligand_a, ligand_b, ddg, legs, failures, warnings, repeats, finished, unfinished, times, seconds, left_out
+    )
 
 
 def text_cells(*names: str) -> list[str]:
