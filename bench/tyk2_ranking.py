@@ -10,6 +10,7 @@ matplotlib.
 
 import argparse
 import csv
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,13 +18,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from hrex._sdf import read_records
 from hrex.campaign import EdgeResult, Estimate
 from hrex.campaign._folder import read_outcomes
 from hrex.campaign._ligands import analyze
 from hrex.campaign._moderation import summarize_all
-from hrex.campaign._table import KJ_PER_KCAL, Outcome
+from hrex.campaign._table import KJ_PER_KCAL, Outcome, difference
 
-DATA = Path(__file__).resolve().parents[1] / "docs" / "data"
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT / "docs" / "data"
 LEGS = ["complex", "solvent"]
 OF_A_LEG = ("dg_kcal_mol", "error_kcal_mol", "ns", "runs")
 HEADER = ["ligand_a", "ligand_b", "ddg_kcal_mol", "error_kcal_mol", "gpu_seconds", "warnings"]
@@ -84,6 +87,23 @@ def rms(points: list[Point]) -> float:
     return float(np.sqrt(np.mean([(own.value - reference.value) ** 2 for reference, own in points])))
 
 
+def rms_in_errors(points: list[Point]) -> float:
+    """About 1 if both sides' errors are honest."""
+    return float(np.sqrt(np.mean([(miss.value / miss.error) ** 2 for miss in (difference(*each) for each in points)])))
+
+
+def excess_costs_of_growing(edges: Mapping[tuple[str, str], Point]) -> list[float]:
+    """How far hrexd lies above the reference, from the smaller ligand to the larger. A pocket that has not relaxed
+    shifts these all the same way, which no cycle shows."""
+    heavy_atom = re.compile(r"^(?: +-?\d+\.\d+){3} (?!H )[A-Z]", re.MULTILINE)
+    sizes = {name: len(heavy_atom.findall(text)) for name, text in read_records(ROOT / "examples/tyk2/ligands.sdf")}
+    return [
+        float(np.sign(sizes[b] - sizes[a]) * (own.value - reference.value))
+        for (a, b), (reference, own) in edges.items()
+        if sizes[a] != sizes[b]
+    ]
+
+
 def draw(axes: Any, points: list[Point], quantity: str, reference: str) -> None:
     (x, x_errors), (y, y_errors) = np.array(
         [[(each.value, each.error) for each in point] for point in points]
@@ -115,8 +135,9 @@ def compare(rows: list[dict[str, str]]) -> dict[tuple[str, str], list[Point]]:
         for pair in [(row["ligand_a"], row["ligand_b"])]
         for sign in (1, -1)
     }
+    edges = {pair: (published_edges[pair], ddg[pair]) for pair in ddg if pair in published_edges}
     plots = {
-        ("ΔΔG", "OpenFE 1.9.1"): [(published_edges[pair], ddg[pair]) for pair in ddg if pair in published_edges],
+        ("ΔΔG", "OpenFE 1.9.1"): list(edges.values()),
         ("ΔG", "OpenFE 1.9.1"): centred([(openfe[name], own[name]) for name in own]),
         ("ΔG", "measured"): centred([(measured[name], own[name]) for name in own]),
     }
@@ -125,6 +146,13 @@ def compare(rows: list[dict[str, str]]) -> dict[tuple[str, str], list[Point]]:
     for (quantity, reference), points in plots.items():
         print(f"{quantity} against {reference}, rms: {rms(points):.2f}" if points else f"no {quantity} to compare")
     print(f"OpenFE's ΔG against measured, rms: {rms(centred([(measured[name], openfe[name]) for name in own])):.2f}")
+    in_errors = [rms_in_errors(points) for (_, name), points in plots.items() if points and name != "measured"]
+    print("the differences from OpenFE over their errors, rms:", " and ".join(f"{each:.2f}" for each in in_errors))
+    if len(excess := excess_costs_of_growing(edges)) > 1:
+        error = np.std(excess, ddof=1) / np.sqrt(len(excess))
+        print(
+            f"growing a ligand, on {len(excess)} edges, costs {np.mean(excess):.2f} ± {error:.2f} more than in OpenFE"
+        )
     for cycle in result.cycles:
         print(f"the cycle {cycle.path} closes to {cycle.closure.value:.2f} ± {cycle.closure.error:.2f}")
     return {titles: points for titles, points in plots.items() if points}
