@@ -1,9 +1,10 @@
 """Shares a round's GPU time between the legs of a network.
 
-A leg's variance falls as one over the time that its estimates count. The ligands' covariance C is the inverse of the sum of a aᵀ / variance over
-the edges, where a has +1 and −1 at an edge's ends. Small steps of time go, one after another, to the leg that lowers
-the ligands' variances most for a GPU second. That approaches the optimum of Xu (J. Chem. Inf. Model. 59, 4720, 2019),
-and also serves where time is already spent, and where a leg has to pay for a new run before it can grow.
+A leg's variance falls as one over the time that its estimates count. The ligands' covariance C is the inverse of the
+sum of a aᵀ / variance over the edges, where a has +1 and −1 at an edge's ends. Small steps of time go, one after
+another, to the leg that lowers the ligands' variances most for a GPU second. That approaches the optimum of Xu (J.
+Chem. Inf. Model. 59, 4720, 2019), and also serves where time is already spent, and where a leg has to pay for a new run
+before it can grow.
 """
 
 import copy
@@ -47,8 +48,8 @@ class Offer:
     """The part of `least_time`, and of any new run, that its estimate leaves out."""
 
     @property
-    def wasted(self) -> float:
-        """Of the time that it is given next."""
+    def next_left_out(self) -> float:
+        """Of the time that it is given next: an extension counts whole."""
         return 0 if self.can_extend else self.left_out
 
     def cost(self, time: float) -> float:
@@ -74,10 +75,10 @@ class _Part:
         own = [[offers.get(key, Offer(math.inf, 0, 0, True)) for key in pair] for pair in self.keys]
         self._paces = np.array([[offer.pace for offer in pair] for pair in own])
         self._starts = np.array(
-            [[0 if offer.can_extend else offer.cost(offer.wasted) for offer in pair] for pair in own]
+            [[0 if offer.can_extend else offer.cost(offer.next_left_out) for offer in pair] for pair in own]
         )
         new_runs = np.array(
-            [[0 if offer.can_extend else offer.least_time - offer.wasted for offer in pair] for pair in own]
+            [[0 if offer.can_extend else offer.least_time - offer.next_left_out for offer in pair] for pair in own]
         )
         self._first_steps = np.maximum(_FIRST_STEP * self._times, new_runs)
         self._counts = np.ones(len(columns), bool)
@@ -154,7 +155,7 @@ def share(
         part.add(edge, leg, time)
         seconds -= cost
     added = {key: float(part.added[edge, leg]) for key, (part, edge, leg) in places.items()}
-    return {key: time + offers[key].wasted for key, time in added.items() if time}
+    return {key: time + offers[key].next_left_out for key, time in added.items() if time}
 
 
 def cost_of(times: Mapping[LegKey, float], offers: Mapping[LegKey, Offer]) -> float:
