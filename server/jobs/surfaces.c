@@ -47,8 +47,7 @@ static hx_status solve(surveying *work, hx_error *error) {
     HX_TRY(hx_analysis_open_source(work->analysis, source, error));
     if (source->variable_count != work->options.record.count)
         return hx_fail(error, HX_DAMAGED, "the job's samples lack what it was to record");
-    source->range.first += estimate->dropped_samples;
-    source->range.length -= estimate->dropped_samples;
+    source->range = hx_sample_range_without_first(source->range, estimate->dropped_samples);
     const double bytes = hx_sample_source_bytes(source) + hx_mbar_bytes(source->sampled_count, source->range.length);
     HX_TRY(hx_sample_source_charge(source, bytes, error));
     HX_TRY(hx_mbar_solve(source, estimate->converged ? estimate->free_energies : NULL, &work->mbar, error));

@@ -147,18 +147,12 @@ static hx_status solve_each_repeat(analysis *work, hx_sample_range kept, hx_esti
     return HX_OK;
 }
 
-static hx_sample_range without_first(hx_sample_range range, int64_t count) {
-    range.first += count;
-    range.length -= count;
-    return range;
-}
-
 /* Leaves the solution of all repeats together, without the samples that are dropped. */
 static hx_status solve_equilibrated(analysis *work, hx_estimate *estimate, hx_error *error) {
     const hx_solution *solution = &work->solution;
     const int64_t half = work->whole.length / 2;
     const int64_t left_out = work->options->left_out < half ? work->options->left_out : half;
-    work->rest = without_first(work->whole, left_out);
+    work->rest = hx_sample_range_without_first(work->whole, left_out);
     HX_TRY(solve(work, work->rest, NULL, error));
     memcpy(work->undropped, solution->free_energies, estimate->state_count * sizeof(double));
     const double variance = solution->variances[work->samples->sampled_count - 1];
@@ -166,7 +160,7 @@ static hx_status solve_equilibrated(analysis *work, hx_estimate *estimate, hx_er
     if (work->options->finds_equilibration && isfinite(variance) && variance > rounding)
         work->equilibration = hx_find_equilibration(&solution->influences, work->rest.length);
     estimate->dropped_samples = left_out + work->equilibration.dropped;
-    const hx_sample_range kept = without_first(work->whole, estimate->dropped_samples);
+    const hx_sample_range kept = hx_sample_range_without_first(work->whole, estimate->dropped_samples);
     if (kept.repeat_count > 1)
         HX_TRY(solve_each_repeat(work, kept, estimate, error));
     return kept.repeat_count > 1 || kept.length < work->rest.length ? solve(work, kept, work->undropped, error) : HX_OK;

@@ -13,6 +13,12 @@ typedef struct {
     int64_t first, length;
 } hx_sample_range;
 
+static inline hx_sample_range hx_sample_range_without_first(hx_sample_range range, int64_t count) {
+    range.first += count;
+    range.length -= count;
+    return range;
+}
+
 typedef struct {
     int32_t replica_count; /* of one repeat */
     int32_t state_count;

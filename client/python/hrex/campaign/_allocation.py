@@ -47,11 +47,6 @@ class Offer:
     left_out: float = 0
     """The part of `least_time`, and of any new run, that its estimate leaves out."""
 
-    @property
-    def next_left_out(self) -> float:
-        """Of the time that it is given next: an extension counts whole."""
-        return 0 if self.can_extend else self.left_out
-
     def cost(self, time: float) -> float:
         return self.pace * time + (0 if self.can_extend else self.start)
 
@@ -75,10 +70,10 @@ class _Part:
         own = [[offers.get(key, Offer(math.inf, 0, 0, True)) for key in pair] for pair in self.keys]
         self._paces = np.array([[offer.pace for offer in pair] for pair in own])
         self._starts = np.array(
-            [[0 if offer.can_extend else offer.cost(offer.next_left_out) for offer in pair] for pair in own]
+            [[0 if offer.can_extend else offer.cost(offer.left_out) for offer in pair] for pair in own]
         )
         new_runs = np.array(
-            [[0 if offer.can_extend else offer.least_time - offer.next_left_out for offer in pair] for pair in own]
+            [[0 if offer.can_extend else offer.least_time - offer.left_out for offer in pair] for pair in own]
         )
         self._first_steps = np.maximum(_FIRST_STEP * self._times, new_runs)
         self._counts = np.ones(len(columns), bool)
@@ -155,7 +150,7 @@ def share(
         part.add(edge, leg, time)
         seconds -= cost
     added = {key: float(part.added[edge, leg]) for key, (part, edge, leg) in places.items()}
-    return {key: time + offers[key].next_left_out for key, time in added.items() if time}
+    return {key: time + (0 if offers[key].can_extend else offers[key].left_out) for key, time in added.items() if time}
 
 
 def cost_of(times: Mapping[LegKey, float], offers: Mapping[LegKey, Offer]) -> float:
