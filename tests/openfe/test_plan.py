@@ -144,7 +144,7 @@ def test_a_leg_has_its_settings_and_the_ligands_own_charges(tight):
     charges = [nonbonded.getParticleParameters(atom)[0]._value for atom in settings["ligand_atoms"][: len(own)]]
     assert charges == pytest.approx(own, abs=1e-6)
     (edge,) = read_network(tight.parents[1] / "network.tsv")
-    assert [leg.name for leg in edge.legs] == ["complex", "solvent"]
+    assert [(leg.name, leg.has_raw_pocket) for leg in edge.legs] == [("complex", True), ("solvent", False)]
 
 
 def test_the_energies_are_those_of_openfes_own_system(tight, tmp_path, private_hrex):

@@ -104,6 +104,20 @@ def test_a_complex_relaxes_before_its_least_time(start_daemon, tmp_path, given, 
     assert edge.ddg.value == pytest.approx(exact_ddg(12), abs=3 * edge.ddg.error)
 
 
+@pytest.mark.parametrize(
+    ("is_raw", "given", "of_complex", "of_solvent"),
+    [(True, {}, 10, 0), (False, {}, 0, 0), (True, {"leave_out": "2ps"}, 2, 2), (True, {"equilibrate": "1ps"}, 0, 0)],
+)
+def test_a_plans_raw_pocket_relaxes_within_a_given_time(start_daemon, tmp_path, is_raw, given, of_complex, of_solvent):
+    network, out = write_network(tmp_path, {"b": 12}), tmp_path / "out"
+    (tmp_path / "b/complex/settings.json").write_text(json.dumps({"format": 1, "options": {}, "raw_pocket": is_raw}))
+    (edge,) = campaign.run(network, out=out, server=start_daemon().address, time="20ps", repeats=1, **QUICK, **given)
+    assert edge.times == pytest.approx({"complex": 20, "solvent": 20})
+    assert edge.left_out == pytest.approx({"complex": of_complex, "solvent": of_solvent})
+    result = saved_results(out)["a,b/complex-1"]
+    assert result["dropped_samples"] >= round(of_complex / result["exchange_every"])
+
+
 def test_a_leg_that_changes_while_its_run_waits_is_not_run(route, tmp_path, monkeypatch):
     network, carry_out = write_network(tmp_path, {"b": 12}), campaign.Cards.carry_out
 

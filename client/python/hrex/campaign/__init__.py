@@ -22,8 +22,8 @@ from hrex.campaign._cycles import Cycle
 from hrex.campaign._folder import check_ranking, read_structures, results_of, write_outline, write_ranking
 from hrex.campaign._goal import read_goal
 from hrex.campaign._ligands import CampaignResult, LigandResult, analyze, closure_warnings, ranking_text
-from hrex.campaign._network import Edge, open_plan, read_network
-from hrex.campaign._plan import Ledger, Run, plan_run, refuse_links
+from hrex.campaign._network import Edge, Leg, open_plan, read_network
+from hrex.campaign._plan import Ledger, Run, plan_run, pocket_relaxation, refuse_links
 from hrex.campaign._rounds import Rounds
 from hrex.campaign._table import EdgeResult, Estimate, is_table, to_text, to_tsv
 from hrex.errors import BadInput, Conflict, HrexError
@@ -34,7 +34,7 @@ _OF_ONE_RUN = {"key", "name", "replicas", "velocities", "boxes"}
 _REMARKS = {
     "time": "gives every run this length, in place of a target or a budget",
     "min_time": "that every leg gets before its error counts (1ns)",
-    "leave_out": "that a leg samples first, and its estimate leaves out (in a complex 0.8ns, unless there is a --time)",
+    "leave_out": "that a leg samples first, and its estimate leaves out (in a plan's complex, 0.8ns)",
     "seed": "each run gets its own, from this and its name",
 }
 _USUAL_REPEATS = 3  # of runs of a given time
@@ -49,7 +49,15 @@ class _EqualRuns:
         self.plans: dict[Edge, list[Run]] = {}
         for edge in edges:
             own = fields | ({} if edge.time is None else {"time": edge.time})
-            self.plans[edge] = [plan_run(edge, leg, n + 1, own, folder) for leg in edge.legs for n in range(repeats)]
+            self.plans[edge] = [
+                plan_run(edge, leg, n + 1, self._relaxation(leg, own) | own, folder)
+                for leg in edge.legs
+                for n in range(repeats)
+            ]
+
+    @staticmethod
+    def _relaxation(leg: Leg, fields: Fields) -> Fields:
+        return pocket_relaxation(leg.options | fields, fields["time"]) if leg.has_raw_pocket else {}
 
     def next(self, cards: Cards, causes: Mapping[str, str]) -> list[Run]:
         return [run for runs in self.plans.values() for run in runs if run.key not in causes and not run.is_done()]

@@ -31,6 +31,8 @@ class Leg:
     options: Fields = field(default_factory=dict, hash=False)
     """Of its runs, unless the campaign is given others."""
     changes_charge: bool = False
+    has_raw_pocket: bool = False
+    """Its plan built it from a protein that has not yet moved in water."""
 
     def _read_checksums(self) -> list[str]:
         return [hashlib.sha256(path.read_bytes()).hexdigest() for path in (self.system, self.state, self.ladder)]
@@ -73,19 +75,19 @@ def _find_file(folder: Path, *names: str) -> Path:
     return found[0]
 
 
-def _read_settings(path: Path) -> tuple[Fields, bool]:
-    """A leg's options, and whether it changes the net charge. Another program's file of this name is passed over."""
+def _read_settings(path: Path) -> tuple[Fields, bool, bool]:
+    """The last three fields of a Leg. Another program's file of this name is passed over."""
     content = path.read_bytes() if path.is_file() else b""
     text = content.decode(json.detect_encoding(content), errors="replace")
     if not all(re.search(rf'"{key}"\s*:', text) for key in ("format", "options")):
-        return {}, False
+        return {}, False, False
     try:
         settings = json.loads(text)
         if settings["format"] > _SETTINGS_FORMAT:
             raise BadInput("it was written by a later release of hrex")
         if unknown := sorted(settings["options"].keys() - set(_OPTIONS_OF_A_LEG)):
             raise BadInput(f"{unknown[0]} is not an option of a leg{suggestion(unknown[0], _OPTIONS_OF_A_LEG)}")
-        return to_fields(**settings["options"]), bool(settings.get("charge_change"))
+        return to_fields(**settings["options"]), bool(settings.get("charge_change")), bool(settings.get("raw_pocket"))
     except (BadInput, ValueError, LookupError, TypeError, AttributeError) as error:
         raise BadInput(f"{path}: {error}") from error
 

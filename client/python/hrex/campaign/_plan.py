@@ -20,6 +20,8 @@ from hrex.errors import BadInput
 
 _FORMAT = 1
 _ROUNDS = "rounds.json"
+_RELAXATION = 800.0  # ps. A pocket settles so slowly that the drift hides in the noise of a run, yet biases it
+_MOST_RELAXATION = 0.8  # of a leg's time
 FAULTS_OF_A_RUN = (
     errors.BadInput,
     errors.BadRequest,
@@ -162,6 +164,13 @@ def _digest(*parts: object) -> str:
 
 def leg_name(edge: Edge, leg: Leg) -> str:
     return f"{folder_name(edge.ligand_a, edge.ligand_b)}/{leg.name}"
+
+
+def pocket_relaxation(options: Fields, time: float) -> Fields:
+    """The `leave_out` of a complex that samples for `time`, unless its options say which samples count."""
+    if options.keys() & {"leave_out", "equilibrate"} or not options.get("find_equilibration", True):
+        return {}
+    return {"leave_out": min(_RELAXATION, _MOST_RELAXATION * time)}
 
 
 def plan_run(edge: Edge, leg: Leg, number: int, fields: Fields, out: Path) -> Run:

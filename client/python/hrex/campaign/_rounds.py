@@ -27,7 +27,7 @@ from hrex.campaign._costs import measure_costs
 from hrex.campaign._folder import results_of
 from hrex.campaign._goal import Goal, duration_text
 from hrex.campaign._network import Edge, Leg
-from hrex.campaign._plan import Ledger, Run, leg_name, look_at, plan_run, read_looks
+from hrex.campaign._plan import Ledger, Run, leg_name, look_at, plan_run, pocket_relaxation, read_looks
 from hrex.campaign._table import KJ_PER_KCAL, EdgeResult
 from hrex.errors import BadInput
 
@@ -35,7 +35,6 @@ _log = logging.getLogger("hrex")
 _LEAST_TIME = 1000.0  # ps: at half of this, the errors of most TYK2 complex legs had not begun to fall as they should
 _FIRST_TIME = 150.0  # ps: enough to measure a run's cost, and not to hurry its scout
 _EQUILIBRATION = 0.1  # of the least time
-_RELAXATION = 0.8  # likewise. A pocket settles so slowly that the drift hides in the noise of a run, yet biases it
 _FRAMES_EVERY = 100.0  # ps. A run's own default would fit its first length, and fill the disk as it grows
 _CHARGE_CHANGE = 4  # times as long, as in OpenFE, since the ions settle slowly
 _WORTH_A_REPEAT = 4  # times the least time: a new run's start then costs little, and it checks the others
@@ -61,9 +60,8 @@ class Rounds:
     def _left_out(self, edge: Edge, leg: Leg) -> float:
         """Sampled before the least time, not as equilibration, so that the first round stays short."""
         given = leg.options | self._fields
-        is_default = leg.name == "complex" and "equilibrate" not in given and given.get("find_equilibration", True)
-        default = _RELAXATION * min(self._least_time(edge, leg), _LEAST_TIME) if is_default else 0
-        return float(given.get("leave_out", default))
+        default = pocket_relaxation(given, self._least_time(edge, leg)) if leg.name == "complex" else {}
+        return float((default | given).get("leave_out", 0))
 
     def _plan(self, edge: Edge, leg: Leg, number: int) -> Run:
         """A run is submitted with a first length that no goal changes, so that its key outlasts the goal."""

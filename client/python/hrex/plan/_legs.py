@@ -128,6 +128,7 @@ def build(leg: Leg, cell: Fields) -> tuple[dict[str, bytes], Fields]:
         "format": _FORMAT,
         **for_runs,
         "charge_change": leg.ligands[1].total_charge - leg.ligands[0].total_charge,
+        "raw_pocket": leg.name == "complex",
         "cell": about_cell,
         "atoms": len(positions),
         "ligand_atoms": hybrid.ligand_atoms,
