@@ -1,6 +1,7 @@
 """The drop-in sampler, against the real openmmtools. .ci/openfe runs these."""
 
 import copy
+import inspect
 import re
 import signal
 import threading
@@ -19,7 +20,8 @@ from openmmtools.multistate.utils import SimulationNaNError
 import hrex
 from harness import DEVICE, case_files, wait_until
 from hrex._inputs import read_file
-from hrex.openmmtools import ReplicaExchangeSampler, _driver, run_together
+from hrex._private import is_served
+from hrex.openmmtools import ReplicaExchangeSampler, _driver, _resident, run_together
 
 ROOM = 300 * unit.kelvin
 STIFFNESSES = [100, 200, 400, 800]
@@ -338,22 +340,63 @@ def test_one_failure_does_not_stop_the_others(tmp_path):
     assert_stored_energies_fit_positions(reporter, 10)
 
 
-def test_samplers_share_one_private_daemon(tmp_path):
-    samplers = [make(tmp_path / name, server="private", device=DEVICE)[0] for name in "ab"]
-    (address,) = {sampler._resident._client.address for sampler in samplers}
-    run_together(samplers)
-    assert [sampler.iteration for sampler in samplers] == [10, 10]
-    for sampler in samplers:
-        sampler.close()
-    with pytest.raises(hrex.Unreachable):
-        hrex.connect(address)
+@pytest.fixture
+def private_daemons(monkeypatch):
+    """Those that this test's samplers start. An earlier test's sampler that awaits the collector has no share."""
+    started = []
+
+    def connect(server, **options):
+        client = hrex.connect(server, **options)
+        if client.is_private:
+            started.append(client.address)
+        return client
+
+    monkeypatch.setattr(_resident, "_private_daemons", {})
+    monkeypatch.setattr(_resident, "connect", connect)
+    return started
+
+
+def test_samplers_share_one_private_daemon(tmp_path, private_daemons):
+    first, second = (make(tmp_path / name, server="private", device=DEVICE)[0] for name in "ab")
+    run_together([first, second], 5)
+    first.close()
+    second.run()
+    assert (first.iteration, second.iteration) == (5, 10)
+    second.close()
+    (address,) = private_daemons
+    assert not is_served(address)
+    first.run()
+    first.close()
+    assert first.iteration == 10
+    assert [is_served(each) for each in private_daemons] == [False, False]
+
+
+@pytest.mark.parametrize(
+    ("cause", "options"),
+    [
+        ("Reinitializing", lambda: {"ladder": [states.CompoundThermodynamicState(*plain_and(Reinitializing))]}),
+        ("precision", lambda: {"precision": "half"}),
+    ],
+)
+def test_a_refused_sampler_ends_its_private_daemon(tmp_path, private_daemons, cause, options):
+    with pytest.raises(hrex.HrexError) as refusal:  # which keeps the traceback, as a notebook does
+        make(tmp_path, server="private", device=DEVICE, **options())
+    assert [is_served(address) for address in private_daemons] == [False]
+    assert cause in str(refusal.value)
 
 
 def test_a_dropped_sampler_leaves_nothing_on_the_server(tmp_path, start_daemon, monkeypatch):
     monkeypatch.setenv("HREX_SERVER", start_daemon().address)
     sampler, _ = make(tmp_path, unsampled=springs([90]))
+    mix, frames = ReplicaExchangeSampler._mix_replicas, []
+
+    def mix_and_keep_the_frame(twin):  # as Numba does, but only the first time in a process
+        frames.append(inspect.currentframe())
+        return mix(twin)
+
+    monkeypatch.setattr(ReplicaExchangeSampler, "_mix_replicas", mix_and_keep_the_frame)
     sampler.run()
-    assert held_ladders() == 2
+    assert (len(frames), held_ladders()) == (10, 2)
     del sampler
     assert held_ladders() == 0
 

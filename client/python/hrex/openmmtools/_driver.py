@@ -85,6 +85,7 @@ class Driver:
     def __exit__(self, *_: object) -> None:
         self._stop.set()
         self._thread.join()
+        del self._resident  # Numba, which compiles the first mixing, leaves the thread's frames in a reference cycle
 
     def take(self) -> Stretch | None:
         """The next stretch, or None if it does not come within a moment. Raises what ended the thread."""

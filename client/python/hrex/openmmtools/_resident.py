@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -26,9 +26,6 @@ from hrex.openmmtools._translate import (
 
 _log = logging.getLogger("hrex")
 
-# By device. Samplers of one process share a private daemon, so that they share the card; it ends with the last.
-_private_daemons: weakref.WeakValueDictionary[str | None, Client] = weakref.WeakValueDictionary()
-
 
 @dataclass(frozen=True)
 class ServerChoice:
@@ -49,23 +46,41 @@ class _Unsampled:
     """Where that System is not the sampled one, it needs replicas of its own."""
 
 
-def _private_daemon(device: str | None) -> Client:
-    daemon = _private_daemons.get(device)
-    if daemon is None or not is_served(daemon.address):
-        daemon = _private_daemons[device] = connect("private", device=device)
-    return daemon
+@dataclass(eq=False)
+class _SharedDaemon:
+    owner: Client
+    samplers: int = 0
+    """Counted, because a traceback that somebody keeps would hold a daemon that ended with its last reference."""
+
+    @contextlib.contextmanager
+    def share(self) -> Iterator[str]:
+        self.samplers += 1
+        try:
+            yield self.owner.address
+        finally:
+            self.samplers -= 1
+            if not self.samplers:
+                self.owner.close()
+
+
+# By device. Samplers of one process share a private daemon, so that they share the card; it ends with the last.
+_private_daemons: dict[str | None, _SharedDaemon] = {}
+
+
+def _join_private_daemon(device: str | None, held: contextlib.ExitStack) -> str:
+    """Its address. The share comes before the probe, since the collector may close another sampler at any moment."""
+    if known := _private_daemons.get(device):
+        address = held.enter_context(known.share())
+        if is_served(address):
+            return address
+    _private_daemons[device] = _SharedDaemon(connect("private", device=device))
+    return held.enter_context(_private_daemons[device].share())
 
 
 def _free(ladders: list[Ladder]) -> None:
     while ladders:
         with contextlib.suppress(errors.HrexError):  # then the server has lost it anyway
             ladders.pop().free()
-
-
-def _release(client: Client, ladders: list[Ladder], daemon: Client | None) -> None:
-    """`daemon` is here to be kept alive until now."""
-    _free(ladders)
-    client.close()
 
 
 class Resident:
@@ -76,16 +91,14 @@ class Resident:
         require_one_surface_tension([*sampled, *unsampled])
         self._sampled, self._unsampled = sampled, unsampled
         address = server_address(choice.server, None)
-        daemon = None if address else _private_daemon(choice.device)
-        self.is_private = daemon is not None
-        self._client = connect(daemon.address if daemon else address, device=choice.device, precision=choice.precision)
+        self.is_private = address is None
         self._ladders: list[Ladder] = []
-        self.close = weakref.finalize(self, _release, self._client, self._ladders, daemon)
-        try:
+        with contextlib.ExitStack() as held:
+            address = address or _join_private_daemon(choice.device, held)
+            self._client = held.enter_context(connect(address, device=choice.device, precision=choice.precision))
+            held.callback(_free, self._ladders)
             self.define()
-        except BaseException:
-            self.close()
-            raise
+            self.close = weakref.finalize(self, held.pop_all().close)
         system = self._ladder.system
         self._molecules = system.molecules() if system.periodic else None
         _log.info("sampling on %s (%s), %s precision", self._ladder.device, self._ladder.model, self._ladder.precision)
