@@ -6,6 +6,7 @@ host:  that cost alone. Steps are left out and energies are drawn at random, so 
 """
 
 import argparse
+import contextlib
 import json
 import tempfile
 import time
@@ -131,8 +132,9 @@ def host_work(case: Path, folder: Path, iterations: int, device: str) -> dict[st
         offsets = random.normal(now.states)[:, None] - np.arange(len(replicas))
         return hrex.Stepped(now.steps, now.kinetic_energies, now.volumes, offsets**2, offsets**2 / 2)
 
-    time_ours(sampler, 2, no_steps)  # compiles the mixing
-    return {"host_ms": time_ours(sampler, iterations, no_steps)["host_ms"]}
+    with contextlib.closing(sampler):
+        time_ours(sampler, 2, no_steps)  # compiles the mixing
+        return {"host_ms": time_ours(sampler, iterations, no_steps)["host_ms"]}
 
 
 def main() -> None:
